@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+// Paths are UTF-8. Failures throw Fault::file with the path and the system's reason.
+namespace ingot {
+
+/// Read-only bytes, and whatever keeps them alive.
+struct SharedBytes {
+  std::shared_ptr<const void> owner;
+  std::span<const std::byte> bytes;
+};
+
+SharedBytes map_file(const std::string& path);
+
+using WriteBytes = std::function<void(std::span<const std::byte>)>;
+
+/// Writes under a temporary name and renames, so `path` holds either its old contents or all of the new ones.
+void write_file(const std::string& path, const std::function<void(const WriteBytes&)>& contents);
+
+bool is_file(const std::string& path);
+/// The names in a folder, sorted; none if it cannot be read.
+std::vector<std::string> list_folder(const std::string& path);
+/// Makes a folder and its parents.
+void make_folder(const std::string& path);
+/// Empty and unset are the same.
+std::optional<std::string> environment(const char* name);
+
+}  // namespace ingot

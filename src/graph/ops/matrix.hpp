@@ -1,0 +1,102 @@
+#pragma once
+
+#include "graph/ops/reductions.hpp"
+
+// Ops with kernels that composition cannot match. Each has one layout, the one that fast kernels want on every device:
+// the axis that is summed over comes last. Importers transpose into it, and the layout pass cancels those transposes.
+// Narrow floats are summed in f32. A bias or a mask may be f32 beside narrower operands.
+namespace ingot {
+
+/// How a window slides over the spatial axes of [batch, spatial..., channels]. Along each axis, tap t of output place i
+/// reads input place i * stride + t * dilation - pad. Places outside the input are left out.
+struct Window {
+  Ints taps;
+  Ints strides;
+  Ints dilations;
+  Shape pads;
+  /// The spatial sizes of the result, which imply the padding at the far end.
+  Shape output;
+
+  /// Numbered 1 to 5, after which come `more`.
+  Fields fields(const Fields& more);
+};
+
+enum class Cell : uint8_t { plain, gru, lstm };
+std::span<const std::string_view> names_of(Cell);
+
+enum class Direction : uint8_t { forward, backward, both };
+std::span<const std::string_view> names_of(Direction);
+
+namespace ops {
+
+/// a[..., M, K] times the transpose of b[..., N, K], plus an optional bias[N]. Either b has rank 2, or both have one
+/// rank and each leading size is shared or the constant 1.
+struct MatMul {
+  static constexpr std::string_view name = "matmul";
+  static constexpr Role role = Role::kernel;
+
+  Fields fields() { return {}; }  // NOLINT(readability-convert-member-functions-to-static)
+  Types infer(const Operands& in) const;
+};
+
+/// Inputs: x[batch, spatial..., C], weights[N, taps..., C / groups] and an optional bias[N].
+/// If transposed, the window's input and output swap roles: tap t of input place i adds to output place
+/// i * stride + t * dilation - pad.
+struct Conv {
+  static constexpr std::string_view name = "conv";
+  static constexpr Role role = Role::kernel;
+  Window window;
+  int64_t groups = 1;
+  bool transposed = false;
+
+  Fields fields() { return window.fields({{6, "groups", &groups}, {7, "transposed", &transposed}}); }
+  Types infer(const Operands& in) const;
+};
+
+/// The sum or the max under a window of x[batch, spatial..., C]. An average is a sum and then a product.
+struct Pool {
+  static constexpr std::string_view name = "pool";
+  static constexpr Role role = Role::kernel;
+  Window window;
+  Reduction reduction = Reduction::max;
+
+  Fields fields() { return window.fields({{6, "reduction", EnumField(reduction)}}); }
+  Types infer(const Operands& in) const;
+};
+
+/// softmax(scale * q k' + mask) v, giving [batch, queries, heads, value size].
+/// Inputs: q[batch, queries, heads, size], k[batch, keys, key heads, size], v[batch, keys, key heads, value size] and
+/// an optional float mask[batch, heads, queries, keys], any of whose sizes may be the constant 1. Head h uses key head
+/// h / (heads / key heads). If causal, query i sees keys 0 to i. A query whose scores are all -inf gives zeros.
+struct Attention {
+  static constexpr std::string_view name = "attention";
+  static constexpr Role role = Role::kernel;
+  double scale = 1;
+  bool causal = false;
+
+  Fields fields() { return {{1, "scale", &scale}, {2, "causal", &causal}}; }
+  Types infer(const Operands& in) const;
+};
+
+/// Every step of one recurrent layer with the usual activations, H units and D directions. Gates are in ONNX's order:
+/// update, reset, new for a GRU, whose reset comes after the product; input, output, forget, cell for an LSTM.
+/// Inputs: x[batch, steps, D, gates * H], already multiplied by the input weights; weights[D, gates * H, H];
+/// bias[D, gates * H], added to the recurrent product; h[D, batch, H]; for an LSTM c[D, batch, H]; and optional integer
+/// lengths[batch], past which the state is kept and the result is zero.
+/// Results: y[batch, steps, D, H], the last h and, for an LSTM, the last c.
+struct Recurrent {
+  static constexpr std::string_view name = "recurrent";
+  static constexpr Role role = Role::kernel;
+  Cell cell = Cell::plain;
+  Direction direction = Direction::forward;
+
+  int gates() const;
+  int states() const { return cell == Cell::lstm ? 2 : 1; }
+  int directions() const { return direction == Direction::both ? 2 : 1; }
+
+  Fields fields() { return {{1, "cell", EnumField(cell)}, {2, "direction", EnumField(direction)}}; }
+  Types infer(const Operands& in) const;
+};
+
+}  // namespace ops
+}  // namespace ingot

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+
+#include "graph/graph.hpp"
+
+// Fusion groups nodes into the bodies of Fused ops, each the work of one kernel. Call the elementwise, view and
+// indexing ops "light". A body holds scalar constants, light ops and at most one op whose role is `kernel`: its anchor.
+//
+//   - With no anchor, it is any graph of light ops, with one output.
+//   - Before the anchor come the light ops that each of its operands may absorb: see `Access`.
+//   - After the anchor may come an epilogue: Elementwise, Cast and Reshape ops that keep the number of elements, so
+//   that
+//     element i of the body's one output needs only element i of the anchor's. Their other operands are any light ops.
+//   - An anchor with several results has no epilogue, and they are all the body's outputs, in order.
+//
+// Afterwards a graph holds only sources, Fused ops, control ops, Reshapes, which cost nothing, and the ops that
+// `FusionRules::accepts` turned down. Nested graphs are fused too.
+namespace ingot {
+
+/// How a kernel can read an operand.
+enum class Access : uint8_t {
+  dense,     ///< Only from memory, in order: it absorbs Reshapes.
+  rows,      ///< As `strided`, but the last axis must have stride 1.
+  strided,   ///< It absorbs view ops, as far as `view_of` can follow them.
+  computed,  ///< It absorbs any light ops.
+};
+
+/// What a back end's kernels can take.
+struct FusionRules {
+  /// Whether the node may go into a body at all.
+  std::function<bool(const Node&)> accepts;
+  std::function<Access(const Node& anchor, size_t operand)> access;
+  std::function<bool(const Node& anchor)> takes_epilogue;
+};
+
+GraphPtr fuse(const Graph& graph, const FusionRules& rules);
+
+/// The anchor of a Fused op's body; null if it has none.
+const Node* anchor_of(const Graph& body);
+
+}  // namespace ingot

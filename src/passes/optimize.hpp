@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/log.hpp"
+#include "graph/graph.hpp"
+
+namespace ingot {
+
+enum class Precision : uint8_t {
+  model,  ///< The model's own types.
+  fp32,
+  fp16,
+};
+
+/// From an imported graph to the portable one: simplified, with patterns recognised, transposes cancelled and
+/// arithmetic at `precision`. Inputs and outputs keep their types. Nothing in the result depends on a device.
+GraphPtr optimize(const Graph& imported, Precision precision, const Log& log);
+
+}  // namespace ingot

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/log.hpp"
+#include "graph/graph.hpp"
+#include "plan/routine.hpp"
+
+// A back end has two halves. The Compiler makes the device's part of a plan, and needs no device. The Device runs it.
+namespace ingot {
+
+/// The work of one node, cut loose from its graph. Equal nodes share one Task.
+struct Task {
+  Op op;
+  Types inputs;
+  Types results;
+  /// By input: whether it is fixed when the engine is loaded, as weights are.
+  std::vector<bool> fixed;
+  /// Made by the Compiler of a GPU. A host device needs none: it prepares `op` when the engine is loaded.
+  Routine routine;
+};
+
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+
+  /// What the plans are for: "reference", "cpu", or a GPU architecture such as "sm_90".
+  virtual std::string target() const = 0;
+
+  /// The portable graph, rewritten and fused for this device. `hint` has a likely value for each input symbol; the
+  /// result must be right for all others too. It makes no new large constants: weights that need packing are left as
+  /// ops on constants, which the planner runs once, when the engine is loaded.
+  virtual GraphPtr lower(const Graph& portable, const Bindings& hint) const = 0;
+
+  /// Whether the device computes this node. If not, the reference does, on the host.
+  virtual bool computes(const Node& node) const = 0;
+
+  /// Fills in the routines, all at once so that they compile in parallel. `hint` has a value for every symbol.
+  virtual void implement(std::span<Task> tasks, const Bindings& hint, const Log& log) = 0;
+};
+
+/// The caller's CUDA stream. Host devices ignore it.
+using Stream = void*;
+
+/// A Task made ready for one device. It is immutable, and shared between threads.
+class LoadedTask {
+ public:
+  virtual ~LoadedTask() = default;
+};
+
+struct Call {
+  const LoadedTask* task = nullptr;
+  /// Inputs, results, then the routine's scratch buffers. No result overlaps another operand, and one is not empty.
+  std::vector<void*> operands;
+};
+
+/// Runs one context's calls, and owns what that takes: scratch memory on the host, CUDA graphs on a GPU.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  /// Runs the calls in order. `site` names this stretch of the plan: the same site with the same bindings always has
+  /// the same tasks, though the operands may move.
+  virtual void run(const void* site, std::span<const Call> calls, const Bindings& bindings, Stream stream) = 0;
+
+  /// Runs the calls, waits, and returns the milliseconds that each took.
+  virtual std::vector<double> profile(std::span<const Call> calls, const Bindings& bindings, Stream stream) = 0;
+};
+
+enum class CopyKind : uint8_t { to_device, to_host, within_device };
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// For people: "NVIDIA H100 80GB HBM3", "CPU (AVX2, 8 threads)".
+  virtual std::string description() const = 0;
+  /// As `Compiler::target`.
+  virtual std::string target() const = 0;
+  /// Whether its memory is the host's, and its work is finished when a call returns.
+  virtual bool is_host() const = 0;
+  /// Whether it can run a plan that was made for `target` and holds these tasks.
+  virtual bool can_run(const std::string& target, std::span<const Task> tasks) const = 0;
+
+  /// A compiler that tunes on this device.
+  virtual std::unique_ptr<Compiler> make_compiler(const Log& log) = 0;
+
+  /// 256-byte aligned. Releasing it waits for the work that may use it, and is safe after the Device is gone.
+  virtual std::shared_ptr<void> allocate(int64_t bytes) = 0;
+  /// In stream order. Host memory may be reused, or read, as soon as this returns.
+  virtual void copy(void* to, const void* from, int64_t bytes, CopyKind kind, Stream stream) = 0;
+  virtual void synchronize(Stream stream) = 0;
+  /// The milliseconds that the work which `enqueue` puts on the stream takes, for each of `repeats` calls in a row.
+  virtual std::vector<double> time(const std::function<void()>& enqueue, int repeats, Stream stream) = 0;
+
+  /// `fixed_inputs` has, by input, the contents of each fixed one in device memory and null for the others. They
+  /// outlive the result.
+  virtual std::unique_ptr<LoadedTask> load(const Task& task, std::span<const void* const> fixed_inputs) = 0;
+  virtual std::unique_ptr<Queue> make_queue() = 0;
+};
+
+}  // namespace ingot

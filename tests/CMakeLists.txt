@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+
+ingot_tests(base ingot_base)
+
+ingot_tests(graph ingot_graph)
+
+ingot_tests(reference ingot_reference)
+
+ingot_tests(onnx ingot_onnx)
+
+ingot_tests(passes ingot_passes ingot_onnx)
+
+ingot_tests(plan ingot_plan)
+
+ingot_tests(cpu ingot_engine)
+
+ingot_tests(cuda ingot_engine)
+
+ingot_tests(engine ingot_engine)
+
+ingot_tests(devices ingot_engine)
