@@ -1,0 +1,95 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "graph/graph.hpp"
+#include "onnx/attribute.hpp"
+
+namespace ingot {
+
+/// The newest version of ONNX's default operator set that the importers know.
+inline constexpr int64_t newest_opset = 26;
+
+/// How to add one ONNX operator, beyond its type, inputs and attributes.
+struct OperatorOptions {
+  /// How many results to make. 0 means the operator's first alone.
+  size_t outputs = 0;
+  /// For errors and profiles. If empty, the operator's type and a number.
+  std::string name;
+  /// Empty for ONNX's own.
+  std::string domain;
+  /// 0 means the newest.
+  int64_t opset = 0;
+};
+
+/// Something that is wrong with a model, or that Ingot cannot do.
+struct Problem {
+  Fault fault = Fault::invalid;
+  /// Names the node.
+  std::string message;
+};
+
+/// What parsing found in a model.
+struct ModelSummary {
+  std::string producer;
+  /// By domain; ONNX's own is "".
+  std::map<std::string, int64_t> opsets;
+  /// How many nodes of each type, nested ones too. A type from another domain is written "domain.Type".
+  std::map<std::string, int64_t> operators;
+  /// Every unsupported node, and every invalid one that does not follow from another problem.
+  std::vector<Problem> problems;
+};
+
+/// The one front end: ONNX operators go in, from a file or one by one, and a graph of core ops comes out. Its Values
+/// know their types, and are valid as long as `graph()` is.
+class Network {
+ public:
+  Network();
+  ~Network();
+  Network(Network&&) noexcept;
+  Network& operator=(Network&&) noexcept;
+
+  /// Each size is a constant or a bare symbol.
+  Value add_input(const std::string& name, Type type);
+  /// `name` may be empty.
+  Value add_constant(const std::string& name, Tensor value);
+  /// A null Value stands for an optional input that is left out. A failure leaves the network usable.
+  Values add(const std::string& type, const Values& inputs, const Attributes& attributes = {},
+             const OperatorOptions& options = {});
+  void mark_output(const std::string& name, Value value);
+
+  /// An input, a named constant, an output, or any value of a parsed model. Null if there is none.
+  Value find(const std::string& name) const;
+
+  /// Says, before parsing, what an input of the model will be. It is used only where it has to be: if the elements
+  /// decide axes or a rank, or if the model does not give the input's rank. The input stays an input, and a run with
+  /// other elements is refused. Those given with no name go to the model's other inputs, in order.
+  void fix_input(const std::string& name, Tensor value);
+
+  /// Adds a model's inputs, nodes and outputs. Weights stay in `model` where they are aligned, so its owner is kept.
+  /// External data is looked for under `folder`, and refused if that is empty.
+  /// Throws if the bytes are not a model. Problems of nodes are returned: see `require_no_problems`.
+  ModelSummary parse(const SharedBytes& model, const std::string& folder = {});
+  /// The same, and errors name the file.
+  ModelSummary parse_file(const std::string& path);
+
+  /// Throws one error that lists the problems of what was parsed, if there are any.
+  void require_no_problems() const;
+
+  /// Throws as `require_no_problems` does. It outlives the Network, and grows with it.
+  GraphPtr graph() const;
+  /// As far as they could be imported, whatever the problems.
+  const Values& inputs() const;
+  const std::vector<Graph::Output>& outputs() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ingot
