@@ -1,0 +1,224 @@
+#include "base/threads.hpp"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <condition_variable>
+#include <exception>
+#include <fstream>
+#include <limits>
+#include <mutex>
+#include <string>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+namespace ingot {
+namespace {
+
+constexpr double unlimited = std::numeric_limits<double>::infinity();
+
+int cores_in_affinity_mask() {
+  std::vector<cpu_set_t> mask(16);  // One set holds only 1024 cores.
+  const size_t bytes = mask.size() * sizeof(cpu_set_t);
+  if (sched_getaffinity(0, bytes, mask.data()) != 0) return static_cast<int>(std::thread::hardware_concurrency());
+  return CPU_COUNT_S(bytes, mask.data());
+}
+
+/// In cores. Version 2 keeps the quota and its period in one file, version 1 in two. "max" and -1 mean none.
+double quota_of_cgroup(const std::string& folder) {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? quota / period : unlimited;
+}
+
+/// The tightest quota of this process's cgroups and their parents.
+double cores_in_quota() {
+  double cores = unlimited;
+  std::ifstream memberships("/proc/self/cgroup");
+  for (std::string line; std::getline(memberships, line);) {
+    // A line is "number:controllers:path", with no controllers in version 2.
+    const size_t begin = line.find(':') + 1;
+    const size_t end = line.find(':', begin);
+    if (end == std::string::npos) continue;
+    const std::string controllers = line.substr(begin, end - begin);
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+
+    const std::string root = "/sys/fs/cgroup/" + controllers;
+    std::string path = line.substr(end + 1) + "/";
+    for (size_t slash = path.rfind('/'); slash != std::string::npos; slash = path.rfind('/')) {
+      path.resize(slash);
+      cores = std::min(cores, quota_of_cgroup(root + path));
+    }
+  }
+  return cores;
+}
+
+/// How many forks lie between the first caller's process and this one.
+int fork_depth() {
+  static std::atomic<int> depth = 0;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++depth; });
+  return depth;
+}
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Lets threads wait for a change to atomics: spinning across the gap between two kernels, and asleep after that.
+class Signal {
+ public:
+  template <typename Ready>
+  void wait(const Ready& ready) {
+    const auto give_up = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
+    while (std::chrono::steady_clock::now() < give_up) {
+      for (int spin = 0; spin < 16; ++spin) {
+        if (ready()) return;
+        relax();
+      }
+    }
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    changed_.wait(lock, ready);
+    --sleepers_;
+  }
+
+  void notify() {
+    if (sleepers_ == 0) return;
+    const std::lock_guard lock(mutex_);
+    changed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<int> sleepers_ = 0;
+};
+
+struct Job {
+  int64_t count;
+  const std::function<void(int64_t, int)>* work;
+  std::atomic<int64_t> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+
+  void drain(int thread) noexcept {
+    try {
+      for (int64_t item = next++; item < count; item = next++) (*work)(item, thread);
+    } catch (...) {
+      next = count;
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  }
+};
+
+/// The helper threads. They serve one job at a time, and a job never waits for a helper that has not yet joined it.
+class Crew {
+ public:
+  explicit Crew(int threads) {
+    try {
+      for (int thread = 1; thread < threads; ++thread) helpers_.emplace_back([this, thread] { serve(thread); });
+    } catch (const std::system_error&) {
+      helpers_.shrink_to_fit();  // The system allows no more threads, so these do the work.
+    }
+  }
+
+  ~Crew() {
+    stopping_ = true;
+    posted_.notify();
+    for (std::thread& helper : helpers_) helper.join();
+  }
+
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+
+  /// False in the child of a fork, which has none of the threads and may have their locks held.
+  bool is_alive() const { return fork_depth_ == fork_depth(); }
+
+  /// While the crew is taken, by another thread or by a job that this one is part of, the caller works alone.
+  void run(Job& job) {
+    if (taken_.exchange(true)) return job.drain(0);
+    job_ = &job;
+    ++jobs_posted_;
+    posted_.notify();
+    job.drain(0);
+    job_ = nullptr;
+    left_.wait([this] { return working_ == 0; });
+    taken_ = false;
+  }
+
+ private:
+  void serve(int thread) {
+    for (uint64_t seen = 0; !stopping_;) {
+      posted_.wait([&] { return jobs_posted_ != seen || stopping_; });
+      seen = jobs_posted_;
+      ++working_;
+      if (Job* job = job_) job->drain(thread);
+      if (--working_ == 0) left_.notify();
+    }
+  }
+
+  int fork_depth_ = fork_depth();
+  std::atomic<bool> taken_ = false;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<Job*> job_ = nullptr;
+  std::atomic<uint64_t> jobs_posted_ = 0;
+  std::atomic<int> working_ = 0;
+  Signal posted_;
+  Signal left_;
+  std::vector<std::thread> helpers_;
+};
+
+}  // namespace
+
+int usable_cores() {
+  return static_cast<int>(std::max(1.0, std::min<double>(cores_in_affinity_mask(), std::ceil(cores_in_quota()))));
+}
+
+struct ThreadPool::State {
+  int threads = 1;
+  std::atomic<Crew*> crew = nullptr;
+
+  /// Started on first use, and again after a fork. A dead crew cannot be destroyed safely, so it is abandoned.
+  Crew& living_crew() {
+    Crew* current = crew;
+    if (current != nullptr && current->is_alive()) return *current;
+    auto fresh = std::make_unique<Crew>(threads);
+    return crew.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
+  }
+};
+
+ThreadPool::ThreadPool(int threads) : state_(std::make_unique<State>()) {
+  state_->threads = threads > 0 ? threads : usable_cores();
+}
+
+ThreadPool::~ThreadPool() {
+  const Crew* crew = state_->crew;
+  if (crew != nullptr && crew->is_alive()) delete crew;
+}
+
+int ThreadPool::size() const { return state_->threads; }
+
+void ThreadPool::for_each(int64_t count, const std::function<void(int64_t item, int thread)>& work) {
+  Job job{count, &work};
+  if (count > 1 && size() > 1) {
+    state_->living_crew().run(job);
+  } else {
+    job.drain(0);
+  }
+  if (job.failure) std::rethrow_exception(job.failure);
+}
+
+}  // namespace ingot
