@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/options.hpp"
+#include "plan/backend.hpp"
+
+namespace ingot {
+
+/// "auto" is the first GPU if it works, else the CPU, and logs which and why. "none" gives null.
+std::shared_ptr<Device> open_device(const DeviceOptions& options, const Log& log);
+
+}  // namespace ingot

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/file.hpp"
+#include "engine/description.hpp"
+#include "engine/options.hpp"
+#include "plan/backend.hpp"
+
+namespace ingot {
+
+struct Blueprint;
+class LoadedPlans;
+
+/// An input or an output of an engine.
+struct Port {
+  std::string name;
+  Type type;
+};
+
+/// A network made ready for one device. It is immutable and cheap to copy, and threads may share it. Copies and
+/// contexts keep what they need alive, so they may be destroyed in any order.
+class Engine {
+ public:
+  /// Optimises an imported graph and plans it. The engine shares the graph's constants, but does not need the graph.
+  static Engine build(const Graph& imported, const BuildOptions& options, const Log& log = {});
+  /// As above, on a device that is already open, in place of `options.device`.
+  static Engine build(const Graph& imported, std::shared_ptr<Device> device, const BuildOptions& options,
+                      const Log& log = {});
+
+  static Engine load(const std::string& path, const LoadOptions& options, const Log& log = {});
+  /// Uses the bytes in place if they have an owner and are 64-byte aligned, and otherwise copies them.
+  static Engine load(const SharedBytes& file, const LoadOptions& options, const Log& log = {});
+  static Engine load(const SharedBytes& file, std::shared_ptr<Device> device, const LoadOptions& options,
+                     const Log& log = {});
+
+  /// A failure leaves any file at `path` as it was.
+  void save(const std::string& path) const;
+  /// Hands over the same bytes, piece by piece.
+  void write(const WriteBytes& write) const;
+
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  /// Both throw, listing the names that there are, if there is no such one.
+  size_t input_index(std::string_view name) const;
+  size_t output_index(std::string_view name) const;
+
+  /// By input: the shapes that the first plan was tuned for.
+  std::vector<Ints> default_shapes() const;
+
+  /// Null if the engine can only be described and saved.
+  const std::shared_ptr<Device>& device() const;
+  const GraphPtr& portable_graph() const;
+  EngineDescription describe() const;
+
+ private:
+  friend class Context;
+  struct State;
+
+  Engine(Blueprint blueprint, std::shared_ptr<Device> device, const Log& log);
+  /// Throws if the engine is on no device.
+  const LoadedPlans& loaded_plans() const;
+
+  std::shared_ptr<const State> state_;
+};
+
+/// Whether a file starts as an engine does.
+bool is_engine_file(std::span<const std::byte> file);
+
+/// If a file is of a kind that people mistake for a model or an engine (a TensorRT plan, a Git LFS pointer, a PyTorch
+/// checkpoint...), what it is and what to do, as "a Git LFS pointer, not the file itself: run ...". Else empty.
+std::string explain_foreign_file(std::span<const std::byte> file);
+
+}  // namespace ingot

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "passes/optimize.hpp"
+
+namespace ingot {
+
+/// Input shapes, by input name.
+using NamedShapes = std::map<std::string, Ints>;
+
+struct DeviceOptions {
+  /// "auto", "cuda", "cuda:N", "cpu" or "reference". With "none" an engine can only be described and saved.
+  std::string name = "auto";
+  /// For the CPU; 0 means one for each usable core.
+  int threads = 0;
+};
+
+struct BuildOptions {
+  DeviceOptions device;
+  /// If there are any, plans are made for these in place of `device`, and the engine can only be described and saved.
+  /// Each is an architecture such as "sm_86", which needs no GPU, or a device's name, which is opened and tuned on.
+  std::vector<std::string> targets;
+  Precision precision = Precision::model;
+  /// One plan is tuned for each. They are hints: any valid shape runs, and an input may be left out.
+  std::vector<NamedShapes> shapes;
+};
+
+struct LoadOptions {
+  DeviceOptions device;
+  /// Whether a file with no plan for this device and release is planned again. If not, it is refused.
+  bool replan = true;
+};
+
+}  // namespace ingot
