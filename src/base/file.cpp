@@ -1,0 +1,164 @@
+#include "base/file.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+#include "base/error.hpp"
+
+namespace ingot {
+namespace {
+
+[[noreturn]] void fail_to(std::string_view action, const std::string& path, int reason = errno) {
+  fail(Fault::file, "cannot {} {}: {}", action, quote(path), std::generic_category().message(reason));
+}
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// For pipes and the like, which cannot be mapped.
+SharedBytes read_to_end(const Descriptor& file, const std::string& path) {
+  constexpr size_t piece = size_t{1} << 16;
+  constexpr size_t limit = size_t{1} << 31;
+  auto contents = std::make_shared<std::vector<std::byte>>();
+  size_t size = 0;
+  while (size <= limit) {
+    contents->resize(size + piece);
+    const ssize_t count = read(file.get(), contents->data() + size, piece);
+    if (count == 0) return {contents, std::span(*contents).first(size)};
+    if (count < 0 && errno != EINTR) fail_to("read", path);
+    size += std::max<ssize_t>(count, 0);
+  }
+  fail(Fault::file, "cannot read {}: a pipe may hold at most 2 GiB; save its contents to a file", quote(path));
+}
+
+void write_contents(const Descriptor& file, const std::string& path,
+                    const std::function<void(const WriteBytes&)>& contents) {
+  contents([&](std::span<const std::byte> bytes) {
+    while (!bytes.empty()) {
+      const ssize_t count = write(file.get(), bytes.data(), bytes.size());
+      if (count < 0 && errno != EINTR) fail_to("write", path);
+      bytes = bytes.subspan(std::max<ssize_t>(count, 0));
+    }
+  });
+}
+
+/// The file that `path` leads to, so that writing through a symbolic link keeps the link.
+std::string follow_links(const std::string& path) {
+  const std::unique_ptr<char, decltype(&std::free)> target(realpath(path.c_str(), nullptr), &std::free);
+  return target ? target.get() : path;
+}
+
+/// Makes a file beside `path`, under a name that no other thread or process has.
+int create_beside(const std::string& path, std::string& name) {
+  static std::atomic<uint64_t> serial = 0;
+  const std::string folder = path.substr(0, path.rfind('/') + 1);
+  while (true) {
+    name = text("{}.ingot-{}-{}.tmp", folder, getpid(), serial++);
+    const int file = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file >= 0 || errno != EEXIST) return file;
+  }
+}
+
+}  // namespace
+
+SharedBytes map_file(const std::string& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (file.get() < 0 || fstat(file.get(), &status) != 0) fail_to("open", path);
+  if (S_ISDIR(status.st_mode)) fail_to("read", path, EISDIR);
+  if (S_ISCHR(status.st_mode)) fail(Fault::file, "cannot read {}: it is a device, not a file", quote(path));
+  if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_to_end(file, path);
+
+  const auto size = static_cast<size_t>(status.st_size);
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (start == MAP_FAILED && errno == ENODEV) return read_to_end(file, path);
+  if (start == MAP_FAILED) fail_to("map", path);
+  const std::shared_ptr<void> owner(start, [size](void* mapping) { munmap(mapping, size); });
+  return {owner, {static_cast<const std::byte*>(start), size}};
+}
+
+void write_file(const std::string& path, const std::function<void(const WriteBytes&)>& contents) {
+  struct stat old{};
+  const bool replaces = stat(path.c_str(), &old) == 0;
+  if (replaces && !S_ISREG(old.st_mode)) {
+    // A rename would put a plain file in the place of a pipe, or of /dev/null.
+    const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (file.get() < 0) fail_to("write", path);
+    write_contents(file, path, contents);
+    return;
+  }
+
+  const std::string target = follow_links(path);
+  std::string temporary;
+  const Descriptor file(create_beside(target, temporary));
+  if (file.get() < 0) fail_to("write", path);
+  try {
+    if (replaces) fchmod(file.get(), old.st_mode & 0777);
+    write_contents(file, path, contents);
+    // The old contents must not go before the new ones are on the disk.
+    if (replaces && fsync(file.get()) != 0 && errno != EINVAL) fail_to("write", path);
+    if (std::rename(temporary.c_str(), target.c_str()) != 0) fail_to("write", path);
+  } catch (...) {
+    unlink(temporary.c_str());
+    throw;
+  }
+}
+
+bool is_file(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+std::vector<std::string> list_folder(const std::string& path) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), &closedir);
+  if (!folder) return names;
+  while (const dirent* entry = readdir(folder.get())) {  // NOLINT(concurrency-mt-unsafe): the stream is not shared
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+void make_folder(const std::string& path) {
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    const std::string folder = path.substr(0, end);
+    if (mkdir(folder.c_str(), 0777) == 0) continue;
+    const int reason = errno;
+    struct stat status{};
+    if (stat(folder.c_str(), &status) != 0) fail_to("make the folder", path, reason);
+    if (!S_ISDIR(status.st_mode)) fail_to("make the folder", path, ENOTDIR);
+  }
+}
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): Ingot never changes the environment
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+}  // namespace ingot
