@@ -1,0 +1,46 @@
+#include "plan/host_device.hpp"
+
+#include <chrono>
+#include <cstring>
+#include <new>
+
+namespace ingot {
+
+bool HostDevice::can_run(const std::string& plan_target, std::span<const Task> /*tasks*/) const {
+  return plan_target == target();
+}
+
+std::shared_ptr<void> HostDevice::allocate(int64_t bytes) {
+  static constexpr std::align_val_t alignment{256};
+  void* memory = operator new(bytes, alignment, std::nothrow);
+  if (memory == nullptr) fail(Fault::memory, "cannot allocate {} bytes of host memory: try smaller inputs", bytes);
+  return {memory, [](void* block) { operator delete(block, alignment); }};
+}
+
+void HostDevice::copy(void* to, const void* from, int64_t bytes, CopyKind /*kind*/, Stream /*stream*/) {
+  if (bytes > 0) std::memcpy(to, from, bytes);
+}
+
+std::vector<double> HostDevice::time(const std::function<void()>& enqueue, int repeats, Stream /*stream*/) {
+  std::vector<double> times(repeats);
+  for (double& time : times) time = milliseconds_of(enqueue);
+  return times;
+}
+
+void HostQueue::run(const void* /*site*/, std::span<const Call> calls, const Bindings& bindings, Stream /*stream*/) {
+  for (const Call& call : calls) run_call(call, bindings);
+}
+
+std::vector<double> HostQueue::profile(std::span<const Call> calls, const Bindings& bindings, Stream /*stream*/) {
+  std::vector<double> times;
+  for (const Call& call : calls) times.push_back(milliseconds_of([&] { run_call(call, bindings); }));
+  return times;
+}
+
+double milliseconds_of(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace ingot
