@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <span>
 #include <string_view>
 
@@ -14,8 +15,10 @@ namespace ingot {
 class Uses {
  public:
   virtual ~Uses() = default;
-  /// How many node inputs and graph outputs read `value`.
+  /// How many node inputs and graph outputs read `value`. It may decide whether a rewrite pays, never if it is right.
   virtual int count(Value value) const = 0;
+  /// Whether `value` follows from constants alone, so that work on it costs nothing at run time.
+  virtual bool is_fixed(Value value) const = 0;
 };
 
 struct Rule {
@@ -24,7 +27,22 @@ struct Rule {
   std::function<Values(const Node& node, const Uses& uses)> propose;
 };
 
+/// A rule for nodes with one result. `propose` returns null to decline.
+Rule rule(std::string_view name, Value (*propose)(Value result, const Uses& uses));
+
+/// Counts rewrites across calls and stops them at a limit, so that the one which breaks a model can be bisected.
+struct Tally {
+  int64_t limit = std::numeric_limits<int64_t>::max();
+  int64_t done = 0;
+  /// The rule and the node of the rewrite that reached the limit.
+  std::string last;
+};
+
 /// Applies the rules until none proposes anything, in nested graphs too, and drops dead nodes.
+GraphPtr rewrite(const Graph& graph, std::span<const Rule> rules, Tally& tally);
 GraphPtr rewrite(const Graph& graph, std::span<const Rule> rules);
+
+/// New nodes have the origins of the node that they replace. A rule that also swallows `earlier` calls this first.
+void merge_origins(Value earlier, Value replaced);
 
 }  // namespace ingot
