@@ -48,6 +48,8 @@ class Dim {
   bool is_constant() const { return terms_ == nullptr; }
   /// Throws Fault::unsupported unless this is a constant.
   int64_t constant() const;
+  /// The atom, if this is nothing more.
+  const Atom* as_atom() const;
   /// The name, if this is a bare symbol.
   const std::string* symbol_name() const;
 

@@ -1,0 +1,230 @@
+// The polynomial form of a Dim: sums, products, order, bounds and evaluation.
+#include "graph/dim.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.hpp"
+#include "base/hash.hpp"
+#include "graph/integer.hpp"
+
+namespace ingot {
+namespace {
+
+std::strong_ordering compare(const Atom& a, const Atom& b) {
+  if (&a == &b) return std::strong_ordering::equal;
+  if (const auto order = a.kind <=> b.kind; order != 0) return order;
+  if (a.is_symbol()) return a.name <=> b.name;
+  // The hash settles almost every comparison without walking the operands.
+  if (const auto order = a.hash <=> b.hash; order != 0) return order;
+  if (const auto order = compare(a.left, b.left); order != 0) return order;
+  return compare(a.right, b.right);
+}
+
+/// Higher degrees first. Multiplying both sides by one factor keeps this order, which long division relies on.
+std::strong_ordering compare_factors(const Term& a, const Term& b) {
+  if (const auto order = b.factors.size() <=> a.factors.size(); order != 0) return order;
+  for (size_t i = 0; i < a.factors.size(); ++i) {
+    if (const auto order = compare(*a.factors[i], *b.factors[i]); order != 0) return order;
+  }
+  return std::strong_ordering::equal;
+}
+
+Dim from_symbol(Atom::Kind kind, std::string name, Bounds bounds) {
+  const uint64_t hash = hash_combine(static_cast<uint64_t>(kind), hash_text(name));
+  return {0, {{1, {std::make_shared<Atom>(Atom{kind, std::move(name), {}, {}, bounds, hash})}}}};
+}
+
+Bounds multiply(Bounds a, Bounds b) {
+  const auto [low, high] = std::minmax({saturating_multiply(a.low, b.low), saturating_multiply(a.low, b.high),
+                                        saturating_multiply(a.high, b.low), saturating_multiply(a.high, b.high)});
+  return {low, high};
+}
+
+int64_t evaluate(const Atom& atom, const Bindings& bindings) {
+  if (!atom.is_symbol()) {
+    return combine(atom.kind, atom.left.evaluate(bindings), atom.right.evaluate(bindings)).constant();
+  }
+  const auto found = bindings.find(atom.name);
+  require(found != bindings.end(), "the size {} has no value yet", quote(atom.name));
+  return found->second;
+}
+
+std::string to_string(const Atom& atom) {
+  if (!atom.is_symbol()) {
+    constexpr std::string_view names[] = {"", "", "floor_div", "min", "max", "broadcast"};
+    return text("{}({}, {})", names[static_cast<int>(atom.kind)], atom.left, atom.right);
+  }
+  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
+  const auto is_plain = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); };
+  const bool identifier =
+      !atom.name.empty() && is_letter(atom.name[0]) && std::all_of(atom.name.begin(), atom.name.end(), is_plain);
+  return (atom.kind == Atom::Kind::signed_symbol ? "~" : "") + (identifier ? atom.name : quote(atom.name));
+}
+
+}  // namespace
+
+Dim::Dim(int64_t constant, std::vector<Term> terms) : constant_(constant) {
+  for (Term& term : terms) {
+    std::sort(term.factors.begin(), term.factors.end(), [](auto& a, auto& b) { return compare(*a, *b) < 0; });
+  }
+  std::sort(terms.begin(), terms.end(), [](const Term& a, const Term& b) { return compare_factors(a, b) < 0; });
+
+  std::vector<Term> merged;
+  for (Term& term : terms) {
+    if (term.factors.empty()) {
+      constant_ = checked_add(constant_, term.coefficient);
+    } else if (!merged.empty() && compare_factors(merged.back(), term) == 0) {
+      merged.back().coefficient = checked_add(merged.back().coefficient, term.coefficient);
+    } else {
+      merged.push_back(std::move(term));
+    }
+  }
+  std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
+  if (!merged.empty()) terms_ = std::make_shared<std::vector<Term>>(std::move(merged));
+}
+
+Dim Dim::symbol(std::string name) { return from_symbol(Atom::Kind::symbol, std::move(name), {0, largest_symbol}); }
+
+Dim Dim::signed_symbol(std::string name) {
+  return from_symbol(Atom::Kind::signed_symbol, std::move(name), {-largest_symbol, largest_symbol});
+}
+
+int64_t Dim::constant() const {
+  if (!is_constant()) fail(Fault::unsupported, "expected a fixed size, but found {}", *this);
+  return constant_;
+}
+
+const Atom* Dim::as_atom() const {
+  const bool alone = constant_ == 0 && terms().size() == 1;
+  return alone && terms()[0].coefficient == 1 && terms()[0].factors.size() == 1 ? terms()[0].factors[0].get() : nullptr;
+}
+
+const std::string* Dim::symbol_name() const {
+  const Atom* atom = as_atom();
+  return atom && atom->is_symbol() ? &atom->name : nullptr;
+}
+
+Bounds Dim::bounds() const {
+  constexpr int64_t lowest = std::numeric_limits<int64_t>::min();
+  constexpr int64_t highest = std::numeric_limits<int64_t>::max();
+  Bounds sum = {constant_, constant_};
+  for (const Term& term : terms()) {
+    Bounds part = {term.coefficient, term.coefficient};
+    for (const auto& factor : term.factors) part = multiply(part, factor->bounds);
+    sum.low = sum.low == lowest || part.low == lowest ? lowest : saturating_add(sum.low, part.low);
+    sum.high = sum.high == highest || part.high == highest ? highest : saturating_add(sum.high, part.high);
+  }
+  return sum;
+}
+
+bool Dim::is_multiple_of(int64_t factor) const {
+  const auto divides = [&](const Term& term) { return term.coefficient % factor == 0; };
+  return constant_ % factor == 0 && std::all_of(terms().begin(), terms().end(), divides);
+}
+
+void Dim::collect_symbols(std::set<std::string>& names) const {
+  for (const Term& term : terms()) {
+    for (const auto& factor : term.factors) {
+      if (factor->is_symbol()) names.insert(factor->name);
+      factor->left.collect_symbols(names);
+      factor->right.collect_symbols(names);
+    }
+  }
+}
+
+int64_t Dim::evaluate(const Bindings& bindings) const {
+  int64_t sum = constant_;
+  for (const Term& term : terms()) {
+    int64_t part = term.coefficient;
+    for (const auto& factor : term.factors) part = checked_multiply(part, ingot::evaluate(*factor, bindings));
+    sum = checked_add(sum, part);
+  }
+  return sum;
+}
+
+Dim Dim::substitute(const std::function<std::optional<Dim>(const std::string&)>& replacement) const {
+  Dim sum = constant_;
+  for (const Term& term : terms()) {
+    Dim part = term.coefficient;
+    for (const auto& factor : term.factors) {
+      part *= factor->is_symbol()
+                  ? replacement(factor->name).value_or(Dim(0, {{1, {factor}}}))
+                  : combine(factor->kind, factor->left.substitute(replacement), factor->right.substitute(replacement));
+    }
+    sum += part;
+  }
+  return sum;
+}
+
+uint64_t Dim::hash() const {
+  uint64_t hash = hash_combine(0, constant_);
+  for (const Term& term : terms()) {
+    hash = hash_combine(hash, term.coefficient);
+    for (const auto& factor : term.factors) hash = hash_combine(hash, factor->hash);
+  }
+  return hash;
+}
+
+std::strong_ordering compare(const Dim& a, const Dim& b) {
+  if (a.terms_ != b.terms_) {
+    if (const auto order = a.terms().size() <=> b.terms().size(); order != 0) return order;
+    for (size_t i = 0; i < a.terms().size(); ++i) {
+      if (const auto order = compare_factors(a.terms()[i], b.terms()[i]); order != 0) return order;
+      if (const auto order = a.terms()[i].coefficient <=> b.terms()[i].coefficient; order != 0) return order;
+    }
+  }
+  return a.constant_ <=> b.constant_;
+}
+
+Dim operator+(const Dim& a, const Dim& b) {
+  const int64_t constant = checked_add(a.constant_term(), b.constant_term());
+  if (a.is_constant() && b.is_constant()) return constant;
+  std::vector<Term> terms(a.terms().begin(), a.terms().end());
+  terms.insert(terms.end(), b.terms().begin(), b.terms().end());
+  return {constant, std::move(terms)};
+}
+
+Dim operator-(const Dim& a) { return a * -1; }
+
+Dim operator-(const Dim& a, const Dim& b) { return a + -b; }
+
+Dim operator*(const Dim& a, const Dim& b) {
+  const int64_t constant = checked_multiply(a.constant_term(), b.constant_term());
+  if (a.is_constant() && b.is_constant()) return constant;
+  constexpr size_t most_terms = 4096;
+  require(a.terms().size() * b.terms().size() <= most_terms, "a size has more than {} terms", most_terms);
+
+  std::vector<Term> terms;
+  for (const Term& y : b.terms()) terms.push_back({checked_multiply(a.constant_term(), y.coefficient), y.factors});
+  for (const Term& x : a.terms()) {
+    terms.push_back({checked_multiply(x.coefficient, b.constant_term()), x.factors});
+    for (const Term& y : b.terms()) {
+      Term& both = terms.emplace_back(Term{checked_multiply(x.coefficient, y.coefficient), x.factors});
+      both.factors.insert(both.factors.end(), y.factors.begin(), y.factors.end());
+    }
+  }
+  return {constant, std::move(terms)};
+}
+
+std::string to_string(const Dim& dim) {
+  std::string result;
+  const auto append = [&](int64_t coefficient, const std::string& factors) {
+    const uint64_t magnitude = coefficient < 0 ? -static_cast<uint64_t>(coefficient) : coefficient;
+    if (result.empty()) {
+      result = coefficient < 0 ? "-" : "";
+    } else {
+      result += coefficient < 0 ? " - " : " + ";
+    }
+    result += magnitude == 1 && !factors.empty() ? factors.substr(1) : std::to_string(magnitude) + factors;
+  };
+  for (const Term& term : dim.terms()) {
+    std::string factors;
+    for (const auto& factor : term.factors) factors += "*" + to_string(*factor);
+    append(term.coefficient, factors);
+  }
+  if (dim.constant_term() != 0 || dim.is_constant()) append(dim.constant_term(), "");
+  return result;
+}
+
+}  // namespace ingot

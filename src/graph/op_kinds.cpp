@@ -1,0 +1,34 @@
+#include <algorithm>
+
+#include "graph/ops/control.hpp"
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/matrix.hpp"
+#include "graph/ops/movement.hpp"
+#include "graph/ops/reductions.hpp"
+#include "graph/ops/sources.hpp"
+
+namespace ingot {
+namespace {
+
+template <OpStruct... T>
+constexpr const OpKind* kinds_of[] = {&kind_of<T>...};
+
+}  // namespace
+
+std::span<const OpKind* const> op_kinds() {
+  using namespace ops;
+  return kinds_of<Input, Constant, Sizes, Iota,                               //
+                  Elementwise, Cast,                                          //
+                  Reshape, Transpose, Slice, Broadcast, Concat, Pad, Gather,  //
+                  Reduce, ArgReduce, Softmax, Normalize,                      //
+                  MatMul, Conv, Pool, Attention, Recurrent,                   //
+                  Fused, Bind, If, Loop>;
+}
+
+const OpKind* find_op_kind(std::string_view name) {
+  const auto kinds = op_kinds();
+  const auto found = std::find_if(kinds.begin(), kinds.end(), [&](const OpKind* kind) { return kind->name == name; });
+  return found == kinds.end() ? nullptr : *found;
+}
+
+}  // namespace ingot
