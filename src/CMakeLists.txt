@@ -11,6 +11,9 @@ ingot_layer(passes ingot_reference)
 ingot_layer(plan ingot_passes)
 
 ingot_layer(cpu ingot_plan ingot::highway)
+# Unoptimised vector code is a hundred times slower, which no build type wants.
+file(GLOB instruction_sets cpu/simd/*.cpp)
+set_source_files_properties(${instruction_sets} PROPERTIES COMPILE_OPTIONS -O2)
 
 ingot_layer(cuda ingot_plan)
 

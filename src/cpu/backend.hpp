@@ -6,7 +6,11 @@
 
 namespace ingot::cpu {
 
+struct Simd;
+
 /// 0 threads means one for each usable core.
 std::shared_ptr<Device> open_device(int threads);
+/// With one of `instruction_sets()`, where the other takes the best.
+std::shared_ptr<Device> open_device(int threads, const Simd& simd);
 
 }  // namespace ingot::cpu

@@ -1,0 +1,91 @@
+#include "cpu/anchor.hpp"
+
+#include <algorithm>
+
+#include "graph/ops/matrix.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+std::optional<float> number_in(const Term& term) {
+  const Array& array = term.array;
+  if (!term.is_array() || array.buffer.kind != Buffer::Kind::constant || !array.is_uniform()) return std::nullopt;
+  return static_cast<const float*>(array.buffer.constant)[array.offset];
+}
+
+/// If `term` is `function` of a number and something else, takes the number and returns the something.
+const Term* take_bound(const Term* term, MapFunction function, float& bound) {
+  if (term->function != function) return term;
+  for (const int side : {0, 1}) {
+    if (const std::optional<float> number = number_in(*term->operands[side])) {
+      bound = *number;
+      return term->operands[1 - side].get();
+    }
+  }
+  return term;
+}
+
+/// The sink that computes `output` with its Finish alone, if one can.
+std::optional<Sink> as_finish(const VectorFunctions& functions, const Term& output, Sink sink) {
+  const auto is_result = [&](const Term& term) { return term.is_array() && term.array.buffer == sink.result.buffer; };
+  const Term* term = take_bound(&output, functions.min, sink.high);
+  term = take_bound(term, functions.max, sink.low);
+  if (sink.high == infinity) term = take_bound(term, functions.min, sink.high);
+  if (!(sink.low <= sink.high)) return std::nullopt;
+  if (is_result(*term)) return sink;
+
+  if (term->function != functions.add) return std::nullopt;
+  for (const int side : {0, 1}) {
+    const Term& other = *term->operands[1 - side];
+    if (is_result(*term->operands[side]) && !is_result(other) && other.is_array() && other.array.is_dense()) {
+      sink.addend = other.array;
+      return sink;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Sink Anchor::sink_without_epilogue(int64_t width) {
+  Sink plain{results[0], width};
+  if (inputs.size() > 2) plain.bias = builder.dense(inputs[2]);
+  std::optional<Sink> finishing = as_finish(program().simd().functions, *output.term, plain);
+  if (!finishing) return plain;
+  output = Lazy::of(results[0], output.dtype);
+  return *std::move(finishing);
+}
+
+Sink Anchor::finishing_sink(int64_t width) {
+  Sink finishing = sink_without_epilogue(width);
+  finishing.epilogue = sink(width).epilogue;
+  return finishing;
+}
+
+Sink Anchor::sink(int64_t width) {
+  Sink plain{results[0], width};
+  if (!output.term->is_array() || output.term->array.buffer != destination.buffer) {
+    plain.epilogue = builder.loop(output, destination, width);
+  }
+  output = Lazy::of(destination);
+  return plain;
+}
+
+Allocate in_scratch(Program& program) {
+  return [&program](const Ints& sizes) { return program.scratch(DType::f32, sizes); };
+}
+
+const Kernel* find_kernel(const Op& op) {
+  if (op.as<ops::MatMul>()) return &matmul_kernel;
+  if (op.as<ops::Conv>()) return &conv_kernel;
+  if (op.as<ops::Pool>()) return &pool_kernel;
+  if (op.as<ops::Attention>()) return &attention_kernel;
+  if (op.as<ops::Recurrent>()) return &recurrent_kernel;
+  if (op.as<ops::Reduce>()) return &reduce_kernel;
+  if (op.as<ops::ArgReduce>()) return &arg_reduce_kernel;
+  if (op.as<ops::Softmax>()) return &softmax_kernel;
+  if (op.as<ops::Normalize>()) return &normalize_kernel;
+  return nullptr;
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,140 @@
+#include "cpu/backend.hpp"
+
+#include <unordered_map>
+
+#include "base/error.hpp"
+#include "cpu/body.hpp"
+#include "graph/ops/control.hpp"
+#include "passes/fusion.hpp"
+#include "plan/host_device.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+constexpr std::string_view target_name = "cpu";
+
+/// Its plans hold only Fused bodies, so one plan serves every instruction set.
+class CpuCompiler final : public Compiler {
+ public:
+  explicit CpuCompiler(const Simd& simd) : simd_(simd) {}
+
+  std::string target() const override { return std::string(target_name); }
+
+  GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
+    return fuse(portable, {
+                              .accepts = [&](const Node& node) { return accepts(simd_, node); },
+                              .access = [](const Node&, size_t) { return Access::strided; },
+                              .takes_epilogue = [](const Node&) { return true; },
+                          });
+  }
+
+  bool computes(const Node& node) const override { return node.op.as<ops::Fused>() != nullptr; }
+  void implement(std::span<Task> /*tasks*/, const Bindings& /*hint*/, const Log& /*log*/) override {}
+
+ private:
+  const Simd& simd_;
+};
+
+struct CpuTask final : LoadedTask {
+  GraphPtr body;
+  std::set<std::string> symbols;
+  std::optional<Array> weights;
+  std::shared_ptr<void> weight_memory;
+};
+
+class CpuDevice final : public HostDevice, public std::enable_shared_from_this<CpuDevice> {
+ public:
+  CpuDevice(int threads, const Simd& simd) : pool_(threads), simd_(simd) {}
+
+  std::string description() const override {
+    return text("CPU ({}, {} thread{})", simd_.name, pool_.size(), pool_.size() == 1 ? "" : "s");
+  }
+  std::string target() const override { return std::string(target_name); }
+  std::unique_ptr<Compiler> make_compiler(const Log& /*log*/) override { return std::make_unique<CpuCompiler>(simd_); }
+  std::unique_ptr<Queue> make_queue() override;
+
+  std::unique_ptr<LoadedTask> load(const Task& task, std::span<const void* const> fixed_inputs) override {
+    const auto* fused = task.op.as<ops::Fused>();
+    require(fused != nullptr, "a plan for the CPU should hold fused ops, but this one holds {}", task.op.name());
+    auto loaded = std::make_unique<CpuTask>();
+    loaded->body = fused->body;
+    task.op.collect_symbols(loaded->symbols);
+
+    Program packing = empty_program();
+    loaded->weights = pack_fixed_weights(packing, *fused->body, fixed_inputs, [&](const Ints& sizes) {
+      loaded->weight_memory = allocate(product(sizes) * bytes_of(DType::f32));
+      return Array{Layout::dense(sizes), {.constant = loaded->weight_memory.get()}};
+    });
+    if (loaded->weights) run(packing, {}, allocate(packing.memory_bytes()).get());
+    return loaded;
+  }
+
+  Program empty_program() const { return {simd_, pool_.size()}; }
+
+  void run(const Program& program, std::span<void* const> operands, void* memory) {
+    program.run(operands, static_cast<std::byte*>(memory), pool_);
+  }
+
+ private:
+  ThreadPool pool_;
+  const Simd& simd_;
+};
+
+/// Keeps each task's program for the sizes that it last had.
+class CpuQueue final : public HostQueue {
+ public:
+  explicit CpuQueue(std::shared_ptr<CpuDevice> device) : device_(std::move(device)) {}
+
+ private:
+  struct Planned {
+    Ints symbol_values;
+    std::optional<Program> program;
+  };
+
+  void run_call(const Call& call, const Bindings& bindings) override {
+    const Program& program = program_for(static_cast<const CpuTask&>(*call.task), bindings);
+    if (program.memory_bytes() > memory_bytes_) {
+      memory_ = device_->allocate(program.memory_bytes());
+      memory_bytes_ = program.memory_bytes();
+    }
+    device_->run(program, call.operands, memory_.get());
+  }
+
+  const Program& program_for(const CpuTask& task, const Bindings& bindings) {
+    symbol_values_.clear();
+    for (const std::string& symbol : task.symbols) {
+      const auto found = bindings.find(symbol);
+      symbol_values_.push_back(found == bindings.end() ? 0 : found->second);
+    }
+    Planned& planned = planned_[&task];
+    if (!planned.program || planned.symbol_values != symbol_values_) {
+      Program program = device_->empty_program();
+      plan_body(program, *task.body, bindings, task.weights);
+      planned = {symbol_values_, std::move(program)};
+    }
+    return *planned.program;
+  }
+
+  std::shared_ptr<CpuDevice> device_;
+  std::unordered_map<const CpuTask*, Planned> planned_;
+  Ints symbol_values_;
+  std::shared_ptr<void> memory_;
+  int64_t memory_bytes_ = 0;
+};
+
+std::unique_ptr<Queue> CpuDevice::make_queue() { return std::make_unique<CpuQueue>(shared_from_this()); }
+
+}  // namespace
+
+std::shared_ptr<Device> open_device(int threads, const Simd& simd) {
+  return std::make_shared<CpuDevice>(threads, simd);
+}
+
+std::shared_ptr<Device> open_device(int threads) {
+  if (instruction_sets().empty()) {
+    fail(Fault::device, "the CPU device needs x86-64 with SSE4.2, or 64-bit Arm; here, use the reference device");
+  }
+  return open_device(threads, *instruction_sets().front());
+}
+
+}  // namespace ingot::cpu

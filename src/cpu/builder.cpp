@@ -1,0 +1,130 @@
+#include "cpu/builder.hpp"
+
+#include <algorithm>
+
+namespace ingot::cpu {
+namespace {
+
+TermPtr term_of(const Array& array) { return std::make_shared<Term>(Term{array.dtype, array}); }
+
+TermPtr term_of(MapFunction function, DType dtype, std::vector<TermPtr> operands) {
+  return std::make_shared<Term>(Term{dtype, {}, function, std::move(operands)});
+}
+
+bool is_test(Function function) {
+  return function == Function::equal || function == Function::less || function == Function::less_equal ||
+         function == Function::is_nan;
+}
+
+/// The array that holds x, in x's shape, if there is one.
+std::optional<Array> array_of(const Lazy& x) {
+  if (!x.term->is_array()) return std::nullopt;
+  const std::optional<Layout> layout = x.term->array.reshaped(x.shape);
+  return layout ? std::optional(x.term->array.with(*layout)) : std::nullopt;
+}
+
+}  // namespace
+
+Lazy Lazy::of(const Array& array, DType dtype) { return {term_of(array), dtype, array.sizes}; }
+
+Lazy Builder::constant(const Tensor& tensor) {
+  const DType carrier = carrier_of(tensor.dtype());
+  if (tensor.count() != 1 || carrier == tensor.dtype()) return Lazy::of(program_.constant(tensor));
+  const Tensor widened(carrier, tensor.shape());
+  widened.set_number(0, tensor.number(0));
+  return Lazy::of(program_.constant(widened), tensor.dtype());
+}
+
+Lazy Builder::scalar(DType dtype, double value) { return constant(Tensor::from_numbers(dtype, {}, {&value, 1})); }
+
+Lazy Builder::apply(Function function, const std::vector<Lazy>& operands, const Ints& shape) {
+  std::vector<TermPtr> terms;
+  terms.reserve(operands.size());
+  for (const Lazy& operand : operands) terms.push_back(carried(broadcast(operand, shape)));
+  const MapFunction map = find_function(program_.simd(), function, operands.back().dtype);
+  const DType dtype = is_test(function) ? DType::boolean : operands.back().dtype;
+  return {wrapped(term_of(map, carrier_of(dtype), std::move(terms)), dtype), dtype, shape};
+}
+
+Lazy Builder::cast(const Lazy& x, DType dtype) {
+  if (dtype == x.dtype) return x;
+  if (dtype == DType::boolean) {
+    return apply(Function::invert, {apply(Function::equal, {x, scalar(x.dtype, 0)}, x.shape)}, x.shape);
+  }
+  return {wrapped(held_as(carried(x), carrier_of(dtype)), dtype), dtype, x.shape};
+}
+
+Lazy Builder::transpose(const Lazy& x, const Ints& order) {
+  if (std::ranges::is_sorted(order)) return x;
+  const Array array = in_memory(x);
+  return Lazy::of(array.with(array.transposed(order)), x.dtype);
+}
+
+Lazy Builder::slice(const Lazy& x, int64_t axis, int64_t start, int64_t size, int64_t step) {
+  if (size == x.shape[axis] && step == 1) return x;
+  const Array array = in_memory(x);
+  return Lazy::of(array.with(array.sliced(axis, start, size, step)), x.dtype);
+}
+
+Lazy Builder::broadcast(const Lazy& x, const Ints& shape) {
+  if (x.count() == product(shape)) return x.reshaped(shape);
+  const Array array = in_memory(x);
+  return Lazy::of(array.with(array.broadcast(shape)), x.dtype);
+}
+
+Array Builder::in_memory(const Lazy& x) {
+  const std::optional<Array> array = array_of(x);
+  return array ? *array : stored(x.term, x.shape);
+}
+
+Array Builder::rows(const Lazy& x) {
+  const std::optional<Array> array = array_of(x);
+  const bool fits = array && array->dtype == carrier_of(x.dtype) && (x.shape.back() == 1 || array->strides.back() == 1);
+  return fits ? *array : dense(x);
+}
+
+Array Builder::dense(const Lazy& x) {
+  const TermPtr term = carried(x);
+  return term->is_array() && term->array.is_dense() ? term->array.shaped(x.shape) : stored(term, x.shape);
+}
+
+void Builder::store(const Lazy& x, const Array& to) {
+  const Array& from = x.term->array;
+  const bool is_there = x.term->is_array() && from.with(from.collapsed()) == to.with(to.collapsed());
+  if (!is_there) Loop::add_to(program_, *held_as(x.term, to.dtype), to);
+}
+
+Loop Builder::loop(const Lazy& x, const Array& to, int64_t width) {
+  // An array whose runs do not line up with the rows gives way to a dense copy.
+  const TermPtr root = held_as(x.term, to.dtype);
+  std::map<const Term*, TermPtr> aligned;
+  for (const Term* term : terms_of(*root)) {
+    Term copy = *term;
+    for (TermPtr& operand : copy.operands) operand = aligned.at(operand.get());
+    if (copy.is_array() && copy.array.collapsed().sizes.back() % width != 0) {
+      copy.array = stored(term_of(copy.array), x.shape);
+    }
+    aligned[term] = std::make_shared<Term>(std::move(copy));
+  }
+  return {program_, *aligned.at(root.get()), to, width};
+}
+
+TermPtr Builder::held_as(const TermPtr& term, DType dtype) const {
+  if (term->dtype == dtype) return term;
+  return term_of(find_conversion(program_.simd(), term->dtype, dtype), dtype, {term});
+}
+
+TermPtr Builder::wrapped(const TermPtr& term, DType dtype) const {
+  return term->dtype == DType::i64 ? held_as(held_as(term, dtype), DType::i64) : term;
+}
+
+Array Builder::stored(const TermPtr& term, const Ints& shape) {
+  const auto [entry, is_new] = stored_.try_emplace(term);
+  if (is_new) {
+    entry->second = program_.scratch(term->dtype, shape);
+    Loop::add_to(program_, *term, entry->second);
+  }
+  return entry->second.shaped(shape);
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,166 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+
+// The inner loops. They know nothing of graphs, threads or caches, and are all that is compiled once for each
+// instruction set: see simd/table.hpp. Offsets, pitches and steps count elements.
+namespace ingot::cpu {
+
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
+/// The floats in the widest vector.
+inline constexpr int64_t most_lanes = 16;
+
+/// An elementwise function's operands and result, as blocks of rows. The result may be one of the operands.
+struct Map {
+  struct Operand {
+    const void* data = nullptr;
+    int64_t pitch = 0;
+    /// Applied to the column. It is zero for a scalar, which is stored `most_lanes` times.
+    int64_t mask = -1;
+
+    template <typename T>
+    const T* row(int64_t index) const {
+      return static_cast<const T*>(data) + index * pitch;
+    }
+  };
+
+  Operand in[3];
+  void* out = nullptr;
+  int64_t out_pitch = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+};
+
+using MapFunction = void (*)(const Map&);
+
+/// What a kernel does to a sum while it is still in a register: clamp(sum + bias + addend, low, high).
+struct Finish {
+  /// By column.
+  const float* bias = nullptr;
+  /// Laid out as the result is.
+  const float* addend = nullptr;
+  float low = -infinity;
+  float high = infinity;
+
+  /// For the part of the result that starts at `offset`, which is in `column`.
+  Finish from(int64_t offset, int64_t column) const {
+    return {bias ? bias + column : nullptr, addend ? addend + offset : nullptr, low, high};
+  }
+};
+
+/// c = a b. A row of `a` is made of `segments` runs of `depth` elements, which is how a convolution reads its window in
+/// place. `b` is made of panels that are `Simd::panel` columns wide, and the last is read in full.
+struct Multiply {
+  static constexpr int64_t no_offset = 0;
+
+  const float* a = nullptr;
+  const int64_t* a_rows = nullptr;
+  const int64_t* segment_offsets = &no_offset;
+  int64_t segments = 1;
+  int64_t depth = 0;
+
+  const float* b = nullptr;
+  int64_t b_pitch = 0;
+  int64_t panel_pitch = 0;
+  /// The panel that the next call starts with. It is fetched into the cache meanwhile.
+  const float* next_b = nullptr;
+
+  float* c = nullptr;
+  const int64_t* c_rows = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  bool accumulate = false;
+  Finish finish;
+};
+
+/// A run of output pixels that each combine the same taps, channel by channel.
+struct Slide {
+  enum class Kind : uint8_t { weighted_sum, sum, max };
+  struct Tap {
+    int64_t input = 0;
+    int64_t weight = 0;
+  };
+
+  Kind kind = Kind::weighted_sum;
+  const float* x = nullptr;
+  int64_t x_step = 0;
+  const float* weights = nullptr;
+  const Tap* taps = nullptr;
+  int64_t tap_count = 0;
+  float* y = nullptr;
+  int64_t y_step = 0;
+  int64_t pixels = 0;
+  int64_t channels = 0;
+  Finish finish;
+};
+
+/// A square of pixels in a channels-last image, and its Winograd transform. Only the rows and columns in [begin, end)
+/// are inside the image.
+struct Patch {
+  int64_t offset = 0;
+  int64_t row_pitch = 0;
+  int64_t pixel_pitch = 0;
+  int64_t row_begin = 0;
+  int64_t row_end = 0;
+  int64_t column_begin = 0;
+  int64_t column_end = 0;
+  int64_t channels = 0;
+  /// The transform's points are this far apart, with room for whole vectors.
+  int64_t point_pitch = 0;
+};
+
+struct WinogradTransforms {
+  void (*input)(const Patch& patch, const float* image, float* points);
+  void (*output)(const Patch& patch, const float* points, float* image, const Finish& finish);
+};
+
+/// One time step of one sequence. The gates are `units` apart in both inputs.
+struct CellStep {
+  const float* from_input = nullptr;
+  const float* from_state = nullptr;
+  float* h = nullptr;
+  float* c = nullptr;
+  int64_t units = 0;
+};
+
+/// The functions with vector code. A boolean is the float 0 or 1.
+struct VectorFunctions {
+  MapFunction neg, abs, sign, floor, ceil, round, sqrt, exp, erf, tanh, sigmoid, gelu, gelu_tanh, is_nan, is_zero;
+  MapFunction add, sub, mul, div, min, max, equal, unequal, less, less_equal, select;
+  /// Null where the instruction set has no conversion that keeps infinities and rounds to even.
+  MapFunction from_half, to_half;
+};
+
+using RowFold = float (*)(const float* x, int64_t count);
+
+struct Simd {
+  const char* name;
+  /// The columns and the rows that `multiply` keeps in registers.
+  int64_t panel;
+  int64_t tile_rows;
+
+  void (*multiply)(const Multiply&);
+  void (*slide)(const Slide&);
+  /// For squares of 2 and of 4 output pixels a side.
+  WinogradTransforms winograd2, winograd4;
+
+  VectorFunctions functions;
+  /// to[r][c] = from[c][r], for any elements of four bytes.
+  void (*transpose)(const float* from, int64_t from_pitch, float* to, int64_t to_pitch, int64_t rows, int64_t columns);
+
+  RowFold sum, product, min, max;
+  /// Returns the largest x. `y` may be `x` unless `log` is set.
+  float (*softmax)(const float* x, float* y, int64_t count, bool log);
+  void (*normalize)(const float* x, float* y, int64_t count, float epsilon, bool centered);
+
+  void (*plain_cell)(const CellStep&);
+  void (*gru_cell)(const CellStep&);
+  void (*lstm_cell)(const CellStep&);
+};
+
+/// Those that this machine can run, best first.
+std::span<const Simd* const> instruction_sets();
+
+}  // namespace ingot::cpu

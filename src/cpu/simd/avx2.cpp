@@ -1,0 +1,8 @@
+#if defined(__x86_64__)
+#define HWY_BASELINE_TARGETS HWY_AVX2
+#include "cpu/simd/table.hpp"
+
+namespace ingot::cpu {
+extern constinit const Simd avx2 = N_AVX2::make_table("AVX2");
+}
+#endif

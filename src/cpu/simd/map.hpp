@@ -1,0 +1,136 @@
+#pragma once
+
+#include "cpu/simd/math.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+
+HWY_INLINE Vector truth(hn::Mask<decltype(floats)> mask) { return hn::IfThenElseZero(mask, splat(1)); }
+
+HWY_INLINE Vector neg(Vector x) { return hn::Neg(x); }
+HWY_INLINE Vector abs(Vector x) { return hn::Abs(x); }
+HWY_INLINE Vector sign(Vector x) { return hn::IfThenElse(splat(0) < hn::Abs(x), hn::CopySign(splat(1), x), x); }
+HWY_INLINE Vector floor(Vector x) { return hn::Floor(x); }
+HWY_INLINE Vector ceil(Vector x) { return hn::Ceil(x); }
+HWY_INLINE Vector round(Vector x) { return hn::Round(x); }
+HWY_INLINE Vector sqrt(Vector x) { return hn::Sqrt(x); }
+HWY_INLINE Vector is_nan(Vector x) { return truth(hn::IsNaN(x)); }
+HWY_INLINE Vector is_zero(Vector x) { return truth(x == splat(0)); }
+HWY_INLINE Vector sub(Vector a, Vector b) { return a - b; }
+HWY_INLINE Vector div(Vector a, Vector b) { return a / b; }
+HWY_INLINE Vector equal(Vector a, Vector b) { return truth(a == b); }
+HWY_INLINE Vector unequal(Vector a, Vector b) { return truth(hn::Not(a == b)); }
+HWY_INLINE Vector less(Vector a, Vector b) { return truth(a < b); }
+HWY_INLINE Vector less_equal(Vector a, Vector b) { return truth(a <= b); }
+HWY_INLINE Vector select(Vector condition, Vector a, Vector b) { return hn::IfThenElse(condition == splat(0), b, a); }
+
+/// Applies `function` to the listed operands.
+template <auto function, int... operand>
+void map(const Map& block) {
+  const Map m = block;  // A copy, which the stores cannot change.
+  for (int64_t row = 0; row < m.rows; ++row) {
+    const float* const in[] = {m.in[operand].row<float>(row)...};
+    float* out = static_cast<float*>(m.out) + row * m.out_pitch;
+    int64_t at = 0;
+    for (; at + lanes <= m.columns; at += lanes) {
+      store(function(load(in[operand] + (at & m.in[operand].mask))...), out + at);
+    }
+    if (const int64_t left = m.columns - at; left > 0) {
+      store(function(load(in[operand] + (at & m.in[operand].mask), left)...), out + at, left);
+    }
+  }
+}
+
+template <typename From, typename To>
+HWY_INLINE void convert_vector(const From* from, To* to) {
+  const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
+  if constexpr (sizeof(From) < sizeof(To)) {
+    store(hn::PromoteTo(floats, hn::LoadU(halves, from)), to);
+  } else {
+    hn::StoreU(hn::DemoteTo(halves, load(from)), halves, to);
+  }
+}
+
+template <typename From, typename To>
+void convert(const Map& m) {
+  for (int64_t row = 0; row < m.rows; ++row) {
+    const From* in = m.in[0].row<From>(row);
+    To* out = static_cast<To*>(m.out) + row * m.out_pitch;
+    int64_t at = 0;
+    for (; at + lanes <= m.columns; at += lanes) convert_vector(in + (at & m.in[0].mask), out + at);
+    if (at == m.columns) continue;
+    From last_in[lanes] = {};
+    To last_out[lanes];
+    std::memcpy(last_in, in + (at & m.in[0].mask), (m.columns - at) * sizeof(From));
+    convert_vector(last_in, last_out);
+    std::memcpy(out + at, last_out, (m.columns - at) * sizeof(To));
+  }
+}
+
+inline constexpr VectorFunctions vector_functions = {
+    .neg = map<neg, 0>,
+    .abs = map<abs, 0>,
+    .sign = map<sign, 0>,
+    .floor = map<floor, 0>,
+    .ceil = map<ceil, 0>,
+    .round = map<round, 0>,
+    .sqrt = map<sqrt, 0>,
+    .exp = map<exp, 0>,
+    .erf = map<erf, 0>,
+    .tanh = map<tanh, 0>,
+    .sigmoid = map<sigmoid, 0>,
+    .gelu = map<gelu, 0>,
+    .gelu_tanh = map<gelu_tanh, 0>,
+    .is_nan = map<is_nan, 0>,
+    .is_zero = map<is_zero, 0>,
+    .add = map<add, 0, 1>,
+    .sub = map<sub, 0, 1>,
+    .mul = map<mul, 0, 1>,
+    .div = map<div, 0, 1>,
+    .min = map<minimum, 0, 1>,
+    .max = map<maximum, 0, 1>,
+    .equal = map<equal, 0, 1>,
+    .unequal = map<unequal, 0, 1>,
+    .less = map<less, 0, 1>,
+    .less_equal = map<less_equal, 0, 1>,
+    .select = map<select, 0, 1, 2>,
+#if HWY_TARGET != HWY_SSE4
+    .from_half = convert<hwy::float16_t, float>,
+    .to_half = convert<float, hwy::float16_t>,
+#endif
+};
+
+HWY_INLINE void transpose_4x4(const float* from, int64_t from_pitch, float* to, int64_t to_pitch) {
+  const hn::Full128<float> four;
+  const auto a = hn::LoadU(four, from);
+  const auto b = hn::LoadU(four, from + from_pitch);
+  const auto c = hn::LoadU(four, from + 2 * from_pitch);
+  const auto d = hn::LoadU(four, from + 3 * from_pitch);
+  const auto ac_low = hn::InterleaveLower(four, a, c);
+  const auto bd_low = hn::InterleaveLower(four, b, d);
+  const auto ac_high = hn::InterleaveUpper(four, a, c);
+  const auto bd_high = hn::InterleaveUpper(four, b, d);
+  hn::StoreU(hn::InterleaveLower(four, ac_low, bd_low), four, to);
+  hn::StoreU(hn::InterleaveUpper(four, ac_low, bd_low), four, to + to_pitch);
+  hn::StoreU(hn::InterleaveLower(four, ac_high, bd_high), four, to + 2 * to_pitch);
+  hn::StoreU(hn::InterleaveUpper(four, ac_high, bd_high), four, to + 3 * to_pitch);
+}
+
+inline void transpose(const float* from, int64_t from_pitch, float* to, int64_t to_pitch, int64_t rows,
+                      int64_t columns) {
+  const int64_t whole_rows = rows / 4 * 4;
+  const int64_t whole_columns = columns / 4 * 4;
+  for (int64_t column = 0; column < whole_columns; column += 4) {
+    for (int64_t row = 0; row < whole_rows; row += 4) {
+      transpose_4x4(from + column * from_pitch + row, from_pitch, to + row * to_pitch + column, to_pitch);
+    }
+  }
+  for (int64_t column = 0; column < columns; ++column) {
+    for (int64_t row = column < whole_columns ? whole_rows : 0; row < rows; ++row) {
+      std::memcpy(to + row * to_pitch + column, from + column * from_pitch + row, sizeof(float));
+    }
+  }
+}
+
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

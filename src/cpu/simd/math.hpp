@@ -1,0 +1,95 @@
+#pragma once
+
+#include <numbers>
+
+#include "cpu/simd/vector.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+
+/// The coefficients start with the constant one.
+template <typename... Rest>
+HWY_INLINE Vector polynomial(Vector x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat(first);
+  } else {
+    return hn::MulAdd(polynomial(x, rest...), x, splat(first));
+  }
+}
+
+/// e^x = 2 half_power (1 + rest). Halving the power of two keeps it finite for as long as e^x is.
+struct Exponential {
+  Vector half_power;
+  Vector rest;
+};
+
+HWY_INLINE Exponential split_exponential(Vector x) {
+  // Adding this rounds to an integer n, and leaves the exponent field of 2^(n - 1) in the low bits.
+  const Vector rounder = splat(0x1.8p23F + 126);
+  constexpr float ln2_high = 0x1.63p-1F;
+  constexpr auto ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
+
+  x = clamp(x, splat(-87.3F), splat(89));
+  const Vector shifted = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), rounder);
+  const Vector n = shifted - rounder;
+  const Vector r = hn::NegMulAdd(n, splat(ln2_low), hn::NegMulAdd(n, splat(ln2_high), x));
+  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(floats)>(), shifted));
+  const Vector series = polynomial(r, 1.F / 2, 1.F / 6, 1.F / 24, 1.F / 120, 1.F / 720, 1.F / 5040);
+  return {hn::BitCast(floats, exponent), hn::MulAdd(r * r, series, r)};
+}
+
+/// Results below 2e-38 become zero.
+HWY_INLINE Vector exp(Vector x) {
+  const Exponential e = split_exponential(x);
+  return e.half_power * hn::MulAdd(e.rest, splat(2), splat(2));
+}
+
+HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
+
+/// By way of e^2x - 1, which does not cancel near zero.
+HWY_INLINE Vector tanh(Vector x) {
+  const Exponential e = split_exponential(hn::Abs(x) * splat(-2));
+  const Vector half_expm1 = hn::MulAdd(e.half_power, e.rest, e.half_power - splat(0.5F));
+  return hn::CopySign(half_expm1 / (half_expm1 + splat(1)), x);
+}
+
+/// For x >= 0, within 1.5e-7 before rounding: formula 7.1.26 of the Handbook of Mathematical Functions.
+HWY_INLINE Vector erfc(Vector x) {
+  const Vector t = splat(1) / hn::MulAdd(x, splat(0.3275911F), splat(1));
+  return t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F) *
+         exp(hn::Neg(x * x));
+}
+
+HWY_INLINE Vector erf(Vector x) {
+  const Vector series = polynomial(x * x, 1.F, -1.F / 3, 1.F / 10, -1.F / 42, 1.F / 216, -1.F / 1320);
+  const Vector near_zero = x * splat(2 * std::numbers::inv_sqrtpi_v<float>) * series;
+  return hn::IfThenElse(hn::Abs(x) < splat(0.5F), near_zero, hn::CopySign(splat(1) - erfc(hn::Abs(x)), x));
+}
+
+HWY_INLINE Vector gelu(Vector x) {
+  const Vector tail = splat(0.5F) * erfc(hn::Abs(x) * splat(std::numbers::sqrt2_v<float> / 2));
+  return x * hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
+}
+
+/// (1 + tanh(u)) / 2 is sigmoid(2u).
+HWY_INLINE Vector gelu_tanh(Vector x) {
+  constexpr auto slope = static_cast<float>(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+  return x * sigmoid(x * polynomial(x * x, slope, slope * 0.044715F));
+}
+
+// NaN wins in both. On x86, Min and Max give their second operand if either is NaN.
+HWY_INLINE Vector minimum(Vector a, Vector b) {
+  if constexpr (HWY_ARCH_X86) return hn::IfThenElse(hn::IsNaN(a), a, hn::Min(a, b));
+  return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(a)), a, b);
+}
+
+HWY_INLINE Vector maximum(Vector a, Vector b) {
+  if constexpr (HWY_ARCH_X86) return hn::IfThenElse(hn::IsNaN(a), a, hn::Max(a, b));
+  return hn::IfThenElse(hn::Or(b < a, hn::IsNaN(a)), a, b);
+}
+
+HWY_INLINE Vector add(Vector a, Vector b) { return a + b; }
+HWY_INLINE Vector mul(Vector a, Vector b) { return a * b; }
+
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,163 @@
+#pragma once
+
+#include "cpu/simd/vector.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::cpu::HWY_NAMESPACE {
+
+inline constexpr int tile_rows = HWY_TARGET == HWY_AVX3 ? 8 : 6;
+inline constexpr int panel_vectors = HWY_TARGET == HWY_NEON ? 4 : 2;
+inline constexpr int64_t panel = panel_vectors * lanes;
+
+/// Walks through the panel that is needed next, so that it comes from memory while this one is in use.
+struct Lookahead {
+  uintptr_t address = 0;
+  int64_t step = 0;
+
+  HWY_INLINE void advance() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    address += step;
+  }
+};
+
+/// The sums of a few rows and columns of the result. More than `panel_vectors` vectors span several panels.
+template <int rows, int vectors>
+struct Tile {
+  Vector sums[rows][vectors];
+
+  HWY_INLINE void add_products(const float* const (&a)[rows], int64_t k, const float* b, int64_t panel_pitch) {
+    Vector weights[vectors];
+    INGOT_UNROLL for (int v = 0; v < vectors; ++v) {
+      weights[v] = load(b + v / panel_vectors * panel_pitch + v % panel_vectors * lanes);
+    }
+    INGOT_UNROLL for (int r = 0; r < rows; ++r) {
+      const Vector factor = splat(a[r][k]);
+      INGOT_UNROLL for (int v = 0; v < vectors; ++v) sums[r][v] = hn::MulAdd(factor, weights[v], sums[r][v]);
+    }
+  }
+
+  HWY_INLINE void compute(const Multiply& m, int64_t row, const float* b, Lookahead& lookahead) {
+    const float* a[rows];
+    INGOT_UNROLL for (int r = 0; r < rows; ++r) {
+      a[r] = m.a + m.a_rows[row + r];
+      INGOT_UNROLL for (int v = 0; v < vectors; ++v) sums[r][v] = splat(0);
+    }
+    Lookahead ahead = lookahead;
+    for (int64_t segment = 0; segment < m.segments; ++segment) {
+      int64_t k = m.segment_offsets[segment];
+      const int64_t last = k + m.depth - 1;
+      for (; k < last; k += 2, b += 2 * m.b_pitch) {
+        ahead.advance();
+        add_products(a, k, b, m.panel_pitch);
+        add_products(a, k + 1, b + m.b_pitch, m.panel_pitch);
+      }
+      if (k == last) {
+        add_products(a, k, b, m.panel_pitch);
+        b += m.b_pitch;
+      }
+    }
+    lookahead = ahead;
+  }
+
+  HWY_INLINE void add(const float* values, const int64_t* row_offsets) {
+    INGOT_UNROLL for (int r = 0; r < rows; ++r) {
+      INGOT_UNROLL for (int v = 0; v < vectors; ++v) sums[r][v] += load(values + row_offsets[r] + v * lanes);
+    }
+  }
+
+  HWY_INLINE void store_whole(const Multiply& m, int64_t row, int64_t column) {
+    constexpr int64_t same_row[rows] = {};
+    const int64_t* offsets = m.c_rows + row;
+    float* c = m.c + column;
+    if (m.accumulate) add(c, offsets);
+    if (m.finish.bias != nullptr) add(m.finish.bias + column, same_row);
+    if (m.finish.addend != nullptr) add(m.finish.addend + column, offsets);
+    const Vector low = splat(m.finish.low);
+    const Vector high = splat(m.finish.high);
+    INGOT_UNROLL for (int r = 0; r < rows; ++r) {
+      float* out = c + offsets[r];
+      INGOT_UNROLL for (int v = 0; v < vectors; ++v) store(clamp(sums[r][v], low, high), out + v * lanes);
+    }
+  }
+};
+
+/// For a tile that reaches past the last column.
+HWY_NOINLINE inline void store_edge(const Multiply& m, int64_t row, int64_t rows, int64_t column, const float* sums,
+                                    int64_t pitch) {
+  for (int64_t r = 0; r < rows; ++r) {
+    for (int64_t at = column; at < m.columns; at += lanes) {
+      const int64_t offset = m.c_rows[row + r] + at;
+      Vector sum = load(sums + r * pitch + at - column);
+      if (m.accumulate) sum += load(m.c + offset, m.columns - at);
+      store_finished(sum, m.finish, m.c, offset, at, m.columns - at);
+    }
+  }
+}
+
+template <int rows, int vectors>
+HWY_NOINLINE void multiply_tile(const Multiply& m, int64_t row, int64_t column, Lookahead& lookahead) {
+  INGOT_UNROLL for (int r = 0; r < rows; ++r) {
+    __builtin_prefetch(m.c + m.c_rows[row + r] + column, 1);
+    if (m.finish.addend != nullptr) __builtin_prefetch(m.finish.addend + m.c_rows[row + r] + column);
+  }
+  Tile<rows, vectors> tile;
+  tile.compute(m, row, m.b + column / panel * m.panel_pitch, lookahead);
+  if (column + vectors * lanes <= m.columns) return tile.store_whole(m, row, column);
+
+  float sums[rows * vectors * lanes];
+  INGOT_UNROLL for (int r = 0; r < rows; ++r) {
+    INGOT_UNROLL for (int v = 0; v < vectors; ++v) store(tile.sums[r][v], sums + (r * vectors + v) * lanes);
+  }
+  store_edge(m, row, rows, column, sums, vectors * lanes);
+}
+
+template <int most = tile_rows>
+HWY_INLINE void multiply_rows(int64_t rows, const Multiply& m, int64_t row, int64_t column, Lookahead& lookahead) {
+  if (rows == most) return multiply_tile<most, panel_vectors>(m, row, column, lookahead);
+  if constexpr (most > 1) multiply_rows<most - 1>(rows, m, row, column, lookahead);
+}
+
+inline void multiply_panel(const Multiply& m, int64_t column) {
+  const int64_t tiles = (m.rows + tile_rows - 1) / tile_rows;
+  const float* next = column + panel < m.columns ? m.b + (column / panel + 1) * m.panel_pitch : m.next_b;
+  Lookahead lookahead{reinterpret_cast<uintptr_t>(m.b), 0};
+  if (next != nullptr && m.b_pitch == panel) {
+    constexpr int64_t bytes_per_advance = 2 * panel * sizeof(float);
+    lookahead = {reinterpret_cast<uintptr_t>(next), std::min<int64_t>((bytes_per_advance + tiles - 1) / tiles, 64)};
+  }
+  const bool half_is_enough = m.columns - column <= panel / 2;
+  for (int64_t row = 0; row < m.rows;) {
+    // The last two tiles share their rows, since a tile with few sums waits for each in turn.
+    const int64_t left = m.rows - row;
+    const int64_t rows = left >= 2 * tile_rows ? tile_rows : (left > tile_rows ? (left + 1) / 2 : left);
+    if (half_is_enough && rows == tile_rows) {
+      multiply_tile<tile_rows, panel_vectors / 2>(m, row, column, lookahead);
+    } else {
+      multiply_rows(rows, m, row, column, lookahead);
+    }
+    row += rows;
+  }
+}
+
+/// One or two rows take several panels at once, to have eight sums under way. Returns the columns done.
+template <int rows>
+int64_t multiply_few_rows(const Multiply& m) {
+  constexpr int vectors = 8 / rows;
+  Lookahead none{reinterpret_cast<uintptr_t>(m.a), 0};
+  int64_t column = 0;
+  for (; column + vectors * lanes <= m.columns; column += vectors * lanes) {
+    multiply_tile<rows, vectors>(m, 0, column, none);
+  }
+  return column;
+}
+
+inline void multiply(const Multiply& m) {
+  if (m.rows == 0) return;
+  int64_t column = 0;
+  if (m.rows == 1) column = multiply_few_rows<1>(m);
+  if (m.rows == 2) column = multiply_few_rows<2>(m);
+  for (; column < m.columns; column += panel) multiply_panel(m, column);
+}
+
+}  // namespace ingot::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
