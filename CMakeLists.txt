@@ -12,11 +12,15 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# bin/ and lib/ may be moved anywhere, as long as they stay side by side.
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
 add_subdirectory(src)
+add_subdirectory(src/api)
+add_subdirectory(cli)
 
 if(INGOT_TESTS)
   enable_testing()

@@ -22,3 +22,21 @@ ingot_header_library(protozero protozero/pbf_reader.hpp mapbox/protozero v1.7.1 
 ingot_header_library(highway hwy/highway.h google/highway 1.0.3 .)
 ingot_header_library(cli11 CLI/CLI.hpp CLIUtils/CLI11 v2.1.2 include)
 ingot_header_library(json nlohmann/json.hpp nlohmann/json v3.11.2 include)
+
+# The command line reads .npz files with zlib, linked statically so that it needs nothing where it is copied.
+find_path(INGOT_zlib_INCLUDE zlib.h)
+find_library(INGOT_zlib_LIBRARY libz.a)
+if(INGOT_zlib_INCLUDE AND INGOT_zlib_LIBRARY)
+  add_library(ingot::zlib STATIC IMPORTED)
+  set_target_properties(ingot::zlib PROPERTIES IMPORTED_LOCATION ${INGOT_zlib_LIBRARY})
+  target_include_directories(ingot::zlib INTERFACE ${INGOT_zlib_INCLUDE})
+else()
+  FetchContent_Declare(zlib GIT_REPOSITORY https://github.com/madler/zlib.git GIT_TAG v1.3.1 GIT_SHALLOW ON
+                       SOURCE_SUBDIR sources-only)
+  FetchContent_MakeAvailable(zlib)
+  set(inflate_sources adler32.c crc32.c inffast.c inflate.c inftrees.c zutil.c)
+  list(TRANSFORM inflate_sources PREPEND ${zlib_SOURCE_DIR}/)
+  add_library(ingot_zlib STATIC ${inflate_sources})
+  target_include_directories(ingot_zlib SYSTEM PUBLIC ${zlib_SOURCE_DIR})
+  add_library(ingot::zlib ALIAS ingot_zlib)
+endif()

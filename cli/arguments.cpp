@@ -1,0 +1,223 @@
+#include "arguments.hpp"
+
+#include <ingot/ingot.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <charconv>
+
+#include "commands.hpp"
+#include "text.hpp"
+
+namespace ingot::cli {
+namespace {
+
+bool is_number(std::string_view word) {
+  return !word.empty() && word.size() < 10 && word.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_device(std::string_view word) {
+  return word == "auto" || word == "cuda" || word == "cpu" || word == "reference" ||
+         (word.starts_with("cuda:") && is_number(word.substr(5)));
+}
+
+bool is_target(std::string_view word) {
+  return is_device(word) ||
+         (word.starts_with("sm_") && is_number(word.substr(3, word.size() - 3 - word.ends_with('a'))));
+}
+
+CLI::Validator expecting(bool (*accepts)(std::string_view), const std::string& expected) {
+  const auto check = [=](const std::string& word) {
+    return accepts(word) ? "" : text("expected {}, but found {}", expected, quote(word));
+  };
+  return {check, ""};
+}
+
+/// Reads "1x3x224x224". No sizes at all are a scalar's.
+std::optional<std::vector<int64_t>> parse_sizes(std::string_view word) {
+  std::vector<int64_t> sizes;
+  const char* const end = word.data() + word.size();
+  for (const char* next = word.data(); next != end;) {
+    if (!sizes.empty() && std::tolower(static_cast<unsigned char>(*next++)) != 'x') return std::nullopt;
+    const auto [rest, error] = std::from_chars(next, end, sizes.emplace_back());
+    if (error != std::errc() || sizes.back() < 0) return std::nullopt;
+    next = rest;
+  }
+  return sizes;
+}
+
+/// A name may itself hold colons, as TensorFlow's "input:0" does, and may be in single quotes.
+NamedShapes parse_shapes(const std::string& list) {
+  NamedShapes shapes;
+  for (const std::string& item : CLI::detail::split(list, ',')) {
+    const size_t colon = item.rfind(':');
+    const auto sizes = parse_sizes(CLI::detail::trim_copy(item.substr(colon + 1)));
+    if (colon == std::string::npos || colon == 0 || !sizes) {
+      throw CLI::ValidationError("--shapes", text("expected NAME:1x3x224x224, but found {}", quote(item)));
+    }
+    const std::string name = CLI::detail::trim_copy(item.substr(0, colon), " '");
+    if (!shapes.emplace(name, *sizes).second) {
+      throw CLI::ValidationError("--shapes", text("{} is given twice in one list", quote(name)));
+    }
+  }
+  return shapes;
+}
+
+/// Declares the commands, each with the flags that mean something to it.
+class Grammar {
+ public:
+  Grammar(CLI::App& program, Arguments& arguments) : program_(program), arguments_(arguments) {
+    add_build();
+    add_run();
+    add_bench();
+    add_inspect();
+  }
+
+ private:
+  void add_build() {
+    CLI::App& command = add_command("build", build, "Make an engine file, tuned for this machine or for --target");
+    command.add_option("-o,--output", arguments_.output, "The engine file to write")->type_name("ENGINE")->required();
+    add_targets(command);
+    add_inputs(command, "A sample input. Needed only if its elements decide axes or a rank");
+    add_common(command, true);
+    command.footer(
+        "Examples:\n"
+        "  ingot build model.onnx -o model.engine --precision fp16\n"
+        "  ingot build model.onnx -o model.engine --shapes images:1x3x224x224 --shapes images:64x3x224x224\n"
+        "  ingot build model.onnx -o model.engine --target sm_86 sm_90      (needs no GPU)");
+  }
+
+  void add_run() {
+    CLI::App& command = add_command("run", run, "Run a model on arrays from files, and summarise its outputs");
+    add_inputs(command, "A .npy, .npz or ONNX .pb file. Unnamed ones go in the model's order");
+    command.add_option("-o,--output", arguments_.output, "Write DIR/output_0.npy, output_1.npy, ...")->type_name("DIR");
+    command.add_option("--format", arguments_.format, "The format of those files (default: npy)")
+        ->type_name("npy|pb")
+        ->check(CLI::IsMember({"npy", "pb"}).description(""));
+    add_common(command, false);
+    command.footer(
+        "Examples:\n"
+        "  ingot run model.engine --input photo.npy --output results\n"
+        "  ingot run model.onnx --input input_ids=ids.npy --input attention_mask=mask.npy");
+  }
+
+  void add_bench() {
+    CLI::App& command = add_command("bench", bench, "Time a model, with its inputs already on the device");
+    add_inputs(command, "An input to time with. Others are random floats, or integer ones");
+    command.add_option("--repeats", arguments_.repeats, "How many runs to time (default: about a second's worth)")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000).description(""));
+    command.add_flag("--profile", arguments_.profile, "List each kernel with its layers, time, TFLOP/s and GB/s");
+    add_json(command);
+    add_common(command, false);
+    command.footer(
+        "Examples:\n"
+        "  ingot bench model.engine --shapes images:8x3x224x224 --profile\n"
+        "  ingot bench model.onnx --precision fp16 --json");
+  }
+
+  void add_inspect() {
+    CLI::App& command = add_command("inspect", inspect, "Show inputs, outputs, operators, plans and every problem");
+    add_json(command);
+    add_targets(command);
+    add_inputs(command, "A sample input. Needed only if its elements decide axes or a rank");
+    add_common(command, true);
+    command.footer("With --verbose it lists each plan's kernels. It exits with 1 if it finds a problem.");
+  }
+
+  CLI::App& add_command(const char* name, ExitStatus (*function)(const Arguments&), const char* summary) {
+    CLI::App& command = *program_.add_subcommand(name, summary)->group("Commands");
+    command.callback([&arguments = arguments_, function] { arguments.command = function; });
+    command.add_option("MODEL", arguments_.model, "An ONNX model or an engine file")->type_name("")->required();
+    return command;
+  }
+
+  void add_inputs(CLI::App& command, const char* help) {
+    command.add_option("-i,--input", arguments_.inputs, help)->type_name("[NAME=]FILE");
+  }
+
+  void add_json(CLI::App& command) { command.add_flag("--json", arguments_.json, "Print one JSON object"); }
+
+  void add_targets(CLI::App& command) {
+    command.add_option("--target", arguments_.targets, "Plan for these GPU architectures or devices instead")
+        ->type_name("sm_86|cpu")
+        ->delimiter(',')
+        ->check(expecting(is_target, "an architecture such as sm_86, or a device such as cpu"));
+  }
+
+  void add_shapes(CLI::App& command, bool repeatable) {
+    const auto store = [&shapes = arguments_.shapes, repeatable](const std::vector<std::string>& lists) {
+      if (!repeatable && lists.size() > 1) {
+        throw CLI::ValidationError("--shapes", "this command takes one; join several inputs with commas");
+      }
+      for (const std::string& list : lists) shapes.push_back(parse_shapes(list));
+    };
+    const char* help = repeatable ? "Tune a plan for these input shapes; repeat for more plans. Other shapes still run"
+                                  : "The shapes of inputs that come from no file";
+    command.add_option_function<std::vector<std::string>>("--shapes", store, help)
+        ->type_name("NAME:1x3x224x224[,...]")
+        ->allow_extra_args(false);
+  }
+
+  void add_common(CLI::App& command, bool several_plans) {
+    add_shapes(command, several_plans);
+    command
+        .add_option("--device", arguments_.device, "auto (the default: a GPU if one works), cuda[:N], cpu, reference")
+        ->type_name("DEVICE")
+        ->check(expecting(is_device, "auto, cuda, cuda:N, cpu or reference"));
+    // The library says which of these it has, so that asking for a missing one is not mistaken for a typing error.
+    const auto is_precision = [](std::string_view word) {
+      return word == "fp32" || word == "fp16" || word == "tf32" || word == "bf16" || word == "int8" || word == "fp8";
+    };
+    command
+        .add_option("--precision", arguments_.precision, "Default: the model's types. Inputs and outputs keep theirs")
+        ->type_name("fp32|fp16")
+        ->check(expecting(is_precision, "fp32 or fp16"));
+    command.add_option("--threads", arguments_.threads, "CPU threads (default: one for each usable core)")
+        ->type_name("N")
+        ->check(CLI::Range(0, 1024).description(""));
+    command.add_flag("--no-replan", arguments_.no_replan, "Refuse an engine file that has no plan for this device");
+    CLI::Option* verbose = command.add_flag("-v,--verbose", arguments_.verbose, "Log more");
+    command.add_flag("-q,--quiet", arguments_.quiet, "Log only warnings and errors")->excludes(verbose);
+  }
+
+  CLI::App& program_;
+  Arguments& arguments_;
+};
+
+std::string usage_error(const CLI::App* program, const CLI::Error& error) {
+  const auto commands = program->get_subcommands();
+  if (!commands.empty()) {
+    return text("error: {}\nSee: ingot {} --help\n", error.what(), commands.front()->get_name());
+  }
+  const std::vector<std::string> unknown = program->remaining();
+  const std::string problem = unknown.empty() ? "no command was given" : quote(unknown.front()) + " is not a command";
+  return text("error: {}\n\n{}", problem, program->help());
+}
+
+}  // namespace
+
+std::variant<Arguments, ExitStatus> parse_arguments(int count, const char* const* words) {
+  CLI::App program("Ingot turns an ONNX model into an engine tuned for a GPU or CPU, and runs it.", "ingot");
+  program.set_version_flag("--version", text("ingot {}", ingot_version()));
+  program.require_subcommand(1);
+  program.failure_message(usage_error);
+  program.get_formatter()->column_width(36);
+  program.get_formatter()->label("SUBCOMMAND", "COMMAND");
+
+  Arguments arguments;
+  const Grammar grammar(program, arguments);
+  program.footer(
+      "Each command has its own --help. Results go to stdout, and logs to stderr.\n"
+      "Exit status: 0 on success, 1 on failure, 2 on bad usage.\n"
+      "INGOT_CACHE_DIR moves the cache of tuned kernels. INGOT_NVRTC names the NVRTC library to use.");
+  try {
+    program.parse(count, words);
+  } catch (const CLI::ParseError& error) {
+    return program.exit(error) == 0 ? ExitStatus::success : ExitStatus::bad_usage;
+  }
+  return arguments;
+}
+
+}  // namespace ingot::cli

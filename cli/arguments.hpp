@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace ingot::cli {
+
+enum class ExitStatus : uint8_t { success = 0, failure = 1, bad_usage = 2 };
+
+/// What one --shapes says, by input name.
+using NamedShapes = std::map<std::string, std::vector<int64_t>>;
+
+/// The command line, checked for its grammar but not against any file.
+struct Arguments {
+  ExitStatus (*command)(const Arguments&) = nullptr;
+  std::string model;
+
+  /// Empty unless given.
+  std::string device;
+  std::string precision;
+  std::vector<std::string> targets;
+  std::vector<NamedShapes> shapes;
+  int threads = 0;
+  bool no_replan = false;
+  bool verbose = false;
+  bool quiet = false;
+
+  /// Each is FILE or NAME=FILE.
+  std::vector<std::string> inputs;
+  std::string output;
+  std::string format = "npy";
+  bool json = false;
+
+  int repeats = 0;
+  bool profile = false;
+  std::string report;
+
+  std::string source;
+  std::optional<double> tolerance;
+};
+
+/// Gives a status if there is nothing left to do: it has printed help, the version or what is wrong.
+std::variant<Arguments, ExitStatus> parse_arguments(int count, const char* const* words);
+
+}  // namespace ingot::cli

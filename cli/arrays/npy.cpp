@@ -1,0 +1,171 @@
+#include "arrays/npy.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+
+#include "arrays/bytes.hpp"
+
+namespace ingot::cli {
+namespace {
+
+constexpr std::string_view magic = "\x93NUMPY";
+constexpr size_t largest_rank = 64;
+
+struct NumpyType {
+  std::string_view code;
+  DataType type;
+
+  size_t bytes() const { return code[1] - '0'; }
+};
+
+constexpr std::array<NumpyType, 12> numpy_types = {{
+    {"f2", INGOT_FLOAT16},
+    {"f4", INGOT_FLOAT32},
+    {"f8", INGOT_FLOAT64},
+    {"i1", INGOT_INT8},
+    {"i2", INGOT_INT16},
+    {"i4", INGOT_INT32},
+    {"i8", INGOT_INT64},
+    {"u1", INGOT_UINT8},
+    {"u2", INGOT_UINT16},
+    {"u4", INGOT_UINT32},
+    {"u8", INGOT_UINT64},
+    {"b1", INGOT_BOOL},
+}};
+
+struct Header {
+  NumpyType element;
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+};
+
+std::string_view skip(std::string_view source, std::string_view letters) {
+  return source.substr(std::min(source.find_first_not_of(letters), source.size()));
+}
+
+/// The dictionary's text from the value of `key` on.
+std::string_view value_of(std::string_view dictionary, std::string_view key) {
+  const size_t position = dictionary.find(key);
+  if (position == std::string_view::npos) fail("its NumPy header is damaged: it has no '{}'", key);
+  return skip(skip(dictionary.substr(position + key.size()), "'\""), ": ");
+}
+
+void parse_element(std::string_view value, Header& header) {
+  if (value.starts_with('[')) fail("it holds a structured array; expected plain numbers. Save one field at a time");
+  value = skip(value, "'\"");
+  header.big_endian = value.starts_with('>');
+  const std::string_view code = skip(value.substr(0, value.find_first_of("'\"")), "<>|=");
+  if (code.starts_with('O')) {
+    fail(
+        "it holds pickled Python objects; expected numbers. Save an array of one shape and a numeric type, or use "
+        "numpy.savez for several");
+  }
+  const auto found = std::ranges::find(numpy_types, code, &NumpyType::code);
+  if (found == numpy_types.end()) {
+    fail("it holds the NumPy type {}; expected floats of up to 64 bits, integers or booleans. Convert it with astype",
+         quote(code.substr(0, 32)));
+  }
+  header.element = *found;
+}
+
+Shape parse_shape(std::string_view value) {
+  Shape shape;
+  // Python 2 wrote sizes as "3L".
+  for (value = skip(value, "( "); !value.starts_with(')'); value = skip(value, "L, ")) {
+    int64_t size = 0;
+    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), size);
+    if (error != std::errc() || size < 0 || shape.size() == largest_rank) {
+      fail("its NumPy header is damaged: expected a shape of at most {} sizes", largest_rank);
+    }
+    shape.push_back(size);
+    value.remove_prefix(end - value.data());
+  }
+  return shape;
+}
+
+Header parse_header(std::string_view dictionary) {
+  Header header;
+  parse_element(value_of(dictionary, "descr"), header);
+  header.fortran_order = value_of(dictionary, "fortran_order").starts_with("True");
+  header.shape = parse_shape(value_of(dictionary, "shape"));
+  return header;
+}
+
+uint64_t data_bytes(const Header& header) {
+  uint64_t bytes = header.element.bytes();
+  for (const int64_t size : header.shape) {
+    if (__builtin_mul_overflow(bytes, size, &bytes)) fail("its shape {} is too large", shape_text(header.shape));
+  }
+  return bytes;
+}
+
+/// Copies elements whose first axis varies fastest to where the last does.
+void copy_from_fortran_order(std::string_view source, const Header& header, char* target) {
+  const size_t width = header.element.bytes();
+  const Shape& shape = header.shape;
+  Shape strides(shape.size(), static_cast<int64_t>(width));
+  for (size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+
+  Shape index(shape.size(), 0);
+  for (size_t offset = 0; offset < source.size(); offset += width) {
+    std::memcpy(target, &source[offset], width);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (++index[axis] < shape[axis]) {
+        target += strides[axis];
+        break;
+      }
+      target -= strides[axis] * (shape[axis] - 1);
+      index[axis] = 0;
+    }
+  }
+}
+
+}  // namespace
+
+bool is_npy(std::string_view file) { return file.starts_with(magic); }
+
+Tensor parse_npy(std::string_view file) {
+  if (!is_npy(file)) fail("it is not a NumPy array");
+  const uint64_t version = little_endian<uint8_t>(file, 6);
+  if (version < 1 || version > 3) fail("it has version {} of NumPy's format; expected 1, 2 or 3", version);
+  const uint64_t start = version == 1 ? 10 : 12;
+  const uint64_t length = version == 1 ? little_endian<uint16_t>(file, 8) : little_endian<uint32_t>(file, 8);
+  const Header header = parse_header(part(file, start, length));
+  const std::string_view source = part(file, start + length, data_bytes(header));
+
+  Tensor tensor(header.element.type, header.shape);
+  char* const target = static_cast<char*>(tensor.data());
+  if (header.fortran_order && !source.empty()) {
+    copy_from_fortran_order(source, header, target);
+  } else {
+    std::ranges::copy(source, target);
+  }
+  if (header.big_endian) {
+    const size_t width = header.element.bytes();
+    for (size_t offset = 0; offset < source.size(); offset += width) {
+      std::reverse(target + offset, target + offset + width);
+    }
+  }
+  return tensor;
+}
+
+bool numpy_has(DataType type) { return std::ranges::count(numpy_types, type, &NumpyType::type) > 0; }
+
+std::string npy_header(const Tensor& tensor) {
+  const auto element = std::ranges::find(numpy_types, tensor.type(), &NumpyType::type);
+  if (element == numpy_types.end()) fail("NumPy has no type {}; use --format pb", type_name(tensor.type()));
+  std::string sizes;
+  for (const int64_t size : tensor.shape()) sizes += text("{},", size);
+  std::string dictionary = text("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                                element->bytes() == 1 ? '|' : '<', element->code, sizes);
+  // The elements start at a multiple of 64 bytes, after a newline.
+  dictionary.append(63 - (10 + dictionary.size()) % 64, ' ').push_back('\n');
+  const std::string version_and_length = {1, 0, static_cast<char>(dictionary.size() % 256),
+                                          static_cast<char>(dictionary.size() / 256)};
+  return std::string(magic) + version_and_length + dictionary;
+}
+
+}  // namespace ingot::cli

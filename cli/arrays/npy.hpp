@@ -1,0 +1,21 @@
+#pragma once
+
+#include <ingot/ingot.hpp>
+#include <string>
+#include <string_view>
+
+// NumPy's format for one array: a magic string, a Python dictionary that describes the array, then its elements.
+namespace ingot::cli {
+
+bool is_npy(std::string_view file);
+
+/// Takes either byte order, and C or Fortran order.
+Tensor parse_npy(std::string_view file);
+
+/// False for bfloat16, and for the 8-bit floats and narrower types.
+bool numpy_has(DataType type);
+
+/// What precedes the tensor's bytes in its file.
+std::string npy_header(const Tensor& tensor);
+
+}  // namespace ingot::cli

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "arguments.hpp"
+
+// Each prints its results to stdout, and throws one message if it cannot do its work.
+namespace ingot::cli {
+
+ExitStatus build(const Arguments& arguments);
+ExitStatus run(const Arguments& arguments);
+ExitStatus bench(const Arguments& arguments);
+ExitStatus inspect(const Arguments& arguments);
+
+}  // namespace ingot::cli

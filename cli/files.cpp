@@ -1,0 +1,90 @@
+#include "files.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+
+#include "console.hpp"
+
+namespace ingot::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, CloseFile>;
+
+bool write_pieces(const std::string& path, std::initializer_list<std::string_view> pieces) {
+  File file(std::fopen(path.c_str(), "wb"));
+  if (!file) return false;
+  for (const std::string_view piece : pieces) {
+    if (!piece.empty() && std::fwrite(piece.data(), piece.size(), 1, file.get()) != 1) return false;
+  }
+  return std::fclose(file.release()) == 0;
+}
+
+}  // namespace
+
+bool exists(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+bool are_same_file(const std::string& a, const std::string& b) {
+  std::error_code ignored;
+  return fs::equivalent(a, b, ignored);
+}
+
+int64_t file_size(const std::string& path) {
+  std::error_code error;
+  const auto size = static_cast<int64_t>(fs::file_size(path, error));
+  return error ? 0 : size;
+}
+
+std::string read_file(const std::string& path) {
+  const File file(std::fopen(path.c_str(), "rb"));
+  if (!file) fail("cannot read {}: {}", quote(path), std::strerror(errno));
+  std::string contents;
+  contents.reserve(file_size(path));
+  std::array<char, 65536> piece = {};
+  while (const size_t size = std::fread(piece.data(), 1, piece.size(), file.get())) contents.append(piece.data(), size);
+  if (std::ferror(file.get()) != 0) fail("cannot read {}: {}", quote(path), std::strerror(errno));
+  return contents;
+}
+
+void write_file(const std::string& path, std::initializer_list<std::string_view> pieces) {
+  // Renaming over a device or a pipe, such as /dev/stdout, would replace it.
+  const bool in_place = exists(path) && !fs::is_regular_file(fs::symlink_status(path));
+  const std::string draft = in_place ? path : text("{}.{}.tmp", path, getpid());
+  without_interruption([&] {
+    if (write_pieces(draft, pieces) && (in_place || std::rename(draft.c_str(), path.c_str()) == 0)) return;
+    const int reason = errno;
+    if (!in_place) std::remove(draft.c_str());
+    fail("cannot write {}: {}", quote(path), std::strerror(reason));
+  });
+}
+
+void make_folder(const std::string& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) fail("cannot make the folder {}: {}", quote(path), error.message());
+}
+
+void prepare_to_write(const std::string& path) {
+  if (fs::is_directory(path) || !fs::path(path).has_filename()) {
+    fail("cannot write {}: expected the name of a file, not of a folder", quote(path));
+  }
+  if (exists(path)) return;
+  const std::string folder = fs::path(path).has_parent_path() ? fs::path(path).parent_path().string() : ".";
+  make_folder(folder);
+  if (access(folder.c_str(), W_OK) != 0) fail("cannot write {}: {}", quote(path), std::strerror(errno));
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "inputs.hpp"
+
+namespace ingot::cli {
+
+/// MODEL, which is an ONNX file or an engine file, together with the inputs given for it.
+class Model {
+ public:
+  /// Reads the input files, and only looks at what kind of file MODEL is.
+  explicit Model(Arguments arguments);
+
+  bool is_engine_file() const { return is_engine_file_; }
+
+  /// Of an ONNX file. If this throws, `network()` still knows what was found.
+  void parse();
+  const Network& network() const { return network_; }
+
+  /// Loads an engine file, or builds an engine from an ONNX file. With `every_input`, one that is not given is an
+  /// error.
+  Engine open(bool every_input = false);
+  /// Plans an engine file afresh.
+  Engine rebuild();
+
+  /// After either: by input, its array, or no tensor if none was given.
+  const std::vector<Tensor>& inputs() const { return inputs_; }
+
+ private:
+  Options options() const;
+  void match(const std::vector<Value>& ports, bool every_input);
+  Options options_with_shapes(const std::vector<Value>& ports) const;
+
+  Arguments arguments_;
+  bool is_engine_file_;
+  std::vector<GivenArray> arrays_;
+  Network network_;
+  bool parsed_ = false;
+  std::vector<Tensor> inputs_;
+};
+
+}  // namespace ingot::cli

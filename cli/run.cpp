@@ -1,0 +1,82 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <span>
+
+#include "arrays/npy.hpp"
+#include "commands.hpp"
+#include "console.hpp"
+#include "files.hpp"
+#include "model.hpp"
+
+namespace ingot::cli {
+namespace {
+
+std::string number_text(double value) {
+  return value == std::trunc(value) && std::abs(value) < 1e15 ? text("{:.0f}", value) : text("{:.6g}", value);
+}
+
+std::string statistics(std::span<const double> values) {
+  double least = std::numeric_limits<double>::infinity();
+  double most = -least;
+  double sum = 0;
+  size_t finite = 0;
+  for (const double value : values) {
+    if (!std::isfinite(value)) continue;
+    least = std::min(least, value);
+    most = std::max(most, value);
+    sum += value;
+    ++finite;
+  }
+  if (finite == 0) return "every element is NaN or infinite";
+  const std::string others = finite < values.size() ? text("; {} NaN or infinite", values.size() - finite) : "";
+  return text("min {}, max {}, mean {}{}", number_text(least), number_text(most),
+              number_text(sum / static_cast<double>(finite)), others);
+}
+
+void print_values(const Tensor& tensor) {
+  constexpr size_t most_shown = 10;
+  const Tensor wide = tensor.convert(INGOT_FLOAT64);
+  const std::span<const double> values(wide.data<double>(), wide.count());
+  std::vector<std::string> shown;
+  for (const double value : values.first(std::min(values.size(), most_shown))) shown.push_back(number_text(value));
+  print("  [{}{}]", join(shown), values.size() > most_shown ? ", ..." : "");
+  if (values.size() > most_shown) print("  {}", statistics(values));
+}
+
+void save_npy(const std::string& path, Tensor tensor) {
+  if (!numpy_has(tensor.type())) {
+    const DataType wider = is_float(tensor.type()) ? INGOT_FLOAT32 : INGOT_INT8;
+    log(INGOT_LOG_INFO,
+        text("note: NumPy has no {}, so {} holds {}", type_name(tensor.type()), quote(path), type_name(wider)));
+    tensor = tensor.convert(wider);
+  }
+  write_file(path, {npy_header(tensor), {static_cast<const char*>(tensor.data()), tensor.bytes()}});
+}
+
+}  // namespace
+
+ExitStatus run(const Arguments& arguments) {
+  Model model(arguments);
+  const Engine engine = model.open(true);
+  const std::vector<Tensor> outputs = Context(engine).run(model.inputs());
+
+  if (!arguments.output.empty()) make_folder(arguments.output);
+  const std::vector<Value> ports = engine.outputs();
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const Tensor& output = outputs[index];
+    const std::string name = ports[index].name();
+    std::string line = text("{}: {}{}", printable(name), type_name(output.type()), shape_text(output.shape()));
+    if (!arguments.output.empty()) {
+      const char* separator = arguments.output.ends_with('/') ? "" : "/";
+      const std::string path = text("{}{}output_{}.{}", arguments.output, separator, index, arguments.format);
+      arguments.format == "pb" ? write_file(path, {output.to_onnx(name)}) : save_npy(path, output);
+      line += " -> " + printable(path);
+    }
+    print_line(line);
+    print_values(output);
+  }
+  return ExitStatus::success;
+}
+
+}  // namespace ingot::cli

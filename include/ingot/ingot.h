@@ -1,0 +1,313 @@
+/* Ingot's C interface. It is C99, and its ABI only ever grows.
+ *
+ * Errors.   A function that can fail returns a status, and ingot_last_error() then says what went wrong. A failed call
+ *           makes no handle. The other functions give 0 or NULL for a NULL handle or an index out of range.
+ * Handles.  What a function hands out through a non-const handle pointer is the caller's to destroy. Handles keep what
+ *           they need alive, so any order of destruction is safe, and destroying NULL does nothing. Const handles and
+ *           strings are borrowed from the handle that gave them.
+ * Threads.  Threads may share a handle as long as they only pass it as const. So an engine serves many threads, and
+ *           each of them has a context of its own.
+ * Data.     Strings and paths are UTF-8. Tensors are dense and row-major. Arguments are copied unless a comment says
+ *           otherwise.
+ */
+#ifndef INGOT_INGOT_H
+#define INGOT_INGOT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(_WIN32) && defined(INGOT_BUILDING_LIBRARY)
+#define INGOT_API __declspec(dllexport)
+#elif defined(_WIN32)
+#define INGOT_API __declspec(dllimport)
+#else
+#define INGOT_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Basics ------------------------------------------------------------------------------------------------------ */
+
+/* Later releases may add values to every enumeration. */
+typedef int32_t ingot_status;
+enum {
+  INGOT_OK = 0,
+  INGOT_ERROR_INVALID = 1,     /* The model, a file's contents or an argument is wrong. */
+  INGOT_ERROR_UNSUPPORTED = 2, /* Valid, but this release cannot do it. */
+  INGOT_ERROR_FILE = 3,        /* The operating system refused to read or write. */
+  INGOT_ERROR_DEVICE = 4,      /* The GPU, its driver or NVRTC is missing or failed. */
+  INGOT_ERROR_MEMORY = 5,
+  INGOT_ERROR_CANCELLED = 6, /* A callback asked to stop. */
+  INGOT_ERROR_INTERNAL = 7   /* A bug in Ingot. */
+};
+
+/* Numbered as ONNX numbers them. Elements narrower than a byte are packed, the first in the low bits. */
+typedef int32_t ingot_dtype;
+enum {
+  INGOT_FLOAT32 = 1,
+  INGOT_UINT8 = 2,
+  INGOT_INT8 = 3,
+  INGOT_UINT16 = 4,
+  INGOT_INT16 = 5,
+  INGOT_INT32 = 6,
+  INGOT_INT64 = 7,
+  INGOT_STRING = 8,
+  INGOT_BOOL = 9,
+  INGOT_FLOAT16 = 10,
+  INGOT_FLOAT64 = 11,
+  INGOT_UINT32 = 12,
+  INGOT_UINT64 = 13,
+  INGOT_BFLOAT16 = 16,
+  INGOT_FLOAT8_E4M3FN = 17,
+  INGOT_FLOAT8_E4M3FNUZ = 18,
+  INGOT_FLOAT8_E5M2 = 19,
+  INGOT_FLOAT8_E5M2FNUZ = 20,
+  INGOT_UINT4 = 21,
+  INGOT_INT4 = 22,
+  INGOT_FLOAT4_E2M1 = 23,
+  INGOT_FLOAT8_E8M0 = 24,
+  INGOT_UINT2 = 25,
+  INGOT_INT2 = 26
+};
+
+/* In a shape: a size that is known only when the engine runs. */
+enum { INGOT_DYNAMIC = -1 };
+
+typedef struct ingot_buffer ingot_buffer;
+typedef struct ingot_tensor ingot_tensor;
+typedef struct ingot_value ingot_value;
+typedef struct ingot_node ingot_node;
+typedef struct ingot_network ingot_network;
+typedef struct ingot_options ingot_options;
+typedef struct ingot_engine ingot_engine;
+typedef struct ingot_context ingot_context;
+
+/* As "0.1.0". */
+INGOT_API const char* ingot_version(void);
+/* The message of this thread's latest failure. It lasts until the next one. */
+INGOT_API const char* ingot_last_error(void);
+/* As "float32"; NULL for a number that is no type. */
+INGOT_API const char* ingot_dtype_name(ingot_dtype dtype);
+
+typedef int32_t ingot_file_kind;
+enum { INGOT_FILE_ONNX = 1, INGOT_FILE_ENGINE = 2 };
+/* Tells an engine file from what may be an ONNX model, without validating either. */
+INGOT_API ingot_status ingot_identify_file(const char* path, ingot_file_kind* kind);
+
+/* A buffer holds bytes that the library made. A zero byte follows them, so text can be used as a C string. */
+INGOT_API const char* ingot_buffer_data(const ingot_buffer* buffer);
+INGOT_API size_t ingot_buffer_size(const ingot_buffer* buffer);
+INGOT_API void ingot_buffer_destroy(ingot_buffer* buffer);
+
+/* ---- Tensors: arrays in host memory ------------------------------------------------------------------------------ */
+
+/* Holds a copy of `data`, or zeros if that is NULL. */
+INGOT_API ingot_status ingot_tensor_create(ingot_dtype dtype, const int64_t* shape, size_t rank, const void* data,
+                                           ingot_tensor** tensor);
+/* Uses `data` in place. It must be aligned for its elements and outlive the tensor. Ingot never writes to it. */
+INGOT_API ingot_status ingot_tensor_wrap(ingot_dtype dtype, const int64_t* shape, size_t rank, const void* data,
+                                         ingot_tensor** tensor);
+/* Floats are rounded. It is an error if an integer or boolean `dtype` cannot hold a value exactly. */
+INGOT_API ingot_status ingot_tensor_convert(const ingot_tensor* tensor, ingot_dtype dtype, ingot_tensor** converted);
+/* From and to ONNX's TensorProto, which is what a .pb file holds. `name` may be NULL in both. */
+INGOT_API ingot_status ingot_tensor_from_onnx(const void* data, size_t size, ingot_buffer** name,
+                                              ingot_tensor** tensor);
+INGOT_API ingot_status ingot_tensor_to_onnx(const ingot_tensor* tensor, const char* name, ingot_buffer** message);
+INGOT_API void ingot_tensor_destroy(ingot_tensor* tensor);
+
+INGOT_API ingot_dtype ingot_tensor_dtype(const ingot_tensor* tensor);
+INGOT_API size_t ingot_tensor_rank(const ingot_tensor* tensor);
+INGOT_API const int64_t* ingot_tensor_shape(const ingot_tensor* tensor);
+INGOT_API void* ingot_tensor_data(const ingot_tensor* tensor);
+INGOT_API size_t ingot_tensor_bytes(const ingot_tensor* tensor);
+
+/* ---- Values: what flows through a network, and an engine's inputs and outputs ------------------------------------ */
+
+INGOT_API const char* ingot_value_name(const ingot_value* value);
+INGOT_API ingot_dtype ingot_value_dtype(const ingot_value* value);
+INGOT_API size_t ingot_value_rank(const ingot_value* value);
+/* Each size is a number or INGOT_DYNAMIC. */
+INGOT_API const int64_t* ingot_value_shape(const ingot_value* value);
+/* One size as text: "224", "batch" or "2*batch + 1". Sizes with the same text are equal. */
+INGOT_API const char* ingot_value_size_text(const ingot_value* value, size_t axis);
+
+/* ---- Nodes: one ONNX operator, to be added to a network ---------------------------------------------------------- */
+
+/* `type` is ONNX's name for the operator, such as "Conv". */
+INGOT_API ingot_status ingot_node_create(const char* type, ingot_node** node);
+INGOT_API void ingot_node_destroy(ingot_node* node);
+/* For errors and profiles. */
+INGOT_API ingot_status ingot_node_set_name(ingot_node* node, const char* name);
+/* By default the domain is "", ONNX's own, and the version is 0, the newest. */
+INGOT_API ingot_status ingot_node_set_opset(ingot_node* node, const char* domain, int64_t version);
+
+INGOT_API ingot_status ingot_node_set_int(ingot_node* node, const char* attribute, int64_t value);
+INGOT_API ingot_status ingot_node_set_float(ingot_node* node, const char* attribute, double value);
+INGOT_API ingot_status ingot_node_set_string(ingot_node* node, const char* attribute, const char* value);
+INGOT_API ingot_status ingot_node_set_tensor(ingot_node* node, const char* attribute, const ingot_tensor* value);
+INGOT_API ingot_status ingot_node_set_ints(ingot_node* node, const char* attribute, const int64_t* values,
+                                           size_t count);
+INGOT_API ingot_status ingot_node_set_floats(ingot_node* node, const char* attribute, const double* values,
+                                             size_t count);
+INGOT_API ingot_status ingot_node_set_strings(ingot_node* node, const char* attribute, const char* const* values,
+                                              size_t count);
+
+/* ---- Networks: a model before it is built ------------------------------------------------------------------------ */
+
+INGOT_API ingot_status ingot_network_create(ingot_network** network);
+INGOT_API void ingot_network_destroy(ingot_network* network);
+
+/* Adds an ONNX model's inputs, nodes and outputs. If nodes are invalid or unsupported, the message lists them, and the
+ * network can still be described. The file must not be rewritten in place while the network or its engines live. */
+INGOT_API ingot_status ingot_network_parse_file(ingot_network* network, const char* path);
+/* External data is looked for under `folder`, and refused if that is NULL. */
+INGOT_API ingot_status ingot_network_parse_memory(ingot_network* network, const void* data, size_t size,
+                                                  const char* folder);
+/* Says, before parsing, what an input will be. It is used only if the input's elements decide axes or a rank, or if the
+ * model does not give its rank. With a NULL name it goes to the model's next input that has not been named. */
+INGOT_API ingot_status ingot_network_fix_input(ingot_network* network, const char* name, const ingot_tensor* tensor);
+
+/* `size_names` may be NULL, as may its entries. Dynamic sizes with the same name are equal. */
+INGOT_API ingot_status ingot_network_add_input(ingot_network* network, const char* name, ingot_dtype dtype,
+                                               const int64_t* shape, const char* const* size_names, size_t rank,
+                                               const ingot_value** value);
+/* `name` may be NULL. */
+INGOT_API ingot_status ingot_network_add_constant(ingot_network* network, const char* name, const ingot_tensor* tensor,
+                                                  const ingot_value** value);
+/* A NULL input is an optional one left out. A failure leaves the network usable. */
+INGOT_API ingot_status ingot_network_add_node(ingot_network* network, const ingot_node* node,
+                                              const ingot_value* const* inputs, size_t input_count,
+                                              const ingot_value** outputs, size_t output_count);
+INGOT_API ingot_status ingot_network_add_output(ingot_network* network, const char* name, const ingot_value* value);
+
+/* An input, an output, a named constant, or any value of a parsed model. */
+INGOT_API ingot_status ingot_network_find(ingot_network* network, const char* name, const ingot_value** value);
+INGOT_API size_t ingot_network_input_count(const ingot_network* network);
+INGOT_API size_t ingot_network_output_count(const ingot_network* network);
+INGOT_API const ingot_value* ingot_network_input(const ingot_network* network, size_t index);
+INGOT_API const ingot_value* ingot_network_output(const ingot_network* network, size_t index);
+/* JSON: inputs and outputs, and the producer, opsets, operators and problems of the model that was parsed last. */
+INGOT_API ingot_status ingot_network_describe(const ingot_network* network, ingot_buffer** json);
+
+/* ---- Options: how to build or load an engine. Wherever they are taken, NULL means the defaults. ------------------ */
+
+typedef int32_t ingot_severity;
+enum { INGOT_LOG_WARNING = 1, INGOT_LOG_INFO = 2, INGOT_LOG_VERBOSE = 3 };
+
+/* These two are called only during a call that was given the options, and on its thread. */
+typedef void (*ingot_log_callback)(void* user, ingot_severity severity, const char* message);
+/* Returns 0 to go on, and anything else to cancel. */
+typedef int (*ingot_progress_callback)(void* user, const char* stage, int64_t done, int64_t total);
+
+INGOT_API ingot_status ingot_options_create(ingot_options** options);
+INGOT_API void ingot_options_destroy(ingot_options* options);
+
+/* "auto" (the default: a GPU if one works, else the CPU), "cuda", "cuda:N", "cpu" or "reference". With "none", an
+ * engine can only be described and saved. */
+INGOT_API ingot_status ingot_options_set_device(ingot_options* options, const char* device);
+/* For the CPU. The default, 0, is one for each usable core. */
+INGOT_API ingot_status ingot_options_set_threads(ingot_options* options, int32_t threads);
+/* "model" (the default: its own types), "fp32" or "fp16". Inputs and outputs keep their types. */
+INGOT_API ingot_status ingot_options_set_precision(ingot_options* options, const char* precision);
+/* Plans for an architecture such as "sm_86", which need not be present, or for a device by its name. An engine built
+ * with targets can only be described and saved. */
+INGOT_API ingot_status ingot_options_add_target(ingot_options* options, const char* target);
+/* Plan number `plan` is tuned for this shape of this input. Plans are numbered from 0, with no gaps. Shapes are hints:
+ * any valid shape runs. */
+INGOT_API ingot_status ingot_options_set_shape(ingot_options* options, size_t plan, const char* input,
+                                               const int64_t* shape, size_t rank);
+/* Whether an engine file with no plan for this device and release is planned again (the default) or refused. */
+INGOT_API ingot_status ingot_options_set_replan(ingot_options* options, int allowed);
+INGOT_API ingot_status ingot_options_set_log_callback(ingot_options* options, ingot_log_callback callback, void* user);
+INGOT_API ingot_status ingot_options_set_progress_callback(ingot_options* options, ingot_progress_callback callback,
+                                                           void* user);
+
+/* ---- Engines: a network made ready for a device ------------------------------------------------------------------ */
+
+/* Returns 0 to go on, and anything else to cancel. */
+typedef int (*ingot_write_callback)(void* user, const void* data, size_t size);
+
+INGOT_API ingot_status ingot_engine_build(const ingot_network* network, const ingot_options* options,
+                                          ingot_engine** engine);
+/* Plans an engine's network afresh, for other devices or shapes. A precision that was chosen cannot be changed. */
+INGOT_API ingot_status ingot_engine_rebuild(const ingot_engine* source, const ingot_options* options,
+                                            ingot_engine** engine);
+/* An engine holds machine code: trust it as you would a program. Its file must not be rewritten in place while the
+ * engine lives; replacing it, as ingot_engine_save does, is safe. */
+INGOT_API ingot_status ingot_engine_load(const char* path, const ingot_options* options, ingot_engine** engine);
+INGOT_API ingot_status ingot_engine_load_memory(const void* data, size_t size, const ingot_options* options,
+                                                ingot_engine** engine);
+INGOT_API void ingot_engine_destroy(ingot_engine* engine);
+
+/* A failure leaves any file at `path` as it was. */
+INGOT_API ingot_status ingot_engine_save(const ingot_engine* engine, const char* path);
+/* Hands over the same bytes, piece by piece. */
+INGOT_API ingot_status ingot_engine_write(const ingot_engine* engine, ingot_write_callback callback, void* user);
+
+INGOT_API size_t ingot_engine_input_count(const ingot_engine* engine);
+INGOT_API size_t ingot_engine_output_count(const ingot_engine* engine);
+INGOT_API const ingot_value* ingot_engine_input(const ingot_engine* engine, size_t index);
+INGOT_API const ingot_value* ingot_engine_output(const ingot_engine* engine, size_t index);
+INGOT_API ingot_status ingot_engine_find_input(const ingot_engine* engine, const char* name, size_t* index);
+INGOT_API ingot_status ingot_engine_find_output(const ingot_engine* engine, const char* name, size_t* index);
+/* The shape of an input that the first plan was tuned for. It has the input's rank. */
+INGOT_API const int64_t* ingot_engine_default_shape(const ingot_engine* engine, size_t input);
+/* "cuda", "cpu", "reference" or "none". With "cuda" a context's buffers are GPU memory, and otherwise host memory. */
+INGOT_API const char* ingot_engine_device(const ingot_engine* engine);
+/* JSON: inputs, outputs, operators, plans, kernels and memory. */
+INGOT_API ingot_status ingot_engine_describe(const ingot_engine* engine, ingot_buffer** json);
+
+/* ---- Contexts: the working memory of one run at a time. Inputs and outputs are in the engine's order. ------------ */
+
+/* Returns device memory for an output once its shape is known, or NULL to fail the run. NULL is fine for 0 bytes. */
+typedef void* (*ingot_output_allocator)(void* user, size_t output, const int64_t* shape, size_t rank, size_t bytes);
+
+INGOT_API ingot_status ingot_context_create(const ingot_engine* engine, ingot_context** context);
+INGOT_API void ingot_context_destroy(ingot_context* context);
+
+/* The simple way: runs on host tensors, waits, and makes a new tensor for each output. */
+INGOT_API ingot_status ingot_context_run(ingot_context* context, const ingot_tensor* const* inputs, size_t input_count,
+                                         ingot_tensor** outputs, size_t output_count);
+
+/* Needed before ingot_context_enqueue for each input with dynamic sizes. It lasts until it is set again. */
+INGOT_API ingot_status ingot_context_set_input_shape(ingot_context* context, size_t input, const int64_t* shape,
+                                                     size_t rank);
+/* For the input shapes now set. A size that depends on data is INGOT_DYNAMIC until a run, and then that run's. */
+INGOT_API ingot_status ingot_context_output_shape(ingot_context* context, size_t output, int64_t* shape, size_t rank);
+/* Starts a run on the caller's buffers in the device's memory. `stream` is a CUDA stream of the primary context, or
+ * NULL. On a GPU it returns without waiting, unless a size or a branch depends on data. An output may overlap no other
+ * buffer. A NULL output is asked of the output allocator, and one whose size depends on data must be NULL. */
+INGOT_API ingot_status ingot_context_enqueue(ingot_context* context, const void* const* inputs, size_t input_count,
+                                             void* const* outputs, size_t output_count, void* stream);
+INGOT_API ingot_status ingot_context_set_output_allocator(ingot_context* context, ingot_output_allocator allocator,
+                                                          void* user);
+
+/* The working memory that the input shapes now set need. */
+INGOT_API ingot_status ingot_context_arena_bytes(ingot_context* context, size_t* bytes);
+/* Works in the caller's device memory, aligned to 256 bytes, from now on; NULL goes back to the context's own. An arena
+ * holds nothing between runs, so contexts that run in turn may share one. */
+INGOT_API ingot_status ingot_context_set_arena(ingot_context* context, void* memory, size_t bytes);
+
+/* Makes an output the next run's input, kept on the device: a recurrent state, a key-value cache. It starts as zeros.
+ * Both keep their places in every list: pass NULL for them, and ingot_context_run gives NULL for the output. */
+INGOT_API ingot_status ingot_context_link_state(ingot_context* context, size_t output, size_t input);
+INGOT_API ingot_status ingot_context_reset_state(ingot_context* context);
+INGOT_API ingot_status ingot_context_set_state(ingot_context* context, size_t input, const ingot_tensor* tensor);
+INGOT_API ingot_status ingot_context_get_state(ingot_context* context, size_t input, ingot_tensor** tensor);
+
+/* Copies the inputs to the device, warms up, and gives the time of each of `repeats` runs. */
+INGOT_API ingot_status ingot_context_time(ingot_context* context, const ingot_tensor* const* inputs, size_t input_count,
+                                          double* milliseconds, size_t repeats);
+/* JSON: the device, the arena and the kernels for the input shapes now set. */
+INGOT_API ingot_status ingot_context_describe(ingot_context* context, ingot_buffer** json);
+/* The same for these inputs, with each kernel's median time over `repeats` runs. */
+INGOT_API ingot_status ingot_context_profile(ingot_context* context, const ingot_tensor* const* inputs,
+                                             size_t input_count, size_t repeats, ingot_buffer** json);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

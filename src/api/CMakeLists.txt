@@ -1,0 +1,12 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(ingot SHARED ${sources})
+add_library(ingot::ingot ALIAS ingot)
+target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_definitions(ingot PRIVATE INGOT_BUILDING_LIBRARY INGOT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ingot PRIVATE ingot_engine ingot::json ingot_warnings)
+
+# Hidden visibility alone would still export the standard library's templates.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(ingot PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+# The ABI only grows, so its version stays 1 whatever the release.
+set_target_properties(ingot PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports})

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "api/handles.hpp"
+
+// The descriptions that the API hands out. Their keys are public: add to them, but never change one.
+namespace ingot::api {
+
+std::string network_json(const ingot_network& network);
+std::string engine_json(const ingot_engine& engine);
+std::string context_json(Context& context, const std::vector<KernelDescription>& kernels, bool timed);
+
+}  // namespace ingot::api
