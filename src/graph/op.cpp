@@ -64,6 +64,7 @@ void collect(const Shape& shape, std::set<std::string>& names) {
 
 void collect(const Graph& graph, std::set<std::string>& names) {
   for (const Node& node : graph.nodes()) node.op.collect_symbols(names);
+  for (const Condition& condition : graph.conditions()) collect({condition.left, condition.right}, names);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/ops/ordering.hpp"
 #include "graph/ops/reductions.hpp"
 #include "graph/ops/sources.hpp"
 
@@ -22,6 +23,7 @@ std::span<const OpKind* const> op_kinds() {
                   Reshape, Transpose, Slice, Broadcast, Concat, Pad, Gather,  //
                   Reduce, ArgReduce, Softmax, Normalize,                      //
                   MatMul, Conv, Pool, Attention, Recurrent,                   //
+                  Scatter, Accumulate, Sort, Suppress, Reinterpret,           //
                   Fused, Bind, If, Loop>;
 }
 
