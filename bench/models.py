@@ -1,0 +1,147 @@
+"""Standard architectures with seeded weights, so nothing is downloaded, and onnxruntime's outputs for them."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import torch
+from torch import Tensor, nn
+
+Inputs = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Model:
+    make: Callable[[], nn.Module]
+    inputs: Callable[[int], Inputs]
+
+
+def images(batch: int) -> Inputs:
+    return {"images": torch.randn(batch, 3, 224, 224)}
+
+
+def tokens(batch: int) -> Inputs:
+    mask = torch.ones(batch, 128, dtype=torch.int64)
+    mask[:, 120:] = 0
+    return {"input_ids": torch.randint(1000, 30000, (batch, 128)), "attention_mask": mask}
+
+
+def frames(batch: int) -> Inputs:
+    return {"frames": torch.randn(batch, 128, 256)}
+
+
+def vision(name: str) -> nn.Module:
+    """A torchvision model whose activations stay near unit scale, as a trained one's do."""
+    import torchvision
+
+    model = torchvision.models.get_model(name, weights=None)
+    norms = [m for m in model.modules() if isinstance(m, nn.BatchNorm2d)]
+    for norm in norms:
+        nn.init.uniform_(norm.weight, 0.2, 0.6)
+        nn.init.uniform_(norm.bias, 0.0, 0.4)
+        norm.momentum = None
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear) and not layer.weight.any():
+            nn.init.normal_(layer.weight, std=0.02)  # torchvision zeroes ViT's head
+    if norms:
+        with torch.no_grad():
+            model.train()(torch.randn(4, 3, 224, 224))
+    return model
+
+
+class Bert(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        from transformers import BertConfig, BertModel
+
+        self.bert = BertModel(BertConfig(), add_pooling_layer=False)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+        return self.bert(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+
+
+class GruEncoderDecoder(nn.Module):
+    """The decoder starts from the encoder's last hidden state."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = nn.GRU(256, 256, batch_first=True)
+        self.decoder = nn.GRU(256, 256, batch_first=True)
+        self.head = nn.Linear(256, 64)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        encoded, hidden = self.encoder(frames)
+        return self.head(self.decoder(encoded, hidden)[0])
+
+
+class BiLstm(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(256, 256, num_layers=2, bidirectional=True, batch_first=True)
+        self.head = nn.Linear(512, 64)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return self.head(self.lstm(frames)[0])
+
+
+SUITE: dict[str, Model] = {
+    "resnet50": Model(lambda: vision("resnet50"), images),
+    "mobilenet_v2": Model(lambda: vision("mobilenet_v2"), images),
+    "vit_b_16": Model(lambda: vision("vit_b_16"), images),
+    "bert_base": Model(Bert, tokens),
+    "gru_seq2seq": Model(GruEncoderDecoder, frames),
+    "bilstm": Model(BiLstm, frames),
+}
+
+
+def load(name: str) -> nn.Module:
+    torch.manual_seed(0)
+    return SUITE[name].make().eval()
+
+
+def sample(name: str, batch: int, seed: int = 1) -> Inputs:
+    torch.manual_seed(seed)
+    return SUITE[name].inputs(batch)
+
+
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """A later run reuses whatever files it finds, so each appears whole or not at all."""
+    draft = path.with_suffix(".draft" + path.suffix)
+    yield draft
+    draft.replace(path)
+
+
+@torch.enable_grad()  # without it attention takes a fused path that cannot be exported
+def export(name: str, path: Path) -> None:
+    torch.set_num_threads(2)
+    inputs = sample(name, 2)
+    with draft_of(path) as draft, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            load(name),
+            tuple(inputs.values()),
+            str(draft),
+            input_names=list(inputs),
+            output_names=["output"],
+            dynamic_axes={tensor: {0: "batch"} for tensor in [*inputs, "output"]},
+            opset_version=17,
+            dynamo=False,
+        )
+
+
+def save_inputs(name: str, batch: int, path: Path) -> None:
+    with draft_of(path) as draft:
+        np.savez(draft, **{key: value.numpy() for key, value in sample(name, batch).items()})
+
+
+def save_reference(model: Path, inputs: Path, path: Path, threads: int) -> None:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    with draft_of(path) as draft:
+        np.save(draft, session.run(None, dict(np.load(inputs)))[0])
