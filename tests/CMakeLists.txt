@@ -8,7 +8,9 @@ ingot_tests(reference ingot_reference)
 
 ingot_tests(onnx ingot_onnx)
 
-ingot_tests(passes ingot_passes ingot_onnx)
+ingot_tests(passes ingot_passes)
+
+ingot_tests(random ingot_passes)
 
 ingot_tests(plan ingot_plan)
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/hash.hpp"
-#include "graph/ops/elementwise.hpp"
+#include "graph/build.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/view.hpp"
@@ -47,9 +47,11 @@ bool fits(const View& view, Access access) {
   return access != Access::rows || view.shape.empty() || view.shape.back() == 1 || view.strides.back() == 1;
 }
 
-/// Views, counting and the widening of a graph's input cost less than a load of their result would.
+/// Views, counting, widening and casts of a graph's input cost no more than a load of their result would.
 bool is_free(const Node& node) {
-  if (node.op.as<ops::Cast>()) return node.inputs[0].as<ops::Input>() != nullptr;
+  if (node.op.as<ops::Cast>()) {
+    return node.inputs[0].as<ops::Input>() || (node.inputs[0].dtype() == DType::f16 && !constant_of(node.inputs[0]));
+  }
   return node.op.role() == Role::view || node.inputs.empty();
 }
 
@@ -208,7 +210,7 @@ class Grouper {
     demands.erase(std::ranges::unique(demands, {}, key).begin(), demands.end());
 
     bool store = result_.is_stored[node.id];
-    if (!is_free(node) && (store || demands.size() != 1 || !pays_to_inline(node, demands[0]))) {
+    if (store || (!is_free(node) && (demands.size() != 1 || !pays_to_inline(node, demands[0])))) {
       store = true;
     } else {
       for (const Demand& demand : demands) store |= !try_to_join(node, demand);

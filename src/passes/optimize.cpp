@@ -1,9 +1,68 @@
 #include "passes/optimize.hpp"
 
-#include "passes/rewrite.hpp"
+#include <algorithm>
+
+#include "passes/constants.hpp"
+#include "passes/precision.hpp"
+#include "passes/rules.hpp"
+#include "passes/siblings.hpp"
 
 namespace ingot {
+namespace {
 
-GraphPtr optimize(const Graph& imported, Precision /*precision*/, const Log& /*log*/) { return rewrite(imported, {}); }
+using Pass = std::function<GraphPtr(const Graph&)>;
+
+struct Stage {
+  std::string_view name;
+  Pass run;
+};
+
+/// Applies these families of rules, and the simplifications that all of them count on.
+Pass rewriting(std::initializer_list<Rules> families, Tally& tally) {
+  Rules rules;
+  for (const auto& list : {{constant_rules(), algebra_rules(), movement_rules()}, families}) {
+    for (const Rules& family : list) rules.insert(rules.end(), family.begin(), family.end());
+  }
+  return [rules = std::move(rules), &tally](const Graph& graph) { return rewrite(graph, rules, tally); };
+}
+
+std::vector<Stage> stages(Precision precision, Tally& tally) {
+  std::vector<Stage> all;
+  // Widening comes first, so that weights are scaled at full precision.
+  if (precision == Precision::fp32) all.push_back({"widen to f32", widen_to_f32});
+  // Patterns are easiest to see as their exporters wrote them.
+  all.push_back({"recognise", rewriting({formula_rules(), attention_rules()}, tally)});
+  all.push_back({"lay out", rewriting({attention_rules(), causal_rules(), weight_rules(), layout_rules()}, tally)});
+  all.push_back({"merge siblings", merge_sibling_matmuls});
+  all.push_back({"slice early", rewriting({slice_rules()}, tally)});
+  all.push_back({"fold constants", fold_constants});
+  // Narrowing comes last, since it goes by the weights' final values.
+  if (precision == Precision::fp16) {
+    all.push_back({"narrow to f16", narrow_to_f16});
+    all.push_back({"simplify casts", rewriting({}, tally)});
+    all.push_back({"fold casts", fold_constants});
+  }
+  return all;
+}
+
+}  // namespace
+
+GraphPtr optimize(const Graph& imported, Precision precision, const Log& log, Tally& tally) {
+  const std::vector<Stage> all = stages(precision, tally);
+  GraphPtr graph;
+  for (int64_t done = 0; done < std::ssize(all); ++done) {
+    log.progress("optimising", done, std::ssize(all));
+    graph = all[done].run(graph ? *graph : imported);
+    log.write(Severity::verbose, "{}: {} nodes, {} rewrites so far", all[done].name,
+              std::ranges::count(graph->live_nodes(), true), tally.done);
+  }
+  log.progress("optimising", std::ssize(all), std::ssize(all));
+  return graph;
+}
+
+GraphPtr optimize(const Graph& imported, Precision precision, const Log& log) {
+  Tally tally;
+  return optimize(imported, precision, log, tally);
+}
 
 }  // namespace ingot

@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "graph/graph.hpp"
+#include "passes/rewrite.hpp"
 
 namespace ingot {
 
@@ -14,5 +15,8 @@ enum class Precision : uint8_t {
 /// From an imported graph to the portable one: simplified, with patterns recognised, transposes cancelled and
 /// arithmetic at `precision`. Inputs and outputs keep their types. Nothing in the result depends on a device.
 GraphPtr optimize(const Graph& imported, Precision precision, const Log& log);
+
+/// The same, counting rewrites in `tally` and making none past its limit.
+GraphPtr optimize(const Graph& imported, Precision precision, const Log& log, Tally& tally);
 
 }  // namespace ingot

@@ -1,0 +1,225 @@
+#include <algorithm>
+
+#include "graph/ops/matrix.hpp"
+#include "graph/ops/movement.hpp"
+#include "passes/operands.hpp"
+#include "passes/rules.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr size_t longest_chain = 12;
+
+/// A score that is replaced by this or less gets no weight.
+constexpr double hidden = -1e4;
+/// Adding this to a score leaves nothing of it in f32, so that it is as good as replaced.
+constexpr double overwhelming = -1e30;
+
+Value swap_heads_and_tokens(Value x) { return transpose(x, {0, 2, 1, 3}); }
+
+/// Whether `value` only regroups the axes before the last two.
+bool regroups_heads(Value value) {
+  if (!value.as<ops::Reshape>() || value.rank() < 2 || value.input(0).rank() < 2) return false;
+  return value.size(-1) == value.input(0).size(-1) && value.size(-2) == value.input(0).size(-2);
+}
+
+/// The Softmax over the last axis that gives these weights, perhaps behind select(is_nan(p), 0, p).
+Value softmax_behind(Value weights) {
+  for (size_t step = 0; step < longest_chain; ++step) {
+    if (regroups_heads(weights)) {
+      weights = weights.input(0);
+    } else if (is_a(Function::select, weights) && is_a(Function::is_nan, weights.input(0)) &&
+               weights.input(0).input(0) == weights.input(2) && uniform_value(weights.input(1)) == 0) {
+      weights = weights.input(2);
+    }
+  }
+  const auto* softmax = weights.as<ops::Softmax>();
+  return softmax && !softmax->log && softmax->axis == weights.rank() - 1 ? weights : Value();
+}
+
+/// The inputs of `value` that could be the scores which it scales, masks or regroups.
+std::vector<size_t> score_positions(Value value) {
+  if (regroups_heads(value)) return {0};
+  std::vector<size_t> positions;
+  if (const auto scaled = as_scaled(value); scaled && scaled->factor > 0) {
+    positions = {scaled->value == value.input(0) ? 0U : 1U};
+  } else if (is_a(Function::add, value)) {
+    positions = {0, 1};
+  } else if (is_a(Function::select, value)) {
+    for (const size_t position : {1, 2}) {
+      if (uniform_value(value.input(3 - position)).value_or(0) <= hidden) positions.push_back(position);
+    }
+  }
+  std::erase_if(positions, [&](size_t position) { return value.input(position).shape() != value.shape(); });
+  return positions;
+}
+
+struct Step {
+  Value value;
+  /// Which input holds the scores so far.
+  size_t scores = 0;
+};
+
+/// Finds the steps from a MatMul, which comes first, to `value`.
+bool trace_scores(Value value, std::vector<Step>& steps, int& allowance) {
+  if (value.as<ops::MatMul>() && value.node->inputs.size() == 2) {
+    steps.push_back({value});
+    return true;
+  }
+  for (const size_t position : score_positions(value)) {
+    if (--allowance < 0) return false;
+    if (!trace_scores(value.input(position), steps, allowance)) continue;
+    steps.push_back({value, position});
+    return true;
+  }
+  return false;
+}
+
+/// The heads in the first axis of q[batch * heads, queries, size], going by the reshape that merged them.
+Dim merged_heads(Value q) {
+  Value x = q;
+  for (size_t step = 0; step < longest_chain; ++step) {
+    if (const auto scaled = as_scaled(x)) x = scaled->value;
+    if (x.node->op.role() != Role::view) break;
+    const Value before = x.input(0);
+    if (x.as<ops::Reshape>() && before.rank() >= 2) {
+      const bool has_heads = before.size(-1) == q.size(-1) && before.rank() == 4;
+      const Dim heads = has_heads ? before.size(1) : floor_div(before.size(-1), q.size(-1));
+      if (heads.is_constant() && heads.constant() > 1 && q.size(0).is_multiple_of(heads.constant())) return heads;
+    }
+    x = before;
+  }
+  return 1;
+}
+
+/// [batch, heads, queries, keys]
+Shape scores_shape(const std::vector<Step>& steps) {
+  for (const Step& step : steps) {
+    if (step.value.rank() == 4) return step.value.shape();
+  }
+  const Value scores = steps.front().value;
+  const Dim all = product(std::span(scores.shape()).first(scores.rank() - 2));
+  Dim heads = 1;
+  if (scores.rank() == 3 && scores.input(0).size(0) == all) heads = merged_heads(scores.input(0));
+  return {floor_div(all, heads), heads, scores.size(-2), scores.size(-1)};
+}
+
+/// An operand of `product`, as [batch, heads, rows, columns].
+Value by_head(Value operand, Value product, const Shape& scores) {
+  Shape whole = product.shape();
+  std::copy(operand.shape().end() - 2, operand.shape().end(), whole.end() - 2);
+  return reshape(broadcast(operand, whole), {scores[0], scores[1], operand.size(-2), operand.size(-1)});
+}
+
+/// What the steps do to the scores: multiply them by `scale` and add `mask`.
+struct Effect {
+  double scale = 1;
+  Value mask;
+
+  void include(const Step& step, const Shape& shape) {
+    const Value value = step.value;
+    const auto operand = [&](size_t position) { return reshape_operand(value.input(position), value.shape(), shape); };
+    if (const auto scaled = as_scaled(value)) {
+      scale *= scaled->factor;
+      if (mask) mask = mask * scaled->factor;
+    } else if (is_a(Function::add, value)) {
+      const Value addend = cast(operand(1 - step.scores), DType::f32);
+      mask = mask ? mask + addend : addend;
+    } else if (is_a(Function::select, value)) {
+      const double filler = std::min(uniform_value(value.input(3 - step.scores)).value_or(0), overwhelming);
+      const Value shown = mask ? mask : scalar(*value.node->graph, DType::f32, 0);
+      mask = step.scores == 1 ? select(operand(0), shown, filler) : select(operand(0), filler, shown);
+    }
+  }
+};
+
+/// softmax(mask(scale(q k'))) v
+Value recognise_attention(Value result, const Uses& uses) {
+  if (!result.as<ops::MatMul>() || result.node->inputs.size() > 2 || result.dtype() == DType::f64) return {};
+  const Value weights = result.input(0);
+  const Value softmax = softmax_behind(weights);
+  if (!softmax || weights.rank() < 2 || uses.count(weights) > 1) return {};
+  if (!std::equal(weights.shape().begin(), weights.shape().end() - 1, result.shape().begin())) return {};
+  std::vector<Step> steps;
+  int allowance = 2 * longest_chain;
+  if (!trace_scores(softmax.input(0), steps, allowance)) return {};
+  const Value scores = steps.front().value;
+  // A classifier between two layers is no attention.
+  if (uses.is_fixed(scores.input(1)) || uses.is_fixed(result.input(1))) return {};
+
+  merge_origins(scores, result);
+  const Shape shape = scores_shape(steps);
+  Effect effect;
+  for (const Step& step : steps) effect.include(step, shape);
+  Values inputs = {swap_heads_and_tokens(by_head(scores.input(0), scores, shape)),
+                   swap_heads_and_tokens(by_head(scores.input(1), scores, shape)),
+                   transpose(by_head(result.input(1), result, shape), {0, 3, 1, 2})};
+  if (effect.mask) inputs.push_back(raise_rank(effect.mask, 4));
+  return reshape(swap_heads_and_tokens(add_op(ops::Attention{effect.scale}, inputs)), result.shape());
+}
+
+/// `value` without the number that it was multiplied by before some views.
+std::optional<Scaled> unscaled(Value value, size_t depth = 0) {
+  if (value.node->op.role() != Role::view || depth == longest_chain) return as_scaled(value);
+  std::optional<Scaled> inner = unscaled(value.input(0), depth + 1);
+  if (inner) inner->value = redo(value, {inner->value});
+  return inner;
+}
+
+Value absorb_scale(Value result, const Uses& /*uses*/) {
+  const auto* op = result.as<ops::Attention>();
+  for (size_t position = 0; op && position < 2; ++position) {
+    const std::optional<Scaled> scaled = unscaled(result.input(position));
+    if (!scaled || scaled->factor < 0) continue;
+    Values inputs = result.node->inputs;
+    inputs[position] = scaled->value;
+    return add_op(ops::Attention{op->scale * scaled->factor, op->causal}, inputs);
+  }
+  return {};
+}
+
+/// If `x` repeats each place along this axis several times in a row, one of each; else null.
+Value without_repeats(Value x, int64_t axis) {
+  if (const auto* op = x.as<ops::Transpose>()) {
+    const Value distinct = x.input(0).as<ops::Reshape>() ? without_repeats(x.input(0), op->order[axis]) : Value();
+    return distinct ? transpose(distinct, op->order) : Value();
+  }
+  if (!x.as<ops::Reshape>() || x.input(0).rank() != x.rank() + 1) return {};
+  const Value repeated = x.input(0);
+  const Value small = unbroadcast(repeated);
+  Shape single = repeated.shape();
+  single[axis + 1] = 1;
+  if (small == repeated || small.shape() != single) return {};
+  single.erase(single.begin() + axis + 1);
+  Shape merged = single;
+  merged[axis] *= repeated.size(axis + 1);
+  return merged == x.shape() ? reshape(small, single) : Value();
+}
+
+Value group_heads(Value result, const Uses& /*uses*/) {
+  if (!result.as<ops::Attention>()) return {};
+  Values inputs = result.node->inputs;
+  inputs[1] = without_repeats(inputs[1], 2);
+  inputs[2] = without_repeats(inputs[2], 2);
+  return inputs[1] && inputs[2] && inputs[1].size(2) == inputs[2].size(2) ? redo(result, inputs) : Value();
+}
+
+Value shrink_mask(Value result, const Uses& /*uses*/) {
+  if (!result.as<ops::Attention>() || result.node->inputs.size() < 4) return {};
+  Values inputs = result.node->inputs;
+  if (uniform_value(inputs[3]) == 0) {
+    inputs.pop_back();
+  } else {
+    inputs[3] = raise_rank(unbroadcast(inputs[3]), 4);
+  }
+  return redo(result, inputs);
+}
+
+}  // namespace
+
+Rules attention_rules() {
+  return {rule("attention", recognise_attention), rule("attention-scale", absorb_scale),
+          rule("attention-grouped-heads", group_heads), rule("attention-mask", shrink_mask)};
+}
+
+}  // namespace ingot

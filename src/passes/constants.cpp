@@ -1,0 +1,113 @@
+#include "passes/constants.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "graph/ops/movement.hpp"
+#include "passes/copier.hpp"
+#include "passes/operands.hpp"
+#include "passes/rules.hpp"
+#include "reference/reference.hpp"
+
+namespace ingot {
+namespace {
+
+/// A result of this size may always be stored.
+constexpr int64_t small_bytes = 8192;
+/// Rules need to see the elements of scalars, indices and per-channel vectors. Anything larger is a weight.
+constexpr int64_t moderate_bytes = 262144;
+
+using Known = std::unordered_map<Value, Tensor>;
+
+/// As a double, since a broadcast may be too large for an integer.
+double total_bytes(const Types& types) {
+  double total = 0;
+  for (const Type& type : types) {
+    double bytes = bits_of(type.dtype) / 8.0;
+    for (const Dim& size : type.shape) bytes *= static_cast<double>(size.constant());
+    total += bytes;
+  }
+  return total;
+}
+
+bool is_plain_data(const Type& type) { return type.is_tensor() && type.dtype != DType::string; }
+
+/// Of a node that follows from constants alone.
+bool is_worth_folding(const Node& node) {
+  Types inputs;
+  for (const Value input : node.inputs) inputs.push_back(input.type());
+  if (!std::ranges::all_of(node.types, is_plain_data) || !std::ranges::all_of(inputs, is_plain_data)) return false;
+  // Weights are stored at the engine's precision, even if that is wider.
+  if (node.op.as<ops::Cast>() && is_float(inputs[0].dtype) && bits_of(inputs[0].dtype) >= 16) return true;
+  return total_bytes(node.types) <= std::max<double>(small_bytes, total_bytes(inputs));
+}
+
+std::vector<Tensor> evaluate_node(const Node& node, const std::function<Tensor(Value)>& elements_of) {
+  std::vector<Tensor> inputs;
+  for (const Value input : node.inputs) inputs.push_back(elements_of(input));
+  Bindings none;
+  return reference::evaluate(node.op, inputs, none);
+}
+
+/// Whatever lies between `known` and `value` is freed on return.
+Tensor evaluate_from(const Known& known, Value value) {
+  std::map<int, const Node*> needed;
+  for (Values pending = {value}; !pending.empty();) {
+    const Value next = pending.back();
+    pending.pop_back();
+    if (known.contains(next) || !needed.emplace(next.node->id, next.node).second) continue;
+    pending.insert(pending.end(), next.node->inputs.begin(), next.node->inputs.end());
+  }
+  Known between;
+  const auto elements_of = [&](Value input) { return known.contains(input) ? known.at(input) : between.at(input); };
+  for (const auto& [id, node] : needed) {
+    const std::vector<Tensor> results = evaluate_node(*node, elements_of);
+    for (const Value result : node->results()) between[result] = results[result.index];
+  }
+  return elements_of(value);
+}
+
+Value fold_moderate(Value result, const Uses& uses) {
+  const Node& node = *result.node;
+  // A Broadcast says more about its elements than a table of them would.
+  if (!uses.is_fixed(result) || constant_of(result) || result.as<ops::Broadcast>()) return {};
+  if (!std::ranges::all_of(node.inputs, [](Value input) { return constant_of(input) != nullptr; })) return {};
+  if (!is_worth_folding(node) || total_bytes(node.types) > moderate_bytes) return {};
+  return constant(*node.graph, evaluate_node(node, [](Value input) { return *constant_of(input); }).front());
+}
+
+}  // namespace
+
+Rules constant_rules() { return {rule("fold-constant", fold_moderate)}; }
+
+Tensor evaluate_fixed(Value value) { return evaluate_from({}, value); }
+
+GraphPtr fold_constants(const Graph& graph) {
+  const Survey survey(graph);
+  std::vector<bool> folds(graph.nodes().size());
+  const auto is_folded = [&](const Node* node) { return static_cast<bool>(folds[node->id]); };
+  for (const Node* node : survey.nodes()) {
+    folds[node->id] = survey.is_fixed(*node) && std::ranges::all_of(node->inputs, is_folded, &Value::node) &&
+                      (constant_of(node->result()) || is_worth_folding(*node));
+  }
+
+  Copier copier(graph);
+  Known known;
+  for (const Node* node : survey.nodes()) {
+    if (!is_folded(node)) {
+      copier.copy(*node, with_nested_graphs(node->op, fold_constants), copier[node->inputs]);
+    } else if (survey.is_output(*node) || !std::ranges::all_of(survey.readers(*node), is_folded)) {
+      copier.target().set_origins(node->origins);
+      Values results;
+      for (const Value result : node->results()) {
+        const Tensor elements = evaluate_from(known, result);
+        known[result] = elements;
+        results.push_back(constant(copier.target(), elements));
+      }
+      copier.set(*node, std::move(results));
+    }
+  }
+  return copier.finish();
+}
+
+}  // namespace ingot

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+// Rules leave their work on weights as ops on constants. It is all done at once, one weight at a time, so that no
+// half-way copy of the model is ever held.
+namespace ingot {
+
+/// Evaluates what follows from constants alone, except where a large result would outgrow what it is made from.
+GraphPtr fold_constants(const Graph& graph);
+
+/// The elements of a value that follows from constants alone.
+Tensor evaluate_fixed(Value value);
+
+}  // namespace ingot

@@ -1,0 +1,211 @@
+#include "passes/half_safety.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/ops/matrix.hpp"
+#include "graph/ops/movement.hpp"
+#include "passes/operands.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr float largest_half = 65504;
+constexpr float smallest_normal_half = 0x1p-14F;
+/// A constant with this many elements is a weight, which is worth storing in f16.
+constexpr int64_t least_weight_count = 4096;
+
+/// How a value would fare in f16, from best to worst.
+enum class Risk : uint8_t {
+  none,
+  tiny,      ///< It may vanish, which stops mattering once it is added to something ordinary.
+  delicate,  ///< It may overflow or lose whole numbers, though no more than a matrix op's operands usually do.
+  huge,      ///< It is likely to overflow.
+};
+
+/// Why a value's readers want it in f32.
+enum class Need : uint8_t {
+  none,
+  output,  ///< Only outputs follow from it, by light work.
+  exact,
+};
+
+Risk risk_of(const Tensor& tensor) {
+  if (tensor.dtype() != DType::f32) return Risk::none;
+  float largest = 0;
+  for (const float element : tensor.elements<float>()) {
+    if (std::isfinite(element)) largest = std::max(largest, std::abs(element));
+  }
+  if (largest > largest_half) return Risk::huge;
+  return largest > 0 && largest < smallest_normal_half ? Risk::tiny : Risk::none;
+}
+
+bool is_any(Value value, std::initializer_list<Function> functions) {
+  return std::ranges::any_of(functions, [&](Function function) { return is_a(function, value); });
+}
+
+/// The risk that a node adds, whatever its operands are.
+Risk own_risk(Value value) {
+  using enum Function;
+  if (const Tensor* tensor = constant_of(value)) return risk_of(*tensor);
+  if (value.dtype() != DType::f32) return Risk::none;
+  if (is_any(value, {exp, sinh, cosh})) return Risk::huge;
+  const auto* reduce = value.as<ops::Reduce>();
+  const bool grows = reduce && (reduce->reduction == Reduction::sum || reduce->reduction == Reduction::product);
+  const bool is_square = is_a(mul, value) && value.input(0) == value.input(1);
+  const bool widens = value.as<ops::Cast>() && value.input(0).dtype() != DType::f16 &&
+                      (value.input(0).dtype() == DType::string || bits_of(value.input(0).dtype()) > 8);
+  return grows || is_square || widens || is_a(pow, value) ? Risk::delicate : Risk::none;
+}
+
+bool is_bounded(Value value) {
+  using enum Function;
+  return value.dtype() != DType::f32 || value.as<ops::Softmax>() || value.as<ops::Normalize>() ||
+         is_any(value, {sign, log, log1p, erf, tanh, sigmoid, sin, cos, asin, acos, atan, asinh, acosh});
+}
+
+bool needs_every_bit(const Node& reader) {
+  using enum Function;
+  if (reader.types.size() != 1) return false;
+  const Value value = reader.result();
+  if (const auto* norm = value.as<ops::Normalize>()) return !norm->centered;
+  if (value.as<ops::Cast>()) return is_integer(value.dtype());
+  return is_any(value, {floor, ceil, round, rem, sin, cos, tan});
+}
+
+bool is_light(const Node& node) { return node.op.role() != Role::kernel && node.op.role() != Role::control; }
+
+bool is_weight(Value value) {
+  const Tensor* tensor = constant_of(behind_views(value));
+  return tensor && tensor->dtype() == DType::f32 && tensor->count() >= least_weight_count;
+}
+
+bool is_embedding(const Node& node) { return node.op.as<ops::Gather>() && is_weight(node.inputs[0]); }
+
+class Chooser {
+ public:
+  Chooser(const Graph& graph, const Survey& survey)
+      : survey_(survey),
+        needs_(graph.nodes().size()),
+        risks_(graph.nodes().size()),
+        is_rounded_(graph.nodes().size()),
+        is_half_(graph.nodes().size()) {}
+
+  std::vector<bool> run() {
+    for (auto node = survey_.nodes().rbegin(); node != survey_.nodes().rend(); ++node) find_need(**node);
+    for (const Node* node : survey_.nodes()) {
+      if (node->types.empty() || !(takes_any_float(node->op) || node->inputs.empty())) continue;
+      if (is_matrix_op(node->op)) {
+        choose_for_matrix_op(*node);
+      } else {
+        choose(*node);
+      }
+    }
+    return std::move(is_half_);
+  }
+
+ private:
+  Need need_of_reader(const Node& node, const Node& reader) const {
+    if (needs_every_bit(reader)) return Need::exact;
+    if (is_matrix_op(reader.op)) {
+      for (size_t operand = 0; operand < reader.inputs.size(); ++operand) {
+        if (reader.inputs[operand].node == &node && is_addend(reader, operand)) return Need::exact;
+      }
+    }
+    // A comparison takes as much from an f16 operand as there is to take.
+    const bool passes_on = is_light(reader) && reader.types[0].dtype == DType::f32;
+    return passes_on ? needs_[reader.id] : Need::none;
+  }
+
+  void find_need(const Node& node) {
+    Need least = Need::output;
+    Need most = Need::none;
+    for (const Node* reader : survey_.readers(node)) {
+      const Need need = need_of_reader(node, *reader);
+      least = std::min(least, need);
+      most = std::max(most, need);
+    }
+    needs_[node.id] = most == Need::exact ? most : least;
+  }
+
+  Risk risk(Value value) const { return value.dtype() == DType::f32 ? risks_[value.node->id] : Risk::none; }
+
+  Risk worst_operand(const Node& node) const {
+    Risk worst = Risk::none;
+    for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
+      if (!is_addend(node, operand)) worst = std::max(worst, risk(node.inputs[operand]));
+    }
+    return worst;
+  }
+
+  void choose_for_matrix_op(const Node& node) {
+    const Risk worst = worst_operand(node);
+    const bool has_tiny_operand = risk(node.inputs[0]) == Risk::tiny || risk(node.inputs[1]) == Risk::tiny;
+    // Positions times frequencies, on the way to a sine.
+    const auto is_rounded = [&](Value input) { return is_rounded_[input.node->id] || is_weight(input); };
+    const bool is_exact = needs_[node.id] == Need::exact && std::ranges::none_of(node.inputs, is_rounded);
+    is_half_[node.id] = worst != Risk::huge && !has_tiny_operand && !is_exact;
+    is_rounded_[node.id] = !is_exact;
+    if (!is_half_[node.id]) risks_[node.id] = worst == Risk::tiny ? worst : Risk::delicate;
+    const bool has_huge_bias =
+        !node.op.as<ops::Attention>() && node.inputs.size() > 2 && risk(node.inputs[2]) == Risk::huge;
+    if (has_huge_bias) {
+      is_half_[node.id] = false;
+      risks_[node.id] = Risk::delicate;
+    }
+  }
+
+  /// What is left of the operands' risk in the result.
+  Risk inherited_risk(Value value, Risk worst) const {
+    if (is_bounded(value)) return Risk::none;
+    // A ratio to a computed size is how things are normalised.
+    if (is_a(Function::div, value) && risk(value.input(1)) != Risk::none && !survey_.is_fixed(*value.input(1).node) &&
+        !survey_.is_fixed(*value.input(0).node)) {
+      return Risk::none;
+    }
+    if (is_a(Function::select, value)) return std::min(worst, Risk::delicate);
+    if (worst != Risk::tiny) return worst;
+    if (is_a(Function::div, value) && risk(value.input(1)) == Risk::tiny) return Risk::huge;
+    // A tiny constant that is added, or is a bound, is there to keep its sum from zero.
+    const auto is_guard = [&](Value input) { return risk(input) == Risk::tiny && survey_.is_fixed(*input.node); };
+    if (!is_any(value, {Function::add, Function::sub, Function::max, Function::min})) return worst;
+    if (std::ranges::any_of(value.node->inputs, is_guard)) return Risk::delicate;
+    return risk(value.input(0)) == risk(value.input(1)) ? worst : Risk::none;
+  }
+
+  void choose(const Node& node) {
+    const Risk worst = worst_operand(node);
+    const Risk own = own_risk(node.result());
+    risks_[node.id] = std::max(own, node.inputs.empty() ? Risk::none : inherited_risk(node.result(), worst));
+    const auto is_rounded = [&](Value input) { return input.dtype() == DType::f32 && is_rounded_[input.node->id]; };
+    is_rounded_[node.id] = is_embedding(node) || std::ranges::any_of(node.inputs, is_rounded);
+
+    const bool is_needed = needs_every_bit(node) || (is_light(node) && node.types[0].dtype == DType::f32 &&
+                                                     needs_[node.id] != Need::none && !is_embedding(node));
+    is_half_[node.id] = is_rounded_[node.id] && std::max(worst, own) == Risk::none && !is_needed;
+  }
+
+  const Survey& survey_;
+  std::vector<Need> needs_;
+  std::vector<Risk> risks_;
+  /// Whether f16 work has gone into it.
+  std::vector<bool> is_rounded_;
+  std::vector<bool> is_half_;
+};
+
+}  // namespace
+
+bool takes_any_float(const Op& op) {
+  const Role role = op.role();
+  return role == Role::elementwise || role == Role::view || role == Role::indexing || is_matrix_op(op) ||
+         op.as<ops::Pool>() || op.as<ops::Reduce>() || op.as<ops::ArgReduce>() || op.as<ops::Softmax>() ||
+         op.as<ops::Normalize>();
+}
+
+bool is_addend(const Node& node, size_t operand) {
+  return is_matrix_op(node.op) && operand == (node.op.as<ops::Attention>() ? 3 : 2);
+}
+
+std::vector<bool> choose_half_nodes(const Graph& graph, const Survey& survey) { return Chooser(graph, survey).run(); }
+
+}  // namespace ingot

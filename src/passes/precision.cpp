@@ -1,0 +1,105 @@
+#include "passes/precision.hpp"
+
+#include "graph/build.hpp"
+#include "graph/ops/movement.hpp"
+#include "passes/half_safety.hpp"
+
+namespace ingot {
+namespace {
+
+bool is_tensor_of(Value value, DType dtype) { return value.dtype() == dtype && value.type().is_tensor(); }
+
+/// Copies a graph while changing the float type that its nodes work in.
+class Retyper {
+ public:
+  explicit Retyper(const Graph& graph) : copier_(graph), computed_(graph.nodes().size()) {}
+
+  /// The copy of `value`, in whatever type it was computed.
+  Value computed(Value value) const { return computed_[value.node->id][value.index]; }
+
+  /// The copy of `value`, as `dtype`. Narrowing comes before views, where it can join the kernel that makes the value.
+  Value as(Value value, DType dtype) {
+    constexpr size_t longest_chain = 16;
+    Value source = computed(value);
+    if (source.dtype() == dtype) return source;
+    const bool narrows = bits_of(dtype) < bits_of(source.dtype());
+    std::vector<const Op*> views;
+    for (; views.size() < longest_chain && source.node->op.role() == Role::view; source = source.input(0)) {
+      if (!narrows && !source.as<ops::Broadcast>() && !constant_of(source.input(0))) break;
+      views.push_back(&source.node->op);
+    }
+    copier_.target().set_origins(source.node->origins);
+    Value result = cast(source, dtype);
+    for (auto view = views.rbegin(); view != views.rend(); ++view) result = add_op(**view, {result});
+    return result;
+  }
+
+  void add(const Node& node, const Op& op, Values inputs) {
+    computed_[node.id] = copier_.copy(node, op, std::move(inputs)).results();
+  }
+
+  /// Adds a node that works in the types that it had.
+  void add_unchanged(const Node& node, GraphPtr (*retype_nested)(const Graph&)) {
+    Values inputs;
+    for (const Value input : node.inputs) inputs.push_back(as(input, input.dtype()));
+    add(node, with_nested_graphs(node.op, retype_nested), std::move(inputs));
+  }
+
+  GraphPtr finish(const Graph& graph) {
+    for (const Graph::Output& output : graph.outputs()) {
+      Values results = copier_[output.value.node->results()];
+      results[output.value.index] = as(output.value, output.value.dtype());
+      copier_.set(*output.value.node, std::move(results));
+    }
+    return copier_.finish();
+  }
+
+ private:
+  Copier copier_;
+  std::vector<Values> computed_;
+};
+
+}  // namespace
+
+GraphPtr narrow_to_f16(const Graph& graph) {
+  const Survey survey(graph);
+  const std::vector<bool> is_half = choose_half_nodes(graph, survey);
+  Retyper retyper(graph);
+  for (const Node* node : survey.nodes()) {
+    if (node->op.role() == Role::view || node->op.as<ops::Cast>()) {
+      retyper.add(*node, node->op, {retyper.computed(node->inputs[0])});
+    } else if (is_half[node->id]) {
+      Values inputs;
+      for (const Value input : node->inputs) {
+        const bool narrows = is_tensor_of(input, DType::f32) && !is_addend(*node, inputs.size());
+        inputs.push_back(retyper.as(input, narrows ? DType::f16 : input.dtype()));
+      }
+      retyper.add(*node, node->op, std::move(inputs));
+    } else {
+      retyper.add_unchanged(*node, narrow_to_f16);
+    }
+  }
+  return retyper.finish(graph);
+}
+
+GraphPtr widen_to_f32(const Graph& graph) {
+  const auto is_narrow = [](Value value) {
+    return is_tensor_of(value, DType::f16) || is_tensor_of(value, DType::bf16);
+  };
+  const Survey survey(graph);
+  Retyper retyper(graph);
+  for (const Node* node : survey.nodes()) {
+    if (!takes_any_float(node->op)) {
+      retyper.add_unchanged(*node, widen_to_f32);
+      continue;
+    }
+    Values inputs;
+    for (const Value input : node->inputs)
+      inputs.push_back(retyper.as(input, is_narrow(input) ? DType::f32 : input.dtype()));
+    const bool narrows = node->op.as<ops::Cast>() && is_narrow(node->result());
+    retyper.add(*node, narrows ? ops::Cast{DType::f32} : node->op, std::move(inputs));
+  }
+  return retyper.finish(graph);
+}
+
+}  // namespace ingot

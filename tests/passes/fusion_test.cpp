@@ -1,0 +1,180 @@
+#include "graph/ops/control.hpp"
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/movement.hpp"
+#include "graph/ops/sources.hpp"
+#include "passes/checks.hpp"
+#include "passes/grouping.hpp"
+
+namespace ingot::testing {
+namespace {
+
+using Kernels = std::vector<std::string>;
+
+/// The ops of each kernel, leaving out sources and reshapes.
+Kernels kernels_of(const Graph& fused) {
+  Kernels kernels;
+  for (const Node& node : fused.nodes()) {
+    const auto* kernel = node.op.as<ops::Fused>();
+    if (!kernel) continue;
+    std::vector<std::string> names;
+    for (const Node& member : kernel->body->nodes()) {
+      if (member.op.role() == Role::source || member.op.as<ops::Reshape>()) continue;
+      const auto* elementwise = member.op.as<ops::Elementwise>();
+      names.push_back(elementwise ? to_string(elementwise->function) : std::string(member.op.name()));
+    }
+    kernels.push_back(join(names, " "));
+  }
+  return kernels;
+}
+
+Kernels fused(const std::string& source, const FusionRules& rules = gpu_rules()) {
+  const GraphPtr graph = parse_graph(source);
+  const GraphPtr result = fuse(*graph, rules);
+  expect_same_results(*result, *graph);
+  return kernels_of(*result);
+}
+
+Kernels compiled_for_f16(const std::string& source) {
+  const GraphPtr graph = parse_graph(source);
+  const GraphPtr result = fuse(*optimize(*graph, Precision::fp16, {}), gpu_rules());
+  expect_same_results(*result, *graph, 1e-2);
+  return kernels_of(*result);
+}
+
+/// A graph with the input x, the weights w and the output y.
+std::string square(const std::string& lines) {
+  return "x = input(\"x\", f32[6, 6])  w = constant(f32[6, 6])\n" + lines + " output(\"y\", y)";
+}
+
+TEST(Fusion, ADiamondStaysInOneEpilogue) {
+  EXPECT_EQ(fused(square("p = matmul(x, w)  s = sigmoid(p)  y = mul(p, s)")), Kernels{"matmul sigmoid mul"});
+}
+
+TEST(Fusion, TheLaterOfTwoAnchorsTakesTheirSum) {
+  EXPECT_EQ(fused(square("a = matmul(x, w)  b = softmax(x)  s = add(b, a)  y = abs(s)")),
+            (Kernels{"matmul", "softmax add abs"}));
+}
+
+TEST(Fusion, AnEpilogueEndsAtASharedValue) {
+  EXPECT_EQ(fused(square("p = matmul(x, w)  e = exp(p)  n = normalize(e, axes=[1])  y = add(n, e)")),
+            (Kernels{"matmul exp", "normalize add"}));
+}
+
+TEST(Fusion, AnEpilogueKeepsTheNumberOfElements) {
+  EXPECT_EQ(fused(square("e = abs(x)  r = reduce(e, axes=[1])  s = sqrt(r)  y = div(x, s)")),
+            (Kernels{"abs reduce sqrt", "div"}));
+}
+
+TEST(Fusion, OperandsAbsorbWhatTheirAccessAllows) {
+  const std::string rows = "s = slice(x, starts=[1, 0], steps=[2, 1], shape=[3, 6])  y = matmul(s, w)";
+  EXPECT_EQ(fused(square(rows)), Kernels{"slice matmul"});
+  EXPECT_EQ(fused(square("t = transpose(x, order=[1, 0])  y = matmul(t, w)")), (Kernels{"transpose", "matmul"}));
+  FusionRules dense = gpu_rules();
+  dense.access = [](const Node&, size_t) { return Access::dense; };
+  EXPECT_EQ(fused(square(rows), dense), (Kernels{"slice", "matmul"}));
+}
+
+TEST(Fusion, ViewsAreDuplicatedAndSharedWorkIsNot) {
+  const std::string readers = "a = softmax(t)  b = softmax(t, axis=1)  y = matmul(a, b)";
+  EXPECT_EQ(fused(square("t = transpose(x, order=[1, 0])" + readers)),
+            (Kernels{"transpose softmax", "transpose softmax", "matmul"}));
+  EXPECT_EQ(fused(square("t = exp(x)" + readers)), (Kernels{"exp", "softmax", "softmax", "matmul"}));
+}
+
+TEST(Fusion, AValueThatIsReadAtSeveralPlacesIsStored) {
+  EXPECT_EQ(fused(square("e = exp(x)  t = transpose(e, order=[1, 0])  y = add(e, t)")),
+            (Kernels{"exp", "transpose add"}));
+  EXPECT_EQ(fused(square("s = slice(x, starts=[0, 0], steps=[1, 1], shape=[6, 1])  e = exp(s)  y = add(e, x)")),
+            (Kernels{"slice exp", "add"}));
+}
+
+TEST(Fusion, WorkOnConstantsStaysApart) {
+  EXPECT_EQ(fused(square("e = exp(w)  y = add(e, x)")), (Kernels{"exp", "add"}));
+  EXPECT_EQ(fused(square("p = matmul(w, w)  y = add(p, x)")), (Kernels{"matmul", "add"}));
+  EXPECT_EQ(fused(square("t = transpose(w, order=[1, 0])  y = add(t, x)")), Kernels{"transpose add"});
+}
+
+TEST(Fusion, LeavesWhatTheBackEndDeclines) {
+  FusionRules rules = gpu_rules();
+  rules.accepts = [](const Node& node) { return !node.op.as<ops::Softmax>(); };
+  EXPECT_EQ(fused(square("e = exp(x)  s = softmax(e)  y = abs(s)"), rules), (Kernels{"exp", "abs"}));
+}
+
+TEST(Fusion, KeepsNodesAfterTheBindersOfTheirSymbols) {
+  EXPECT_EQ(fused(R"(
+      x = input("x", f32[6])  count = input("count", i64[1])
+      e = softmax(x)  more = add(count, 2)  bind(more, symbols=[n])
+      s = slice(e, starts=[0], steps=[1], shape=[n])  y = abs(s)  output("y", y))"),
+            (Kernels{"softmax", "add", "slice abs"}));
+}
+
+TEST(Fusion, BoundsEachBody) {
+  std::string lines = "v0 = abs(x)\n";
+  std::vector<std::string> parts;
+  for (int i = 0; i < 300; ++i) {
+    lines += text("v{} = sin(v{})  c{} = constant(f32[2, 6])\n", i + 1, i, i);
+    parts.push_back(text("c{}", i));
+  }
+  const GraphPtr graph = parse_graph(square(lines + text("y = concat(v300, {})", join(parts))));
+  const GraphPtr result = fuse(*graph, gpu_rules());
+  expect_same_results(*result, *graph);
+  for (const Node& node : result->nodes()) {
+    if (const auto* kernel = node.op.as<ops::Fused>()) {
+      EXPECT_LE(node.inputs.size(), most_body_inputs);
+      EXPECT_LE(kernel->body->nodes().size() - node.inputs.size(), most_body_nodes);
+    }
+  }
+}
+
+TEST(Fusion, EqualKernelsShareABodyAndKeepTheirOwnOrigins) {
+  const GraphPtr result =
+      fuse(*parse_graph(square("p = matmul(x, w)  a = abs(p)  q = matmul(a, w)  y = abs(q)")), gpu_rules());
+  const Value second = result->outputs()[0].value;
+  EXPECT_EQ(second.as<ops::Fused>()->body, second.input(0).as<ops::Fused>()->body);
+  EXPECT_EQ(second.node->origins, (Origins{"q", "y"}));
+}
+
+TEST(KernelCount, ResidualConvolutionBlock) {
+  const auto convolution = [](const std::string& from, const std::string& to) {
+    return text(R"(
+        t = transpose({}, order=[0, 2, 3, 1])  w = constant(f32[4, 4, 3, 3])  u = transpose(w, order=[0, 2, 3, 1])
+        c = conv(t, u, taps=[3, 3], strides=[1, 1], dilations=[1, 1], pads=[1, 1], output=[5, 5])
+        f = transpose(c, order=[0, 3, 1, 2])
+        gain = constant(f32[1, 4, 1, 1])  shift = constant(f32[1, 4, 1, 1])  g = mul(f, gain)  {} = add(g, shift))",
+                from, to);
+  };
+  EXPECT_EQ(compiled_for_f16("x = input(\"x\", f32[n, 4, 5, 5])" + convolution("x", "a") + "b = max(a, 0)" +
+                             convolution("b", "d") + R"(
+        s = add(d, b)  r = max(s, 0)  m = reduce(r, reduction=mean, axes=[2, 3])  flat = reshape(m, shape=[n, 4])
+        head = constant(f32[3, 4])  y = matmul(flat, head)  output("y", y))"),
+            (Kernels{"cast transpose", "conv max", "conv add max", "reduce", "matmul cast"}));
+}
+
+TEST(KernelCount, TransformerLayer) {
+  const auto linear = [](const std::string& to, const std::string& from, int inputs, int outputs) {
+    return text(R"(
+        w = constant(f32[{2}, {3}])  t = transpose(w, order=[1, 0])  p = matmul({1}, t)
+        bias = constant(f32[1, 1, {3}])  {0} = add(bias, p))",
+                to, from, inputs, outputs);
+  };
+  const auto heads = [&](const std::string& name, const std::string& order) {
+    return linear("l", "x", 8, 8) +
+           text("r = reshape(l, shape=[b, s, 2, 4])  {} = transpose(r, order={})", name, order);
+  };
+  const auto norm = [](const std::string& to, const std::string& from) {
+    return text("n = normalize({}, axes=[2], epsilon=1e-5)  gain = constant(f32[1, 1, 8])  {} = mul(n, gain)", from,
+                to);
+  };
+  EXPECT_EQ(compiled_for_f16("x = input(\"x\", f32[b, s, 8])" + heads("q", "[0, 2, 1, 3]") +
+                             heads("k", "[0, 2, 1, 3]") + heads("v", "[0, 2, 3, 1]") + R"(
+        d = matmul(q, k)  e = div(d, 2)  f = softmax(e, axis=3)  o = matmul(f, v)
+        u = transpose(o, order=[0, 2, 1, 3])  a = reshape(u, shape=[b, s, 8]))" +
+                             linear("c", "a", 8, 8) + "h = add(c, x)" + norm("m", "h") + linear("up", "m", 8, 16) +
+                             "g = gelu(up)" + linear("down", "g", 16, 8) + "z = add(down, m)" + norm("y", "z") +
+                             " output(\"y\", y)"),
+            (Kernels{"cast", "matmul", "slice slice slice attention", "matmul add", "normalize mul", "matmul gelu",
+                     "matmul add", "normalize cast mul"}));
+}
+
+}  // namespace
+}  // namespace ingot::testing

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace ingot::testing {
+
+/// A valid graph of a few dozen nodes, the same for the same seed on every machine. It mixes single ops with the
+/// spellings that exporters write, and may have symbolic sizes, each of which must be at least 1. Its values stay near
+/// unit size and nothing in it jumps, so rounding errors stay small.
+GraphPtr random_graph(uint64_t seed);
+
+}  // namespace ingot::testing

@@ -1,0 +1,71 @@
+// INGOT_RANDOM_GRAPHS sets how many graphs each test tries, and INGOT_RANDOM_SEED the seed of the first.
+#include <cstdlib>
+
+#include "passes/checks.hpp"
+#include "random/generator.hpp"
+
+namespace ingot::testing {
+namespace {
+
+constexpr double f32_tolerance = 1e-4;
+constexpr double f16_tolerance = 2e-2;
+
+uint64_t setting(const char* name, uint64_t otherwise) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return value ? std::stoull(value) : otherwise;
+}
+
+using Runner = std::function<std::vector<Tensor>(const std::vector<Tensor>& inputs)>;
+
+/// Holds what `prepare` makes of each graph against the reference's run of that graph, at two sizes.
+void try_graphs(uint64_t count, double tolerance, const std::function<Runner(const Graph&)>& prepare) {
+  constexpr int most_failures = 5;
+  const uint64_t first = setting("INGOT_RANDOM_SEED", 0);
+  const uint64_t end = first + setting("INGOT_RANDOM_GRAPHS", count);
+  int failures = 0;
+  for (uint64_t seed = first; seed < end && failures < most_failures; ++seed) {
+    const GraphPtr graph = random_graph(seed);
+    try {
+      const Runner run = prepare(*graph);
+      for (const int64_t least_size : {3, 1}) {
+        const std::vector<Tensor> inputs = random_inputs(*graph, seed, least_size);
+        const auto verdict = are_close(run(inputs), reference::evaluate(*graph, inputs), tolerance);
+        require(verdict, "with sizes from {}, {}", least_size, verdict.message());
+      }
+    } catch (const Error& error) {
+      ++failures;
+      ADD_FAILURE() << "seed " << seed << ": " << error.what() << "\n" << to_string(*graph);
+    }
+  }
+}
+
+Runner on_reference(const GraphPtr& graph) {
+  return [graph](const std::vector<Tensor>& inputs) { return reference::evaluate(*graph, inputs); };
+}
+
+TEST(RandomGraphs, FusedAsTheyAre) {
+  try_graphs(200, f32_tolerance, [](const Graph& graph) { return on_reference(fuse(graph, gpu_rules())); });
+}
+
+TEST(RandomGraphs, OptimisedAndFused) {
+  try_graphs(500, f32_tolerance, [](const Graph& graph) {
+    return on_reference(fuse(*optimize(graph, Precision::model, {}), gpu_rules()));
+  });
+}
+
+TEST(RandomGraphs, NarrowedAndFused) {
+  try_graphs(200, f16_tolerance,
+             [](const Graph& graph) { return on_reference(fuse(*optimize(graph, Precision::fp16, {}), gpu_rules())); });
+}
+
+TEST(RandomGraphs, PrintAsTheyParse) {
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    const std::string printed = to_string(*random_graph(seed));
+    const std::string again = to_string(*parse_graph(printed));
+    EXPECT_EQ(to_string(*parse_graph(again)), again) << "seed " << seed;
+    EXPECT_EQ(again.size(), printed.size()) << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace ingot::testing
