@@ -14,7 +14,7 @@ ingot_tests(random ingot_passes)
 
 ingot_tests(plan ingot_plan)
 
-ingot_tests(cpu ingot_engine)
+ingot_tests(cpu ingot_cpu)
 
 ingot_tests(cuda ingot_engine)
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/matrix.hpp"
+#include "graph/ops/ordering.hpp"
 
 namespace ingot::cpu {
 namespace {
@@ -85,6 +86,10 @@ const Kernel* find_kernel(const Op& op) {
   if (op.as<ops::ArgReduce>()) return &arg_reduce_kernel;
   if (op.as<ops::Softmax>()) return &softmax_kernel;
   if (op.as<ops::Normalize>()) return &normalize_kernel;
+  if (op.as<ops::Scatter>()) return &scatter_kernel;
+  if (op.as<ops::Accumulate>()) return &accumulate_kernel;
+  if (op.as<ops::Sort>()) return &sort_kernel;
+  if (op.as<ops::Suppress>()) return &suppress_kernel;
   return nullptr;
 }
 

@@ -76,6 +76,10 @@ extern const Kernel reduce_kernel;
 extern const Kernel arg_reduce_kernel;
 extern const Kernel softmax_kernel;
 extern const Kernel normalize_kernel;
+extern const Kernel scatter_kernel;
+extern const Kernel accumulate_kernel;
+extern const Kernel sort_kernel;
+extern const Kernel suppress_kernel;
 
 /// Null if there is none.
 const Kernel* find_kernel(const Op& op);

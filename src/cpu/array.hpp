@@ -2,11 +2,11 @@
 
 #include <optional>
 
+#include "graph/integer.hpp"
 #include "graph/type.hpp"
 
 namespace ingot::cpu {
 
-inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 inline int64_t bytes_of(DType dtype) { return bits_of(dtype) / 8; }
 
 /// Where a tensor's elements lie, once its sizes are known. The offset and the strides count elements.

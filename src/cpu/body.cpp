@@ -111,7 +111,10 @@ class Planner {
       const Array& output = outputs_[result.index];
       results_.push_back(output.dtype == carrier ? output.shaped(evaluate(result.shape(), bindings_))
                                                  : scratch_for(result, carrier));
-      values_[result] = Lazy::of(results_.back(), result.dtype());
+      // Integers have yet to wrap round, which a cast does.
+      const Array& held = results_.back();
+      values_[result] =
+          carrier == DType::i64 ? builder_.cast(Lazy::of(held), result.dtype()) : Lazy::of(held, result.dtype());
     }
   }
 

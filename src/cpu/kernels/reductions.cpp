@@ -139,13 +139,10 @@ void plan_reduce(Anchor& anchor) {
   Builder& builder = anchor.builder;
   reduce(anchor, op.axes, fold_of(anchor.program().simd(), op.reduction, x.dtype));
 
-  Lazy total = Lazy::of(result);
-  if (op.reduction == Reduction::mean) {
-    const int64_t length = x.count() / result.count();
-    total =
-        builder.apply(Function::div, {total, builder.scalar(result.dtype, static_cast<double>(length))}, result.sizes);
-  }
-  builder.store(builder.cast(total, x.dtype), result);
+  if (op.reduction != Reduction::mean) return;
+  const int64_t length = x.count() / result.count();
+  const Lazy divisor = builder.scalar(result.dtype, static_cast<double>(length));
+  builder.store(builder.apply(Function::div, {Lazy::of(result), divisor}, result.sizes), result);
 }
 
 /// NaN is better than any number.
