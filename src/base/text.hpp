@@ -9,8 +9,9 @@
 
 namespace ingot {
 
+/// Numbers are left out, or they would convert to a Dim and print as one wherever its `to_string` is in sight.
 template <typename T>
-concept Described = requires(const T& value) { to_string(value); };
+concept Described = !std::is_arithmetic_v<T> && requires(const T& value) { to_string(value); };
 
 template <typename Range>
 std::string join(const Range& items, std::string_view separator = ", ");
