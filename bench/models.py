@@ -34,6 +34,10 @@ def frames(batch: int) -> Inputs:
     return {"frames": torch.randn(batch, 128, 256)}
 
 
+def spectrograms(batch: int) -> Inputs:
+    return {"input_features": torch.randn(batch, 80, 3000)}
+
+
 def vision(name: str) -> nn.Module:
     """A torchvision model whose activations stay near unit scale, as a trained one's do."""
     import torchvision
@@ -54,14 +58,26 @@ def vision(name: str) -> nn.Module:
 
 
 class Bert(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, layers: int = 12, width: int = 768) -> None:
         super().__init__()
         from transformers import BertConfig, BertModel
 
-        self.bert = BertModel(BertConfig(), add_pooling_layer=False)
+        config = BertConfig(num_hidden_layers=layers, hidden_size=width, intermediate_size=4 * width)
+        self.bert = BertModel(config, add_pooling_layer=False)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         return self.bert(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+
+
+class WhisperTinyEncoder(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        from transformers import WhisperConfig, WhisperModel
+
+        self.encoder = WhisperModel(WhisperConfig()).encoder
+
+    def forward(self, input_features: Tensor) -> Tensor:
+        return self.encoder(input_features).last_hidden_state
 
 
 class GruEncoderDecoder(nn.Module):
@@ -95,6 +111,8 @@ SUITE: dict[str, Model] = {
     "bert_base": Model(Bert, tokens),
     "gru_seq2seq": Model(GruEncoderDecoder, frames),
     "bilstm": Model(BiLstm, frames),
+    "minilm_l6": Model(lambda: Bert(layers=6, width=384), tokens),
+    "whisper_tiny_encoder": Model(WhisperTinyEncoder, spectrograms),
 }
 
 

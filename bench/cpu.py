@@ -1,0 +1,191 @@
+#!/usr/bin/env python3
+"""Times Ingot on the CPU in FP32, in turns with onnxruntime, and with OpenVINO if that is installed.
+
+Times are median milliseconds, and the ratio is Ingot's over onnxruntime's. The error is the relative L2 distance from
+onnxruntime's output; the exit status is 1 if one is above 1e-4. Run it on a quiet machine.
+"""
+
+import argparse
+import ctypes
+import importlib.util
+import multiprocessing
+import os
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from compare import BATCHES, ROOT, TOLERANCES, call
+
+MODELS = [*BATCHES, "minilm_l6", "whisper_tiny_encoder"]
+ONNX_TYPES = {"float32": 1, "int64": 7}
+PAUSE = 0.1  # Seconds in which one runtime's threads stop spinning, before the next runtime needs the cores.
+LINE = "{:<21} {:>5} {:>7} {:>9} {:>11} {:>9} {:>6} {:>8}"
+
+Array = np.ndarray[Any, Any]
+Inputs = dict[str, Array]
+Run = Callable[[Inputs], Array]
+
+
+class Ingot:
+    """A model with one f32 output, run through the C ABI."""
+
+    def __init__(self, library: Path, model: Path, threads: int) -> None:
+        self.library = ctypes.CDLL(str(library))
+        self.library.ingot_last_error.restype = ctypes.c_char_p
+        self.library.ingot_tensor_data.restype = ctypes.c_void_p
+        self.library.ingot_tensor_bytes.restype = ctypes.c_size_t
+        options, network = self.make("options_create"), self.make("network_create")
+        self.do("options_set_device", options, b"cpu")
+        self.do("options_set_threads", options, threads)
+        self.do("network_parse_file", network, os.fsencode(model))
+        engine = self.make("engine_build", network, options)
+        self.context = self.make("context_create", engine)
+        for kind, handle in ("options", options), ("network", network), ("engine", engine):
+            self.destroy(kind, handle)
+
+    def do(self, function: str, *arguments: object) -> None:
+        if getattr(self.library, f"ingot_{function}")(*arguments) != 0:
+            raise RuntimeError(self.library.ingot_last_error().decode())
+
+    def make(self, function: str, *arguments: object) -> ctypes.c_void_p:
+        handle = ctypes.c_void_p()
+        self.do(function, *arguments, ctypes.byref(handle))
+        return handle
+
+    def destroy(self, kind: str, handle: ctypes.c_void_p) -> None:
+        getattr(self.library, f"ingot_{kind}_destroy")(handle)
+
+    def wrap(self, x: Array) -> ctypes.c_void_p:
+        shape = (ctypes.c_int64 * x.ndim)(*x.shape)
+        data = ctypes.c_void_p(x.ctypes.data)
+        return self.make("tensor_wrap", ONNX_TYPES[x.dtype.name], shape, ctypes.c_size_t(x.ndim), data)
+
+    def __call__(self, inputs: Inputs) -> Array:
+        tensors = [self.wrap(x) for x in inputs.values()]
+        output = ctypes.c_void_p()
+        handles = (ctypes.c_void_p * len(tensors))(*tensors)
+        count = ctypes.c_size_t(len(tensors))
+        self.do("context_run", self.context, handles, count, ctypes.byref(output), ctypes.c_size_t(1))
+        data = ctypes.string_at(self.library.ingot_tensor_data(output), self.library.ingot_tensor_bytes(output))
+        for tensor in [*tensors, output]:
+            self.destroy("tensor", tensor)
+        return np.frombuffer(data, np.float32)
+
+    def __del__(self) -> None:
+        self.destroy("context", getattr(self, "context", ctypes.c_void_p()))
+
+
+def open_onnxruntime(model: Path, threads: int) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return lambda inputs: session.run(None, inputs)[0]
+
+
+def open_openvino(model: Path, threads: int) -> Run:
+    openvino = importlib.import_module("openvino")
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+    return lambda inputs: request.infer(inputs)[0]
+
+
+def open_runtime(runtime: str, library: Path, model: Path, threads: int) -> Run:
+    if runtime == "Ingot":
+        return Ingot(library, model, threads)
+    return open_onnxruntime(model, threads) if runtime == "onnxruntime" else open_openvino(model, threads)
+
+
+def in_new_process(function: str, *arguments: object) -> Any:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(call, (function, *arguments))
+
+
+def prepare(name: str, batch: int, work: Path) -> tuple[Path, Path]:
+    model, inputs = work / f"{name}.onnx", work / f"{name}-{batch}-inputs.npz"
+    if not model.exists():
+        in_new_process("models.export", name, model)
+    if not inputs.exists():
+        in_new_process("models.save_inputs", name, batch, inputs)
+    return model, inputs
+
+
+def time_in_turns(runs: dict[str, Run], inputs: Inputs, options: argparse.Namespace) -> dict[str, float]:
+    times: dict[str, list[float]] = {runtime: [] for runtime in runs}
+    for _ in range(options.rounds):
+        for runtime, run in runs.items():
+            time.sleep(PAUSE)
+            end = time.monotonic() + options.turn
+            while time.monotonic() < end:
+                start = time.perf_counter()
+                run(inputs)
+                times[runtime].append(1000 * (time.perf_counter() - start))
+    return {runtime: statistics.median(values) for runtime, values in times.items()}
+
+
+def compare_times(options: argparse.Namespace) -> bool:
+    print(LINE.format("model", "batch", "threads", "Ingot", "onnxruntime", "OpenVINO", "ratio", "error"))
+    runtimes = ["Ingot", "onnxruntime", *(["OpenVINO"] if importlib.util.find_spec("openvino") else [])]
+    ratios, errors = [], []
+    for name in options.models:
+        files = {batch: prepare(name, batch, options.work) for batch in options.batches}
+        model = files[options.batches[0]][0]
+        for threads in options.threads:
+            runs = {runtime: open_runtime(runtime, options.library, model, threads) for runtime in runtimes}
+            for batch, (_, path) in files.items():
+                inputs = dict(np.load(path))
+                found, expected, *_ = (run(inputs).ravel().astype(np.float64) for run in runs.values())
+                errors.append(np.linalg.norm(found - expected) / np.linalg.norm(expected))
+                times = time_in_turns(runs, inputs, options)
+                ratios.append(times["Ingot"] / times["onnxruntime"])
+                cells = [f"{times[key]:.2f}" if key in times else "" for key in ("Ingot", "onnxruntime", "OpenVINO")]
+                print(LINE.format(name, batch, threads, *cells, f"{ratios[-1]:.2f}", f"{errors[-1]:.1e}"), flush=True)
+            runs.clear()
+    print(f"ratio: {statistics.geometric_mean(ratios):.2f} in the geometric mean, {max(ratios):.2f} at worst")
+    return all(error <= TOLERANCES["fp32"] for error in errors)
+
+
+def first_result(runtime: str, library: Path, model: Path, inputs: Path, threads: int) -> str:
+    arrays = dict(np.load(inputs))
+    start = time.perf_counter()
+    open_runtime(runtime, library, model, threads)(arrays)
+    seconds = time.perf_counter() - start
+    peak_kib = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return f"{runtime} {seconds:5.2f} s {int(peak_kib) // 1024:5} MiB"
+
+
+def compare_starts(options: argparse.Namespace) -> None:
+    print("\nIn a new Python process: the time to load the runtime and the model and run once, and the peak memory")
+    for name in options.models:
+        job = (options.library, *prepare(name, options.batches[0], options.work), options.threads[-1])
+        cells = [in_new_process("cpu.first_result", runtime, *job) for runtime in ("Ingot", "onnxruntime")]
+        print(f"{name:<21}", *cells, sep="   ", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("models", nargs="*", default=MODELS, metavar="MODEL", help=f"of {', '.join(MODELS)}")
+    add("--batches", type=int, nargs="+", default=[1, 8], help="default: 1 8")
+    add("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
+    add("--rounds", type=int, default=3, help="turns for each runtime in each row")
+    add("--turn", type=float, default=0.2, metavar="SECONDS", help="how long a turn lasts; it has at least one run")
+    add("--library", type=Path, default=ROOT / "build/lib/libingot.so", help="the library to measure")
+    add("--work", type=Path, default=ROOT / "build/bench", help="keeps models and inputs for the next run")
+    options = parser.parse_args()
+    if unknown := set(options.models) - set(MODELS):
+        parser.error(f"expected models from {', '.join(MODELS)}, but found {', '.join(sorted(unknown))}")
+    options.work.mkdir(parents=True, exist_ok=True)
+    accurate = compare_times(options)
+    compare_starts(options)
+    return 0 if accurate else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
