@@ -121,7 +121,9 @@ class Case:
         threads = max(1, len(os.sched_getaffinity(0)) // 4)
         for batch in batches:
             if not self.reference(batch).exists():
-                self.preparer.start("models.save_reference", self.onnx, self.inputs(batch), self.reference(batch), threads)
+                self.preparer.start(
+                    "models.save_reference", self.onnx, self.inputs(batch), self.reference(batch), threads
+                )
         if options.pytorch:
             self.peer.start("peers.warm_up", name)
 

@@ -41,7 +41,8 @@ def captured(run: Run) -> Run:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         run()
-    return graph.replay
+    replay: Run = graph.replay
+    return replay
 
 
 def for_fp16(model: nn.Module) -> nn.Module:

@@ -1,0 +1,47 @@
+# Short names for the usual jobs. Each first installs what it needs; the build itself is CMake's.
+#
+#   make        build/bin/ingot and build/lib/libingot.so
+#   make demo   build an engine from a small trained model, and run it on real samples
+#   make test   run every test, those for the GPU too where there is one
+#   make lint   check formatting, clang-tidy, ruff and mypy; FILES="..." narrows it
+
+JOBS ?= $(shell nproc)
+PYTHON := .venv/bin/python
+MAKEFLAGS += --no-print-directory
+
+# CMake reads these when it first configures a folder.
+ifneq ($(shell command -v ninja),)
+export CMAKE_GENERATOR ?= Ninja
+endif
+ifneq ($(shell command -v ccache),)
+export CMAKE_CXX_COMPILER_LAUNCHER ?= ccache
+endif
+
+configure = cmake --preset release --log-level=WARNING -DINGOT_TESTS=$(1) > /dev/null
+compile = cmake --build --preset release --parallel $(JOBS)
+
+.PHONY: all demo test lint clean
+.NOTPARALLEL:
+
+all:
+	@scripts/setup.sh build
+	@$(call configure,OFF)
+	@$(compile)
+
+demo: all
+	build/bin/ingot build examples/digits/digits.onnx -o build/digits.engine
+	build/bin/classify_digits build/digits.engine examples/digits/samples.csv
+
+test:
+	@scripts/setup.sh test
+	@$(call configure,ON)
+	@$(compile)
+	@$(PYTHON) tests/run.py --jobs $(JOBS)
+
+lint:
+	@scripts/setup.sh lint
+	@$(call configure,ON)
+	@$(PYTHON) scripts/lint.py --jobs $(JOBS) $(FILES)
+
+clean:
+	rm -rf build
