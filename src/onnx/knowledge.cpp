@@ -1,0 +1,169 @@
+#include "onnx/knowledge.hpp"
+
+#include <algorithm>
+
+#include "graph/known_sizes.hpp"
+#include "graph/ops/control.hpp"
+#include "graph/ops/movement.hpp"
+#include "graph/ops/sources.hpp"
+#include "onnx/arithmetic.hpp"
+#include "reference/reference.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+/// No tensor of sizes, axes or scales is longer.
+constexpr int64_t most_elements = 4096;
+/// How far `elements` looks through the nodes that put a tensor of sizes together.
+constexpr int deepest_look = 8;
+
+bool is_small(const Type& type) {
+  const Dim count = type.count();
+  return count.is_constant() && count.constant() <= most_elements;
+}
+
+bool mentions_symbols(const Op& op) {
+  std::set<std::string> names;
+  op.collect_symbols(names);
+  return !names.empty();
+}
+
+/// Ops of the importer's own, which stand for sequences and optionals, are control ops too.
+bool can_fold(const Node& node) {
+  return !node.op.as<ops::Input>() && node.op.role() != Role::control && !mentions_symbols(node.op);
+}
+
+bool keeps_integers(Value value) {
+  const bool widens = value.as<ops::Cast>() && is_integer(value.input(0).dtype()) && bits_of(value.dtype()) >= 32;
+  return widens || value.as<ops::Reshape>();
+}
+
+}  // namespace
+
+Knowledge::Constancy Knowledge::constancy(Value value) {
+  const Graph& graph = graph_of(value);
+  std::vector<Constancy>& known = constancy_[&graph];
+  while (std::ssize(known) <= value.node->id) {
+    const Node& node = graph.nodes()[known.size()];
+    Constancy worst = Constancy::cheap;
+    for (const Value input : node.inputs) worst = std::max(worst, known[input.node->id]);
+    if (worst != Constancy::variable && !node.op.as<ops::Constant>()) {
+      if (!can_fold(node)) worst = Constancy::variable;
+      if (!std::ranges::all_of(node.types, is_small)) worst = std::max(worst, Constancy::costly);
+    }
+    known.push_back(worst);
+  }
+  return known[value.node->id];
+}
+
+std::optional<Tensor> Knowledge::constant(Value value) {
+  if (const Tensor* tensor = constant_of(value)) return *tensor;
+  if (constancy(value) == Constancy::variable) return std::nullopt;
+  return evaluate(value, {});
+}
+
+Value Knowledge::folded(Value value) {
+  if (constant_of(value) || constancy(value) != Constancy::cheap || value.type().count().constant() > 64) return value;
+  return ingot::constant(graph_of(value), evaluate(value, {}));
+}
+
+Tensor Knowledge::fixed(Value value, std::string_view meaning) { return evaluate(value, meaning); }
+
+Tensor Knowledge::evaluate(Value value, std::string_view meaning) {
+  std::unordered_map<const Node*, std::vector<Tensor>> done;
+  const auto result = [&](Value made) { return done.at(made.node)[made.index]; };
+  for (std::vector<const Node*> pending = {value.node}; !pending.empty();) {
+    const Node& node = *pending.back();
+    const auto alias = aliases_.find(&node);
+    const Values inputs = alias == aliases_.end() ? node.inputs : Values{alias->second};
+    const auto missing = std::ranges::find_if(inputs, [&](Value input) { return !done.contains(input.node); });
+    if (missing != inputs.end()) {
+      pending.push_back(missing->node);
+      continue;
+    }
+    pending.pop_back();
+    std::vector<Tensor> operands;
+    for (const Value input : inputs) operands.push_back(result(input));
+    if (alias != aliases_.end()) {
+      done[&node] = operands;
+    } else if (node.op.as<ops::Input>()) {
+      done[&node] = {take_offer(node, meaning)};
+    } else {
+      if (!can_fold(node)) fail(Fault::unsupported, "{} must not depend on sizes that vary", meaning);
+      Bindings none;
+      done[&node] = reference::evaluate(node.op, operands, none);
+    }
+  }
+  return result(value);
+}
+
+Tensor Knowledge::take_offer(const Node& input, std::string_view meaning) {
+  const std::string label = quote(input.op.as<ops::Input>()->label);
+  const auto offer = offers_.find(&input);
+  if (offer == offers_.end()) {
+    fail(Fault::unsupported, "the input {} decides {}, so give its value when building, or make it a constant", label,
+         meaning);
+  }
+  const Tensor& value = offer->second;
+  require(value.dtype() == input.result().dtype(), "expected {} for the input {}, but found {}", input.types[0], label,
+          value.type());
+  if (value.count() == 0) return value;
+
+  Graph& graph = *input.graph;
+  const Value same = equal(reshape(input.result(), {value.count()}), flatten(ingot::constant(graph, value)));
+  const Dim differences = bind(reduce(Reduction::sum, cast(inverted(same), DType::i64), {0}), Sign::never_negative)[0];
+  graph.add_condition({differences, Condition::Relation::equal, 0,
+                       text("the input {} decides {}, so none of its elements may differ from those it was built with",
+                            label, meaning)});
+  return value;
+}
+
+Shape Knowledge::elements(Value value, Sign sign, int depth) {
+  require(!is_float(value.dtype()), "expected integers, but found {}", value.type());
+  if (std::optional<Shape> known = known_sizes(value)) return std::move(*known);
+  if (!is_small(value.type())) {
+    fail(Fault::unsupported, "a tensor of sizes must have a fixed length of at most {}, but is {}", most_elements,
+         value.type());
+  }
+  Shape result;
+  if (value.type().count() == 0) return result;
+  if (const std::optional<Tensor> tensor = constant(value)) {
+    for (int64_t i = 0; i < tensor->count(); ++i) result.emplace_back(tensor->integer(i));
+    return result;
+  }
+  const auto* concat = value.as<ops::Concat>();
+  if (depth == deepest_look || !(keeps_integers(value) || (concat && concat->axis == 0))) return bind(value, sign);
+  for (const Value part : value.node->inputs) {
+    const Shape more = elements(part, sign, depth + 1);
+    result.insert(result.end(), more.begin(), more.end());
+  }
+  return result;
+}
+
+Shape Knowledge::bind(Value value, Sign sign) {
+  Shape& symbols = bound_.at(static_cast<size_t>(sign))[value];
+  if (!symbols.empty()) return symbols;
+  for (int64_t i = 0; i < value.type().count().constant(); ++i) {
+    symbols.push_back(sign == Sign::any ? Dim::signed_symbol(fresh_name("integer")) : fresh_size());
+  }
+  // Exporters write "to the end" as the largest integer.
+  const auto limit = static_cast<double>(largest_symbol);
+  const Value wide = cast(value, DType::i64);
+  graph_of(value).add(ops::Bind{symbols}, {sign == Sign::any ? clamp(wide, -limit, limit) : wide});
+  return symbols;
+}
+
+Dim Knowledge::named(Graph& graph, const Dim& size) {
+  if (size.is_constant()) return size;
+  return bind(ingot::sizes(graph, {size}, {}), Sign::never_negative)[0];
+}
+
+std::string Knowledge::fresh_name(const std::string& stem) {
+  std::string name;
+  do {
+    name = text("{}_{}", stem, fresh_count_++);
+  } while (!names_.insert(name).second);
+  return name;
+}
+
+}  // namespace ingot::onnx

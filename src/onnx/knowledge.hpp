@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "graph/graph.hpp"
+
+namespace ingot::onnx {
+
+/// What is known of values' elements before a run. Many ONNX operators take sizes and axes as tensors, whereas core ops
+/// hold them in fields: this turns the one into the other.
+class Knowledge {
+ public:
+  /// The elements, if they follow from constants alone.
+  std::optional<Tensor> constant(Value value);
+  /// `value` as a Constant if it is small and cheap to compute, so that sizes made from it are tracked. Else itself.
+  Value folded(Value value);
+  /// The elements, which must follow from constants and from inputs that `offer` was called for.
+  Tensor fixed(Value value, std::string_view meaning);
+
+  /// The elements of an integer tensor of fixed shape. Those that depend on data become symbols, bound while running.
+  Shape sizes(Value value) { return elements(value, Sign::never_negative, 0); }
+  /// The same for integers of either sign. Those that depend on data are clamped to the range of a symbol.
+  Shape integers(Value value) { return elements(value, Sign::any, 0); }
+  /// A plain symbol that is bound to `size` while running, unless that is a constant.
+  Dim named(Graph& graph, const Dim& size);
+
+  /// What the caller says that an input will be.
+  void offer(Value input, Tensor value) { offers_.emplace(input.node, std::move(value)); }
+  /// Says that an input of a nested graph is always this value of the graph around it.
+  void alias(Value input, Value outer) { aliases_.emplace(input.node, outer); }
+
+  /// Keeps `fresh_name` away from a name that the model uses.
+  void reserve_name(const std::string& name) { names_.insert(name); }
+  std::string fresh_name(const std::string& stem);
+  Dim fresh_size(const std::string& stem = "size") { return Dim::symbol(fresh_name(stem)); }
+
+ private:
+  enum class Sign : uint8_t { never_negative, any };
+  enum class Constancy : uint8_t { cheap, costly, variable };
+
+  Constancy constancy(Value value);
+  Tensor evaluate(Value value, std::string_view meaning);
+  Tensor take_offer(const Node& input, std::string_view meaning);
+  Shape elements(Value value, Sign sign, int depth);
+  Shape bind(Value value, Sign sign);
+
+  /// By node id, as far as it has been asked.
+  std::unordered_map<const Graph*, std::vector<Constancy>> constancy_;
+  std::unordered_map<const Node*, Tensor> offers_;
+  std::unordered_map<const Node*, Value> aliases_;
+  std::array<std::unordered_map<Value, Shape>, 2> bound_;
+  std::set<std::string> names_;
+  int64_t fresh_count_ = 0;
+};
+
+}  // namespace ingot::onnx

@@ -1,0 +1,262 @@
+#include "onnx/network.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "graph/ops/sources.hpp"
+#include "onnx/operators.hpp"
+#include "onnx/scope.hpp"
+
+namespace ingot {
+namespace {
+
+using namespace onnx;  // NOLINT(google-build-using-namespace)
+
+/// An error lists this many problems.
+constexpr size_t most_listed = 10;
+
+/// A model is not trusted, so it may name only files under its own folder.
+void require_inside_folder(const std::string& location) {
+  std::string path = "/" + location + "/";
+  std::ranges::replace(path, '\\', '/');
+  const bool escapes = path[1] == '/' || path.find("/../") != std::string::npos || path.find('\0') != std::string::npos;
+  require(!escapes, "external data must lie in the model's folder or under it, but is at {}", quote(location));
+}
+
+ExternalData files_under(const std::string& folder) {
+  if (folder.empty()) return {};
+  return [folder, files = std::map<std::string, SharedBytes>()](const std::string& location) mutable {
+    require_inside_folder(location);
+    if (!files.contains(location)) files[location] = map_file(folder + "/" + location);
+    return files[location];
+  };
+}
+
+/// Counts the operators of a graph and of those nested in it, and reports the ones that have no importer.
+void survey(const GraphDef& graph, const Session& session, ModelSummary& summary) {
+  for (const NodeDef& node : graph.nodes) {
+    const std::string type = full_type(node.domain, node.type);
+    ++summary.operators[type];
+    try {
+      if (!session.functions.contains(type)) require_operator(node.domain, node.type);
+    } catch (const Error& error) {
+      summary.problems.push_back({error.fault(), error.within(describe(node)).what()});
+    }
+    for (const auto& [name, value] : node.attributes) {
+      if (const auto* body = std::get_if<std::shared_ptr<const GraphDef>>(&value)) survey(**body, session, summary);
+    }
+  }
+}
+
+/// Runs one step of an import. Returns whether it worked, and otherwise records why not.
+bool attempt(const std::function<void()>& step, std::vector<Problem>& problems) {
+  try {
+    step();
+    return true;
+  } catch (const Error& error) {
+    problems.push_back({error.fault(), error.what()});
+    return false;
+  } catch (const AlreadyReported&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+struct Network::State {
+  Session session;
+  std::shared_ptr<Graph> graph = std::make_shared<Graph>();
+  Scope scope{session, *graph, {}};
+  std::map<std::string, Tensor> fixed_by_name;
+  std::deque<Tensor> fixed_in_order;
+  std::vector<Problem> problems;
+  /// The file that was parsed, for errors.
+  std::string path;
+  int64_t added = 0;
+
+  std::optional<Tensor> take_fixed(const std::string& name) {
+    if (const auto named = fixed_by_name.find(name); named != fixed_by_name.end()) return named->second;
+    if (fixed_in_order.empty()) return std::nullopt;
+    Tensor next = std::move(fixed_in_order.front());
+    fixed_in_order.pop_front();
+    return next;
+  }
+
+  Type input_type(const ValueDef& input, const std::optional<Tensor>& fixed) {
+    if (input.kind != Type::Kind::tensor || input.optional) {
+      fail(Fault::unsupported, "a model's inputs must be tensors, not sequences or optionals");
+    }
+    if (!input.shape && !fixed) {
+      fail(Fault::unsupported, "the model does not give its rank, so give its value when building");
+    }
+    Type type = {dtype_from_onnx(input.element), input.shape ? *input.shape : Shape(fixed->shape().size(), -1)};
+    for (Dim& size : type.shape) {
+      if (size == -1) size = session.knowledge.fresh_size("unnamed");
+    }
+    return type;
+  }
+
+  void add_input(const ValueDef& input) {
+    const std::optional<Tensor> fixed = take_fixed(input.name);
+    try {
+      const Value value = graph->add_input(input.name, input_type(input, fixed));
+      scope.define(input.name, value);
+      if (fixed) session.knowledge.offer(value, *fixed);
+    } catch (const Error& error) {
+      throw error.within(text("input {}", quote(input.name)));
+    }
+  }
+
+  void add_output(const ValueDef& output) {
+    try {
+      const Value value = scope.look_up(output.name);
+      require(static_cast<bool>(value), "it has no name");
+      if (!value.type().is_tensor()) {
+        fail(Fault::unsupported, "a model's outputs must be tensors, not sequences or optionals");
+      }
+      const auto element = static_cast<int64_t>(value.dtype());
+      if (output.element != 0 && output.element != element) {
+        fail(Fault::invalid, "it is declared as {}, but is {}", dtype_from_onnx(output.element), value.type());
+      }
+      graph->add_output(output.name, value);
+    } catch (const Error& error) {
+      throw error.within(text("output {}", quote(output.name)));
+    }
+  }
+
+  void add_graph(const GraphDef& model, std::vector<Problem>& found) {
+    scope.add_initializers(model);
+    for (const ValueDef& input : model.inputs) {
+      for (const Dim& size : input.shape.value_or(Shape())) reserve(size);
+    }
+    for (const ValueDef& input : model.inputs) {
+      // Older models list their weights as inputs too.
+      if (const Value known = scope.find(input.name); known && constant_of(known)) continue;
+      if (!attempt([&] { add_input(input); }, found)) scope.mark_failed(input.name);
+    }
+    for (const NodeDef& node : model.nodes) {
+      if (attempt([&] { scope.add_node(node); }, found)) continue;
+      for (const std::string& output : node.outputs) scope.mark_failed(output);
+    }
+    for (const ValueDef& output : model.outputs) attempt([&] { add_output(output); }, found);
+    if (model.outputs.empty()) found.push_back({Fault::invalid, "the model has no outputs"});
+  }
+
+  void reserve(const Dim& size) {
+    if (const std::string* name = size.symbol_name()) session.knowledge.reserve_name(*name);
+  }
+
+  void require_own(Value value) const {
+    require(value.node->graph == graph.get(), "a value belongs to another network");
+  }
+};
+
+Network::Network() : state_(std::make_unique<State>()) {}
+Network::~Network() = default;
+Network::Network(Network&&) noexcept = default;
+Network& Network::operator=(Network&&) noexcept = default;
+
+Value Network::add_input(const std::string& name, Type type) {
+  require(!name.empty(), "an input needs a name");
+  require(!find(name), "the name {} is given to two values", quote(name));
+  for (const Dim& size : type.shape) {
+    require(size.symbol_name() || (size.is_constant() && size.constant() >= 0),
+            "input {}: each size must be a name or a number that is not negative, but found {}", quote(name), type);
+    state_->reserve(size);
+  }
+  state_->graph->set_origins({});
+  const Value input = state_->graph->add_input(name, std::move(type));
+  state_->scope.define(name, input);
+  if (const auto fixed = state_->take_fixed(name)) state_->session.knowledge.offer(input, *fixed);
+  return input;
+}
+
+Value Network::add_constant(const std::string& name, Tensor value) {
+  const Value added = constant(*state_->graph, std::move(value));
+  state_->scope.define(name, added);
+  return added;
+}
+
+Values Network::add(const std::string& type, const Values& inputs, const Attributes& attributes,
+                    const OperatorOptions& options) {
+  const std::string name = options.name.empty() ? text("{}_{}", type, state_->added++) : options.name;
+  const std::string domain = options.domain == "ai.onnx" ? "" : options.domain;
+  const NodeDef node = {name, type, domain, {}, std::vector(std::max<size_t>(options.outputs, 1), name), attributes};
+  try {
+    for (const Value input : inputs) {
+      if (input) state_->require_own(input);
+    }
+    state_->scope.set_opsets({{domain, options.opset == 0 ? newest_opset : options.opset}});
+    return state_->scope.apply(node, inputs);
+  } catch (const Error& error) {
+    throw error.within(describe(node));
+  }
+}
+
+void Network::mark_output(const std::string& name, Value value) {
+  require(!name.empty() && value, "an output needs a name and a value");
+  state_->require_own(value);
+  require(value.type().is_tensor(), "the output {} must be a tensor, but is {}", quote(name), value.type());
+  require(std::ranges::count(outputs(), name, &Graph::Output::label) == 0, "there is already an output {}",
+          quote(name));
+  if (find(name) != value) state_->scope.define(name, value);
+  state_->graph->add_output(name, value);
+}
+
+Value Network::find(const std::string& name) const { return state_->scope.find(name); }
+
+void Network::fix_input(const std::string& name, Tensor value) {
+  if (name.empty()) {
+    state_->fixed_in_order.push_back(std::move(value));
+  } else {
+    state_->fixed_by_name[name] = std::move(value);
+  }
+}
+
+ModelSummary Network::parse(const SharedBytes& model, const std::string& folder) {
+  ModelDef read = read_model(model, files_under(folder));
+  Session& session = state_->session;
+  session.functions = std::move(read.functions);
+
+  ModelSummary summary = {read.producer, read.opsets};
+  survey(read.graph, session, summary);
+  for (const auto& [type, function] : session.functions) survey(function.body, session, summary);
+  state_->scope.set_opsets(read.opsets);
+  state_->add_graph(read.graph, summary.problems);
+  state_->problems.insert(state_->problems.end(), summary.problems.begin(), summary.problems.end());
+  return summary;
+}
+
+ModelSummary Network::parse_file(const std::string& path) {
+  const SharedBytes model = map_file(path);
+  const size_t slash = path.find_last_of('/');
+  state_->path = path;
+  try {
+    return parse(model, slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1)));
+  } catch (const Error& error) {
+    throw error.within(path);
+  }
+}
+
+void Network::require_no_problems() const {
+  const std::vector<Problem>& problems = state_->problems;
+  if (problems.empty()) return;
+  std::string message = problems.size() == 1 ? problems[0].message : text("{} problems:", problems.size());
+  for (size_t i = 0; problems.size() > 1 && i < std::min(problems.size(), most_listed); ++i) {
+    message += "\n  " + problems[i].message;
+  }
+  if (problems.size() > most_listed) message += "\n  and more, which `ingot inspect` lists";
+  const Error error(problems[0].fault, message);
+  throw state_->path.empty() ? error : error.within(state_->path);
+}
+
+GraphPtr Network::graph() const {
+  require_no_problems();
+  return state_->graph;
+}
+
+const Values& Network::inputs() const { return state_->graph->inputs(); }
+
+const std::vector<Graph::Output>& Network::outputs() const { return state_->graph->outputs(); }
+
+}  // namespace ingot

@@ -1,0 +1,53 @@
+#include "onnx/operators.hpp"
+
+#include "onnx/model.hpp"
+
+namespace ingot::onnx {
+
+Values Operator::import(Call& call) const {
+  require(call.input_count() <= most_inputs, "expected at most {} inputs, but found {}", most_inputs,
+          call.input_count());
+  for (const auto& [name, value] : call.attributes()) {
+    // As in onnx.checker, names that start with two underscores are tools' own notes.
+    const bool known = name.starts_with("__") || text(" {} ", attributes).find(" " + name + " ") != std::string::npos;
+    require(known, "it has no attribute {}; it takes {}", quote(name), attributes.empty() ? "none" : attributes);
+  }
+  return importer(call);
+}
+
+const std::map<std::string_view, const Operator*>& all_operators() {
+  static const auto table = [] {
+    std::map<std::string_view, const Operator*> rows;
+    for (const Operators family : {
+             activation_operators(),
+             elementwise_operators(),
+             indexing_operators(),
+             matrix_operators(),
+             normalization_operators(),
+             recurrent_operators(),
+             reduction_operators(),
+             shape_operators(),
+             source_operators(),
+             window_operators(),
+         }) {
+      for (const Operator& row : family) rows.emplace(row.type, &row);
+    }
+    return rows;
+  }();
+  return table;
+}
+
+const Operator* find_operator(std::string_view domain, std::string_view type) {
+  const auto found = all_operators().find(full_type(domain, type));
+  return found == all_operators().end() ? nullptr : found->second;
+}
+
+const Operator& require_operator(std::string_view domain, std::string_view type) {
+  const Operator* found = find_operator(domain, type);
+  if (!found) {
+    fail(Fault::unsupported, "this operator is not supported; export it as those that docs/operators.md lists");
+  }
+  return *found;
+}
+
+}  // namespace ingot::onnx

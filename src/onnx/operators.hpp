@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "onnx/call.hpp"
+
+namespace ingot::onnx {
+
+/// One row of the table of ONNX operators, from which docs/operators.md is made.
+struct Operator {
+  /// A function that returns one value, or several.
+  class Importer {
+   public:
+    constexpr Importer(Value (*one)(Call&)) : one_(one) {}      // NOLINT(google-explicit-constructor)
+    constexpr Importer(Values (*many)(Call&)) : many_(many) {}  // NOLINT(google-explicit-constructor)
+
+    Values operator()(Call& call) const { return one_ ? Values{one_(call)} : many_(call); }
+
+   private:
+    Value (*one_)(Call&) = nullptr;
+    Values (*many_)(Call&) = nullptr;
+  };
+
+  /// As `full_type` writes it.
+  std::string_view type;
+  Importer importer;
+  size_t most_inputs;
+  /// Those of every opset, with spaces between. Any other is refused, so none is ever ignored by mistake.
+  std::string_view attributes;
+  /// Limits, for the documentation.
+  std::string_view note;
+
+  Values import(Call& call) const;
+};
+
+inline constexpr size_t any_number = SIZE_MAX;
+
+using Operators = std::span<const Operator>;
+
+/// The families, each in its own file under operators/.
+Operators activation_operators();
+Operators elementwise_operators();
+Operators indexing_operators();
+Operators matrix_operators();
+Operators normalization_operators();
+Operators recurrent_operators();
+Operators reduction_operators();
+Operators shape_operators();
+Operators source_operators();
+Operators window_operators();
+
+const std::map<std::string_view, const Operator*>& all_operators();
+/// Null if there is none.
+const Operator* find_operator(std::string_view domain, std::string_view type);
+const Operator& require_operator(std::string_view domain, std::string_view type);
+
+}  // namespace ingot::onnx

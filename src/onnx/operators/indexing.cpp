@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <limits>
+
+#include "graph/ops/movement.hpp"
+#include "onnx/operators.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+/// A bound of a slice, counted from the front and clamped to [low, high].
+Dim slice_bound(Call& in, const Dim& given, const Dim& size, const Dim& low, const Dim& high) {
+  // Exporters write "as far as it goes" as the limit of int32 or int64.
+  constexpr int64_t far = std::numeric_limits<int32_t>::max();
+  if (given.is_constant() && (given.constant() >= far || given.constant() <= -far) && !size.is_constant()) {
+    const int64_t reach = std::clamp(given.constant(), -2 * largest_symbol, 2 * largest_symbol);
+    if (std::abs(reach) < largest_symbol)
+      in.require_at_most(size, std::abs(reach), "the axis must end within the slice");
+    return reach > 0 ? high : min(low, high);
+  }
+  const Dim is_negative = known_at_most(0, given) ? 0 : known_at_most(given, -1) ? 1 : min(max(-given, 0), 1);
+  const Dim from_front = max(given + is_negative * size, low);
+  return min(from_front, high);
+}
+
+Value import_slice(Call& in) {
+  const Value x = in[0];
+  const Shape starts = in.signed_sizes(in.opset() < 10 ? in.input_or_attribute(1, "starts") : in[1]);
+  const Shape ends = in.signed_sizes(in.opset() < 10 ? in.input_or_attribute(2, "ends") : in[2]);
+  const Value given_axes = in.input_or_attribute(3, "axes");
+  const Ints axes = given_axes ? in.fixed(given_axes, "the axes") : axes_between(0, std::ssize(starts));
+  const Ints steps = in.has(4) ? in.fixed(in[4], "the steps") : Ints(starts.size(), 1);
+  require(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
+          "the starts {}, ends {}, axes {} and steps {} must be equally many", starts, ends, axes, steps);
+
+  ops::Slice op = {Shape(x.rank(), 0), Ints(x.rank(), 1), x.shape()};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t axis = normalize_axis(axes[i], x.rank());
+    const int64_t step = std::clamp(steps[i], -largest_symbol, largest_symbol);
+    require(step != 0, "a step must not be 0");
+    const Dim& size = x.size(axis);
+    const Dim high = step > 0 ? size : size - 1;
+    const Dim start = slice_bound(in, starts[i], size, 0, high);
+    const Dim end = slice_bound(in, ends[i], size, step > 0 ? 0 : -1, high);
+    op.shape[axis] = max(ceil_div(step > 0 ? end - start : start - end, std::abs(step)), 0);
+    // An empty slice may start anywhere, so a start that is given as a number need not be clamped to the size.
+    const bool keeps_start = step > 0 && starts[i].is_constant() && known_at_most(0, starts[i]) &&
+                             known_at_most(starts[i], std::numeric_limits<int32_t>::max() - 1);
+    op.starts[axis] = keeps_start ? starts[i] : start;
+    op.steps[axis] = op.shape[axis] == 1 ? 1 : step;
+  }
+  const bool whole = op.shape == x.shape() && op.starts == Shape(x.rank(), 0) && op.steps == Ints(x.rank(), 1);
+  return whole ? x : add_op(op, {x});
+}
+
+/// Pads one axis with copies of its own elements.
+Value pad_from_inside(Value x, int64_t axis, const Dim& before, const Dim& after, std::string_view mode) {
+  if (before == 0 && after == 0) return x;
+  const Dim& size = x.size(axis);
+  Value place = iota(graph_of(x), size + before + after);
+  place = place - size_like(place, before);
+  if (mode == "wrap") return gather(x, modulo(place, size_like(place, size)), axis);
+  const Value last = size_like(place, size - 1);
+  if (mode == "edge") return gather(x, clamp(place, 0, last), axis);
+  return gather(x, last - abs(abs(place) % size_like(place, 2 * (size - 1)) - last), axis);
+}
+
+Value import_pad(Call& in) {
+  Value x = in[0];
+  const std::string_view mode = in.choice("mode", {"constant", "reflect", "edge", "wrap"});
+  const Shape amounts = in.signed_sizes(in.has("pads") ? in.input_or_attribute(1, "pads") : in[1]);
+  const Ints axes = in.has(3) ? normalize_axes(in.fixed(in[3], "the axes"), x.rank()) : axes_between(0, x.rank());
+  require(amounts.size() == 2 * axes.size(), "expected {} pads, but found {}", 2 * axes.size(), amounts);
+  ops::Pad op = {Shape(x.rank(), 0), Shape(x.rank(), 0)};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    op.before[axes[i]] = amounts[i];
+    op.after[axes[i]] = amounts[i + axes.size()];
+  }
+  if (mode == "constant") {
+    const bool has_filler = in.has(2) && in[2].type().count() != 0;
+    return has_filler ? add_op(op, {x, as_scalar(in[2])}) : pad(x, op.before, op.after, in.number("value", 0));
+  }
+  for (const int64_t axis : axes) x = pad_from_inside(x, axis, op.before[axis], op.after[axis], mode);
+  return x;
+}
+
+Value center_crop_pad(Call& in) {
+  const Value x = in[0];
+  const Ints axes = normalize_axes(in.integers("axes", axes_between(0, x.rank())), x.rank());
+  const Shape wanted = in.sizes(in[1]);
+  require(wanted.size() == axes.size(), "expected {} sizes, but found {}", axes.size(), wanted);
+  Shape before(x.rank(), 0);
+  Shape after(x.rank(), 0);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Dim extra = wanted[i] - x.size(axes[i]);
+    before[axes[i]] = floor_div(max(extra, 0), 2) - floor_div(max(-extra, 0), 2);
+    after[axes[i]] = extra - before[axes[i]];
+  }
+  return pad(x, before, after);
+}
+
+Value import_gather(Call& in) {
+  const Value x = in[0];
+  const int64_t axis = in.axis(x.rank(), 0);
+  const Tensor* indices = constant_of(in[1]);
+  for (int64_t i = 0; indices && i < indices->count(); ++i) {
+    const int64_t index = indices->integer(i);
+    if (x.size(axis).is_constant() || indices->count() == 1) {
+      in.require_at_most(index < 0 ? -Dim(index) : Dim(index) + 1, x.size(axis), "an index must lie inside its axis");
+    }
+  }
+  if (!indices || indices->count() != 1 || !is_integer(indices->dtype())) return gather(x, in[1], axis);
+
+  // One known index is a view, which costs nothing.
+  const int64_t index = indices->integer(0);
+  const Value one = slice(x, axis, index < 0 ? x.size(axis) + index : index, 1);
+  return reshape(one, joined(joined(sizes_between(x, 0, axis), in[1].shape()), sizes_from(x, axis + 1)));
+}
+
+Value import_gather_elements(Call& in) {
+  const int64_t axis = in.axis(in[0].rank(), 0);
+  return gather_elements(in[0], wrapped(in[1], in[0].size(axis)), axis);
+}
+
+Value gather_nd(Call& in) {
+  const RowsByIndex chosen = rows_by_index(in[0], in[1], in.integer("batch_dims", 0));
+  return gather(chosen.rows, chosen.numbers, 0);
+}
+
+Value trilu(Call& in) {
+  const Value x = in[0];
+  const Value diagonal = positions(x, -1) - positions(x, -2);
+  const Value k = in.has(1) ? as_scalar(in[1]) : size_like(diagonal, 0);
+  return select(in.flag("upper", true) ? less_equal(k, diagonal) : less_equal(diagonal, k), x, 0);
+}
+
+Value reverse_sequence(Call& in) {
+  const Value x = in[0];
+  const int64_t time_axis = in.integer("time_axis", 0);
+  const Value step = positions(x, time_axis);
+  const Value lengths = along(cast(in[1], DType::i64), in.integer("batch_axis", 1), x.rank());
+  return gather_elements(x, broadcast(select(less(step, lengths), lengths - 1 - step, step), x.shape()), time_axis);
+}
+
+constexpr Operator table[] = {
+    {"CenterCropPad", center_crop_pad, 2, "axes"},
+    {"Gather", import_gather, 2, "axis", "An index that is out of range only at run time is clamped."},
+    {"GatherElements", import_gather_elements, 2, "axis"},
+    {"GatherND", gather_nd, 2, "batch_dims"},
+    {"Pad", import_pad, 4, "mode pads value"},
+    {"ReverseSequence", reverse_sequence, 2, "batch_axis time_axis"},
+    {"Slice", import_slice, 5, "axes ends starts"},
+    {"Trilu", trilu, 2, "upper"},
+};
+
+}  // namespace
+
+Operators indexing_operators() { return table; }
+
+}  // namespace ingot::onnx

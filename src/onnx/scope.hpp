@@ -1,0 +1,78 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "onnx/knowledge.hpp"
+#include "onnx/model.hpp"
+
+namespace ingot::onnx {
+
+/// What all the graphs of one Network share.
+struct Session {
+  Knowledge knowledge;
+  std::map<std::string, FunctionDef> functions;
+  /// Every nested graph, even one that was tried and dropped, as `knowledge` remembers their nodes.
+  std::vector<GraphPtr> graphs;
+  int depth = 0;
+  /// Counts the nodes of functions' bodies, which can multiply.
+  int64_t inlined_nodes = 0;
+
+  std::shared_ptr<Graph> make_graph();
+};
+
+/// Thrown on reaching a node or a value whose problem has been reported already.
+struct AlreadyReported : std::exception {};
+
+/// The names that the nodes of one ONNX graph or function can see, and the core graph that they are added to.
+class Scope {
+ public:
+  /// A model's graph, or a function's body with its caller's attributes.
+  Scope(Session& session, Graph& graph, Opsets opsets, Attributes arguments = {});
+  /// A graph inside `parent`'s. If `graph` is another than the parent's, what it uses from there becomes more inputs.
+  Scope(Scope& parent, Graph& graph);
+
+  Session& session() const { return *session_; }
+  Graph& graph() const { return *graph_; }
+
+  void define(const std::string& name, Value value);
+  /// Looking this name up will throw AlreadyReported.
+  void mark_failed(const std::string& name) { values_.emplace(name, Value()); }
+  /// Null unless this scope itself has a value of that name.
+  Value find(const std::string& name) const;
+  Value look_up(const std::string& name);
+  /// A value of the parent's graph as one of this graph.
+  Value capture(Value outer);
+  /// The parent's values that became inputs, in order.
+  const Values& captured() const { return captured_; }
+
+  void add_initializers(const GraphDef& graph);
+  /// Imports one node and defines its outputs. Errors name it.
+  void add_node(const NodeDef& node);
+  /// Imports a nested graph or a function's body, and returns its outputs.
+  Values add_graph(const GraphDef& graph, const Values& arguments);
+  /// Imports one operator whose inputs are values already.
+  Values apply(const NodeDef& node, const Values& inputs);
+
+  void set_opsets(Opsets opsets) { opsets_ = std::move(opsets); }
+
+ private:
+  Attributes resolved_attributes(const NodeDef& node) const;
+  Values call_function(const FunctionDef& function, const Values& inputs, Attributes attributes);
+
+  Session* session_;
+  Graph* graph_;
+  Scope* parent_ = nullptr;
+  Opsets opsets_;
+  Attributes arguments_;
+  std::unordered_map<std::string, Value> values_;
+  std::set<std::string> left_out_;
+  std::unordered_map<Value, Value> captures_;
+  Values captured_;
+};
+
+/// Its name, or else its first output's.
+const std::string& label_of(const NodeDef& node);
+/// As `node "name" (Type)`.
+std::string describe(const NodeDef& node);
+
+}  // namespace ingot::onnx
