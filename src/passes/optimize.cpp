@@ -39,7 +39,6 @@ std::vector<Stage> stages(Precision precision, Tally& tally) {
   // Narrowing comes last, since it goes by the weights' final values.
   if (precision == Precision::fp16) {
     all.push_back({"narrow to f16", narrow_to_f16});
-    all.push_back({"simplify casts", rewriting({}, tally)});
     all.push_back({"fold casts", fold_constants});
   }
   return all;

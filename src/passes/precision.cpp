@@ -22,6 +22,9 @@ class Retyper {
     constexpr size_t longest_chain = 16;
     Value source = computed(value);
     if (source.dtype() == dtype) return source;
+    if (source.as<ops::Cast>() && source.dtype() == DType::f32 && source.input(0).dtype() == DType::f16) {
+      return cast(source.input(0), dtype);
+    }
     const bool narrows = bits_of(dtype) < bits_of(source.dtype());
     std::vector<const Op*> views;
     for (; views.size() < longest_chain && source.node->op.role() == Role::view; source = source.input(0)) {
@@ -35,7 +38,9 @@ class Retyper {
   }
 
   void add(const Node& node, const Op& op, Values inputs) {
-    computed_[node.id] = copier_.copy(node, op, std::move(inputs)).results();
+    const Node& copy = copier_.copy(node, op, std::move(inputs));
+    const bool is_idle_cast = op.as<ops::Cast>() && copy.types[0] == copy.inputs[0].type();
+    computed_[node.id] = is_idle_cast ? copy.inputs : copy.results();
   }
 
   /// Adds a node that works in the types that it had.

@@ -115,6 +115,13 @@ Values checked_proposal(const Rule& rule, const Node& node, const Uses& uses) {
   }
 }
 
+struct Proposal {
+  const Rule* rule = nullptr;
+  Values values;
+  /// The id of the first node that the rule added.
+  size_t first_new = 0;
+};
+
 /// One pass over a graph.
 class Sweep {
  public:
@@ -128,14 +135,25 @@ class Sweep {
     for (const Graph::Output& output : source.outputs()) source_ledger_.add_readers(output.value, 1);
   }
 
-  GraphPtr run(bool enter_nested) {
+  void run(bool enter_nested) {
     const auto rewrite_nested = [&](const Graph& nested) { return rewrite(nested, rules_, tally_); };
     const std::vector<bool> live = source_.live_nodes();
     for (const Node& node : source_.nodes()) {
       if (live[node.id]) visit(node, enter_nested ? with_nested_graphs(node.op, rewrite_nested) : node.op);
     }
-    return copier_.finish();
   }
+
+  /// Whether another sweep would change anything. Asking costs far less than copying.
+  bool has_more_to_do() {
+    const std::deque<Node>& nodes = copier_.target().nodes();
+    const size_t end = tally_.done < tally_.limit ? nodes.size() : 0;
+    for (size_t id = 0; id < end; ++id) {
+      if (ledger_.is_read(nodes[id]) && first_proposal(nodes[id]).rule) return true;
+    }
+    return false;
+  }
+
+  GraphPtr finish() { return copier_.finish(); }
 
  private:
   void visit(const Node& node, const Op& op) {
@@ -151,21 +169,25 @@ class Sweep {
     copier_.set(node, ledger_.current(copy.results()));
   }
 
+  Proposal first_proposal(const Node& node) {
+    for (const Rule& rule : rules_) {
+      const size_t first_new = node.graph->nodes().size();
+      Values values = checked_proposal(rule, node, ledger_);
+      if (!values.empty() && ledger_.current(values) != node.results()) return {&rule, std::move(values), first_new};
+    }
+    return {};
+  }
+
   /// Applies the first rule that proposes something, then offers the nodes that it made.
   void offer(const Node& node, int depth) {
     if (!ledger_.is_read(node) || allowance_ == 0 || tally_.done >= tally_.limit) return;
-    Graph& graph = copier_.target();
-    if (depth > 0) graph.set_origins(node.origins);
-    for (const Rule& rule : rules_) {
-      const size_t first_new = graph.nodes().size();
-      const Values proposal = checked_proposal(rule, node, ledger_);
-      if (proposal.empty() || ledger_.current(proposal) == node.results()) continue;
-      --allowance_;
-      if (++tally_.done == tally_.limit) tally_.last = describe(rule, node);
-      ledger_.replace(node, proposal);
-      if (depth < deepest_follow_up) follow_up(first_new, graph.nodes().size(), depth + 1);
-      return;
-    }
+    if (depth > 0) node.graph->set_origins(node.origins);
+    const Proposal proposal = first_proposal(node);
+    if (!proposal.rule) return;
+    --allowance_;
+    if (++tally_.done == tally_.limit) tally_.last = describe(*proposal.rule, node);
+    ledger_.replace(node, proposal.values);
+    if (depth < deepest_follow_up) follow_up(proposal.first_new, node.graph->nodes().size(), depth + 1);
   }
 
   void follow_up(size_t begin, size_t end, int depth) {
@@ -203,11 +225,13 @@ Rule rule(std::string_view name, Value (*propose)(Value result, const Uses& uses
 
 GraphPtr rewrite(const Graph& graph, std::span<const Rule> rules, Tally& tally) {
   GraphPtr result;
-  for (int sweep = 0; sweep < most_sweeps; ++sweep) {
+  for (int count = 0; count < most_sweeps; ++count) {
     const int64_t before = tally.done;
-    GraphPtr next = Sweep(result ? *result : graph, rules, tally).run(sweep == 0);
-    result = std::move(next);
-    if (tally.done == before) break;
+    Sweep sweep(result ? *result : graph, rules, tally);
+    sweep.run(count == 0);
+    const bool is_settled = tally.done == before || !sweep.has_more_to_do();
+    result = sweep.finish();
+    if (is_settled) break;
   }
   return result;
 }

@@ -38,7 +38,8 @@ struct Tally {
   std::string last;
 };
 
-/// Applies the rules until none proposes anything, in nested graphs too, and drops dead nodes.
+/// Applies the rules until none proposes anything, in nested graphs too. Nodes that were dead are dropped, but those
+/// that the last rewrites replaced are left, dead, for the next pass to skip.
 GraphPtr rewrite(const Graph& graph, std::span<const Rule> rules, Tally& tally);
 GraphPtr rewrite(const Graph& graph, std::span<const Rule> rules);
 

@@ -322,7 +322,10 @@ TEST(Precision, KeepsSquaresAndExponentialsWide) {
 }
 
 TEST(Precision, KeepsAnglesWide) {
-  expect_narrowed("a = add(p, 3)  z = sin(a)", "f = cast(p)  a = add(f, 3)  s = sin(a)  z = cast(s, to=f16)");
+  const std::string angles =
+      "p = cast(x)  rates = constant(f32[3, 1] {1, 0.1, 0.01})  a = matmul(p, rates)  s = sin(a)\n";
+  expect_optimized(from_x("i64[n, 1]", angles + "y = matmul(s, s)"),
+                   from_x("i64[n, 1]", angles + "h = cast(s, to=f16)  m = matmul(h, h)  y = cast(m)"), Precision::fp16);
 }
 
 TEST(Precision, WidensAHalfModel) {
