@@ -21,3 +21,7 @@ ingot_tests(cuda ingot_engine)
 ingot_tests(engine ingot_engine)
 
 ingot_tests(devices ingot_engine)
+
+ingot_tests(api ingot::ingot)
+target_compile_definitions(api_tests PRIVATE INGOT_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+add_subdirectory(clients)

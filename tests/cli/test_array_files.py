@@ -1,0 +1,257 @@
+"""Input files as people save them, and output files as NumPy and ONNX read them."""
+
+import io
+import subprocess
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+X = np.arange(24, dtype=np.float32).reshape(2, 3, 4) / 4
+A = np.array([5, 7], np.float32)
+B = np.array([1, 2], np.float32)
+TYPES = [
+    "float16",
+    "float32",
+    "float64",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "bool",
+]
+
+
+@pytest.fixture
+def negate(save_model):
+    return save_model("g (float[n, 3, 4] x) => (float[n, 3, 4] y) { y = Neg(x) }", "negate.onnx")
+
+
+@pytest.fixture
+def subtract(save_model):
+    return save_model("g (float[n] a, float[n] b) => (float[n] c) { c = Sub(a, b) }", "subtract.onnx")
+
+
+@pytest.fixture
+def identity(save_model):
+    def make(dtype, shape="[n]"):
+        name = {"float32": "float", "float64": "double"}.get(dtype, dtype)
+        return save_model(f"g ({name}{shape} x) => ({name}{shape} y) {{ y = Identity(x) }}")
+
+    return make
+
+
+@pytest.fixture
+def output(ingot):
+    def run(model, *inputs):
+        ingot("run", model, *(word for given in inputs for word in ("--input", given)), "--output", "out")
+        return np.load("out/output_0.npy")
+
+    return run
+
+
+def in_version(version):
+    return lambda file: np.lib.format.write_array(file, X, version)
+
+
+def from_python_2(file):
+    header = b"{'descr': '<f4', 'fortran_order': False, 'shape': (2L, 3L, 4L), }    \n"
+    file.write(b"\x93NUMPY\1\0" + bytes([len(header), 0]) + header + X.tobytes())
+
+
+def as_zip64(file):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(zipfile, "ZIP64_LIMIT", 8)
+        np.savez_compressed(file, other=B, x=X)
+
+
+def zipped_by_the_finder(file):
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.comment = b"for the model"
+        archive.writestr("__MACOSX/._x.npy", b"\0\5\x16\7")
+        archive.writestr("x.npy", saved(SAVERS["plain"]))
+
+
+SAVERS = {
+    "plain": lambda file: np.save(file, X),
+    "fortran": lambda file: np.save(file, np.asfortranarray(X)),
+    "big-endian": lambda file: np.save(file, X.astype(">f4")),
+    "big-endian fortran float64": lambda file: np.save(file, np.asfortranarray(X.astype(">f8"))),
+    "float16": lambda file: np.save(file, X.astype(np.float16)),
+    "version 2": in_version((2, 0)),
+    "version 3": in_version((3, 0)),
+    "python 2": from_python_2,
+    "npz": lambda file: np.savez(file, x=X),
+    "npz unnamed": lambda file: np.savez(file, X),
+    "npz compressed": lambda file: np.savez_compressed(file, x=np.asfortranarray(X)),
+    "npz with labels": lambda file: np.savez(file, labels=np.arange(2), x=X),
+    "zip64": as_zip64,
+    "finder": zipped_by_the_finder,
+    "pb": lambda file: file.write(numpy_helper.from_array(X, "x").SerializeToString()),
+    "pb with a stale name": lambda file: file.write(numpy_helper.from_array(X, "input_0").SerializeToString()),
+    "pb with float_data": lambda file: file.write(
+        onnx.helper.make_tensor("", 1, X.shape, X.ravel()).SerializeToString()
+    ),
+}
+
+
+def saved(saver):
+    file = io.BytesIO()
+    saver(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("kind", SAVERS)
+def test_reads(kind, negate, output):
+    Path("array").write_bytes(saved(SAVERS[kind]))
+    np.testing.assert_array_equal(output(negate, "array"), -X, strict=True)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_every_type_passes_exactly(dtype, identity, output):
+    limits = np.iinfo(dtype) if "int" in dtype else None
+    array = np.array([limits.min, 1, limits.max] if limits else [0, 1 / 3, -2], dtype)
+    np.save("x.npy", array.astype(array.dtype.newbyteorder(">")))
+    np.testing.assert_array_equal(output(identity(dtype), "x.npy"), array, strict=True)
+
+
+def test_scalars_and_empty_arrays(identity, negate, output):
+    np.save("scalar.npy", np.float32(2.5))
+    np.testing.assert_array_equal(output(identity("float32", ""), "scalar.npy"), np.float32(2.5), strict=True)
+    np.save("empty.npy", X[:0])
+    assert output(negate, "empty.npy").shape == (0, 3, 4)
+
+
+def test_conversion_is_noted(ingot, negate):
+    np.save("x.npy", X.astype(np.float64))
+    assert "from float64 to float32" in ingot("run", negate, "--input", "x.npy").stderr
+    assert ingot("run", negate, "--input", "x.npy", "--quiet").stderr == ""
+
+
+def test_integers_convert_only_if_they_fit(ingot, identity, output):
+    np.save("small.npy", np.array([1, -2], np.int32))
+    np.testing.assert_array_equal(output(identity("int64"), "small.npy"), np.array([1, -2], np.int64), strict=True)
+    np.save("large.npy", np.array([1, 2**40]))
+    assert "1099511627776, which int32 cannot hold" in ingot.error("run", identity("int32"), "--input", "large.npy")
+
+
+def test_types_that_numpy_lacks_pass_as_float32(identity, output):
+    np.save("x.npy", np.array([1.5, 1 + 2**-10], np.float32))
+    np.testing.assert_array_equal(output(identity("bfloat16"), "x.npy"), np.array([1.5, 1], np.float32), strict=True)
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        ["a.npy", "b.npy"],
+        ["b=b.npy", "a=a.npy"],
+        ["b.npy", "a=a.npy"],
+        ["named.npz"],
+        ["ordered.npz"],
+        ["a=named.npz", "b.npy"],
+        ["b.pb", "a.pb"],
+        ["lr=0.1/a.npy", "b=lr=0.1/b.npy"],
+    ],
+    ids=" ".join,
+)
+def test_inputs_go_by_name_and_then_by_order(inputs, subtract, output):
+    Path("lr=0.1").mkdir()
+    for name, array in {"a": A, "b": B}.items():
+        np.save(f"{name}.npy", array)
+        np.save(f"lr=0.1/{name}.npy", array)
+        onnx.save_tensor(numpy_helper.from_array(array, name), f"{name}.pb")
+    np.savez("named.npz", b=B, a=A)
+    np.savez("ordered.npz", A, B)
+    np.testing.assert_array_equal(output(subtract, *inputs), A - B)
+
+
+def test_paths_with_spaces_and_accents(ingot, negate):
+    folder = Path("mes données ü")
+    folder.mkdir()
+    Path(negate).rename(folder / "modèle 1.onnx")
+    np.save(folder / "entrée 1.npy", X)
+    ingot("build", folder / "modèle 1.onnx", "-o", folder / "нов 引擎" / "é.engine")
+    ingot(
+        "run", folder / "нов 引擎/é.engine", "--input", f"x={folder}/entrée 1.npy", "--output", folder / "résultats 1"
+    )
+    np.testing.assert_array_equal(np.load(folder / "résultats 1/output_0.npy"), -X)
+
+
+def test_reads_a_pipe(ingot, negate):
+    command = [ingot.program, "run", negate, "--input", "/dev/stdin", "--output", "out"]
+    subprocess.run(command, input=saved(SAVERS["plain"]), check=True)
+    np.testing.assert_array_equal(np.load("out/output_0.npy"), -X)
+
+
+def test_writes_pb(ingot, negate):
+    np.save("x.npy", X)
+    ingot("run", negate, "--input", "x.npy", "--output", "out", "--format", "pb")
+    tensor = onnx.load_tensor("out/output_0.pb")
+    assert tensor.name == "y"
+    np.testing.assert_array_equal(numpy_helper.to_array(tensor), -X, strict=True)
+
+
+def with_a_flipped_byte(contents):
+    return contents[:100] + bytes([contents[100] ^ 1]) + contents[101:]
+
+
+PLAIN = saved(SAVERS["plain"])
+UNUSABLE = {
+    "empty": (b"", "it is empty"),
+    "text": (b"1.0,2.0,3.0\n", "numpy.save"),
+    "cut npy": (PLAIN[:-1], "cut short"),
+    "cut header": (PLAIN[:30], "cut short"),
+    "huge shape": (PLAIN.replace(b"(2, 3, 4), }" + b" " * 12, b"(2000000000000, 3, 4), }"), "cut short"),
+    "cut npz": (saved(SAVERS["npz"])[:200], "cut short"),
+    "damaged npz": (with_a_flipped_byte(saved(SAVERS["npz compressed"])), "damaged"),
+    "empty npz": (saved(np.savez), "no NumPy arrays"),
+    "objects": (saved(lambda file: np.save(file, {"x": X})), "pickled"),
+    "strings": (saved(lambda file: np.save(file, ["one"])), '"U3"'),
+    "complex": (saved(lambda file: np.save(file, X * 1j)), '"c8"'),
+    "records": (saved(lambda file: np.save(file, np.zeros(2, [("a", "f4")]))), "structured"),
+}
+
+
+@pytest.mark.parametrize("kind", UNUSABLE)
+def test_refuses(kind, ingot, negate):
+    contents, expected = UNUSABLE[kind]
+    Path("array").write_bytes(contents)
+    message = ingot.error("run", negate, "--input", "array")
+    assert '"array"' in message
+    assert expected in message
+
+
+@pytest.mark.parametrize(
+    ("inputs", "expected"),
+    [
+        (["absent.npy"], ["absent.npy", "No such file"]),
+        (["."], ["Is a directory"]),
+        (["z=a.npy", "a.npy"], ['no input named "z"', '"a" (float32[n])', '"b"']),
+        (["misnamed.npz"], ['no input named "B"']),
+        ([], ["missing inputs", '"a"', '"b"']),
+        (["a.npy"], ['missing input: "b"']),
+        (["a.npy", "a.npy", "a.npy"], ["too many inputs"]),
+        (["a=a.npy", "a=a.npy"], ['"a" is given twice']),
+        (["a.npy", "integers.npy"], ['input "b" expects float32[n]', "int64[2]", "type"]),
+        (["matrix.npy", "a.npy"], ['input "a" expects float32[n]', "float32[2, 3, 4]", "shape"]),
+        (["a.npy", "longer.npy"], ['"b"', "2", "3"]),
+    ],
+)
+def test_wrong_inputs_get_one_clear_message(inputs, expected, ingot, subtract):
+    for name, array in {"a": A, "integers": np.arange(2), "matrix": X, "longer": np.ones(3, np.float32)}.items():
+        np.save(f"{name}.npy", array)
+    np.savez("misnamed.npz", a=A, B=B)
+    ingot("build", subtract, "-o", "subtract.engine")
+    for model in (subtract, "subtract.engine"):
+        message = ingot.error(
+            "run", model, *(word for given in inputs for word in ("--input", given)), "--output", "out"
+        )
+        assert [part for part in expected if part not in message] == [], message
+        assert not Path("out").exists()

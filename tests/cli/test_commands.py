@@ -1,0 +1,247 @@
+"""Each command's results, messages and exit status."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+UNSUPPORTED = "g (float[2] x) => (float[2] y, float[2] z) { y = my.Frobnicate(x) z = my.Twiddle(x) }"
+WITH_MY_DOMAIN = '"" : 18, "my" : 1'
+
+
+def files_here():
+    return {path.name: path.read_bytes() for path in Path().iterdir()}
+
+
+def inspected(ingot, *words):
+    return json.loads(ingot("inspect", *words, "--json").stdout)
+
+
+@pytest.mark.parametrize("device", ["auto", "cpu", "reference"])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("fp16", 5e-3)])
+def test_build_then_run_matches_onnxruntime(device, precision, tolerance, ingot, digits, digit_samples):
+    ingot("build", digits, "-o", "digits.engine", "--device", device, "--precision", precision)
+    summary = ingot("run", "digits.engine", "--input", digit_samples, "--output", "out", "--device", device).stdout
+    assert "probabilities: float32[10, 10]" in summary
+    found = np.load("out/output_0.npy")
+    expected = onnxruntime.InferenceSession(digits).run(None, {"images": np.load(digit_samples)})[0]
+    assert found.dtype == np.float32
+    assert np.linalg.norm(found - expected) <= tolerance * np.linalg.norm(expected)
+
+
+def test_the_demo_reads_real_digits(ingot, build_folder, digits):
+    ingot("build", digits, "-o", "digits.engine")
+    command = [build_folder / "bin/classify_digits", "digits.engine", digits.with_name("samples.csv")]
+    table = np.loadtxt(digits.with_name("samples.csv"), np.float32, delimiter=",")
+    scores = onnxruntime.InferenceSession(digits).run(None, {"images": table[:, 1:].reshape(-1, 1, 8, 8)})[0]
+    right = (scores.argmax(1) == table[:, 0]).sum()
+    assert right >= 190
+    assert f"Read {right} of 200" in subprocess.check_output(command, text=True)
+
+
+def test_outputs_are_numbered_in_the_models_order(ingot, save_model):
+    model = save_model("g (float[2] x) => (float[2] z, int64[1] a) { a = Shape(x) z = Neg(x) }")
+    np.save("x.npy", np.array([1, np.nan], np.float32))
+    summary = ingot("run", model, "--input", "x.npy", "--output", "new/folder").stdout
+    np.testing.assert_array_equal(np.load("new/folder/output_0.npy"), [-1, np.nan])
+    np.testing.assert_array_equal(np.load("new/folder/output_1.npy"), [2])
+    assert summary.index("z: float32[2]") < summary.index("a: int64[1]")
+
+
+def test_an_input_that_decides_axes_is_fixed_from_its_file(ingot, save_model):
+    model = save_model("g (float[2, 3] x, int64[1] axes) => (float[?] y) { y = ReduceSum<keepdims = 0>(x, axes) }")
+    np.savez("inputs.npz", x=np.ones((2, 3), np.float32), axes=np.array([1]))
+    assert "axes" in ingot.error("build", model, "-o", "sum.engine")
+    ingot("build", model, "-o", "sum.engine", "--input", "inputs.npz")
+    for source in (model, "sum.engine"):
+        assert "[3, 3]" in ingot("run", source, "--input", "inputs.npz").stdout
+
+
+def test_each_shapes_adds_a_plan(ingot, digits):
+    ingot("build", digits, "-o", "digits.engine", "--shapes", "images:1x1x8x8", "--shapes", "'images':64X1X8X8")
+    plans = inspected(ingot, "digits.engine")["plans"]
+    assert [plan["shapes"] for plan in plans] == [{"images": [1, 1, 8, 8]}, {"images": [64, 1, 8, 8]}]
+
+
+def test_shapes_take_names_with_colons_and_carry_to_other_inputs(ingot, save_model):
+    model = onnx.load(save_model("g (float[n] a, float[n] b) => (float[n] c) { c = Add(a, b) }"))
+    model.graph.input[0].name = model.graph.node[0].input[0] = "scope/a:0"
+    onnx.save(model, "model.onnx")
+    ingot("build", "model.onnx", "-o", "model.engine")
+    result = json.loads(ingot("bench", "model.engine", "--shapes", "scope/a:0:7", "--repeats", 1, "--json").stdout)
+    assert result["shapes"] == {"scope/a:0": [7], "b": [7]}
+
+
+def test_an_engine_can_be_built_again_but_keeps_its_precision(ingot, digits, digit_samples):
+    ingot("build", digits, "-o", "a.engine", "--precision", "fp16", "--device", "cpu", "--shapes", "images:4x1x8x8")
+    ingot("build", "a.engine", "-o", "b.engine", "--device", "reference")
+    description = inspected(ingot, "b.engine")
+    assert description["precision"] == "fp16"
+    assert [(plan["target"], plan["shapes"]) for plan in description["plans"]] == [
+        ("reference", {"images": [4, 1, 8, 8]})
+    ]
+    assert "ONNX" in ingot.error("build", "a.engine", "-o", "c.engine", "--precision", "fp32")
+    assert "ONNX" in ingot.error("run", "a.engine", "--input", digit_samples, "--precision", "fp32")
+
+
+def test_an_engine_for_another_device_is_planned_again_unless_forbidden(ingot, digits, digit_samples):
+    ingot("build", digits, "-o", "digits.engine", "--device", "reference")
+    words = ("run", "digits.engine", "--input", digit_samples, "--device", "cpu")
+    assert "reference" in ingot.error(*words, "--no-replan")
+    assert "probabilities" in ingot(*words).stdout
+
+
+def test_builds_for_gpus_that_are_not_here(ingot, digits):
+    result = ingot.attempt("build", digits, "-o", "digits.engine", "--precision", "fp16", "--target", "sm_75", "sm_86")
+    if result.returncode == 1 and "no NVRTC" in result.stderr:
+        pytest.skip("this machine has no NVRTC")
+    assert result.returncode == 0, result.stderr
+    plans = inspected(ingot, "digits.engine")["plans"]
+    assert [plan["target"] for plan in plans] == ["sm_75", "sm_86"]
+    assert not any(kernel["on_host"] for plan in plans for kernel in plan["kernels"])
+
+
+def test_bench_prints_one_json_object(ingot, digits):
+    words = ("bench", digits, "--device", "cpu", "--shapes", "images:16x1x8x8", "--repeats", 20, "--json")
+    result = json.loads(ingot(*words, "--profile").stdout)
+    assert (result["device"], result["runs"], result["shapes"]) == ("cpu", 20, {"images": [16, 1, 8, 8]})
+    assert 0 < result["min_ms"] <= result["median_ms"] <= result["p99_ms"]
+    assert result["kernels"] == sum(kernel["launches"] for kernel in result["profile"]) > 0
+    second_convolution = 2 * 16 * 8 * 8 * 32 * 16 * 3 * 3
+    assert max(kernel["flops"] for kernel in result["profile"]) == pytest.approx(second_convolution, rel=0.05)
+    assert "profile" not in json.loads(ingot(*words).stdout)
+
+
+def test_bench_profile_names_layers(ingot, digits):
+    text = ingot("bench", digits, "--repeats", 3, "--profile").stdout
+    assert all(part in text for part in ("TFLOP/s", "GB/s", "/Conv", "median", "p99"))
+
+
+def test_inspect_describes_a_model(ingot, digits):
+    description = inspected(ingot, digits, "--device", "cpu")
+    assert description["inputs"] == [{"name": "images", "type": "float32", "shape": ["batch", 1, 8, 8]}]
+    assert description["outputs"] == [{"name": "probabilities", "type": "float32", "shape": ["batch", 10]}]
+    assert (description["format"], description["operators"]["Conv"], description["problems"]) == ("onnx", 2, [])
+    assert [plan["target"] for plan in description["plans"]] == ["cpu"]
+    text = ingot("inspect", digits).stdout
+    assert all(part in text for part in ("float32[batch, 1, 8, 8]", "2  Conv", "kernels", "No problems"))
+
+
+def test_inspect_lists_every_problem(ingot, save_model):
+    model = save_model(UNSUPPORTED, opsets=WITH_MY_DOMAIN)
+    result = ingot.attempt("inspect", model, "--json")
+    assert result.returncode == 1
+    assert [problem["kind"] for problem in json.loads(result.stdout)["problems"]] == ["unsupported"] * 2
+    text = ingot.attempt("inspect", model).stdout
+    assert all(part in text for part in ("2 problems", "Frobnicate", "Twiddle"))
+
+
+def test_odd_names_stay_text(ingot, save_model):
+    name = 'a"\n\x1b[31m*/</script>é'
+    model = onnx.load(save_model("g (float[2] x) => (float[2] y) { y = Neg(x) }"))
+    model.graph.output[0].name = model.graph.node[0].output[0] = model.graph.node[0].name = name
+    onnx.save(model, "model.onnx")
+    assert inspected(ingot, "model.onnx")["outputs"][0]["name"] == name
+    assert "\x1b" not in ingot("inspect", "model.onnx", "--verbose").stdout
+    assert "\x1b" not in ingot("bench", "model.onnx", "--repeats", 1, "--profile").stdout
+
+
+@pytest.mark.parametrize("command", ["build", "run", "bench", "inspect"])
+@pytest.mark.parametrize("kind", ["missing", "folder", "empty", "truncated", "text", "pointer", "array", "cut engine"])
+def test_a_bad_model_file_gets_one_message(command, kind, ingot, digits, digit_samples):
+    path = Path("bad model")
+    contents = {
+        "empty": b"",
+        "truncated": digits.read_bytes()[:20000],
+        "text": b"<!DOCTYPE html><html>Not found</html>",
+        "pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 40964\n",
+        "array": digit_samples.read_bytes(),
+    }
+    if kind in contents:
+        path.write_bytes(contents[kind])
+    elif kind == "folder":
+        path.mkdir()
+    elif kind == "cut engine":
+        ingot("build", digits, "-o", path, "--device", "cpu")
+        os.truncate(path, path.stat().st_size // 2)
+    message = ingot.error(command, path, *(["-o", "model.engine"] if command == "build" else []))
+    assert message.count("bad model") == 1, message
+    assert ("LFS" in message) == (kind == "pointer")
+
+
+def test_a_failed_build_leaves_the_old_engine(ingot, digits, save_model):
+    ingot("build", digits, "-o", "model.engine")
+    model = save_model(UNSUPPORTED, opsets=WITH_MY_DOMAIN)
+    before = files_here()
+    assert "Frobnicate" in ingot.error("build", model, "-o", "model.engine")
+    assert '"image"' in ingot.error("build", digits, "-o", "model.engine", "--shapes", "image:1x1x8x8")
+    assert "[1, 1, 9, 8]" in ingot.error("build", digits, "-o", "model.engine", "--shapes", "images:1x1x9x8")
+    assert "int8" in ingot.error("build", digits, "-o", "model.engine", "--precision", "int8")
+    assert ingot.error("build", digits, "-o", "model.engine", "--device", "cuda:99")
+    assert "its own model" in ingot.error("build", model, "-o", f"./{model}")
+    assert "folder" in ingot.error("build", digits, "-o", ".")
+    assert files_here() == before
+
+
+def test_ctrl_c_stops_at_once_and_leaves_the_old_engine(ingot, digits):
+    ingot("build", digits, "-o", "model.engine")
+    before = Path("model.engine").read_bytes()
+    os.mkfifo("pipe")
+    command = [ingot.program, "build", digits, "-o", "model.engine", "--input", "pipe"]
+    process = subprocess.Popen(
+        command, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
+    with Path("pipe").open("w"):  # Returns once the build is under way and waiting for its input.
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=10)[1] == b"interrupted\n"
+    assert process.returncode == -signal.SIGINT
+    assert Path("model.engine").read_bytes() == before
+
+
+def test_the_progress_bar_is_drawn_only_on_a_terminal(ingot, digits):
+    screen, terminal = pty.openpty()
+    command = [ingot.program, "build", digits, "-o", "model.engine", "--device", "cpu"]
+    subprocess.run(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
+    os.write(terminal, b"end")
+    drawn = os.read(screen, 1 << 16).decode()
+    assert "░" in drawn
+    assert "░" not in ingot(*command[1:]).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("", "no command"),
+        ("compile model.onnx", '"compile" is not a command'),
+        ("build model.onnx", "--output"),
+        ("run", "MODEL"),
+        ("run model.onnx --fast", "--fast"),
+        ("run model.onnx --device tpu", '"tpu"'),
+        ("run model.onnx --precision fp12", '"fp12"'),
+        ("run model.onnx --format csv", "csv"),
+        ("run model.onnx --threads many", "many"),
+        ("run model.onnx --quiet --verbose", "--quiet"),
+        ("build model.onnx -o e --target h100", '"h100"'),
+        ("build model.onnx -o e --shapes 1x3", "NAME:1x3x224x224"),
+        ("build model.onnx -o e --shapes x:1x-3", "NAME:1x3x224x224"),
+        ("build model.onnx -o e --shapes x:1,3,8", "NAME:1x3x224x224"),
+        ("build model.onnx -o e --shapes x:1x", "NAME:1x3x224x224"),
+        ("bench model.onnx --shapes x:1 --shapes x:2", "takes one"),
+        ("bench model.onnx --repeats 0", "--repeats"),
+    ],
+)
+def test_bad_usage_exits_with_2(words, expected, ingot):
+    assert expected in ingot.error(*words.split(), status=2)
+
+
+@pytest.mark.parametrize("command", ["build", "run", "bench", "inspect"])
+def test_help(command, ingot):
+    assert command in ingot("--help").stdout
+    assert all(flag in ingot(command, "--help").stdout for flag in ("MODEL", "--device", "--precision", "--shapes"))
