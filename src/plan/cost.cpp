@@ -1,0 +1,80 @@
+#include "plan/cost.hpp"
+
+#include <algorithm>
+
+#include "graph/ops/control.hpp"
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/matrix.hpp"
+#include "graph/ops/movement.hpp"
+#include "graph/ops/sources.hpp"
+
+namespace ingot {
+namespace {
+
+Dim flops_of(const Op& op, const Types& in, const Types& results) {
+  if (op.as<ops::MatMul>()) return 2 * results[0].count() * in[0].shape.back();
+  if (const auto* conv = op.as<ops::Conv>()) {
+    const Shape& walked = (conv->transposed ? in[0] : results[0]).shape;
+    return 2 * product(std::span(walked).first(walked.size() - 1)) * in[1].count();
+  }
+  if (op.as<ops::Attention>()) return 2 * (in[0].count() + results[0].count()) * in[1].shape[1];
+  if (op.as<ops::Recurrent>()) return 2 * in[0].count() * in[1].shape[2];
+  if (const auto* pool = op.as<ops::Pool>()) return results[0].count() * product(pool->window.taps);
+  if (op.as<ops::Elementwise>()) return results[0].count();
+  return op.role() == Role::kernel && !in.empty() ? in[0].count() : 0;
+}
+
+/// An input that is only sliced or gathered from is read no further than what is picked.
+Dim bytes_read(const Graph& body, Value input) {
+  Dim picked;
+  for (const Node& node : body.nodes()) {
+    if (std::find(node.inputs.begin(), node.inputs.end(), input) == node.inputs.end()) continue;
+    const bool picks = (node.op.as<ops::Gather>() || node.op.as<ops::Slice>()) && node.inputs[0] == input;
+    if (!picks) return input.type().bytes();
+    picked += node.types[0].bytes();
+  }
+  return min(picked, input.type().bytes());
+}
+
+std::string name_of(const Op& op) {
+  const auto* elementwise = op.as<ops::Elementwise>();
+  return elementwise ? to_string(elementwise->function) : std::string(op.name());
+}
+
+}  // namespace
+
+double flops_of(const Task& task, const Bindings& bindings) {
+  const auto* fused = task.op.as<ops::Fused>();
+  if (fused == nullptr) return static_cast<double>(flops_of(task.op, task.inputs, task.results).evaluate(bindings));
+  double flops = 0;
+  for (const Node& node : fused->body->nodes()) {
+    Types inputs;
+    for (const Value input : node.inputs) inputs.push_back(input.type());
+    flops += static_cast<double>(flops_of(node.op, inputs, node.types).evaluate(bindings));
+  }
+  return flops;
+}
+
+int64_t traffic_of(const Task& task, const Bindings& bindings) {
+  const auto* fused = task.op.as<ops::Fused>();
+  int64_t bytes = 0;
+  for (size_t i = 0; i < task.inputs.size(); ++i) {
+    bytes += (fused ? bytes_read(*fused->body, fused->body->inputs()[i]) : task.inputs[i].bytes()).evaluate(bindings);
+  }
+  for (const Type& type : task.results) bytes += type.bytes().evaluate(bindings);
+  return bytes;
+}
+
+std::string operation_of(const Task& task) {
+  const auto* fused = task.op.as<ops::Fused>();
+  if (fused == nullptr) return name_of(task.op);
+  std::vector<std::string> names;
+  for (const Node& node : fused->body->nodes()) {
+    const bool is_free = node.op.role() == Role::source || node.op.as<ops::Reshape>() || node.op.as<ops::Broadcast>();
+    if (is_free || std::find(names.begin(), names.end(), name_of(node.op)) != names.end()) continue;
+    names.push_back(name_of(node.op));
+  }
+  return names.empty() ? "copy" : join(names, " + ");
+}
+
+}  // namespace ingot

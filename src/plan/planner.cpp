@@ -1,0 +1,305 @@
+#include "plan/planner.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/known_sizes.hpp"
+#include "graph/ops/control.hpp"
+#include "graph/ops/movement.hpp"
+#include "graph/ops/sources.hpp"
+#include "plan/plan_writer.hpp"
+#include "plan/shapes.hpp"
+#include "plan/shared_parts.hpp"
+
+namespace ingot {
+namespace {
+
+using Buffers = std::vector<int>;
+
+/// What a size that depends on data is tuned for.
+constexpr int64_t likely_count = 64;
+
+Buffers joined(Buffers front, const Buffers& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+bool contains(const Shape& dims, const Dim& dim) { return std::find(dims.begin(), dims.end(), dim) != dims.end(); }
+
+/// For each size of `pattern` that is one of `symbols`, defines it as the size of `actual` on that axis.
+void match(std::span<const Dim> pattern, const Shape& actual, const Shape& symbols, steps::Define& define) {
+  for (size_t axis = 0; axis < pattern.size(); ++axis) {
+    if (!contains(symbols, pattern[axis]) || contains(define.symbols, pattern[axis])) continue;
+    define.symbols.push_back(pattern[axis]);
+    define.values.push_back(actual.at(axis));
+  }
+}
+
+/// Reading a number from the device costs a wait, so one that follows from sizes is worked out on the host.
+Scalar scalar_for(Value value, int buffer) {
+  const auto* fused = value.as<ops::Fused>();
+  const std::optional<Shape> known = known_sizes(fused ? fused->body->outputs()[value.index].value : value);
+  if (known && known->size() == 1) return {known->front()};
+  return {0, buffer, value.dtype()};
+}
+
+Task task_for(const Node& node) {
+  Task task{node.op, {}, node.types};
+  for (const Value input : node.inputs) task.inputs.push_back(input.type());
+  return task;
+}
+
+/// Makes one plan from a graph that is lowered for a device.
+class Planner {
+ public:
+  Planner(SharedParts& parts, Compiler& compiler, const Bindings& hint)
+      : parts_(&parts), compiler_(&compiler), writer_(hint), bound_(hint) {}
+
+  Plan plan(const Graph& graph, const Log& log) {
+    Buffers inputs;
+    for (const Value input : graph.inputs()) {
+      inputs.push_back(writer_.add_buffer(Buffer::Home::input, static_cast<int>(inputs.size()), input.type().bytes()));
+    }
+    std::vector<Condition> pending = graph.conditions();
+    writer_.plan().conditions = take_decidable(pending);
+    Buffers outputs = add_nodes(graph, inputs, std::move(pending));
+
+    parts_->implement(*compiler_, writer_.plan().hint, log);
+    Types output_types;
+    for (const Graph::Output& output : graph.outputs()) output_types.push_back(output.value.type());
+    return writer_.finish(parts_->set().tasks, std::move(outputs), output_types);
+  }
+
+ private:
+  /// Returns the buffers of the graph's outputs. Each `pending` condition is checked as soon as it can be.
+  Buffers add_nodes(const Graph& graph, const Buffers& inputs, std::vector<Condition> pending) {
+    std::vector<Buffers> results(graph.nodes().size());
+    for (size_t i = 0; i < inputs.size(); ++i) results[graph.inputs()[i].node->id] = {inputs[i]};
+    add_checks(pending);
+
+    const std::vector<bool> live = graph.live_nodes();
+    for (const Node& node : graph.nodes()) {
+      if (!live[node.id] || node.op.as<ops::Input>()) continue;
+      Buffers operands;
+      for (const Value input : node.inputs) operands.push_back(results[input.node->id][input.index]);
+      results[node.id] = add_node(node, operands);
+      if (const Shape symbols = node.op.binds(); !symbols.empty()) {
+        note_bound(symbols, pending);
+        add_checks(pending);
+      }
+    }
+
+    Buffers outputs;
+    for (const auto& [label, value] : graph.outputs()) outputs.push_back(results[value.node->id][value.index]);
+    return outputs;
+  }
+
+  Buffers add_node(const Node& node, const Buffers& inputs) {
+    if (node.op.as<ops::Reshape>()) return inputs;
+    if (const auto* constant = node.op.as<ops::Constant>()) {
+      return {constant_buffer(parts_->add_constant(constant->value))};
+    }
+    if (const auto* bind = node.op.as<ops::Bind>()) {
+      writer_.add_step(steps::Bind{inputs[0], node.inputs[0].dtype(), bind->symbols, node.origins}, inputs);
+      return {};
+    }
+    if (const auto* branch = node.op.as<ops::If>()) return add_if(node, *branch, inputs);
+    if (const auto* loop = node.op.as<ops::Loop>()) return add_loop(node, *loop, inputs);
+    return add_work(node, inputs);
+  }
+
+  Buffers add_work(const Node& node, const Buffers& inputs) {
+    Task task = task_for(node);
+    Buffers constants;
+    for (const int input : inputs) {
+      const Buffer& buffer = writer_.plan().buffers[input];
+      task.fixed.push_back(buffer.home == Buffer::Home::constant);
+      if (task.fixed.back()) constants.push_back(buffer.index);
+    }
+    const bool on_device = node.op.binds().empty() && compiler_->computes(node);
+    if (on_device && constants.size() == inputs.size() && is_static(task)) {
+      Buffers results = parts_->add_packing(std::move(task), constants);
+      for (int& result : results) result = constant_buffer(result);
+      return results;
+    }
+
+    const Buffers results = add_temporaries(node.types);
+    Work work{0, joined(inputs, results), node.origins};
+    if (on_device) {
+      work.task = parts_->add_task(std::move(task));
+      writer_.add_call(std::move(work));
+    } else {
+      work.task = parts_->add_host_task(std::move(task));
+      writer_.add_step(steps::Host{work}, work.operands);
+    }
+    return results;
+  }
+
+  Buffers add_if(const Node& node, const ops::If& op, const Buffers& inputs) {
+    const Buffers results = add_temporaries(node.types);
+    const auto add_branch = [&](const Graph& branch) {
+      return add_scope([&] {
+        const Buffers outputs = add_nodes(branch, {inputs.begin() + 1, inputs.end()}, branch.conditions());
+        steps::Define define;
+        for (size_t i = 0; i < results.size(); ++i) {
+          match(node.types[i].shape, branch.outputs()[i].value.shape(), op.fresh, define);
+        }
+        add_define(std::move(define));
+        for (size_t i = 0; i < results.size(); ++i) writer_.add_copy(outputs[i], results[i]);
+      });
+    };
+    steps::If step{scalar_for(node.inputs[0], inputs[0]), add_branch(*op.then_branch), add_branch(*op.else_branch)};
+    writer_.add_step(std::move(step), joined(inputs, results));
+    return results;
+  }
+
+  /// The carried values have buffers of their own, which each trip overwrites and which end as the results.
+  Buffers add_loop(const Node& node, const ops::Loop& op, const Buffers& inputs) {
+    const Buffers carried = add_loop_start(node, op, inputs);
+    steps::Loop step{.most_trips = scalar_for(node.inputs[0], inputs[0]),
+                     .start = scalar_for(node.inputs[1], inputs[1]),
+                     .origins = node.origins};
+    for (const Type& stack : std::span(node.types).subspan(op.carried)) {
+      step.stacks.push_back(writer_.add_buffer(Buffer::Home::pool, 0, stack.bytes()));
+      if (contains(op.fresh, stack.shape[0])) step.trip_counts.push_back(stack.shape[0]);
+    }
+    const int trip_number = writer_.add_temporary(op.body->inputs()[0].type().bytes());
+    const Buffers arguments = joined(joined({trip_number}, carried), {inputs.begin() + 2 + op.carried, inputs.end()});
+    writer_.touch({});
+
+    step.body = add_scope([&] {
+      note_bound(op.varying, {});
+      add_loop_body(node, op, arguments, step);
+    });
+    const Lifetime& numbered = writer_.plan().buffers[trip_number].lifetime;
+    if (numbered.last > numbered.first) step.trip_number = trip_number;
+
+    const Buffers results = joined(carried, step.stacks);
+    Buffers alive = joined(joined(inputs, results), {trip_number});
+    if (step.go_on.buffer >= 0) alive.push_back(step.go_on.buffer);
+    writer_.add_step(std::move(step), alive);
+    return results;
+  }
+
+  /// Copies the first carried values in, and gives the loop's symbols the values that they have after no trips.
+  Buffers add_loop_start(const Node& node, const ops::Loop& op, const Buffers& inputs) {
+    steps::Define define;
+    for (int i = 0; i < op.carried; ++i) {
+      match(op.body->inputs()[1 + i].shape(), node.inputs[2 + i].shape(), op.varying, define);
+      match(node.types[i].shape, node.inputs[2 + i].shape(), op.fresh, define);
+    }
+    for (const Type& stack : std::span(node.types).subspan(op.carried)) {
+      match(stack.shape, Shape(stack.rank()), op.fresh, define);
+    }
+    add_define(std::move(define));
+
+    Buffers carried;
+    for (int i = 0; i < op.carried; ++i) {
+      carried.push_back(writer_.add_temporary(op.body->inputs()[1 + i].type().bytes()));
+      writer_.add_copy(inputs[2 + i], carried.back());
+    }
+    return carried;
+  }
+
+  void add_loop_body(const Node& node, const ops::Loop& op, const Buffers& arguments, steps::Loop& step) {
+    const Graph& body = *op.body;
+    const auto carried = std::span(arguments).subspan(1, op.carried);
+    Buffers outputs = add_nodes(body, arguments, body.conditions());
+
+    steps::Define define;
+    for (size_t i = op.carried; i < node.types.size(); ++i) {
+      const steps::Append append{outputs[1 + i], step.stacks[i - op.carried]};
+      writer_.add_step(append, std::array{append.item, append.stack});
+      match(std::span(node.types[i].shape).subspan(1), body.outputs()[1 + i].value.shape(), op.fresh, define);
+    }
+    // A carried buffer is about to be overwritten, so what is returned from one in another place is first set aside.
+    for (int i = 0; i <= op.carried; ++i) {
+      if (std::find(carried.begin(), carried.end(), outputs[i]) == carried.end()) continue;
+      const Type& type = body.outputs()[i].value.type();
+      if (i > 0 && outputs[i] == carried[i - 1] && type == body.inputs()[i].type()) continue;
+      const int aside = writer_.add_temporary(type.bytes());
+      writer_.add_copy(std::exchange(outputs[i], aside), aside);
+    }
+    for (int i = 0; i < op.carried; ++i) {
+      match(body.inputs()[1 + i].shape(), body.outputs()[1 + i].value.shape(), op.varying, define);
+      match(node.types[i].shape, body.outputs()[1 + i].value.shape(), op.fresh, define);
+    }
+    add_define(std::move(define));
+    for (int i = 0; i < op.carried; ++i) {
+      if (outputs[1 + i] != carried[i]) writer_.add_copy(outputs[1 + i], carried[i]);
+    }
+    step.go_on = scalar_for(body.outputs()[0].value, outputs[0]);
+  }
+
+  /// A block, after which the symbols that it binds are forgotten.
+  int add_scope(const std::function<void()>& fill) {
+    const Bindings outside = bound_;
+    const int block = writer_.add_block(fill);
+    bound_ = outside;
+    return block;
+  }
+
+  void add_define(steps::Define define) {
+    if (define.symbols.empty()) return;
+    Bindings& hint = writer_.plan().hint;
+    for (size_t i = 0; i < define.symbols.size(); ++i) {
+      // A placeholder of 0 is no guide to tune by, so the symbol is left for a guess.
+      if (const int64_t value = define.values[i].evaluate(hint); value > 0) {
+        hint.emplace(*define.symbols[i].symbol_name(), value);
+      }
+    }
+    writer_.add_step(std::move(define));
+  }
+
+  void note_bound(const Shape& symbols, std::span<const Condition> conditions) {
+    Bindings& hint = writer_.plan().hint;
+    for (const Dim& symbol : symbols) {
+      const std::string& name = *symbol.symbol_name();
+      if (!hint.contains(name)) guess(name, likely_count, conditions, hint);
+      bound_[name] = hint[name];
+    }
+  }
+
+  std::vector<Condition> take_decidable(std::vector<Condition>& pending) const {
+    const auto waits = [&](const Condition& condition) { return !is_bound(symbols_in(condition), bound_); };
+    const auto first = std::stable_partition(pending.begin(), pending.end(), waits);
+    std::vector<Condition> decidable(first, pending.end());
+    pending.erase(first, pending.end());
+    return decidable;
+  }
+
+  void add_checks(std::vector<Condition>& pending) {
+    steps::Check check{take_decidable(pending)};
+    if (!check.conditions.empty()) writer_.add_step(std::move(check));
+  }
+
+  Buffers add_temporaries(const Types& types) {
+    Buffers buffers;
+    for (const Type& type : types) buffers.push_back(writer_.add_temporary(type.bytes()));
+    return buffers;
+  }
+
+  int constant_buffer(int constant) {
+    return writer_.add_buffer(Buffer::Home::constant, constant, parts_->set().constants[constant].bytes);
+  }
+
+  SharedParts* parts_;
+  Compiler* compiler_;
+  PlanWriter writer_;
+  /// The symbols that have values when the step now being added runs.
+  Bindings bound_;
+};
+
+}  // namespace
+
+PlanSet make_plans(const Graph& portable, std::span<const Bindings> hints, Compiler& compiler, const Log& log) {
+  PlanSet set{compiler.target()};
+  SharedParts parts(set);
+  for (const Bindings& hint : hints) {
+    const GraphPtr lowered = compiler.lower(portable, hint);
+    set.plans.push_back(Planner(parts, compiler, hint).plan(*lowered, log));
+  }
+  return set;
+}
+
+}  // namespace ingot

@@ -1,0 +1,136 @@
+#include "plan/shared_parts.hpp"
+
+#include <algorithm>
+
+#include "base/hash.hpp"
+#include "graph/ops/control.hpp"
+#include "graph/ops/sources.hpp"
+
+namespace ingot {
+namespace {
+
+// An Op compares the graphs in its fields by identity. Two Fused ops do the same work if their bodies match node for
+// node, whatever the origins and the labels.
+
+uint64_t hash_work(const Op& op) {
+  const auto* fused = op.as<ops::Fused>();
+  if (fused == nullptr) return op.hash();
+  uint64_t hash = 0;
+  for (const Node& node : fused->body->nodes()) {
+    if (!node.op.as<ops::Input>()) hash = hash_combine(hash, node.op.hash());
+  }
+  return hash;
+}
+
+bool same_place(Value a, Value b) { return a.node->id == b.node->id && a.index == b.index; }
+
+bool same_node(const Node& a, const Node& b) {
+  if (a.op.as<ops::Input>() && b.op.as<ops::Input>()) return a.types == b.types;
+  return a.op == b.op && std::equal(a.inputs.begin(), a.inputs.end(), b.inputs.begin(), b.inputs.end(), same_place);
+}
+
+bool same_work(const Op& a, const Op& b) {
+  if (!a.as<ops::Fused>() || !b.as<ops::Fused>()) return a == b;
+  const Graph& x = *a.as<ops::Fused>()->body;
+  const Graph& y = *b.as<ops::Fused>()->body;
+  const auto same_output = [](const Graph::Output& p, const Graph::Output& q) { return same_place(p.value, q.value); };
+  return std::equal(x.nodes().begin(), x.nodes().end(), y.nodes().begin(), y.nodes().end(), same_node) &&
+         std::equal(x.outputs().begin(), x.outputs().end(), y.outputs().begin(), y.outputs().end(), same_output);
+}
+
+uint64_t hash_task(const Task& task) {
+  uint64_t hash = hash_work(task.op);
+  for (const Type& type : task.inputs) {
+    for (const Dim& size : type.shape) hash = hash_combine(hash, size.hash());
+  }
+  return hash;
+}
+
+bool same_task(const Task& a, const Task& b) {
+  return a.inputs == b.inputs && a.results == b.results && a.fixed == b.fixed && same_work(a.op, b.op);
+}
+
+/// Large constants count by where they lie, since reading them all would cost more than it saves.
+bool counts_by_contents(std::span<const std::byte> bytes) { return bytes.size() <= 4096; }
+
+uint64_t hash_constant(std::span<const std::byte> bytes) {
+  return counts_by_contents(bytes) ? hash_bytes(bytes) : std::hash<const void*>()(bytes.data());
+}
+
+bool same_constant(std::span<const std::byte> a, std::span<const std::byte> b) {
+  if (a.size() != b.size()) return false;
+  return a.data() == b.data() || (counts_by_contents(a) && std::equal(a.begin(), a.end(), b.begin()));
+}
+
+}  // namespace
+
+bool is_static(const Task& task) {
+  std::set<std::string> symbols;
+  task.op.collect_symbols(symbols);
+  for (const Types* types : {&task.inputs, &task.results}) {
+    for (const Type& type : *types) {
+      for (const Dim& size : type.shape) size.collect_symbols(symbols);
+    }
+  }
+  return symbols.empty();
+}
+
+int SharedParts::add_task(Task task) {
+  const uint64_t hash = hash_task(task);
+  for (auto [entry, end] = tasks_by_hash_.equal_range(hash); entry != end; ++entry) {
+    if (same_task(set_->tasks[entry->second], task)) return entry->second;
+  }
+  set_->tasks.push_back(std::move(task));
+  return tasks_by_hash_.emplace(hash, set_->tasks.size() - 1)->second;
+}
+
+int SharedParts::add_host_task(Task task) {
+  set_->host_tasks.push_back(std::move(task));
+  return static_cast<int>(set_->host_tasks.size()) - 1;
+}
+
+int SharedParts::add_constant(const Tensor& value) {
+  const uint64_t hash = hash_constant(value.bytes());
+  for (auto [entry, end] = constants_by_hash_.equal_range(hash); entry != end; ++entry) {
+    if (same_constant(set_->constants[entry->second].value.bytes(), value.bytes())) return entry->second;
+  }
+  set_->constants.push_back({std::ssize(value.bytes()), false, value});
+  return constants_by_hash_.emplace(hash, set_->constants.size() - 1)->second;
+}
+
+int SharedParts::add_packed(const Dim& bytes) {
+  set_->constants.push_back({bytes.constant(), true});
+  return static_cast<int>(set_->constants.size()) - 1;
+}
+
+std::vector<int> SharedParts::add_packing(Task task, const std::vector<int>& inputs) {
+  // A kernel may read a fixed input early, and here the kernel before it may still be writing that.
+  task.fixed.assign(inputs.size(), false);
+  const int index = add_task(std::move(task));
+  const auto [entry, is_new] = packed_results_.try_emplace({index, inputs});
+  std::vector<int>& results = entry->second;
+  if (is_new) {
+    for (const Type& type : set_->tasks[index].results) results.push_back(add_packed(type.bytes()));
+    Packing& packing = set_->packings.emplace_back(Packing{index, inputs});
+    packing.operands.insert(packing.operands.end(), results.begin(), results.end());
+  }
+  return results;
+}
+
+void SharedParts::implement(Compiler& compiler, const Bindings& hint, const Log& log) {
+  compiler.implement(std::span(set_->tasks).subspan(implemented_tasks_), hint, log);
+  implemented_tasks_ = set_->tasks.size();
+
+  for (; implemented_packings_ < set_->packings.size(); ++implemented_packings_) {
+    Packing& packing = set_->packings[implemented_packings_];
+    for (const Dim& bytes : set_->tasks[packing.task].routine.scratch) packing.operands.push_back(add_packed(bytes));
+  }
+
+  // A routine that was tuned for this hint is not offered to the next plan.
+  std::erase_if(tasks_by_hash_, [&](const auto& entry) {
+    const Task& task = set_->tasks[entry.second];
+    return !task.routine.variants.empty() && !is_static(task);
+  });
+}
+
+}  // namespace ingot

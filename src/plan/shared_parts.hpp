@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "plan/plan.hpp"
+
+namespace ingot {
+
+/// Whether the task is the same work at every shape.
+bool is_static(const Task& task);
+
+/// Adds to the parts of a PlanSet that its plans share, and keeps each thing once.
+class SharedParts {
+ public:
+  explicit SharedParts(PlanSet& set) : set_(&set) {}
+
+  int add_task(Task task);
+  int add_host_task(Task task);
+  int add_constant(const Tensor& value);
+  /// Returns the constants that a static task makes from the constants `inputs`.
+  std::vector<int> add_packing(Task task, const std::vector<int>& inputs);
+
+  /// Has the compiler implement the tasks that were added since the last call.
+  void implement(Compiler& compiler, const Bindings& hint, const Log& log);
+
+  const PlanSet& set() const { return *set_; }
+
+ private:
+  int add_packed(const Dim& bytes);
+
+  PlanSet* set_;
+  size_t implemented_tasks_ = 0;
+  size_t implemented_packings_ = 0;
+  std::unordered_multimap<uint64_t, int> tasks_by_hash_;
+  std::unordered_multimap<uint64_t, int> constants_by_hash_;
+  std::map<std::pair<int, std::vector<int>>, std::vector<int>> packed_results_;
+};
+
+}  // namespace ingot
