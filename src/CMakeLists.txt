@@ -18,3 +18,13 @@ set_source_files_properties(${instruction_sets} PROPERTIES COMPILE_OPTIONS -O2)
 ingot_layer(cuda ingot_plan)
 
 ingot_layer(engine ingot_onnx ingot_cpu ingot_cuda ingot::protozero)
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.cpp *.hpp *.cuh)
+set(release_source ${CMAKE_CURRENT_BINARY_DIR}/release.cpp)
+add_custom_command(
+  OUTPUT ${release_source}
+  COMMAND ${CMAKE_COMMAND} -DSOURCES=${CMAKE_CURRENT_SOURCE_DIR} -DVERSION=${PROJECT_VERSION} -DOUTPUT=${release_source}
+          -P ${PROJECT_SOURCE_DIR}/cmake/release.cmake
+  COMMAND ${CMAKE_COMMAND} -E touch ${release_source}
+  DEPENDS ${all_sources} engine/release.cpp.in ${PROJECT_SOURCE_DIR}/cmake/release.cmake
+  VERBATIM)
+target_sources(ingot_engine PRIVATE ${release_source})

@@ -9,6 +9,8 @@
 
 namespace ingot {
 
+class Runner;
+
 /// Gives device memory for an output, once its shape is known. It may give null for 0 bytes.
 using OutputAllocator = std::function<void*(size_t output, const Ints& shape, int64_t bytes)>;
 
@@ -58,13 +60,12 @@ class Context {
   void link_state(size_t output, size_t input);
   /// Puts every state back to its start.
   void reset_state();
-  /// Both wait for the last run.
+  /// Both use the stream of the last run, which must still exist.
   void set_state(size_t input, const Tensor& value);
   Tensor state(size_t input);
 
  private:
-  class Implementation;
-  std::unique_ptr<Implementation> implementation_;
+  std::unique_ptr<Runner> runner_;
 };
 
 }  // namespace ingot

@@ -26,7 +26,7 @@ class Engine {
  public:
   /// Optimises an imported graph and plans it. The engine shares the graph's constants, but does not need the graph.
   static Engine build(const Graph& imported, const BuildOptions& options, const Log& log = {});
-  /// As above, on a device that is already open, in place of `options.device`.
+  /// As above, on a device that is already open.
   static Engine build(const Graph& imported, std::shared_ptr<Device> device, const BuildOptions& options,
                       const Log& log = {});
 
@@ -56,10 +56,10 @@ class Engine {
   EngineDescription describe() const;
 
  private:
-  friend class Context;
+  friend class Runner;
   struct State;
 
-  Engine(Blueprint blueprint, std::shared_ptr<Device> device, const Log& log);
+  Engine(Blueprint blueprint, std::shared_ptr<Device> device);
   /// Throws if the engine is on no device.
   const LoadedPlans& loaded_plans() const;
 

@@ -61,16 +61,12 @@ class Timeline {
   std::vector<int> latest_end_;
 };
 
-int64_t room_for(const Tenant& tenant) {
-  return (tenant.bytes + arena_alignment - 1) / arena_alignment * arena_alignment;
-}
-
 int64_t lowest_gap(int64_t room, std::vector<int>& neighbours, std::span<const Tenant> tenants, const Ints& offsets) {
   std::sort(neighbours.begin(), neighbours.end(), [&](int a, int b) { return offsets[a] < offsets[b]; });
   int64_t offset = 0;
   for (const int neighbour : neighbours) {
     if (offset + room <= offsets[neighbour]) break;
-    offset = std::max(offset, offsets[neighbour] + room_for(tenants[neighbour]));
+    offset = std::max(offset, offsets[neighbour] + aligned(tenants[neighbour].bytes));
   }
   return offset;
 }
@@ -90,7 +86,7 @@ Layout lay_out(std::span<const Tenant> tenants) {
     }
     neighbours.clear();
     timeline.find(tenant.lifetime, neighbours);
-    const int64_t room = room_for(tenant);
+    const int64_t room = aligned(tenant.bytes);
     const bool crowded = neighbours.size() > most_neighbours;
     layout.offsets[index] = crowded ? layout.bytes : lowest_gap(room, neighbours, tenants, layout.offsets);
     layout.bytes = std::max(layout.bytes, layout.offsets[index] + room);

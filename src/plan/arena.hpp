@@ -9,6 +9,8 @@ namespace ingot {
 
 inline constexpr int64_t arena_alignment = 256;
 
+constexpr int64_t aligned(int64_t bytes) { return (bytes + arena_alignment - 1) / arena_alignment * arena_alignment; }
+
 /// A need for memory.
 struct Tenant {
   int64_t bytes = 0;

@@ -30,6 +30,8 @@ struct Buffer {
   int index = 0;
   Dim bytes;
   Lifetime lifetime;
+  /// Whether any step reads or writes it. None does if it is a constant that only packings read.
+  bool is_used = false;
 };
 
 /// A number that steers a run: the element of `buffer` if there is one, else `value`.
@@ -45,6 +47,8 @@ struct Work {
   /// Buffers: the task's inputs, results and scratch.
   std::vector<int> operands;
   Origins origins;
+  /// Its place among all the work of its plan.
+  int number = 0;
 };
 
 namespace steps {
@@ -155,5 +159,17 @@ struct PlanSet {
   std::vector<Packing> packings;
   std::vector<Plan> plans;
 };
+
+struct WorkItem {
+  const Work* work = nullptr;
+  const Task* task = nullptr;
+  bool on_host = false;
+};
+
+/// For the front of an error: `node "conv1"`.
+std::string place_of(const Origins& origins);
+
+/// All the work of a plan, by number.
+std::vector<WorkItem> list_work(const PlanSet& set, const Plan& plan);
 
 }  // namespace ingot

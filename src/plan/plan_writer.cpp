@@ -26,7 +26,10 @@ int PlanWriter::add_buffer(Buffer::Home home, int index, const Dim& bytes) {
 }
 
 void PlanWriter::touch(std::span<const int> buffers) {
-  for (const int buffer : buffers) plan_.buffers[buffer].lifetime.last = time_;
+  for (const int buffer : buffers) {
+    plan_.buffers[buffer].lifetime.last = time_;
+    plan_.buffers[buffer].is_used = true;
+  }
   ++time_;
 }
 
@@ -41,7 +44,13 @@ void PlanWriter::add_call(Work work) {
   std::vector<Work>& calls = std::get<steps::Calls>(block.back()).calls;
   call_sites_.push_back({block_, block.size() - 1, calls.size(), time_});
   touch(work.operands);
+  work.number = work_count_++;
   calls.push_back(std::move(work));
+}
+
+void PlanWriter::add_host_call(Work work) {
+  work.number = work_count_++;
+  add_step(steps::Host{work}, work.operands);
 }
 
 void PlanWriter::add_copy(int from, int to) { add_step(steps::Copy{from, to}, std::array{from, to}); }

@@ -21,9 +21,8 @@ class PlanWriter {
   void add_step(Step step, std::span<const int> buffers = {});
   /// Extends the stretch of calls at the end of the block, if there is one.
   void add_call(Work work);
+  void add_host_call(Work work);
   void add_copy(int from, int to);
-  /// Keeps buffers alive until now, and moves the clock on.
-  void touch(std::span<const int> buffers);
 
   /// Returns the number of a new block, which takes the steps that `fill` adds.
   int add_block(const std::function<void()>& fill);
@@ -40,11 +39,14 @@ class PlanWriter {
   };
 
   bool is_known_at_start(const Shape& dims) const;
+  /// Keeps buffers alive until now, and moves the clock on.
+  void touch(std::span<const int> buffers);
 
   Bindings inputs_;
   Plan plan_;
   int block_ = 0;
   int time_ = 0;
+  int work_count_ = 0;
   std::vector<CallSite> call_sites_;
   std::map<int, int> constant_buffers_;
 };

@@ -130,7 +130,7 @@ class Planner {
       writer_.add_call(std::move(work));
     } else {
       work.task = parts_->add_host_task(std::move(task));
-      writer_.add_step(steps::Host{work}, work.operands);
+      writer_.add_host_call(std::move(work));
     }
     return results;
   }
@@ -156,23 +156,22 @@ class Planner {
   /// The carried values have buffers of their own, which each trip overwrites and which end as the results.
   Buffers add_loop(const Node& node, const ops::Loop& op, const Buffers& inputs) {
     const Buffers carried = add_loop_start(node, op, inputs);
-    steps::Loop step{.most_trips = scalar_for(node.inputs[0], inputs[0]),
-                     .start = scalar_for(node.inputs[1], inputs[1]),
-                     .origins = node.origins};
+    steps::Loop step;
+    step.most_trips = scalar_for(node.inputs[0], inputs[0]);
+    step.start = scalar_for(node.inputs[1], inputs[1]);
+    step.origins = node.origins;
     for (const Type& stack : std::span(node.types).subspan(op.carried)) {
       step.stacks.push_back(writer_.add_buffer(Buffer::Home::pool, 0, stack.bytes()));
       if (contains(op.fresh, stack.shape[0])) step.trip_counts.push_back(stack.shape[0]);
     }
     const int trip_number = writer_.add_temporary(op.body->inputs()[0].type().bytes());
     const Buffers arguments = joined(joined({trip_number}, carried), {inputs.begin() + 2 + op.carried, inputs.end()});
-    writer_.touch({});
 
     step.body = add_scope([&] {
-      note_bound(op.varying, {});
+      note_bound(op.varying, op.body->conditions());
       add_loop_body(node, op, arguments, step);
     });
-    const Lifetime& numbered = writer_.plan().buffers[trip_number].lifetime;
-    if (numbered.last > numbered.first) step.trip_number = trip_number;
+    if (writer_.plan().buffers[trip_number].is_used) step.trip_number = trip_number;
 
     const Buffers results = joined(carried, step.stacks);
     Buffers alive = joined(joined(inputs, results), {trip_number});

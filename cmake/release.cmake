@@ -1,0 +1,10 @@
+# Run as a script. Writes OUTPUT, which holds VERSION and a digest of every file under SOURCES: see engine/blueprint.hpp.
+file(GLOB_RECURSE files RELATIVE ${SOURCES} ${SOURCES}/*.cpp ${SOURCES}/*.hpp ${SOURCES}/*.cuh)
+set(digests "")
+foreach(file IN LISTS files)
+  file(SHA256 ${SOURCES}/${file} digest)
+  string(APPEND digests "${file} ${digest}\n")
+endforeach()
+string(SHA256 digest "${digests}")
+string(SUBSTRING ${digest} 0 32 BUILD_ID)
+configure_file(${SOURCES}/engine/release.cpp.in ${OUTPUT} @ONLY)

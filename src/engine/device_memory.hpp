@@ -1,0 +1,45 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+
+#include "plan/arena.hpp"
+
+namespace ingot {
+
+/// A block of device memory that grows on demand.
+class DeviceMemory {
+ public:
+  void* address() const { return block_.get(); }
+  bool holds(int64_t bytes) const { return block_ != nullptr && bytes <= capacity_; }
+
+  /// Growing loses the contents. A block that has grown once will likely grow again, so it gets room to spare.
+  void* reserve(Device& device, int64_t bytes) {
+    if (!holds(bytes)) {
+      const int64_t capacity = std::max({bytes, capacity_ + capacity_ / 4, arena_alignment});
+      block_.reset();
+      capacity_ = 0;
+      block_ = device.allocate(capacity);
+      capacity_ = capacity;
+    }
+    return address();
+  }
+
+  void* upload(Device& device, const Tensor& value, Stream stream) {
+    const int64_t bytes = std::ssize(value.bytes());
+    reserve(device, bytes);
+    if (bytes > 0) device.copy(address(), value.bytes().data(), bytes, CopyKind::to_device, stream);
+    return address();
+  }
+
+ private:
+  std::shared_ptr<void> block_;
+  int64_t capacity_ = 0;
+};
+
+/// Fills a tensor from the device's memory.
+inline void download(Device& device, const void* from, const Tensor& to, Stream stream) {
+  if (to.count() > 0) device.copy(to.bytes().data(), from, std::ssize(to.bytes()), CopyKind::to_host, stream);
+}
+
+}  // namespace ingot

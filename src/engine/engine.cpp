@@ -1,0 +1,173 @@
+#include "engine/engine.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/cache.hpp"
+#include "engine/describe.hpp"
+#include "engine/devices.hpp"
+#include "engine/file/engine_file.hpp"
+#include "engine/loaded_plans.hpp"
+#include "engine/planning.hpp"
+#include "plan/shapes.hpp"
+
+namespace ingot {
+namespace {
+
+/// Null if there are none. Plans for the device's own target come before others that it can run.
+const PlanSet* plans_for(const Blueprint& blueprint, const Device& device) {
+  const PlanSet* found = nullptr;
+  for (const PlanSet& set : blueprint.plan_sets) {
+    if (!device.can_run(set.target, set.tasks)) continue;
+    if (found == nullptr || set.target == device.target()) found = &set;
+  }
+  return found;
+}
+
+std::string explain_lack_of_plans(const Blueprint& blueprint, const Device& device) {
+  if (blueprint.plan_sets.empty()) {
+    return text("the engine's plans were made by another build of Ingot ({}; this is {})", blueprint.release,
+                release_name());
+  }
+  std::vector<std::string> targets;
+  for (const PlanSet& set : blueprint.plan_sets) targets.push_back(set.target);
+  return text("the engine has plans for {}, which {} cannot run", join(targets), device.description());
+}
+
+/// Adds plans for the device, from the cache if this file was planned for it before.
+void plan_again(const EngineFile& file, Blueprint& blueprint, std::shared_ptr<Device>& device,
+                const LoadOptions& options, const Log& log) {
+  const std::string reason = explain_lack_of_plans(blueprint, *device);
+  if (!options.replan) {
+    fail(Fault::unsupported, "{}, and planning again is forbidden: allow it, or build the engine for {}", reason,
+         device->target());
+  }
+  const Cache cache("plans");
+  const auto key = [&] {
+    return text("{} {} {} {}", file.identity(), build_id(), device->target(), device->description());
+  };
+  std::optional<PlanSet> set;
+  if (const auto cached = cache.find(key())) set = file.decode_plans(*cached);
+  if (set && device->can_run(set->target, set->tasks)) {
+    log.write(Severity::info, "{}: using the plans that were cached for it", reason);
+  } else {
+    log.write(Severity::info, "{}: planning again", reason);
+    set = plan_for(blueprint, *open_compiler(device, options.device, log), log);
+    cache.store(key(), file.encode_plans(*set));
+  }
+  blueprint.release = release_name();
+  put_plans(blueprint, std::move(*set));
+}
+
+SharedBytes owned_and_aligned(const SharedBytes& file) {
+  if (file.owner && reinterpret_cast<uintptr_t>(file.bytes.data()) % 64 == 0) return file;
+  const auto copy = std::make_shared<Tensor>(DType::u8, Ints{std::ssize(file.bytes)});
+  std::copy(file.bytes.begin(), file.bytes.end(), copy->bytes().begin());
+  return {copy, copy->bytes()};
+}
+
+size_t index_of(std::string_view name, const std::vector<Port>& ports, std::string_view kind) {
+  const auto port = std::find_if(ports.begin(), ports.end(), [&](const Port& each) { return each.name == name; });
+  if (port != ports.end()) return port - ports.begin();
+  std::vector<std::string> names;
+  for (const Port& each : ports) names.push_back(quote(each.name));
+  fail(Fault::invalid, "there is no {} {}: the model has {}", kind, quote(name), names.empty() ? "none" : join(names));
+}
+
+}  // namespace
+
+struct Engine::State {
+  Blueprint blueprint;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::shared_ptr<Device> device;
+  std::unique_ptr<LoadedPlans> loaded;
+};
+
+Engine::Engine(Blueprint blueprint, std::shared_ptr<Device> device) {
+  const auto state = std::make_shared<State>();
+  state->blueprint = std::move(blueprint);
+  state->device = std::move(device);
+  const Graph& graph = *state->blueprint.portable;
+  for (const Value input : graph.inputs()) state->inputs.push_back({label_of(input), input.type()});
+  for (const auto& [label, value] : graph.outputs()) state->outputs.push_back({label, value.type()});
+  if (state->device) {
+    const PlanSet* set = plans_for(state->blueprint, *state->device);
+    if (set == nullptr) fail(Fault::device, "{}", explain_lack_of_plans(state->blueprint, *state->device));
+    state->loaded = std::make_unique<LoadedPlans>(*set, *state->device);
+  }
+  state_ = state;
+}
+
+Engine Engine::build(const Graph& imported, const BuildOptions& options, const Log& log) {
+  return build(imported, options.targets.empty() ? open_device(options.device, log) : nullptr, options, log);
+}
+
+Engine Engine::build(const Graph& imported, std::shared_ptr<Device> device, const BuildOptions& options,
+                     const Log& log) {
+  // What can fail quickly comes first.
+  Blueprint blueprint{std::string(release_name()), options.precision};
+  blueprint.hints = hints_for(imported, options.shapes, log);
+  std::vector<Target> targets;
+  if (device) targets.push_back({nullptr, open_compiler(device, options.device, log)});
+  for (const std::string& name : options.targets) targets.push_back(open_target(name, options.device.threads, log));
+
+  blueprint.portable = optimize(imported, options.precision, log);
+  for (const Target& target : targets) put_plans(blueprint, plan_for(blueprint, *target.compiler, log));
+  targets.clear();
+  return {std::move(blueprint), std::move(device)};
+}
+
+Engine Engine::load(const std::string& path, const LoadOptions& options, const Log& log) {
+  const SharedBytes file = map_file(path);
+  const std::shared_ptr<Device> device = open_device(options.device, log);
+  try {
+    return load(file, device, options, log);
+  } catch (const Error& error) {
+    throw error.within(quote(path));
+  }
+}
+
+Engine Engine::load(const SharedBytes& file, const LoadOptions& options, const Log& log) {
+  return load(file, open_device(options.device, log), options, log);
+}
+
+Engine Engine::load(const SharedBytes& file, std::shared_ptr<Device> device, const LoadOptions& options,
+                    const Log& log) {
+  const EngineFile engine_file(owned_and_aligned(file));
+  Blueprint blueprint = engine_file.read();
+  if (device && plans_for(blueprint, *device) == nullptr) plan_again(engine_file, blueprint, device, options, log);
+  return {std::move(blueprint), std::move(device)};
+}
+
+void Engine::save(const std::string& path) const {
+  write_file(path, [this](const WriteBytes& to_file) { write(to_file); });
+}
+
+void Engine::write(const WriteBytes& write) const { write_engine(state_->blueprint, write); }
+
+const std::vector<Port>& Engine::inputs() const { return state_->inputs; }
+const std::vector<Port>& Engine::outputs() const { return state_->outputs; }
+size_t Engine::input_index(std::string_view name) const { return index_of(name, inputs(), "input"); }
+size_t Engine::output_index(std::string_view name) const { return index_of(name, outputs(), "output"); }
+const std::shared_ptr<Device>& Engine::device() const { return state_->device; }
+const GraphPtr& Engine::portable_graph() const { return state_->blueprint.portable; }
+
+std::vector<Ints> Engine::default_shapes() const {
+  std::vector<Ints> shapes;
+  for (const Port& input : inputs()) shapes.push_back(evaluate(input.type.shape, state_->blueprint.hints.at(0)));
+  return shapes;
+}
+
+EngineDescription Engine::describe() const {
+  EngineDescription description = describe_blueprint(state_->blueprint);
+  if (state_->loaded) description.device_weight_bytes = state_->loaded->constant_bytes();
+  return description;
+}
+
+const LoadedPlans& Engine::loaded_plans() const {
+  require(state_->loaded != nullptr, "this engine is on no device, so it cannot run: save it, and load it on one");
+  return *state_->loaded;
+}
+
+}  // namespace ingot

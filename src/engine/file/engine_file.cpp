@@ -1,0 +1,90 @@
+#include "engine/file/engine_file.hpp"
+
+#include <algorithm>
+
+#include "engine/file/graph_codec.hpp"
+#include "engine/file/plan_codec.hpp"
+
+namespace ingot {
+namespace {
+
+constexpr std::array<std::pair<Precision, std::string_view>, 3> precision_names = {
+    {{Precision::model, "model"}, {Precision::fp32, "fp32"}, {Precision::fp16, "fp16"}}};
+
+std::string_view name_of(Precision precision) {
+  for (const auto& [value, name] : precision_names) {
+    if (value == precision) return name;
+  }
+  fail(Fault::internal, "precision {} has no name", static_cast<int>(precision));
+}
+
+/// The graph holds its own types, so a precision that this release lacks does no harm.
+Precision precision_named(std::string_view stored) {
+  for (const auto& [value, name] : precision_names) {
+    if (name == stored) return value;
+  }
+  return Precision::model;
+}
+
+std::string encode_hint(const Bindings& hint) {
+  MessageWriter message;
+  for (const auto& [name, value] : hint) message.bytes(1, MessageWriter().bytes(1, name).integer(2, value).take());
+  return message.take();
+}
+
+Bindings decode_hint(std::string_view data) {
+  Bindings hint;
+  for (const std::string_view stored : Message(data).repeated(1)) {
+    const Message symbol(stored);
+    hint.emplace(symbol.bytes(1), symbol.integer(2));
+  }
+  return hint;
+}
+
+}  // namespace
+
+void write_engine(const Blueprint& blueprint, const WriteBytes& write) {
+  BlobTable blobs;
+  GraphEncoder encoder(blobs);
+  const std::string graph = encoder.encode(*blueprint.portable);
+
+  MessageWriter metadata;
+  metadata.bytes(1, blueprint.release).bytes(2, name_of(blueprint.precision));
+  metadata.bytes(3, encoder.take_atoms()).bytes(4, graph);
+  for (const Bindings& hint : blueprint.hints) metadata.bytes(5, encode_hint(hint));
+  for (const PlanSet& set : blueprint.plan_sets) {
+    MessageWriter plans;
+    plans.bytes(1, set.target).bytes(2, build_id()).bytes(3, encode_plan_set(set, blobs));
+    metadata.bytes(6, plans.take());
+  }
+  write_container(metadata.take(), blobs.blobs(), write);
+}
+
+Blueprint EngineFile::read() const {
+  const Message metadata(container_.metadata);
+  Blueprint blueprint{std::string(metadata.bytes(1)), precision_named(metadata.bytes(2))};
+  blueprint.portable = GraphDecoder(container_, metadata.bytes(3)).graph(metadata.bytes(4));
+  for (const std::string_view hint : metadata.repeated(5)) blueprint.hints.push_back(decode_hint(hint));
+  require_well_formed(!blueprint.hints.empty(), "the shapes to tune for");
+  for (const std::string_view stored : metadata.repeated(6)) {
+    const Message plans(stored);
+    if (plans.bytes(2) == build_id()) {
+      blueprint.plan_sets.push_back(decode_plans(plans.bytes(3)));
+    } else {
+      blueprint.stale_targets.emplace_back(plans.bytes(1));
+    }
+  }
+  return blueprint;
+}
+
+std::string EngineFile::identity() const { return text("{:016x}", container_.checksum); }
+
+std::string EngineFile::encode_plans(const PlanSet& set) const {
+  BlobTable blobs(container_.blobs);
+  blobs.close();
+  return encode_plan_set(set, blobs);
+}
+
+PlanSet EngineFile::decode_plans(std::string_view data) const { return decode_plan_set(data, container_); }
+
+}  // namespace ingot

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+namespace ingot {
+
+/// Kernels may count on this much of every operand.
+inline bool is_aligned(const void* address) { return reinterpret_cast<uintptr_t>(address) % 16 == 0; }
+
+/// A PlanSet on a device: constants in its memory, weights packed and tasks loaded. It is immutable.
+class LoadedPlans {
+ public:
+  /// `set` and `device` outlive this.
+  LoadedPlans(const PlanSet& set, Device& device);
+
+  const PlanSet& set() const { return *set_; }
+  Device& device() const { return *device_; }
+
+  void* constant(int index) const { return constants_[index]; }
+  /// A valid address for a tensor with no elements.
+  void* nothing() const { return memory_.get(); }
+  int64_t constant_bytes() const { return constant_bytes_; }
+  /// By the number of a plan's work; null for what the host does.
+  const std::vector<const LoadedTask*>& tasks(size_t plan) const { return tasks_by_plan_[plan]; }
+
+ private:
+  bool lies_in_place(const Fixed& constant) const;
+  /// Returns, by constant, whether it stays on the device.
+  std::vector<bool> place_constants();
+  void pack_weights(const std::vector<bool>& stays);
+  void upload(int constant);
+  void load_tasks();
+
+  const PlanSet* set_;
+  Device* device_;
+  std::shared_ptr<void> memory_;
+  int64_t constant_bytes_ = 0;
+  std::vector<void*> constants_;
+  std::vector<std::unique_ptr<LoadedTask>> tasks_;
+  std::vector<std::vector<const LoadedTask*>> tasks_by_plan_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "engine/blueprint.hpp"
+#include "engine/options.hpp"
+
+// The steps of a build.
+namespace ingot {
+
+/// The input symbols' values for each distinct entry of `shapes`, or one likely choice if there is none.
+std::vector<Bindings> hints_for(const Graph& graph, const std::vector<NamedShapes>& shapes, const Log& log);
+
+struct Target {
+  /// What the compiler tunes on, if anything.
+  std::shared_ptr<Device> device;
+  std::unique_ptr<Compiler> compiler;
+};
+
+/// `name` is an entry of `BuildOptions::targets`.
+Target open_target(const std::string& name, int threads, const Log& log);
+
+/// Plans for each of the blueprint's hints. Logs any work that falls back on the host.
+PlanSet plan_for(const Blueprint& blueprint, Compiler& compiler, const Log& log);
+
+/// Takes the place of any plans for the same target.
+void put_plans(Blueprint& blueprint, PlanSet set);
+
+}  // namespace ingot
