@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(ingot VERSION 0.1.0 LANGUAGES C CXX)
+project(ingot VERSION 0.1.0 DESCRIPTION "Fast neural network inference on GPUs and CPUs" LANGUAGES C CXX)
 
 option(INGOT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
@@ -23,6 +23,7 @@ add_subdirectory(src/api)
 add_subdirectory(cli)
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(examples)
+  include(cmake/install.cmake)
 endif()
 
 if(INGOT_TESTS)

@@ -71,6 +71,7 @@ class Grammar {
     add_build();
     add_run();
     add_bench();
+    add_verify();
     add_inspect();
   }
 
@@ -109,12 +110,30 @@ class Grammar {
         ->type_name("N")
         ->check(CLI::Range(1, 1'000'000).description(""));
     command.add_flag("--profile", arguments_.profile, "List each kernel with its layers, time, TFLOP/s and GB/s");
+    command.add_option("--report", arguments_.report, "Write the profile as one HTML page")->type_name("FILE.html");
     add_json(command);
     add_common(command, false);
     command.footer(
         "Examples:\n"
         "  ingot bench model.engine --shapes images:8x3x224x224 --profile\n"
         "  ingot bench model.onnx --precision fp16 --json");
+  }
+
+  void add_verify() {
+    CLI::App& command = add_command("verify", verify, "Measure how far a model's outputs are from the FP32 reference");
+    command.add_option("--source", arguments_.source, "The ONNX model that an engine was built from")
+        ->type_name("ONNX");
+    add_inputs(command, "An input to compare on. Others are random floats, or integer ones");
+    command
+        .add_option("--tolerance", arguments_.tolerance, "The most relative L2 error (default: 1e-4; 5e-3 with fp16)")
+        ->type_name("E")
+        ->check(CLI::NonNegativeNumber.description(""));
+    add_common(command, false);
+    command.footer(
+        "If an output is past the tolerance, it names the layers where the error starts, and exits with 1.\n\n"
+        "Examples:\n"
+        "  ingot verify model.onnx --precision fp16 --input sample.npz\n"
+        "  ingot verify model.engine --source model.onnx");
   }
 
   void add_inspect() {

@@ -3,7 +3,9 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "descriptions.hpp"
+#include "files.hpp"
 #include "model.hpp"
+#include "report.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -40,17 +42,16 @@ Benchmark measure(const Arguments& arguments) {
 }
 
 void print_profile(const Benchmark& benchmark) {
-  const double total = benchmark.kernel_milliseconds();
   std::vector<Row> rows = {{"µs", "share", "TFLOP/s", "GB/s", "operation", "result", "tactic", "layers"}};
   for (const Kernel& kernel : benchmark.plan.kernels) {
     rows.push_back({text("{:.1f}", kernel.milliseconds * 1e3),
-                    text("{:.1f}%", total > 0 ? 100 * kernel.milliseconds / total : 0),
+                    text("{:.1f}%", 100 * benchmark.share(kernel.milliseconds)),
                     text("{:.{}f}", kernel.teraflops(), kernel.teraflops() < 10 ? 3 : 0),
                     text("{:.1f}", kernel.gigabytes_per_second()), text("{:.48}", kernel.operation), kernel.result,
-                    kernel.on_host ? "on the host" : kernel.tactic, kernel.layers_text()});
+                    kernel.how(), kernel.layers_text()});
   }
   print_table(">>>><<<<", rows, "");
-  print("Timed one by one, the kernels take {:.4g} ms.\n", total);
+  print("Timed one by one, the kernels take {:.4g} ms.\n", benchmark.kernel_milliseconds);
 }
 
 void print_summary(const Benchmark& benchmark) {
@@ -64,7 +65,12 @@ void print_summary(const Benchmark& benchmark) {
 }  // namespace
 
 ExitStatus bench(const Arguments& arguments) {
+  if (!arguments.report.empty()) prepare_to_write(arguments.report, arguments.model);
   const Benchmark benchmark = measure(arguments);
+  if (!arguments.report.empty()) {
+    write_file(arguments.report, {html_report(benchmark)});
+    log(INGOT_LOG_INFO, text("wrote {}", quote(arguments.report)));
+  }
   if (arguments.json) {
     print_line(benchmark_json(benchmark));
     return ExitStatus::success;

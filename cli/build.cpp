@@ -11,10 +11,8 @@ namespace ingot::cli {
 ExitStatus build(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   Model model(arguments);
-  if (!model.is_engine_file() && are_same_file(arguments.model, arguments.output)) {
-    fail("the engine would overwrite its own model, {}; give -o another name", quote(arguments.model));
-  }
-  prepare_to_write(arguments.output);
+  // An engine may replace the one that it is built from.
+  prepare_to_write(arguments.output, model.is_engine_file() ? "" : arguments.model);
 
   const Engine engine = model.is_engine_file() ? model.rebuild() : model.open();
   without_interruption([&] { engine.save(arguments.output); });

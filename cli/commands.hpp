@@ -8,6 +8,7 @@ namespace ingot::cli {
 ExitStatus build(const Arguments& arguments);
 ExitStatus run(const Arguments& arguments);
 ExitStatus bench(const Arguments& arguments);
+ExitStatus verify(const Arguments& arguments);
 ExitStatus inspect(const Arguments& arguments);
 
 }  // namespace ingot::cli

@@ -139,17 +139,12 @@ double Benchmark::percentile(double percent) const {
 
 double Benchmark::median() const { return (times.at((times.size() - 1) / 2) + times.at(times.size() / 2)) / 2; }
 
-double Benchmark::kernel_milliseconds() const {
-  double sum = 0;
-  for (const Kernel& kernel : plan.kernels) sum += kernel.milliseconds;
-  return sum;
-}
-
 Benchmark read_context_description(const std::string& json) {
   const Json source = Json::parse(json);
   Benchmark benchmark = {.plan = read_plan(source)};
   read(source, "device", benchmark.plan.target);
   read(source, "device_name", benchmark.device_name);
+  for (const Kernel& kernel : benchmark.plan.kernels) benchmark.kernel_milliseconds += kernel.milliseconds;
   return benchmark;
 }
 

@@ -23,6 +23,7 @@ struct Kernel {
 
   double teraflops() const { return milliseconds > 0 ? flops / milliseconds / 1e9 : 0; }
   double gigabytes_per_second() const { return milliseconds > 0 ? bytes / milliseconds / 1e6 : 0; }
+  std::string how() const { return on_host ? "on the host" : tactic; }
   /// On one line, however many there are.
   std::string layers_text() const;
 };
@@ -77,13 +78,14 @@ struct Benchmark {
   /// Its target is the kind of device, and its shapes are those that were timed.
   Plan plan;
   bool profiled = false;
+  /// The sum over the kernels, each timed alone.
+  double kernel_milliseconds = 0;
   /// In milliseconds, ascending.
   std::vector<double> times;
 
   double percentile(double percent) const;
   double median() const;
-  /// The sum over the kernels, each timed alone.
-  double kernel_milliseconds() const;
+  double share(double milliseconds) const { return kernel_milliseconds > 0 ? milliseconds / kernel_milliseconds : 0; }
 };
 
 /// Fills in the device and the plan from a context's description.

@@ -37,11 +37,6 @@ bool exists(const std::string& path) {
   return fs::exists(path, ignored);
 }
 
-bool are_same_file(const std::string& a, const std::string& b) {
-  std::error_code ignored;
-  return fs::equivalent(a, b, ignored);
-}
-
 int64_t file_size(const std::string& path) {
   std::error_code error;
   const auto size = static_cast<int64_t>(fs::file_size(path, error));
@@ -77,7 +72,10 @@ void make_folder(const std::string& path) {
   if (error) fail("cannot make the folder {}: {}", quote(path), error.message());
 }
 
-void prepare_to_write(const std::string& path) {
+void prepare_to_write(const std::string& path, const std::string& model) {
+  if (std::error_code ignored; fs::equivalent(path, model, ignored)) {
+    fail("cannot write {}: the command would overwrite its own model; give another name", quote(path));
+  }
   if (fs::is_directory(path) || !fs::path(path).has_filename()) {
     fail("cannot write {}: expected the name of a file, not of a folder", quote(path));
   }

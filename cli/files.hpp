@@ -9,7 +9,6 @@
 namespace ingot::cli {
 
 bool exists(const std::string& path);
-bool are_same_file(const std::string& a, const std::string& b);
 int64_t file_size(const std::string& path);
 
 /// Reads pipes too.
@@ -19,7 +18,7 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
 
 /// Makes a folder and its parents.
 void make_folder(const std::string& path);
-/// Makes the file's folder and checks that it can be written, so that long work is not done in vain.
-void prepare_to_write(const std::string& path);
+/// Makes the file's folder and checks that it can be written and is not `model`, so that long work is not done in vain.
+void prepare_to_write(const std::string& path, const std::string& model);
 
 }  // namespace ingot::cli

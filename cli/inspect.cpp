@@ -71,8 +71,7 @@ void print_plans(const ModelDescription& model, bool every_kernel) {
     std::vector<Row> rows;
     for (const Kernel& kernel : plan.kernels) {
       if (!every_kernel && !kernel.on_host) continue;
-      rows.push_back({text("{:.48}", kernel.operation), kernel.result, kernel.on_host ? "on the host" : kernel.tactic,
-                      kernel.layers_text()});
+      rows.push_back({text("{:.48}", kernel.operation), kernel.result, kernel.how(), kernel.layers_text()});
     }
     print_table("<<<<", rows, "    ");
   }

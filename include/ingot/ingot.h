@@ -184,6 +184,9 @@ INGOT_API ingot_status ingot_network_add_output(ingot_network* network, const ch
 
 /* An input, an output, a named constant, or any value of a parsed model. */
 INGOT_API ingot_status ingot_network_find(ingot_network* network, const char* name, const ingot_value** value);
+/* The names of the tensors that the nodes of the model parsed last make, in the nodes' order. */
+INGOT_API size_t ingot_network_result_count(const ingot_network* network);
+INGOT_API const char* ingot_network_result_name(const ingot_network* network, size_t index);
 INGOT_API size_t ingot_network_input_count(const ingot_network* network);
 INGOT_API size_t ingot_network_output_count(const ingot_network* network);
 INGOT_API const ingot_value* ingot_network_input(const ingot_network* network, size_t index);

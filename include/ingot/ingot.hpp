@@ -363,6 +363,11 @@ class Network {
   }
 
   Value find(const std::string& name) { return value_from(ingot_network_find, name.c_str()); }
+  std::vector<std::string> result_names() const {
+    std::vector<std::string> names(ingot_network_result_count(handle()));
+    for (size_t index = 0; index < names.size(); ++index) names[index] = ingot_network_result_name(handle(), index);
+    return names;
+  }
   std::vector<Value> inputs() const { return detail::values(handle_, ingot_network_input); }
   std::vector<Value> outputs() const { return detail::values(handle_, ingot_network_output); }
   std::string describe() const { return detail::make_string(ingot_network_describe, handle()); }

@@ -38,6 +38,10 @@ void parse_model(ingot_network& network, const SharedBytes& model, std::string_v
     throw;
   }
   list_ports(network);
+  std::erase_if(network.summary.results, [&](const std::string& result) {
+    const Value value = network.network.find(result);
+    return !value || !value.type().is_tensor();
+  });
   network.network.require_no_problems();
 }
 
@@ -214,6 +218,14 @@ ingot_status ingot_network_find(ingot_network* network, const char* name, const 
     require(static_cast<bool>(found), "the network has no value named {}", quote(name));
     *value = keep(*network, name, found);
   });
+}
+
+size_t ingot_network_result_count(const ingot_network* network) {
+  return network ? network->summary.results.size() : 0;
+}
+
+const char* ingot_network_result_name(const ingot_network* network, size_t index) {
+  return index < ingot_network_result_count(network) ? network->summary.results[index].c_str() : nullptr;
 }
 
 size_t ingot_network_input_count(const ingot_network* network) { return network ? network->inputs.size() : 0; }

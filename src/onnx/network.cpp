@@ -223,6 +223,9 @@ ModelSummary Network::parse(const SharedBytes& model, const std::string& folder)
   for (const auto& [type, function] : session.functions) survey(function.body, session, summary);
   state_->scope.set_opsets(read.opsets);
   state_->add_graph(read.graph, summary.problems);
+  for (const NodeDef& node : read.graph.nodes) {
+    summary.results.insert(summary.results.end(), node.outputs.begin(), node.outputs.end());
+  }
   state_->problems.insert(state_->problems.end(), summary.problems.begin(), summary.problems.end());
   return summary;
 }

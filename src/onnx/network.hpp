@@ -43,6 +43,8 @@ struct ModelSummary {
   std::map<std::string, int64_t> operators;
   /// Every unsupported node, and every invalid one that does not follow from another problem.
   std::vector<Problem> problems;
+  /// The names of what the top-level nodes make, in order.
+  std::vector<std::string> results;
 };
 
 /// The one front end: ONNX operators go in, from a file or one by one, and a graph of core ops comes out. Its Values

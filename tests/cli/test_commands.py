@@ -12,6 +12,7 @@ import onnx
 import onnxruntime
 import pytest
 
+COMMANDS = ["build", "run", "bench", "verify", "inspect"]
 UNSUPPORTED = "g (float[2] x) => (float[2] y, float[2] z) { y = my.Frobnicate(x) z = my.Twiddle(x) }"
 WITH_MY_DOMAIN = '"" : 18, "my" : 1'
 
@@ -124,6 +125,14 @@ def test_bench_profile_names_layers(ingot, digits):
     assert all(part in text for part in ("TFLOP/s", "GB/s", "/Conv", "median", "p99"))
 
 
+def test_bench_report_is_one_page_with_every_kernel(ingot, digits):
+    result = json.loads(ingot("bench", digits, "--repeats", 3, "--json", "--report", "pages/report.html").stdout)
+    page = Path("pages/report.html").read_text()
+    assert page.count('<tr id="k') == len(result["profile"])
+    assert page.count("<circle") == sum(kernel["flops"] > 0 for kernel in result["profile"])
+    assert not any(outside in page for outside in ("src=", "http", "<link", "nan"))
+
+
 def test_inspect_describes_a_model(ingot, digits):
     description = inspected(ingot, digits, "--device", "cpu")
     assert description["inputs"] == [{"name": "images", "type": "float32", "shape": ["batch", 1, 8, 8]}]
@@ -150,10 +159,13 @@ def test_odd_names_stay_text(ingot, save_model):
     onnx.save(model, "model.onnx")
     assert inspected(ingot, "model.onnx")["outputs"][0]["name"] == name
     assert "\x1b" not in ingot("inspect", "model.onnx", "--verbose").stdout
-    assert "\x1b" not in ingot("bench", "model.onnx", "--repeats", 1, "--profile").stdout
+    assert "\x1b" not in ingot("bench", "model.onnx", "--repeats", 1, "--profile", "--report", "a.html").stdout
+    page = Path("a.html").read_text()
+    assert "&#60;/script&#62;é" in page
+    assert "</script>" not in page
 
 
-@pytest.mark.parametrize("command", ["build", "run", "bench", "inspect"])
+@pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize("kind", ["missing", "folder", "empty", "truncated", "text", "pointer", "array", "cut engine"])
 def test_a_bad_model_file_gets_one_message(command, kind, ingot, digits, digit_samples):
     path = Path("bad model")
@@ -241,7 +253,7 @@ def test_bad_usage_exits_with_2(words, expected, ingot):
     assert expected in ingot.error(*words.split(), status=2)
 
 
-@pytest.mark.parametrize("command", ["build", "run", "bench", "inspect"])
+@pytest.mark.parametrize("command", COMMANDS)
 def test_help(command, ingot):
     assert command in ingot("--help").stdout
     assert all(flag in ingot(command, "--help").stdout for flag in ("MODEL", "--device", "--precision", "--shapes"))

@@ -1,0 +1,51 @@
+"""An installed copy, used from outside the checkout."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(build_folder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prefix")
+    run("cmake", "--install", build_folder, "--prefix", folder)
+    return folder
+
+
+@pytest.fixture
+def client(root, tmp_path):
+    return shutil.copy(root / "tests/clients/c99_client.c", tmp_path / "client.c")
+
+
+def test_the_command_runs_a_model(prefix, digits, digit_samples):
+    assert str(prefix) in run("ldd", prefix / "bin/ingot")
+    assert "probabilities" in run(prefix / "bin/ingot", "run", digits, "--input", digit_samples, "--device", "cpu")
+
+
+def test_find_package(prefix, client):
+    client.with_name("CMakeLists.txt").write_text(
+        """cmake_minimum_required(VERSION 3.22)
+        project(client C)
+        find_package(ingot 0.1 REQUIRED)
+        add_executable(client client.c)
+        target_link_libraries(client ingot::ingot)"""
+    )
+    run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=client.parent)
+    run("cmake", "--build", "build", cwd=client.parent)
+    run(client.parent / "build/client")
+
+
+@pytest.mark.skipif(not shutil.which("pkg-config"), reason="pkg-config is not installed")
+def test_pkg_config(prefix, client):
+    folder = next(prefix.rglob("ingot.pc")).parent
+    flags = run("pkg-config", "--cflags", "--libs", "ingot", env=os.environ | {"PKG_CONFIG_PATH": str(folder)})
+    run("cc", client, *flags.split(), f"-Wl,-rpath,{folder.parent}", "-o", client.with_suffix(""))
+    run(client.with_suffix(""))

@@ -1,0 +1,52 @@
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+
+@pytest.fixture
+def overflowing(save_model):
+    """Its second product is past the range of FP16 for inputs of ones, though its weights and its output are not."""
+    graph = """g (float[n, 8] x) => (float[n, 8] y) {
+        first = MatMul(x, w)  positive = Relu(first)  second = MatMul(positive, w)  y = MatMul(second, small) }"""
+    model = onnx.load(save_model(graph))
+    for name, value in {"w": 64, "small": 1 / 1024}.items():
+        model.graph.initializer.append(numpy_helper.from_array(np.full((8, 8), value, np.float32), name))
+    onnx.save(model, "model.onnx")
+    np.save("ones.npy", np.ones((2, 8), np.float32))
+    return "model.onnx"
+
+
+def error_of(text, name):
+    return float(next(line.split()[1] for line in text.splitlines() if line.split()[:1] == [name]))
+
+
+def test_reports_the_error_that_run_shows(ingot, digits, digit_samples):
+    for precision in ("fp32", "fp16"):
+        ingot("build", digits, "-o", f"{precision}.engine", "--precision", precision)
+        ingot("run", f"{precision}.engine", "--input", digit_samples, "--output", precision)
+    exact, half = np.load("fp32/output_0.npy"), np.load("fp16/output_0.npy")
+    text = ingot("verify", "fp16.engine", "--source", digits, "--input", digit_samples).stdout
+    expected = np.linalg.norm(half - exact) / np.linalg.norm(exact)
+    assert error_of(text, "probabilities") == pytest.approx(expected, rel=0.05)
+    assert error_of(ingot("verify", "fp32.engine").stdout, "probabilities") < 1e-4
+
+
+def test_names_the_layer_that_overflows(ingot, overflowing):
+    ingot("verify", overflowing, "--input", "ones.npy")
+    result = ingot.attempt("verify", overflowing, "--input", "ones.npy", "--precision", "fp16", "--device", "reference")
+    assert result.returncode == 1
+    layers = result.stdout.partition("first layers")[2].splitlines()[2:]
+    assert [line.split()[0] for line in layers] == ["second"]
+    assert "inf in place of 262144" in layers[0]
+
+
+def test_the_tolerance_decides_the_status(ingot, digits):
+    assert ingot.attempt("verify", digits, "--precision", "fp16", "--tolerance", "1e-9").returncode == 1
+    assert ingot.attempt("verify", digits, "--precision", "fp16", "--tolerance", "0.1").returncode == 0
+
+
+def test_an_fp16_engine_needs_its_own_source(ingot, digits, overflowing):
+    ingot("build", digits, "-o", "digits.engine", "--precision", "fp16")
+    assert "--source" in ingot.error("verify", "digits.engine")
+    assert "was not built from" in ingot.error("verify", "digits.engine", "--source", overflowing)
