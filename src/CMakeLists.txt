@@ -16,6 +16,13 @@ file(GLOB instruction_sets cpu/simd/*.cpp)
 set_source_files_properties(${instruction_sets} PROPERTIES COMPILE_OPTIONS -O2)
 
 ingot_layer(cuda ingot_plan)
+file(GLOB kernel_files CONFIGURE_DEPENDS cuda/kernels/*.cuh)
+add_custom_command(
+  OUTPUT kernel_files.cpp
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/cuda/kernels -DOUTPUT=kernel_files.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake
+  DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake)
+target_sources(ingot_cuda PRIVATE kernel_files.cpp)
 
 ingot_layer(engine ingot_onnx ingot_cpu ingot_cuda ingot::protozero)
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.cpp *.hpp *.cuh)

@@ -1,0 +1,69 @@
+#include "cuda/codegen/accessors.hpp"
+
+#include "graph/ops/movement.hpp"
+
+namespace ingot::cuda {
+
+Affine coordinate_parameters(FunctionWriter& function, const Shape& shape) {
+  Affine place;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::string name = text("at{}", axis);
+    const bool last = axis + 1 == shape.size();
+    place = place * shape[axis] + (last ? function.lanes_parameter(name, shape[axis]) : function.index_parameter(name, shape[axis]));
+  }
+  return place;
+}
+
+void write_accessor(KernelSource& source, std::string_view name, Value value, int width) {
+  ElementWriter function(source, width);
+  function.finish_with(name, value, coordinate_parameters(function, value.shape()));
+}
+
+void write_bias(KernelSource& source, int width) {
+  const Node& anchor = *source.job().anchor;
+  if (anchor.inputs.size() > 2) return write_accessor(source, "bias", anchor.inputs[2], width);
+  // Adding a negative zero changes nothing, so the compiler leaves it out.
+  source.add_function(text("  INLINE auto bias(Index) const {{ return repeat<{}>({}(-0.0)); }}\n", width,
+                           stored_name(computed_type(anchor.types[0].dtype))));
+}
+
+void write_epilogue(KernelSource& source, int width, Value passed_input) {
+  const Value result = source.job().anchor->result();
+  const Shape matrix = {product(std::span(result.shape()).first(result.rank() - 1)), result.size(-1)};
+  ElementWriter function(source, width);
+  const Affine place = coordinate_parameters(function, matrix);
+  function.provide("sums", result, place);
+  if (passed_input) function.provide("passed", passed_input, place);
+  function.finish_with("finish", source.job().output(), place);
+}
+
+void write_output(KernelSource& source) { source.writes("output", source.job().output_operand(), source.job().output().dtype()); }
+
+void write_window(KernelSource& source, const Window& window, bool transposed) {
+  const Shape& image = source.job().anchor->inputs[0].shape();
+  source.constant("axes", std::ssize(window.taps));
+  source.flag("transposed", transposed);
+  if (window.taps.empty()) return;
+  source.sizes("input_size", {image.begin() + 1, image.end() - 1});
+  source.sizes("output_size", window.output);
+  source.sizes("taps", to_shape(window.taps));
+  source.sizes("stride", to_shape(window.strides));
+  source.sizes("dilation", to_shape(window.dilations));
+  source.sizes("pad", window.pads);
+}
+
+Values aligned_values(const Job& job) {
+  const Dim count = job.output().type().count();
+  Values values;
+  std::vector<bool> aligned(job.body.nodes().size());
+  aligned[job.output().node->id] = true;
+  for (auto node = job.body.nodes().rbegin(); node != job.body.nodes().rend(); ++node) {
+    if (!aligned[node->id]) continue;
+    values.push_back(node->result());
+    if (node->op.role() != Role::elementwise && !node->op.as<ops::Reshape>()) continue;
+    for (const Value input : node->inputs) aligned[input.node->id] = aligned[input.node->id] || input.type().count() == count;
+  }
+  return values;
+}
+
+}  // namespace ingot::cuda

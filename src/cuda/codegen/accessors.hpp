@@ -1,0 +1,31 @@
+#pragma once
+
+#include "cuda/codegen/element_writer.hpp"
+#include "graph/ops/matrix.hpp"
+
+// The member functions that several kernel templates expect of their Problem.
+namespace ingot::cuda {
+
+/// Adds one parameter for each axis, the last of which stands for the lanes, and returns the place that they name.
+Affine coordinate_parameters(FunctionWriter& function, const Shape& shape);
+
+/// Writes `name(coordinates...)`, which returns `width` elements of `value` along its last axis.
+void write_accessor(KernelSource& source, std::string_view name, Value value, int width);
+
+/// Writes `bias(column)` for a convolution, a product or a pool, whether or not it has one.
+void write_bias(KernelSource& source, int width);
+
+/// Writes `finish(row, column, sums)`: the epilogue of an anchor whose result is seen as a matrix, with its last axis
+/// for columns. Given an input of the body that has the result's layout, it takes that input's elements too.
+void write_epilogue(KernelSource& source, int width, Value passed_input = {});
+
+/// Adds `output`.
+void write_output(KernelSource& source);
+
+/// Writes the constants and sizes of window.cuh.
+void write_window(KernelSource& source, const Window& window, bool transposed);
+
+/// The values of a body whose element i is read for element i of its output.
+Values aligned_values(const Job& job);
+
+}  // namespace ingot::cuda

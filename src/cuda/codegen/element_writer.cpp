@@ -1,0 +1,221 @@
+#include "cuda/codegen/element_writer.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/movement.hpp"
+#include "graph/ops/sources.hpp"
+
+namespace ingot::cuda {
+namespace {
+
+std::string pack_type(DType dtype, int width) { return text("Pack<{}, {}>", stored_name(computed_type(dtype)), width); }
+
+std::string literal(const Tensor& scalar) {
+  const DType dtype = computed_type(scalar.dtype());
+  if (dtype == DType::f32) return text("__uint_as_float({:#x}u)", std::bit_cast<uint32_t>(static_cast<float>(scalar.number(0))));
+  if (dtype == DType::f64) return text("__longlong_as_double({:#x}ull)", std::bit_cast<uint64_t>(scalar.number(0)));
+  return text("{}({:#x}ull)", stored_name(dtype), static_cast<uint64_t>(scalar.integer(0)));
+}
+
+/// A shape as [before the axis, `middle`, after the axis].
+Shape around(const Shape& shape, int64_t axis, const Dim& middle) {
+  return {product(std::span(shape).first(axis)), middle, product(std::span(shape).subspan(axis + 1))};
+}
+
+Affine join_coordinates(const std::vector<Affine>& coordinates, const Shape& shape) {
+  Affine place;
+  for (size_t axis = 0; axis < shape.size(); ++axis) place = place * shape[axis] + coordinates[axis];
+  return place;
+}
+
+}  // namespace
+
+std::string ElementWriter::key_of(Value value, const Affine& place) {
+  std::string key = text("value {}.{} at {} step {}", value.node->id, value.index, place.offset, place.step);
+  for (const auto& [local, coefficient] : place.terms) key += text(", {} times {}", local, coefficient);
+  return key;
+}
+
+std::string ElementWriter::declare(DType dtype, bool has_lanes) {
+  std::string name = fresh_name("v");
+  widths_[name] = has_lanes ? width() : 1;
+  line(text("{} {};", pack_type(dtype, widths_[name]), name));
+  return name;
+}
+
+void ElementWriter::assign(const std::string& pack, const std::string& element) {
+  line(text("EACH(lane, {}) {}[lane] = {};", widths_.at(pack), pack, element));
+}
+
+std::string ElementWriter::make(DType dtype, bool has_lanes, const std::string& element) {
+  std::string name = declare(dtype, has_lanes);
+  assign(name, element);
+  return name;
+}
+
+std::string ElementWriter::lane_place(const Affine& place) {
+  return place.has_lanes() ? text("{} + lane * {}", print(place), source().expression(place.step)) : print(place);
+}
+
+std::string ElementWriter::lane_by_lane(DType dtype, const Affine& place, const std::function<std::string(const Affine&)>& compute_lane) {
+  std::string name = declare(dtype, true);
+  const std::string lane = fresh_name("lane");
+  line(text("{}[{}] = {}[0];", name, lane, compute_lane(open_lane_loop(place, lane))));
+  close_block();
+  return name;
+}
+
+void ElementWriter::provide(std::string_view name, Value value, const Affine& place) {
+  add_parameter(text("const {}& {}", pack_type(value.dtype(), width()), name));
+  widths_[std::string(name)] = width();
+  remember(key_of(value, place), std::string(name));
+}
+
+void ElementWriter::ignore(Value value, const Affine& place) { remember(key_of(value, place), make(value.dtype(), false, "0")); }
+
+std::string ElementWriter::compute(Value value, const Affine& place) {
+  const std::string key = key_of(value, place);
+  if (const std::string* known = recall(key)) return *known;
+  std::optional<std::string> name = try_compute(value, place);
+  if (!name) name = lane_by_lane(value.dtype(), place, [&](const Affine& one) { return compute(value, one); });
+  remember(key, *name);
+  return *name;
+}
+
+std::optional<std::string> ElementWriter::try_compute(Value value, const Affine& place) {
+  const Op& op = value.node->op;
+  if (value.type().count() == 0) return make(value.dtype(), false, "0");
+  if (op.as<ops::Input>()) return load(value, place);
+  if (const auto* constant = op.as<ops::Constant>()) return make(value.dtype(), false, literal(constant->value));
+  if (op.as<ops::Sizes>()) return compute_sizes(value, place);
+  if (op.as<ops::Iota>()) return make(value.dtype(), place.has_lanes(), lane_place(place));
+  if (op.as<ops::Reshape>()) return compute(value.input(0), place);
+  if (op.role() == Role::elementwise) return compute_elementwise(value, place);
+  if (op.role() == Role::view) return try_restrided(value.input(0), View::whole(value.input(0)).then(op).value(), place);
+  if (const auto* concat = op.as<ops::Concat>()) return try_concat(value, concat->axis, place);
+  if (const auto* gather = op.as<ops::Gather>()) return try_gather(value, gather->axis, place);
+  if (op.as<ops::Pad>()) return try_pad(value, place);
+  fail(Fault::internal, "a kernel cannot compute {} element by element", op.name());
+}
+
+std::string ElementWriter::load(Value input, const Affine& place) {
+  if (prefetches_) {
+    if (prefetches_(input)) line(text("prefetch({} + ({}));", source().input_pointer(input), print(place)));
+    return make(input.dtype(), place.has_lanes(), "0");
+  }
+  const std::string pointer = source().input_pointer(input);
+  if (place.step != 1 || !is_multiple(place, width())) {
+    return make(input.dtype(), place.has_lanes(), text("widen({}[{}])", pointer, lane_place(place)));
+  }
+  std::string name = declare(input.dtype(), true);
+  line(text("{} = load<{}>({} + ({}));", name, width(), pointer, print(place)));
+  return name;
+}
+
+std::string ElementWriter::compute_sizes(Value value, const Affine& place) {
+  std::vector<std::string> elements;
+  for (const Dim& size : value.as<ops::Sizes>()->values) elements.push_back(source().expression(size, Indices::wide));
+  const std::string table = fresh_name("table");
+  line(text("const i64 {}[] = {{{}}};", table, join(elements)));
+  return make(value.dtype(), place.has_lanes(), text("{}[{}]", table, lane_place(place)));
+}
+
+std::optional<std::string> ElementWriter::try_restrided(Value value, const View& view, const Affine& place) {
+  const std::optional<Affine> moved = restride(place, view.shape, view.strides);
+  if (!moved) return std::nullopt;
+  return compute(value, *moved + view.offset);
+}
+
+std::string ElementWriter::compute_elementwise(Value value, const Affine& place) {
+  bool has_lanes = false;
+  std::vector<std::string> arguments;
+  for (const Value operand : value.node->inputs) {
+    const View spread = View::whole(operand).then(ops::Broadcast{value.shape()}).value();
+    std::optional<std::string> name = operand.shape() == value.shape() ? compute(operand, place) : try_restrided(operand, spread, place);
+    if (!name) name = lane_by_lane(operand.dtype(), place, [&](const Affine& one) { return try_restrided(operand, spread, one).value(); });
+    has_lanes |= widths_.at(*name) > 1;
+    arguments.push_back(text("at({}, lane)", *name));
+  }
+  const auto* elementwise = value.as<ops::Elementwise>();
+  const std::string function = elementwise != nullptr
+                                   ? text("Math<{}>::{}", stored_name(value.node->inputs.back().dtype()), elementwise->function)
+                                   : text("convert<{}>", stored_name(value.dtype()));
+  return make(value.dtype(), has_lanes, text("{}({})", function, join(arguments)));
+}
+
+bool ElementWriter::stays_together(const Affine& coordinate, const Dim& boundary) const {
+  return !coordinate.has_lanes() || (coordinate.step == 1 && is_multiple(coordinate, width()) && boundary.is_multiple_of(width()));
+}
+
+std::optional<std::string> ElementWriter::try_concat(Value value, int64_t axis, const Affine& place) {
+  const auto coordinates = split(place, around(value.shape(), axis, value.size(axis)));
+  if (!coordinates) return std::nullopt;
+  const Affine& along = (*coordinates)[1];
+  const Values& parts = value.node->inputs;
+  if (!std::all_of(parts.begin(), parts.end(), [&](Value part) { return stays_together(along, part.size(axis)); })) return std::nullopt;
+
+  std::string name = declare(value.dtype(), place.has_lanes());
+  Dim start = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Dim& size = parts[i].size(axis);
+    const std::string test = text("if ({} < {})", print(along), source().expression(start + size));
+    open_block(i == 0 ? test : "else " + (i + 1 < parts.size() ? test : ""));
+    const Affine in_part = join_coordinates({(*coordinates)[0], bounded(along + -start, size), (*coordinates)[2]}, around(value.shape(), axis, size));
+    assign(name, text("at({}, lane)", compute(parts[i], in_part)));
+    close_block();
+    start += size;
+  }
+  return name;
+}
+
+std::optional<std::string> ElementWriter::try_pad(Value value, const Affine& place) {
+  const auto& pad = *value.as<ops::Pad>();
+  const Value data = value.input(0);
+  auto coordinates = split(place, value.shape());
+  if (!coordinates) return std::nullopt;
+  std::vector<std::string> tests = {"true"};
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    Affine& coordinate = (*coordinates)[axis];
+    if (pad.before[axis] == 0 && pad.after[axis] == 0) continue;
+    if (!stays_together(coordinate, pad.before[axis]) || !stays_together(coordinate, data.size(axis))) return std::nullopt;
+    coordinate = coordinate + -pad.before[axis];
+    tests.push_back(text("0 <= {0} && {0} < {1}", print(coordinate), source().expression(data.size(axis))));
+  }
+
+  std::string name = make(value.dtype(), place.has_lanes(), compute(value.input(1), {}) + "[0]");
+  open_block(text("if ({})", join(tests, " && ")));
+  for (int axis = 0; axis < value.rank(); ++axis) (*coordinates)[axis] = bounded((*coordinates)[axis], data.size(axis));
+  assign(name, text("at({}, lane)", compute(data, join_coordinates(*coordinates, data.shape()))));
+  close_block();
+  return name;
+}
+
+std::optional<std::string> ElementWriter::try_gather(Value value, int64_t axis, const Affine& place) {
+  const Value data = value.input(0);
+  const Value indices = value.input(1);
+  auto coordinates = split(place, around(data.shape(), axis, indices.type().count()));
+  if (!coordinates || (*coordinates)[1].has_lanes()) return std::nullopt;
+
+  const std::string size = source().expression(data.size(axis));
+  std::string name = make(value.dtype(), place.has_lanes(), "0");
+  open_block(text("if ({} > 0)", size));
+  (*coordinates)[1] = define(text("clamp_index<Index>({}[0], {})", compute(indices, (*coordinates)[1]), size), data.size(axis));
+  assign(name, text("at({}, lane)", compute(data, join_coordinates(*coordinates, around(data.shape(), axis, data.size(axis))))));
+  close_block();
+  return name;
+}
+
+void ElementWriter::finish_with(std::string_view name, Value value, const Affine& place) {
+  line(text("return {};", make(value.dtype(), true, text("at({}, lane)", compute(value, place)))));
+  finish(pack_type(value.dtype(), width()), name);
+}
+
+void ElementWriter::finish_prefetching(std::string_view name, Value value, const Affine& place, bool only_fixed) {
+  prefetches_ = [&](Value input) { return !only_fixed || source().job().is_fixed(input); };
+  compute(value, place);
+  finish("void", name);
+}
+
+}  // namespace ingot::cuda

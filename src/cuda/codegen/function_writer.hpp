@@ -1,0 +1,97 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cuda/codegen/kernel_source.hpp"
+
+namespace ingot::cuda {
+
+/// An integer inside a generated function: offset + sum of coefficient * local + step * lane. A thread works on several
+/// lanes at once, so `step` tells a wide load (1) from a shared one (0) and from a scattered one.
+struct Affine {
+  Dim offset;
+  /// Coefficients, by the number of the local.
+  std::map<int, Dim> terms;
+  Dim step;
+
+  bool has_lanes() const { return step != 0; }
+};
+
+Affine operator+(Affine a, const Affine& b);
+Affine operator+(Affine a, const Dim& b);
+Affine operator*(Affine a, const Dim& factor);
+
+/// Writes one member function of a kernel's Problem, and does its index arithmetic. Knowing each local's range and
+/// alignment, it leaves out most divisions: a place that was built from coordinates comes apart again for free.
+class FunctionWriter {
+ public:
+  struct Division {
+    Affine quotient;
+    Affine remainder;
+  };
+
+  FunctionWriter(KernelSource& source, int width) : source_(source), width_(width) {}
+
+  KernelSource& source() const { return source_; }
+  int width() const { return width_; }
+
+  /// Adds a parameter that lies in [0, limit).
+  Affine index_parameter(std::string_view name, const Dim& limit);
+  /// Adds one that is a multiple of the width, and stands for that many neighbouring places.
+  Affine lanes_parameter(std::string_view name, const Dim& limit);
+  void add_parameter(std::string declaration) { parameters_.push_back(std::move(declaration)); }
+
+  /// A local that holds `expression`, which lies in [0, limit) and is a multiple of `multiple`.
+  Affine define(const std::string& expression, const Dim& limit, int64_t multiple = 1);
+  /// Says that `x` lies in [0, limit) on all its lanes.
+  Affine bounded(const Affine& x, const Dim& limit);
+
+  /// `x` is not negative. Nothing if its lanes may have different quotients.
+  std::optional<Division> divide(const Affine& x, const Dim& divisor);
+  /// The coordinates of a place in a dense tensor of this shape.
+  std::optional<std::vector<Affine>> split(Affine place, const Shape& shape);
+  /// From a place in a dense tensor of this shape to the place with the same coordinates under `strides`.
+  std::optional<Affine> restride(const Affine& place, const Shape& shape, const Shape& strides);
+
+  /// Whether the first lane is known to be a multiple of `factor`.
+  bool is_multiple(const Affine& x, int64_t factor) const;
+  /// The first lane, as source.
+  std::string print(const Affine& x);
+
+  std::string fresh_name(std::string_view prefix) { return text("{}{}", prefix, names_++); }
+  void line(const std::string& statement);
+  void open_block(const std::string& head);
+  void close_block();
+  /// Opens an unrolled loop over the lanes, and returns `x` on the lane that `lane_name` counts.
+  Affine open_lane_loop(const Affine& x, const std::string& lane_name);
+
+  /// What was computed before and is still in scope.
+  const std::string* recall(const std::string& key) const;
+  void remember(std::string key, std::string name) { scopes_.back().emplace(std::move(key), std::move(name)); }
+
+  void finish(std::string_view result_type, std::string_view name);
+
+ private:
+  struct Local {
+    std::string name;
+    Dim limit;
+    int64_t multiple;
+  };
+
+  Affine add_local(std::string name, const Dim& limit, int64_t multiple);
+  /// The largest value on any lane; nothing if `x` might be negative.
+  std::optional<Dim> highest(const Affine& x) const;
+
+  KernelSource& source_;
+  int width_;
+  int names_ = 0;
+  std::vector<std::string> parameters_;
+  std::vector<Local> locals_;
+  std::string body_;
+  std::vector<std::map<std::string, std::string>> scopes_ = {{}};
+};
+
+}  // namespace ingot::cuda

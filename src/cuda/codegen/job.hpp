@@ -1,0 +1,49 @@
+#pragma once
+
+#include <vector>
+
+#include "cuda/toolchain/architecture.hpp"
+#include "graph/view.hpp"
+#include "plan/backend.hpp"
+
+namespace ingot::cuda {
+
+/// The problem that tactics are asked about: the body of a Fused op, on an architecture, at a likely size.
+struct Job {
+  const Task& task;
+  const Graph& body;
+  /// Null if the body has only light ops.
+  const Node* anchor;
+  const Architecture& architecture;
+  const Bindings& hint;
+
+  Job(const Task& fused, const Architecture& target, const Bindings& likely);
+
+  template <OpStruct T>
+  const T* anchor_as() const {
+    return anchor != nullptr ? anchor->op.as<T>() : nullptr;
+  }
+
+  Value output() const { return body.outputs().front().value; }
+  int64_t likely(const Dim& size) const { return size.evaluate(hint); }
+
+  /// Operands are numbered as a Routine numbers them.
+  int operand_of(Value input) const;
+  int output_operand(int index = 0) const { return static_cast<int>(body.inputs().size()) + index; }
+  int scratch_operand() const { return output_operand(static_cast<int>(body.outputs().size())); }
+
+  /// An operand of the anchor that is read straight from memory.
+  View view(size_t anchor_operand) const;
+  /// Whether every input that `value` follows from is fixed when the engine is loaded.
+  bool is_fixed(Value value) const;
+};
+
+int bytes_of(DType dtype);
+
+/// The largest power of two, up to `most`, that is known to divide all of `sizes`.
+int common_width(const Shape& sizes, int most);
+
+/// The most elements that can be loaded at once along the last axis of a view.
+int load_width(const View& view);
+
+}  // namespace ingot::cuda

@@ -1,0 +1,116 @@
+#include "cuda/codegen/kernel_source.hpp"
+
+#include <cmath>
+#include <numeric>
+
+namespace ingot::cuda {
+
+std::string stored_name(DType dtype) { return to_string(dtype); }
+
+DType computed_type(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16 ? DType::f32 : dtype; }
+
+KernelSource::KernelSource(const Job& job, std::string_view template_name, Indices indices)
+    : job_(job), template_name_(template_name), indices_(indices) {
+  type("Index", indices == Indices::wide ? DType::i64 : DType::i32);
+}
+
+void KernelSource::constant(std::string_view name, int64_t value) { constants_ += text("constexpr int {} = {};\n", name, value); }
+
+void KernelSource::flag(std::string_view name, bool value) { constants_ += text("constexpr bool {} = {};\n", name, value); }
+
+void KernelSource::real(std::string_view name, double value) {
+  require(std::isfinite(value), "{} must be a finite number, but is {}", name, value);
+  constants_ += text("constexpr f64 {} = {:.17e};\n", name, value);
+}
+
+void KernelSource::type(std::string_view name, DType dtype) { constants_ += text("using {} = {};\n", name, stored_name(dtype)); }
+
+void KernelSource::choice(std::string_view macro, std::string_view enumerator) { constants_ += text("#define {} {}\n", macro, enumerator); }
+
+void KernelSource::size(std::string_view name, const Dim& value) {
+  add_function(text("  INLINE Index {}() const {{ return {}; }}\n", name, expression(value)));
+}
+
+void KernelSource::add_table(std::string_view name, const std::vector<std::string>& entries) {
+  std::string choices;
+  for (size_t axis = 0; axis < entries.size(); ++axis) choices += text("axis == {} ? {} : ", axis, entries[axis]);
+  add_function(text("  INLINE Index {}(int axis) const {{ return {}1; }}\n", name, choices));
+}
+
+void KernelSource::sizes(std::string_view name, const Shape& values) {
+  std::vector<std::string> entries;
+  for (const Dim& value : values) entries.push_back(expression(value));
+  add_table(name, entries);
+}
+
+void KernelSource::passed_sizes(std::string_view name, const Shape& values) {
+  std::vector<std::string> entries;
+  for (const Dim& value : values) passed_size(entries.emplace_back(text("{}{}", name, entries.size())), value);
+  add_table(name, entries);
+}
+
+void KernelSource::add_argument(const std::string& type, std::string_view name, Argument argument) {
+  const bool is_map = std::holds_alternative<TensorMapRecipe>(argument);
+  members_ += text(is_map ? "  const {}* {};\n" : "  {} {};\n", type, name);
+  parameters_.push_back(text(is_map ? "const __grid_constant__ {} {}" : "{} {}", type, name));
+  initializers_.push_back(text(is_map ? "&{}" : "{}", name));
+  arguments_.push_back(std::move(argument));
+}
+
+void KernelSource::passed_size(std::string_view name, const Dim& value) {
+  add_argument("Index", name, SizeArgument{value, indices_ == Indices::wide});
+}
+
+void KernelSource::reads(std::string_view name, const View& view) {
+  const DType dtype = view.base.dtype();
+  add_argument(text("const {}*", stored_name(dtype)), name, Address{job_.operand_of(view.base), view.offset * bytes_of(dtype)});
+}
+
+void KernelSource::writes(std::string_view name, int operand, DType dtype) { add_argument(stored_name(dtype) + "*", name, Address{operand}); }
+
+void KernelSource::tensor_map(std::string_view name, TensorMapRecipe recipe) { add_argument("TensorMap", name, std::move(recipe)); }
+
+std::string KernelSource::expression(const Dim& value, Indices indices) {
+  const bool wide = indices == Indices::wide;
+  if (value.is_constant()) return text(wide ? "i64({}ull)" : "{}", wide ? text("{}", static_cast<uint64_t>(value.constant())) : text("{}", value));
+
+  // The host computes the symbolic part. The factor stays in sight, as it tells the compiler about alignment.
+  int64_t factor = 0;
+  for (const Term& term : value.terms()) factor = std::gcd(factor, term.coefficient);
+  const Dim symbolic = floor_div(value - value.constant_term(), factor);
+  const auto [entry, added] = implicit_.try_emplace(text("{} {}", wide, symbolic), text("size{}", implicit_.size()));
+  if (added) add_argument(wide ? "i64" : "i32", entry->second, SizeArgument{symbolic, wide});
+  std::string result = factor == 1 ? entry->second : text("{} * {}", factor, entry->second);
+  if (value.constant_term() != 0) result += text(" + {}", value.constant_term());
+  return result == entry->second ? result : "(" + result + ")";
+}
+
+std::string KernelSource::input_pointer(Value input) {
+  const auto [entry, added] = implicit_.try_emplace(text("operand {}", job_.operand_of(input)), text("input{}", implicit_.size()));
+  if (added) reads(entry->second, View::whole(input));
+  return entry->second;
+}
+
+Program KernelSource::finish(const Dim& blocks, const BlockShape& shape) const {
+  constexpr std::string_view layout = R"(#include "functions.cuh"
+{0}constexpr int threads = {1};
+
+struct Problem {{
+{2}
+{3}}};
+
+#include "{4}.cuh"
+
+extern "C" __global__ void {5}__launch_bounds__(threads, {6}) {4}({7}) {{
+  run(Problem{{{8}}});
+}}
+)";
+  const std::string cluster = shape.cluster > 1 ? text("__cluster_dims__({}, 1, 1) ", shape.cluster) : "";
+  return {text(layout, constants_, shape.threads, members_, functions_, template_name_, cluster, shape.per_multiprocessor,
+               join(parameters_), join(initializers_)),
+          {.name = template_name_, .threads = shape.threads, .shared_bytes = shape.shared_bytes, .cluster = shape.cluster,
+           .overlaps = job_.architecture.has_overlap()},
+          blocks, arguments_};
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,198 @@
+#include "cuda/compiler.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "cuda/backend.hpp"
+#include "cuda/kernel_batch.hpp"
+#include "cuda/lowering.hpp"
+#include "cuda/tactics/tactic.hpp"
+#include "cuda/tuner.hpp"
+#include "graph/ops/control.hpp"
+#include "graph/ops/matrix.hpp"
+
+namespace ingot::cuda {
+namespace {
+
+/// A candidate with its kernel written.
+struct Draft {
+  const Candidate* candidate;
+  std::vector<Condition> guards;
+  Program program;
+};
+
+bool all_hold(const std::vector<Condition>& guards, const Bindings& sizes) {
+  return std::all_of(guards.begin(), guards.end(), [&](const Condition& guard) { return guard.holds(sizes); });
+}
+
+/// The search for one task's routine.
+struct Search {
+  Task& task;
+  Job job;
+  Candidates candidates = propose(job);
+  std::vector<Condition> narrow_guards = narrow_index_guards(job);
+  /// The contenders, and once one has won, it and those that stand in where its guards fail.
+  std::vector<Draft> drafts;
+  /// Of the tuning cache.
+  std::string key;
+
+  Search(Task& fused, const Architecture& architecture, const Bindings& hint) : task(fused), job(fused, architecture, hint) {
+    if (!all_hold(narrow_guards, hint)) std::erase_if(candidates, [](const Candidate& candidate) { return !candidate.universal; });
+    if (candidates.empty()) fail(Fault::unsupported, "no GPU kernel takes {} of {}", job.anchor->op.name(), task.inputs);
+  }
+
+  Draft draft(const Candidate& candidate, Indices indices) const {
+    std::vector<Condition> guards = candidate.guards;
+    if (indices == Indices::narrow) guards.insert(guards.end(), narrow_guards.begin(), narrow_guards.end());
+    return {&candidate, std::move(guards), candidate.write(indices)};
+  }
+
+  /// Those worth timing: the estimates are good to about a half.
+  void shortlist(size_t most) {
+    const Indices indices = all_hold(narrow_guards, job.hint) ? Indices::narrow : Indices::wide;
+    if (job.likely(job.output().type().count()) == 0) most = 1;
+    for (const Candidate& candidate : candidates) {
+      if (drafts.size() == most || candidate.microseconds > 1.6 * candidates.front().microseconds) break;
+      drafts.push_back(draft(candidate, indices));
+    }
+  }
+
+  void keep_only(size_t winner) { drafts = {Draft(drafts[winner])}; }
+
+  void add_stand_ins() {
+    const Candidate& universal = *std::find_if(candidates.begin(), candidates.end(), [](const Candidate& one) { return one.universal; });
+    // Where a guard only excludes empty tensors, speed does not matter.
+    const auto& guards = drafts.back().candidate->guards;
+    const bool may_matter = std::any_of(guards.begin(), guards.end(), [](const Condition& guard) { return guard.left != 1; });
+    if (may_matter) drafts.push_back(draft(universal, Indices::narrow));
+    if (!drafts.back().guards.empty()) drafts.push_back(draft(universal, Indices::wide));
+  }
+
+  Shape scratch() const {
+    const auto found = std::find_if(candidates.begin(), candidates.end(), [](const Candidate& one) { return !one.scratch.empty(); });
+    return found == candidates.end() ? Shape() : found->scratch;
+  }
+};
+
+class GpuCompiler final : public Compiler {
+ public:
+  GpuCompiler(const Architecture& architecture, std::shared_ptr<Gpu> gpu, const Log& log)
+      : target_(architecture.name()), toolchain_(architecture, gpu ? gpu->driver().version : 0, log) {
+    if (gpu) tuner_.emplace(std::move(gpu));
+  }
+
+  std::string target() const override { return target_; }
+
+  GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override { return cuda::lower(portable, toolchain_.architecture()); }
+
+  bool computes(const Node& node) const override { return node.op.as<ops::Fused>() != nullptr; }
+
+  void implement(std::span<Task> tasks, const Bindings& hint, const Log& log) override {
+    std::deque<Search> searches;
+    std::vector<Search*> undecided;
+    for (Task& task : tasks) {
+      Search& search = searches.emplace_back(task, toolchain_.architecture(), hint);
+      search.shortlist(tuner_ ? most_timed(search.job) : 1);
+      if (search.drafts.size() > 1 && !recall_winner(search)) undecided.push_back(&search);
+      for (const Draft& draft : search.drafts) batch_.add(draft.program);
+    }
+    batch_.compile(log);
+
+    for (size_t done = 0; done < undecided.size(); ++done) {
+      tune(*undecided[done], log);
+      log.progress("tuning", static_cast<int64_t>(done) + 1, std::ssize(undecided));
+    }
+    for (Search& search : searches) {
+      search.add_stand_ins();
+      for (const Draft& draft : search.drafts) batch_.add(draft.program);
+    }
+    batch_.compile(log);
+    for (const Search& search : searches) search.task.routine = routine_of(search);
+    if (skipped_ > 0) log.write(Severity::warning, "{} candidate kernels did not compile and were skipped; --verbose says why", std::exchange(skipped_, 0));
+  }
+
+ private:
+  /// Kernels that share their source between layers are cheap to try.
+  static size_t most_timed(const Job& job) {
+    return job.architecture.has_wgmma() && job.anchor != nullptr && job.anchor->types[0].dtype == DType::f16 &&
+                   (job.anchor_as<ops::MatMul>() || (job.anchor_as<ops::Conv>() && job.anchor_as<ops::Conv>()->groups == 1))
+               ? 24 : 5;
+  }
+
+  bool recall_winner(Search& search) const {
+    search.key = text("{} for {} with {}", tuner_->gpu().name(), search.task.inputs, search.task.results);
+    for (const Draft& draft : search.drafts) search.key += text("\n{} {}", toolchain_.identify(draft.program.source), describe_sizes(draft.program, search.job));
+    const std::optional<std::string> name = winners_.find(search.key);
+    for (size_t i = 0; name && i < search.drafts.size(); ++i) {
+      if (search.drafts[i].candidate->name != *name) continue;
+      search.keep_only(i);
+      return true;
+    }
+    return false;
+  }
+
+  static std::string describe_sizes(const Program& program, const Job& job) {
+    Ints sizes = {job.likely(program.blocks)};
+    for (const Argument& argument : program.arguments) {
+      if (const auto* size = std::get_if<SizeArgument>(&argument)) sizes.push_back(job.likely(size->value));
+    }
+    return text("{}", sizes);
+  }
+
+  void tune(Search& search, const Log& log) {
+    std::vector<Launch> launches;
+    std::vector<size_t> drafts;
+    for (size_t i = 0; i < search.drafts.size(); ++i) {
+      if (auto launch = batch_.launch(search.drafts[i].program)) {
+        launches.push_back(*std::move(launch));
+        drafts.push_back(i);
+      } else {
+        ++skipped_;
+        log.write(Severity::verbose, "skipping {}: {}", search.drafts[i].candidate->name, batch_.failure(search.drafts[i].program));
+      }
+    }
+    if (launches.empty()) return search.keep_only(0);
+
+    const std::vector<double> times = tuner_->time(search.task, search.scratch(), launches, search.job.hint);
+    std::string report;
+    for (size_t i = 0; i < times.size(); ++i) {
+      const Candidate& candidate = *search.drafts[drafts[i]].candidate;
+      report += text("\n  {:8.2f} us, estimated {:8.2f}: {}", times[i], candidate.microseconds, candidate.name);
+    }
+    log.write(Severity::verbose, "timed {} to {}:{}", search.task.inputs, search.task.results, report);
+    search.keep_only(drafts[std::min_element(times.begin(), times.end()) - times.begin()]);
+    winners_.store(search.key, search.drafts.front().candidate->name);
+  }
+
+  Routine routine_of(const Search& search) const {
+    Routine routine = {.scratch = search.scratch()};
+    for (const Draft& draft : search.drafts) {
+      std::optional<Launch> launch = batch_.launch(draft.program);
+      if (!launch) fail(Fault::device, "{}: {}", draft.candidate->name, batch_.failure(draft.program));
+      routine.variants.push_back({draft.candidate->name, draft.guards, {*std::move(launch)}});
+    }
+    return routine;
+  }
+
+  std::string target_;
+  Toolchain toolchain_;
+  KernelBatch batch_{toolchain_};
+  std::optional<Tuner> tuner_;
+  Cache winners_{"tuning"};
+  int skipped_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Compiler> make_compiler(const Architecture& architecture, std::shared_ptr<Gpu> gpu, const Log& log) {
+  return std::make_unique<GpuCompiler>(architecture, std::move(gpu), log);
+}
+
+std::unique_ptr<Compiler> make_compiler(const std::string& target, const Log& log) {
+  const int version = parse_architecture(target);
+  require(version != 0, "{} is not a GPU architecture: write it as sm_86 or sm_90", quote(target));
+  return make_compiler(Architecture::of(version), nullptr, log);
+}
+
+}  // namespace ingot::cuda

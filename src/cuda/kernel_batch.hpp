@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "cuda/codegen/kernel_source.hpp"
+#include "cuda/toolchain/toolchain.hpp"
+
+namespace ingot::cuda {
+
+/// Collects programs and compiles them side by side, each distinct one once.
+class KernelBatch {
+ public:
+  explicit KernelBatch(const Toolchain& toolchain) : toolchain_(toolchain) {}
+
+  void add(const Program& program);
+  /// Compiles what was added since the last time.
+  void compile(const Log& log);
+
+  /// Nothing if the program did not compile: then `failure` says why.
+  std::optional<Launch> launch(const Program& program) const;
+  const std::string& failure(const Program& program) const { return entries_.at(program.source).failure; }
+
+ private:
+  struct Entry {
+    std::shared_ptr<Kernel> kernel;
+    std::string failure;
+  };
+
+  const Toolchain& toolchain_;
+  /// By source.
+  std::map<std::string, Entry> entries_;
+  std::vector<std::pair<const std::string, Entry>*> waiting_;
+};
+
+}  // namespace ingot::cuda

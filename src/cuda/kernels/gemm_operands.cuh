@@ -1,0 +1,92 @@
+// What the FMA and mma.sync families share: `batches` products of a[rows, depth] and the transpose of b[columns, depth].
+// In a convolution, a row of `a` is the pixels under one window, and a batch is a group.
+#pragma once
+#include "functions.cuh"
+#include "window.cuh"
+
+struct Tile {
+  Index batch;
+  Index row;
+  Index column;
+};
+
+template <typename Problem>
+INLINE Tile locate_tile(const Problem& p) {
+  const Index across = ceil_div(p.columns(), tile_columns), down = ceil_div(p.rows(), tile_rows);
+  const Index block = blockIdx.x;
+  return {block / across / down, block / across % down * tile_rows, block % across * tile_columns};
+}
+
+/// One thread's part in reading the operands of a tile: `read_width` elements at the same depth of several rows.
+/// Rows past the end repeat the last one, and their results are never stored.
+template <typename Problem>
+struct Reader {
+  static constexpr int per_row = tile_depth / read_width, rows_at_once = threads / per_row;
+  static constexpr int a_reads = ceil_div(tile_rows, rows_at_once), b_reads = ceil_div(tile_columns, rows_at_once);
+
+  const Problem& p;
+  int first_row = threadIdx.x / per_row;
+  int depth_in_tile = threadIdx.x % per_row * read_width;
+  Index batch;
+  WindowStart windows[a_reads];
+  Index a_offsets[a_reads];
+  Index b_offsets[b_reads];
+
+  INLINE Reader(const Problem& problem, const Tile& tile) : p(problem), batch(tile.batch) {
+    EACH(i, a_reads) {
+      const Index row = lesser(tile.row + first_row + i * rows_at_once, p.rows() - 1);
+      if constexpr (axes > 0) {
+        windows[i] = locate_window(p, row);
+      } else {
+        a_offsets[i] = p.a_offset(batch, row);
+      }
+    }
+    EACH(i, b_reads) b_offsets[i] = p.b_offset(batch, lesser(tile.column + first_row + i * rows_at_once, p.columns() - 1));
+  }
+
+  /// Calls `read(i, row in the tile, address, whether the elements exist)`; those that do not are zero.
+  template <typename Read>
+  INLINE void read_a(Index step, Read read) const {
+    const Index depth = step * tile_depth + depth_in_tile;
+    EACH(i, a_reads) {
+      const int row = first_row + i * rows_at_once;
+      if (tile_rows % rows_at_once != 0 && row >= tile_rows) continue;
+      bool exists = depth < p.depth();
+      Index offset;
+      if constexpr (axes > 0) {
+        const Index channels = p.channels() > 0 ? p.channels() : 1;
+        exists &= find_pixel(p, windows[i], locate_tap(p, depth / channels), offset);
+        offset = (offset * p.batches() + batch) * channels + depth % channels;
+      } else {
+        offset = a_offsets[i] + depth;
+      }
+      read(i, row, p.a + (exists ? offset : 0), exists);
+    }
+  }
+
+  template <typename Read>
+  INLINE void read_b(Index step, Read read) const {
+    const Index depth = step * tile_depth + depth_in_tile;
+    EACH(i, b_reads) {
+      const int row = first_row + i * rows_at_once;
+      if (tile_columns % rows_at_once != 0 && row >= tile_columns) continue;
+      read(i, row, p.b + (depth < p.depth() ? b_offsets[i] + depth : 0), depth < p.depth());
+    }
+  }
+};
+
+/// The epilogue, for `write_width` sums. Batches lie under one another in the result, and groups side by side.
+template <typename Problem>
+INLINE void write_sums(const Problem& p, const Tile& tile, int row_in_tile, int column_in_tile, Pack<Wide<Element>, write_width> sums) {
+  Index row = tile.row + row_in_tile, column = tile.column + column_in_tile, pitch = p.columns();
+  if (row >= p.rows() || column >= p.columns()) return;
+  if (axes > 0) {
+    column += tile.batch * p.columns();
+    pitch *= p.batches();
+  } else {
+    row += tile.batch * p.rows();
+  }
+  const auto bias = p.bias(column);
+  EACH(lane, write_width) sums[lane] += bias[lane];
+  store(p.output + row * pitch + column, p.finish(row, column, sums));
+}

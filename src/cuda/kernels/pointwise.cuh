@@ -1,0 +1,19 @@
+// Any graph of light ops. A thread computes `repeats` packs of `width` elements, and reads them all before it writes.
+#pragma once
+#include "prelude.cuh"
+
+template <typename Problem>
+INLINE void run(const Problem& p) {
+  let_next_kernel_start();
+  wait_for_previous_kernel();
+  const Index first = (Index(blockIdx.x) * repeats * threads + threadIdx.x) * width;
+  decltype(p.element(0)) packs[repeats];
+  EACH(i, repeats) {
+    const Index place = first + i * threads * width;
+    if (place < p.count) packs[i] = p.element(place);
+  }
+  EACH(i, repeats) {
+    const Index place = first + i * threads * width;
+    if (place < p.count) store(p.output + place, packs[i]);
+  }
+}

@@ -1,0 +1,149 @@
+// A recurrent layer on sm_90, with its weights held on the chip. A cluster runs every step of 8 sequences. Each warp
+// keeps the weights of 8 units, multiplies them by the whole state with mma.sync, and sends its part of the new state
+// straight into the shared memory of every block.
+#pragma once
+#include "cell.cuh"
+#include "hopper.cuh"
+#include "mma.cuh"
+
+constexpr int warps = threads / 32;
+/// A fragment's rows are 8 units of one gate, then the same units of the next.
+constexpr int gate_pairs = ceil_div(gates, 2);
+constexpr int depth_steps = ceil_div(unit_count, 32) * 2;
+constexpr int spilled_steps = depth_steps - steps_in_registers;
+constexpr int state_rows = 8 * warps * cluster > 16 * depth_steps ? 8 * warps * cluster : 16 * depth_steps;
+/// How many steps ahead the input is read, to hide the time that memory takes. Even, as the state has two buffers.
+constexpr int lookahead = 2;
+
+struct Shared {
+  /// [buffer, unit, sequence]
+  f16 state[2][state_rows][8];
+  u64 barriers[2];
+  uint4 spilled[spilled_steps > 0 ? spilled_steps : 1][gate_pairs][threads];
+};
+
+template <typename Problem>
+struct Weights {
+  Shared& shared;
+  Fragment kept[steps_in_registers][gate_pairs];
+
+  INLINE Weights(const Problem& p, Shared& memory, int direction, int unit) : shared(memory) {
+    EACH(k, depth_steps) EACH(pair, gate_pairs) {
+      Fragment fragment;
+      EACH(i, 4) {
+        const int gate = 2 * pair + i % 2, column = 16 * k + i / 2 * 8 + threadIdx.x % 4 * 2;
+        f32 values[2] = {};
+        EACH(e, 2) {
+          if (gate >= gates || unit >= unit_count || column + e - e % width >= unit_count) continue;
+          values[e] = p.weights(direction, gate * unit_count + unit, column + e - e % width)[e % width];
+        }
+        fragment[i] = to_f16_pair(values[0], values[1]);
+      }
+      if (k < steps_in_registers) {
+        kept[k][pair] = fragment;
+      } else {
+        shared.spilled[k - steps_in_registers][pair][threadIdx.x] = bit_cast<uint4>(fragment);
+      }
+    }
+  }
+
+  /// Two chains of sums for each pair of gates, since one product must wait for the one before it.
+  INLINE void multiply(f32 (&sums)[2][gate_pairs][4], u32 state) const {
+    EACH(j, depth_steps / 2) {
+      const Fragment b = load_fragment_transposed(state + (32 * j + threadIdx.x % 32) * 16);
+      EACH(chain, 2) EACH(pair, gate_pairs) {
+        const int k = 2 * j + chain;
+        const Fragment a = k < steps_in_registers ? kept[k][pair] : bit_cast<Fragment>(shared.spilled[k - steps_in_registers][pair][threadIdx.x]);
+        multiply_add(sums[chain][pair], a, b[2 * chain], b[2 * chain + 1]);
+      }
+    }
+  }
+};
+
+/// Four lanes hold the 8 sequences of a unit. They pool them, and then share the blocks to send them to.
+INLINE void share_state(u32 own_pair, u32 row, Barrier barrier) {
+  u32 pairs[4];
+  EACH(i, 4) pairs[i] = __shfl_sync(~0u, own_pair, i, 4);
+  EACH(i, ceil_div(cluster, 4)) {
+    const int rank = 4 * i + threadIdx.x % 4;
+    if (rank < cluster) send(rank, row, barrier, pairs[0], pairs[1], pairs[2], pairs[3]);
+  }
+}
+
+template <typename Problem>
+INLINE void run(const Problem& p) {
+  Shared& shared = *reinterpret_cast<Shared*>(shared_memory);
+  const Barrier landed = {shared_address(shared.barriers)};
+  const int direction = blockIdx.x / cluster % directions;
+  const int first_sequence = blockIdx.x / cluster / directions * 8 + threadIdx.x % 4 * 2;
+  const int own_unit = (blockIdx.x % cluster * warps + threadIdx.x / 32) * 8 + threadIdx.x % 32 / 4;
+  const int unit = lesser(own_unit, unit_count - 1);
+  const auto row_of = [&](int buffer, int row) { return shared_address(shared.state[buffer][row]); };
+
+  let_next_kernel_start();
+  for (int i = threadIdx.x; i < 2 * state_rows; i += threads) reinterpret_cast<uint4*>(shared.state)[i] = {};
+  if (threadIdx.x < 2) landed[threadIdx.x].initialize(1);
+  Barrier::publish_initialization();
+  if (!weights_fixed) wait_for_previous_kernel();
+  const Weights<Problem> weights(p, shared, direction, own_unit);
+  f32 bias[gates];
+  EACH(gate, gates) bias[gate] = p.bias(direction, gate * unit_count + unit)[0];
+  sync_cluster();
+  wait_for_previous_kernel();
+
+  Sequence<Problem> sequences[2];
+  Unit<f32> states[2];
+  bool exists[2];
+  EACH(s, 2) {
+    exists[s] = first_sequence + s < p.batch() && own_unit < unit_count;
+    sequences[s] = Sequence<Problem>(p, lesser(first_sequence + s, p.batch() - 1), direction);
+    states[s] = sequences[s].first_state(p, unit);
+  }
+  const auto publish = [&](int buffer) {
+    if (threadIdx.x == 0) landed[buffer].arrive_expecting(8 * warps * cluster * 16);
+    const u32 pair = own_unit < unit_count ? to_f16_pair(states[0].hidden, states[1].hidden) : 0;
+    share_state(pair, row_of(buffer, own_unit), landed[buffer]);
+  };
+  f16 inputs[lookahead][2][gates];
+  const auto fetch_inputs = [&](int slot, int step) {
+    EACH(s, 2) {
+      const f16* from = p.x + sequences[s].index * p.x_stride(0) + direction * p.x_stride(2) +
+                        sequences[s].time(lesser(step, p.steps() - 1)) * p.x_stride(1);
+      EACH(gate, gates) inputs[slot][s][gate] = from[(gate * unit_count + unit) * p.x_stride(3)];
+    }
+  };
+  EACH(slot, lookahead) fetch_inputs(slot, slot);
+  publish(0);
+
+#pragma unroll 1
+  for (int first_step = 0; first_step < p.steps(); first_step += lookahead) {
+    EACH(slot, lookahead) {
+      const int step = first_step + slot, buffer = slot % 2;
+      if (step >= p.steps()) break;
+      f32 input[2][gates], sums[2][gate_pairs][4] = {};
+      EACH(s, 2) EACH(gate, gates) {
+        input[s][gate] = widen(inputs[slot][s][gate]);
+        sums[0][gate / 2][gate % 2 * 2 + s] = bias[gate];
+      }
+      fetch_inputs(slot, step + lookahead);
+      landed[buffer].wait(step / 2 % 2);
+      weights.multiply(sums, row_of(buffer, 0));
+      EACH(s, 2) {
+        f32 recurrent[gates];
+        EACH(gate, gates) recurrent[gate] = sums[0][gate / 2][gate % 2 * 2 + s] + sums[1][gate / 2][gate % 2 * 2 + s];
+        if (!has_lengths || step < sequences[s].length) states[s].step(input[s], recurrent);
+      }
+      publish(buffer ^ 1);
+      EACH(s, 2) {
+        if (exists[s]) *sequences[s].result(p, step, unit) = narrow<f16>(step < sequences[s].length ? states[s].hidden : 0);
+      }
+    }
+  }
+
+  EACH(s, 2) {
+    if (exists[s]) sequences[s].write_last_state(p, unit, states[s]);
+  }
+  // A block must outlive all that is sent to it.
+  landed[p.steps() % 2].wait(p.steps() / 2 % 2);
+  sync_cluster();
+}

@@ -1,0 +1,80 @@
+// The tensor-core instruction of sm_90a, which a group of four warps issues together.
+#pragma once
+#include "prelude.cuh"
+
+/// Describes a depth-major tile in shared memory whose rows are `row_bytes` long and swizzled.
+template <int row_bytes>
+INLINE u64 describe_operand(u32 address) {
+  constexpr u64 mode = row_bytes == 128 ? 1 : row_bytes == 64 ? 2 : 3;
+  constexpr u64 eight_rows = 8 * row_bytes / 16;
+  return (address & 0x3ffff) >> 4 | 1ull << 16 | eight_rows << 32 | mode << 62;
+}
+
+INLINE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+INLINE void end_product_group() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+/// Waits for all groups of products but the newest `pending`.
+template <int pending>
+INLINE void wait_for_products() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory");
+}
+
+/// Keeps the compiler from using sums before the wait that makes them valid.
+template <int count>
+INLINE void settle(f32 (&sums)[count]) {
+  EACH(i, count) asm volatile("" : "+f"(sums[i])::"memory");
+}
+
+// The instruction names every sum, so each width needs its own list. SUMS_n(d) and SLOTS_n serve n columns.
+// clang-format off
+#define EIGHT(d, i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), \
+                    "+f"(d[i + 4]), "+f"(d[i + 5]), "+f"(d[i + 6]), "+f"(d[i + 7])
+#define SUMS_16(d) EIGHT(d, 0)
+#define SUMS_32(d) SUMS_16(d), EIGHT(d, 8)
+#define SUMS_48(d) SUMS_32(d), EIGHT(d, 16)
+#define SUMS_64(d) SUMS_48(d), EIGHT(d, 24)
+#define SUMS_80(d) SUMS_64(d), EIGHT(d, 32)
+#define SUMS_96(d) SUMS_80(d), EIGHT(d, 40)
+#define SUMS_112(d) SUMS_96(d), EIGHT(d, 48)
+#define SUMS_128(d) SUMS_112(d), EIGHT(d, 56)
+#define SUMS_144(d) SUMS_128(d), EIGHT(d, 64)
+#define SUMS_160(d) SUMS_144(d), EIGHT(d, 72)
+#define SUMS_176(d) SUMS_160(d), EIGHT(d, 80)
+#define SUMS_192(d) SUMS_176(d), EIGHT(d, 88)
+#define SUMS_208(d) SUMS_192(d), EIGHT(d, 96)
+#define SUMS_224(d) SUMS_208(d), EIGHT(d, 104)
+#define SUMS_240(d) SUMS_224(d), EIGHT(d, 112)
+#define SUMS_256(d) SUMS_240(d), EIGHT(d, 120)
+#define SLOTS_16 "%3, %4, %5, %6, %7, %8, %9, %10"
+#define SLOTS_32 SLOTS_16 ", %11, %12, %13, %14, %15, %16, %17, %18"
+#define SLOTS_48 SLOTS_32 ", %19, %20, %21, %22, %23, %24, %25, %26"
+#define SLOTS_64 SLOTS_48 ", %27, %28, %29, %30, %31, %32, %33, %34"
+#define SLOTS_80 SLOTS_64 ", %35, %36, %37, %38, %39, %40, %41, %42"
+#define SLOTS_96 SLOTS_80 ", %43, %44, %45, %46, %47, %48, %49, %50"
+#define SLOTS_112 SLOTS_96 ", %51, %52, %53, %54, %55, %56, %57, %58"
+#define SLOTS_128 SLOTS_112 ", %59, %60, %61, %62, %63, %64, %65, %66"
+#define SLOTS_144 SLOTS_128 ", %67, %68, %69, %70, %71, %72, %73, %74"
+#define SLOTS_160 SLOTS_144 ", %75, %76, %77, %78, %79, %80, %81, %82"
+#define SLOTS_176 SLOTS_160 ", %83, %84, %85, %86, %87, %88, %89, %90"
+#define SLOTS_192 SLOTS_176 ", %91, %92, %93, %94, %95, %96, %97, %98"
+#define SLOTS_208 SLOTS_192 ", %99, %100, %101, %102, %103, %104, %105, %106"
+#define SLOTS_224 SLOTS_208 ", %107, %108, %109, %110, %111, %112, %113, %114"
+#define SLOTS_240 SLOTS_224 ", %115, %116, %117, %118, %119, %120, %121, %122"
+#define SLOTS_256 SLOTS_240 ", %123, %124, %125, %126, %127, %128, %129, %130"
+
+/// sums[64 x columns] = a[64 x 16] times the transpose of b[columns x 16], plus `sums` if `accumulate`. In thread t,
+/// sums[4j + 2i + e] is row 16 * (t / 32) + t % 32 / 4 + 8i and column 8j + 2 * (t % 4) + e.
+template <int count>
+INLINE void start_product(f32 (&sums)[count], u64 a, u64 b, int accumulate) {
+  // The first three are marked as written only so that they take the first numbers.
+#define WIDTH(n)                                                                                          \
+  if constexpr (2 * count == n) {                                                                         \
+    asm volatile("{ .reg .pred add; setp.ne.b32 add, %2, 0; wgmma.mma_async.sync.aligned.m64n" #n         \
+                 "k16.f32.f16.f16 {" SLOTS_##n "}, %0, %1, add, 1, 1, 0, 0; }"                            \
+                 : "+l"(a), "+l"(b), "+r"(accumulate), SUMS_##n(sums));                                   \
+  }
+  WIDTH(16) WIDTH(32) WIDTH(48) WIDTH(64) WIDTH(80) WIDTH(96) WIDTH(112) WIDTH(128)
+  WIDTH(144) WIDTH(160) WIDTH(176) WIDTH(192) WIDTH(208) WIDTH(224) WIDTH(240) WIDTH(256)
+#undef WIDTH
+}
+// clang-format on

@@ -1,0 +1,104 @@
+#include "cuda/tuner.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/hash.hpp"
+#include "cuda/runtime/launch.hpp"
+#include "graph/half.hpp"
+#include "graph/integer.hpp"
+
+namespace ingot::cuda {
+namespace {
+
+/// Where the operands of a chain of launches lie in the pool. Each launch has its own copy of the fixed ones.
+struct Layout {
+  std::vector<Ints> offsets;
+  int64_t bytes = 0;
+
+  Layout(const Task& task, const Shape& scratch, const Bindings& sizes) {
+    Ints operand_bytes;
+    for (const Types* types : {&task.inputs, &task.results}) {
+      for (const Type& type : *types) operand_bytes.push_back(type.bytes().evaluate(sizes));
+    }
+    for (const int64_t size : evaluate(scratch, sizes)) operand_bytes.push_back(size);
+
+    offsets.emplace_back();
+    for (const int64_t size : operand_bytes) offsets[0].push_back(take(size));
+    const int64_t chain_length = std::clamp<int64_t>((int64_t{160} << 20) / bytes, 3, 12);
+    while (std::ssize(offsets) < chain_length) {
+      Ints next = offsets.front();
+      for (size_t i = 0; i < task.fixed.size(); ++i) {
+        if (task.fixed[i] && operand_bytes[i] < most_copied_bytes) next[i] = take(operand_bytes[i]);
+      }
+      offsets.push_back(std::move(next));
+    }
+  }
+
+ private:
+  static constexpr int64_t most_copied_bytes = int64_t{32} << 20;
+
+  int64_t take(int64_t size) { return std::exchange(bytes, bytes + (size / 1024 + 1) * 1024); }
+};
+
+}  // namespace
+
+Tuner::Tuner(std::shared_ptr<Gpu> gpu) : gpu_(std::move(gpu)), stream_(gpu_->make_stream()) {}
+
+void Tuner::reserve(int64_t bytes) {
+  if (bytes <= pool_bytes_) return;
+  pool_.reset();
+  pool_bytes_ = 0;
+  pool_ = gpu_->allocate(bytes);
+  pool_bytes_ = bytes;
+
+  std::vector<uint16_t> noise(size_t{1} << 16);
+  for (size_t i = 0; i < noise.size(); ++i) noise[i] = to_f16(static_cast<float>(hash_combine(1, i) % 2048) / 2048 - 0.5F);
+  const Driver& driver = gpu_->driver();
+  auto* pool = static_cast<std::byte*>(pool_.get());
+  int64_t filled = std::min<int64_t>(std::ssize(noise) * 2, bytes);
+  driver.check(driver.cuMemcpyHtoDAsync_v2(pool, noise.data(), filled, stream_.get()), "fill memory for tuning");
+  for (; filled < bytes; filled *= 2) {
+    driver.check(driver.cuMemcpyDtoDAsync_v2(pool + filled, pool, std::min(filled, bytes - filled), stream_.get()), "fill memory for tuning");
+  }
+}
+
+std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::span<const Launch> launches, const Bindings& sizes) {
+  const Gpu::Scope scope(*gpu_);
+  const Driver& driver = gpu_->driver();
+  const Layout layout(task, scratch, sizes);
+  // Copying this much empties the cache, and keeps the GPU busy while the host enqueues the next graph.
+  const int64_t sweep_bytes = gpu_->attribute(DeviceAttribute::cache_bytes);
+  reserve(layout.bytes + 2 * sweep_bytes);
+  auto* pool = static_cast<std::byte*>(pool_.get());
+
+  std::vector<Resource> functions;
+  std::vector<LaunchGraph> graphs;
+  for (const Launch& launch : launches) {
+    functions.push_back(gpu_->load(*launch.kernel));
+    std::vector<BoundLaunch> chain;
+    for (const Ints& offsets : layout.offsets) {
+      std::vector<void*> operands;
+      for (const int64_t offset : offsets) operands.push_back(pool + offset);
+      chain.emplace_back(driver, launch, functions.back(), sizes).bind(operands);
+    }
+    graphs.emplace_back(*gpu_, chain);
+  }
+  loaded_.insert(functions.begin(), functions.end());
+
+  // Taking turns spreads any drift in the clock over all of them.
+  constexpr int rounds = 4;
+  const auto count = static_cast<int>(graphs.size());
+  const auto sweep = [&] {
+    std::byte* spare = pool + layout.bytes;
+    driver.check(driver.cuMemcpyDtoDAsync_v2(spare + sweep_bytes, spare, sweep_bytes, stream_.get()), "empty the cache");
+  };
+  const std::vector<double> runs = gpu_->time(rounds * count, stream_.get(), [&](int run) { graphs[run % count].enqueue(stream_.get()); }, sweep);
+  std::vector<double> best(count, std::numeric_limits<double>::infinity());
+  for (int run = 0; run < rounds * count; ++run) {
+    best[run % count] = std::min(best[run % count], 1000 * runs[run] / static_cast<double>(layout.offsets.size()));
+  }
+  return best;
+}
+
+}  // namespace ingot::cuda
