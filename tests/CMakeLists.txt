@@ -16,7 +16,7 @@ ingot_tests(plan ingot_plan)
 
 ingot_tests(cpu ingot_cpu)
 
-ingot_tests(cuda ingot_engine)
+ingot_tests(cuda ingot_cuda)
 
 ingot_tests(engine ingot_engine)
 

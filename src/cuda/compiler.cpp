@@ -37,9 +37,12 @@ struct Search {
   /// Of the tuning cache.
   std::string key;
 
-  Search(Task& fused, const Architecture& architecture, const Bindings& hint) : task(fused), job(fused, architecture, hint) {
-    if (!all_hold(narrow_guards, hint)) std::erase_if(candidates, [](const Candidate& candidate) { return !candidate.universal; });
-    if (candidates.empty()) fail(Fault::unsupported, "no GPU kernel takes {} of {}", job.anchor->op.name(), task.inputs);
+  Search(Task& fused, const Architecture& architecture, const Bindings& hint)
+      : task(fused), job(fused, architecture, hint) {
+    if (!all_hold(narrow_guards, hint))
+      std::erase_if(candidates, [](const Candidate& candidate) { return !candidate.universal; });
+    if (candidates.empty())
+      fail(Fault::unsupported, "no GPU kernel takes {} of {}", job.anchor->op.name(), task.inputs);
   }
 
   Draft draft(const Candidate& candidate, Indices indices) const {
@@ -61,16 +64,19 @@ struct Search {
   void keep_only(size_t winner) { drafts = {Draft(drafts[winner])}; }
 
   void add_stand_ins() {
-    const Candidate& universal = *std::find_if(candidates.begin(), candidates.end(), [](const Candidate& one) { return one.universal; });
+    const Candidate& universal =
+        *std::find_if(candidates.begin(), candidates.end(), [](const Candidate& one) { return one.universal; });
     // Where a guard only excludes empty tensors, speed does not matter.
     const auto& guards = drafts.back().candidate->guards;
-    const bool may_matter = std::any_of(guards.begin(), guards.end(), [](const Condition& guard) { return guard.left != 1; });
+    const bool may_matter =
+        std::any_of(guards.begin(), guards.end(), [](const Condition& guard) { return guard.left != 1; });
     if (may_matter) drafts.push_back(draft(universal, Indices::narrow));
     if (!drafts.back().guards.empty()) drafts.push_back(draft(universal, Indices::wide));
   }
 
   Shape scratch() const {
-    const auto found = std::find_if(candidates.begin(), candidates.end(), [](const Candidate& one) { return !one.scratch.empty(); });
+    const auto found =
+        std::find_if(candidates.begin(), candidates.end(), [](const Candidate& one) { return !one.scratch.empty(); });
     return found == candidates.end() ? Shape() : found->scratch;
   }
 };
@@ -84,7 +90,9 @@ class GpuCompiler final : public Compiler {
 
   std::string target() const override { return target_; }
 
-  GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override { return cuda::lower(portable, toolchain_.architecture()); }
+  GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
+    return cuda::lower(portable, toolchain_.architecture());
+  }
 
   bool computes(const Node& node) const override { return node.op.as<ops::Fused>() != nullptr; }
 
@@ -109,20 +117,26 @@ class GpuCompiler final : public Compiler {
     }
     batch_.compile(log);
     for (const Search& search : searches) search.task.routine = routine_of(search);
-    if (skipped_ > 0) log.write(Severity::warning, "{} candidate kernels did not compile and were skipped; --verbose says why", std::exchange(skipped_, 0));
+    if (skipped_ > 0)
+      log.write(Severity::warning, "{} candidate kernels did not compile and were skipped; --verbose says why",
+                std::exchange(skipped_, 0));
   }
 
  private:
   /// Kernels that share their source between layers are cheap to try.
   static size_t most_timed(const Job& job) {
     return job.architecture.has_wgmma() && job.anchor != nullptr && job.anchor->types[0].dtype == DType::f16 &&
-                   (job.anchor_as<ops::MatMul>() || (job.anchor_as<ops::Conv>() && job.anchor_as<ops::Conv>()->groups == 1))
-               ? 24 : 5;
+                   (job.anchor_as<ops::MatMul>() ||
+                    (job.anchor_as<ops::Conv>() && job.anchor_as<ops::Conv>()->groups == 1))
+               ? 24
+               : 5;
   }
 
   bool recall_winner(Search& search) const {
     search.key = text("{} for {} with {}", tuner_->gpu().name(), search.task.inputs, search.task.results);
-    for (const Draft& draft : search.drafts) search.key += text("\n{} {}", toolchain_.identify(draft.program.source), describe_sizes(draft.program, search.job));
+    for (const Draft& draft : search.drafts)
+      search.key +=
+          text("\n{} {}", toolchain_.identify(draft.program.source), describe_sizes(draft.program, search.job));
     const std::optional<std::string> name = winners_.find(search.key);
     for (size_t i = 0; name && i < search.drafts.size(); ++i) {
       if (search.drafts[i].candidate->name != *name) continue;
@@ -149,7 +163,8 @@ class GpuCompiler final : public Compiler {
         drafts.push_back(i);
       } else {
         ++skipped_;
-        log.write(Severity::verbose, "skipping {}: {}", search.drafts[i].candidate->name, batch_.failure(search.drafts[i].program));
+        log.write(Severity::verbose, "skipping {}: {}", search.drafts[i].candidate->name,
+                  batch_.failure(search.drafts[i].program));
       }
     }
     if (launches.empty()) return search.keep_only(0);

@@ -9,7 +9,8 @@ namespace {
 
 class GpuDevice final : public Device {
  public:
-  GpuDevice(std::shared_ptr<Gpu> gpu, const Architecture& architecture) : gpu_(std::move(gpu)), architecture_(architecture) {}
+  GpuDevice(std::shared_ptr<Gpu> gpu, const Architecture& architecture)
+      : gpu_(std::move(gpu)), architecture_(architecture) {}
 
   std::string description() const override { return gpu_->name(); }
   std::string target() const override { return architecture_.name(); }
@@ -27,7 +28,9 @@ class GpuDevice final : public Device {
     return true;
   }
 
-  std::unique_ptr<Compiler> make_compiler(const Log& log) override { return cuda::make_compiler(architecture_, gpu_, log); }
+  std::unique_ptr<Compiler> make_compiler(const Log& log) override {
+    return cuda::make_compiler(architecture_, gpu_, log);
+  }
 
   std::shared_ptr<void> allocate(int64_t bytes) override { return gpu_->allocate(bytes); }
 
@@ -35,7 +38,8 @@ class GpuDevice final : public Device {
     if (bytes == 0) return;
     const Gpu::Scope scope(*gpu_);
     const Driver& driver = gpu_->driver();
-    if (kind == CopyKind::within_device) return driver.check(driver.cuMemcpyDtoDAsync_v2(to, from, bytes, stream), "copy on the GPU");
+    if (kind == CopyKind::within_device)
+      return driver.check(driver.cuMemcpyDtoDAsync_v2(to, from, bytes, stream), "copy on the GPU");
     if (kind == CopyKind::to_device) {
       driver.check(driver.cuMemcpyHtoDAsync_v2(to, from, bytes, stream), "copy to the GPU");
     } else {

@@ -88,7 +88,8 @@ Value expand_attention(const Node& node) {
     return move_axis(reshape(x, {x.size(0), x.size(1), q.size(2), x.size(4)}), 2, 1);
   };
   const DType wide = bits_of(q.dtype()) < 32 ? DType::f32 : q.dtype();
-  Value scores = add_op(ops::MatMul{}, {cast(move_axis(q, 2, 1), wide), cast(by_head(node.inputs[1]), wide)}) * op.scale;
+  Value scores =
+      add_op(ops::MatMul{}, {cast(move_axis(q, 2, 1), wide), cast(by_head(node.inputs[1]), wide)}) * op.scale;
   if (node.inputs.size() > 3) scores = scores + cast(node.inputs[3], wide);
   if (op.causal) {
     const Value query = reshape(iota(*node.graph, q.size(1)), {q.size(1), 1});
@@ -108,15 +109,18 @@ bool works_on_rows(const Op& op) {
 }
 
 bool takes_epilogue(const Node& anchor) {
-  return works_on_rows(anchor.op) || anchor.op.as<ops::MatMul>() || anchor.op.as<ops::Conv>() || anchor.op.as<ops::Pool>();
+  return works_on_rows(anchor.op) || anchor.op.as<ops::MatMul>() || anchor.op.as<ops::Conv>() ||
+         anchor.op.as<ops::Pool>();
 }
 
 bool accepts(const Node& node) {
   const auto usable = [](Value value) { return has_kernel_type(value.type()); };
-  if (!std::all_of(node.inputs.begin(), node.inputs.end(), usable) || !std::all_of(node.types.begin(), node.types.end(), has_kernel_type)) {
+  if (!std::all_of(node.inputs.begin(), node.inputs.end(), usable) ||
+      !std::all_of(node.types.begin(), node.types.end(), has_kernel_type)) {
     return false;
   }
-  return node.op.role() != Role::kernel || takes_epilogue(node) || node.op.as<ops::Attention>() || node.op.as<ops::Recurrent>();
+  return node.op.role() != Role::kernel || takes_epilogue(node) || node.op.as<ops::Attention>() ||
+         node.op.as<ops::Recurrent>();
 }
 
 Access access(const Node& anchor, size_t operand) {
@@ -131,7 +135,8 @@ Access access(const Node& anchor, size_t operand) {
 
 GraphPtr lower(const Graph& portable, const Architecture& architecture) {
   std::vector<Rule> rules = {{"expand attention", [&](const Node& node, const Uses&) {
-                                const bool expand = node.op.as<ops::Attention>() && !has_attention_kernel(node, architecture);
+                                const bool expand =
+                                    node.op.as<ops::Attention>() && !has_attention_kernel(node, architecture);
                                 return expand ? Values{expand_attention(node)} : Values{};
                               }}};
   if (architecture.has_mma()) rules.push_back(rule("align channels", align_channels));

@@ -53,17 +53,20 @@ void Tuner::reserve(int64_t bytes) {
   pool_bytes_ = bytes;
 
   std::vector<uint16_t> noise(size_t{1} << 16);
-  for (size_t i = 0; i < noise.size(); ++i) noise[i] = to_f16(static_cast<float>(hash_combine(1, i) % 2048) / 2048 - 0.5F);
+  for (size_t i = 0; i < noise.size(); ++i)
+    noise[i] = to_f16(static_cast<float>(hash_combine(1, i) % 2048) / 2048 - 0.5F);
   const Driver& driver = gpu_->driver();
   auto* pool = static_cast<std::byte*>(pool_.get());
   int64_t filled = std::min<int64_t>(std::ssize(noise) * 2, bytes);
   driver.check(driver.cuMemcpyHtoDAsync_v2(pool, noise.data(), filled, stream_.get()), "fill memory for tuning");
   for (; filled < bytes; filled *= 2) {
-    driver.check(driver.cuMemcpyDtoDAsync_v2(pool + filled, pool, std::min(filled, bytes - filled), stream_.get()), "fill memory for tuning");
+    driver.check(driver.cuMemcpyDtoDAsync_v2(pool + filled, pool, std::min(filled, bytes - filled), stream_.get()),
+                 "fill memory for tuning");
   }
 }
 
-std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::span<const Launch> launches, const Bindings& sizes) {
+std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::span<const Launch> launches,
+                                const Bindings& sizes) {
   const Gpu::Scope scope(*gpu_);
   const Driver& driver = gpu_->driver();
   const Layout layout(task, scratch, sizes);
@@ -91,9 +94,11 @@ std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::spa
   const auto count = static_cast<int>(graphs.size());
   const auto sweep = [&] {
     std::byte* spare = pool + layout.bytes;
-    driver.check(driver.cuMemcpyDtoDAsync_v2(spare + sweep_bytes, spare, sweep_bytes, stream_.get()), "empty the cache");
+    driver.check(driver.cuMemcpyDtoDAsync_v2(spare + sweep_bytes, spare, sweep_bytes, stream_.get()),
+                 "empty the cache");
   };
-  const std::vector<double> runs = gpu_->time(rounds * count, stream_.get(), [&](int run) { graphs[run % count].enqueue(stream_.get()); }, sweep);
+  const std::vector<double> runs =
+      gpu_->time(rounds * count, stream_.get(), [&](int run) { graphs[run % count].enqueue(stream_.get()); }, sweep);
   std::vector<double> best(count, std::numeric_limits<double>::infinity());
   for (int run = 0; run < rounds * count; ++run) {
     best[run % count] = std::min(best[run % count], 1000 * runs[run] / static_cast<double>(layout.offsets.size()));

@@ -17,7 +17,8 @@ class Tuner {
   const Gpu& gpu() const { return *gpu_; }
 
   /// The microseconds that each launch takes for the task at these sizes.
-  std::vector<double> time(const Task& task, const Shape& scratch, std::span<const Launch> launches, const Bindings& sizes);
+  std::vector<double> time(const Task& task, const Shape& scratch, std::span<const Launch> launches,
+                           const Bindings& sizes);
 
  private:
   /// Makes the pool at least this large, and fills it with small numbers: zeros would run faster than real data.

@@ -9,7 +9,8 @@ Affine coordinate_parameters(FunctionWriter& function, const Shape& shape) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     const std::string name = text("at{}", axis);
     const bool last = axis + 1 == shape.size();
-    place = place * shape[axis] + (last ? function.lanes_parameter(name, shape[axis]) : function.index_parameter(name, shape[axis]));
+    place = place * shape[axis] +
+            (last ? function.lanes_parameter(name, shape[axis]) : function.index_parameter(name, shape[axis]));
   }
   return place;
 }
@@ -37,7 +38,9 @@ void write_epilogue(KernelSource& source, int width, Value passed_input) {
   function.finish_with("finish", source.job().output(), place);
 }
 
-void write_output(KernelSource& source) { source.writes("output", source.job().output_operand(), source.job().output().dtype()); }
+void write_output(KernelSource& source) {
+  source.writes("output", source.job().output_operand(), source.job().output().dtype());
+}
 
 void write_window(KernelSource& source, const Window& window, bool transposed) {
   const Shape& image = source.job().anchor->inputs[0].shape();
@@ -61,7 +64,8 @@ Values aligned_values(const Job& job) {
     if (!aligned[node->id]) continue;
     values.push_back(node->result());
     if (node->op.role() != Role::elementwise && !node->op.as<ops::Reshape>()) continue;
-    for (const Value input : node->inputs) aligned[input.node->id] = aligned[input.node->id] || input.type().count() == count;
+    for (const Value input : node->inputs)
+      aligned[input.node->id] = aligned[input.node->id] || input.type().count() == count;
   }
   return values;
 }

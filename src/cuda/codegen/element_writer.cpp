@@ -14,7 +14,8 @@ std::string pack_type(DType dtype, int width) { return text("Pack<{}, {}>", stor
 
 std::string literal(const Tensor& scalar) {
   const DType dtype = computed_type(scalar.dtype());
-  if (dtype == DType::f32) return text("__uint_as_float({:#x}u)", std::bit_cast<uint32_t>(static_cast<float>(scalar.number(0))));
+  if (dtype == DType::f32)
+    return text("__uint_as_float({:#x}u)", std::bit_cast<uint32_t>(static_cast<float>(scalar.number(0))));
   if (dtype == DType::f64) return text("__longlong_as_double({:#x}ull)", std::bit_cast<uint64_t>(scalar.number(0)));
   return text("{}({:#x}ull)", stored_name(dtype), static_cast<uint64_t>(scalar.integer(0)));
 }
@@ -59,7 +60,8 @@ std::string ElementWriter::lane_place(const Affine& place) {
   return place.has_lanes() ? text("{} + lane * {}", print(place), source().expression(place.step)) : print(place);
 }
 
-std::string ElementWriter::lane_by_lane(DType dtype, const Affine& place, const std::function<std::string(const Affine&)>& compute_lane) {
+std::string ElementWriter::lane_by_lane(DType dtype, const Affine& place,
+                                        const std::function<std::string(const Affine&)>& compute_lane) {
   std::string name = declare(dtype, true);
   const std::string lane = fresh_name("lane");
   line(text("{}[{}] = {}[0];", name, lane, compute_lane(open_lane_loop(place, lane))));
@@ -73,7 +75,9 @@ void ElementWriter::provide(std::string_view name, Value value, const Affine& pl
   remember(key_of(value, place), std::string(name));
 }
 
-void ElementWriter::ignore(Value value, const Affine& place) { remember(key_of(value, place), make(value.dtype(), false, "0")); }
+void ElementWriter::ignore(Value value, const Affine& place) {
+  remember(key_of(value, place), make(value.dtype(), false, "0"));
+}
 
 std::string ElementWriter::compute(Value value, const Affine& place) {
   const std::string key = key_of(value, place);
@@ -93,7 +97,8 @@ std::optional<std::string> ElementWriter::try_compute(Value value, const Affine&
   if (op.as<ops::Iota>()) return make(value.dtype(), place.has_lanes(), lane_place(place));
   if (op.as<ops::Reshape>()) return compute(value.input(0), place);
   if (op.role() == Role::elementwise) return compute_elementwise(value, place);
-  if (op.role() == Role::view) return try_restrided(value.input(0), View::whole(value.input(0)).then(op).value(), place);
+  if (op.role() == Role::view)
+    return try_restrided(value.input(0), View::whole(value.input(0)).then(op).value(), place);
   if (const auto* concat = op.as<ops::Concat>()) return try_concat(value, concat->axis, place);
   if (const auto* gather = op.as<ops::Gather>()) return try_gather(value, gather->axis, place);
   if (op.as<ops::Pad>()) return try_pad(value, place);
@@ -133,20 +138,25 @@ std::string ElementWriter::compute_elementwise(Value value, const Affine& place)
   std::vector<std::string> arguments;
   for (const Value operand : value.node->inputs) {
     const View spread = View::whole(operand).then(ops::Broadcast{value.shape()}).value();
-    std::optional<std::string> name = operand.shape() == value.shape() ? compute(operand, place) : try_restrided(operand, spread, place);
-    if (!name) name = lane_by_lane(operand.dtype(), place, [&](const Affine& one) { return try_restrided(operand, spread, one).value(); });
+    std::optional<std::string> name =
+        operand.shape() == value.shape() ? compute(operand, place) : try_restrided(operand, spread, place);
+    if (!name)
+      name = lane_by_lane(operand.dtype(), place,
+                          [&](const Affine& one) { return try_restrided(operand, spread, one).value(); });
     has_lanes |= widths_.at(*name) > 1;
     arguments.push_back(text("at({}, lane)", *name));
   }
   const auto* elementwise = value.as<ops::Elementwise>();
-  const std::string function = elementwise != nullptr
-                                   ? text("Math<{}>::{}", stored_name(value.node->inputs.back().dtype()), elementwise->function)
-                                   : text("convert<{}>", stored_name(value.dtype()));
+  const std::string function =
+      elementwise != nullptr
+          ? text("Math<{}>::{}", stored_name(value.node->inputs.back().dtype()), elementwise->function)
+          : text("convert<{}>", stored_name(value.dtype()));
   return make(value.dtype(), has_lanes, text("{}({})", function, join(arguments)));
 }
 
 bool ElementWriter::stays_together(const Affine& coordinate, const Dim& boundary) const {
-  return !coordinate.has_lanes() || (coordinate.step == 1 && is_multiple(coordinate, width()) && boundary.is_multiple_of(width()));
+  return !coordinate.has_lanes() ||
+         (coordinate.step == 1 && is_multiple(coordinate, width()) && boundary.is_multiple_of(width()));
 }
 
 std::optional<std::string> ElementWriter::try_concat(Value value, int64_t axis, const Affine& place) {
@@ -154,7 +164,8 @@ std::optional<std::string> ElementWriter::try_concat(Value value, int64_t axis, 
   if (!coordinates) return std::nullopt;
   const Affine& along = (*coordinates)[1];
   const Values& parts = value.node->inputs;
-  if (!std::all_of(parts.begin(), parts.end(), [&](Value part) { return stays_together(along, part.size(axis)); })) return std::nullopt;
+  if (!std::all_of(parts.begin(), parts.end(), [&](Value part) { return stays_together(along, part.size(axis)); }))
+    return std::nullopt;
 
   std::string name = declare(value.dtype(), place.has_lanes());
   Dim start = 0;
@@ -162,7 +173,8 @@ std::optional<std::string> ElementWriter::try_concat(Value value, int64_t axis, 
     const Dim& size = parts[i].size(axis);
     const std::string test = text("if ({} < {})", print(along), source().expression(start + size));
     open_block(i == 0 ? test : "else " + (i + 1 < parts.size() ? test : ""));
-    const Affine in_part = join_coordinates({(*coordinates)[0], bounded(along + -start, size), (*coordinates)[2]}, around(value.shape(), axis, size));
+    const Affine in_part = join_coordinates({(*coordinates)[0], bounded(along + -start, size), (*coordinates)[2]},
+                                            around(value.shape(), axis, size));
     assign(name, text("at({}, lane)", compute(parts[i], in_part)));
     close_block();
     start += size;
@@ -179,7 +191,8 @@ std::optional<std::string> ElementWriter::try_pad(Value value, const Affine& pla
   for (int axis = 0; axis < value.rank(); ++axis) {
     Affine& coordinate = (*coordinates)[axis];
     if (pad.before[axis] == 0 && pad.after[axis] == 0) continue;
-    if (!stays_together(coordinate, pad.before[axis]) || !stays_together(coordinate, data.size(axis))) return std::nullopt;
+    if (!stays_together(coordinate, pad.before[axis]) || !stays_together(coordinate, data.size(axis)))
+      return std::nullopt;
     coordinate = coordinate + -pad.before[axis];
     tests.push_back(text("0 <= {0} && {0} < {1}", print(coordinate), source().expression(data.size(axis))));
   }
@@ -201,8 +214,10 @@ std::optional<std::string> ElementWriter::try_gather(Value value, int64_t axis, 
   const std::string size = source().expression(data.size(axis));
   std::string name = make(value.dtype(), place.has_lanes(), "0");
   open_block(text("if ({} > 0)", size));
-  (*coordinates)[1] = define(text("clamp_index<Index>({}[0], {})", compute(indices, (*coordinates)[1]), size), data.size(axis));
-  assign(name, text("at({}, lane)", compute(data, join_coordinates(*coordinates, around(data.shape(), axis, data.size(axis))))));
+  (*coordinates)[1] =
+      define(text("clamp_index<Index>({}[0], {})", compute(indices, (*coordinates)[1]), size), data.size(axis));
+  assign(name, text("at({}, lane)",
+                    compute(data, join_coordinates(*coordinates, around(data.shape(), axis, data.size(axis))))));
   close_block();
   return name;
 }

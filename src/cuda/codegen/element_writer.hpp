@@ -39,7 +39,8 @@ class ElementWriter : public FunctionWriter {
   std::string compute_sizes(Value value, const Affine& place);
   std::string load(Value input, const Affine& place);
 
-  std::string lane_by_lane(DType dtype, const Affine& place, const std::function<std::string(const Affine&)>& compute_lane);
+  std::string lane_by_lane(DType dtype, const Affine& place,
+                           const std::function<std::string(const Affine&)>& compute_lane);
   std::string declare(DType dtype, bool has_lanes);
   /// `element` may use the variable `lane`.
   void assign(const std::string& pack, const std::string& element);

@@ -58,7 +58,8 @@ Affine FunctionWriter::lanes_parameter(std::string_view name, const Dim& limit) 
 Affine FunctionWriter::define(const std::string& expression, const Dim& limit, int64_t multiple) {
   const std::string key = text("{} below {} by {}", expression, limit, multiple);
   if (const std::string* name = recall(key)) {
-    const auto found = std::find_if(locals_.begin(), locals_.end(), [&](const Local& local) { return local.name == *name; });
+    const auto found =
+        std::find_if(locals_.begin(), locals_.end(), [&](const Local& local) { return local.name == *name; });
     return {0, {{static_cast<int>(found - locals_.begin()), 1}}, 0};
   }
   const std::string name = fresh_name("i");
@@ -94,7 +95,8 @@ std::optional<FunctionWriter::Division> FunctionWriter::divide(const Affine& x, 
   Affine rest;
   share_out(x.offset, divisor, whole.offset, rest.offset);
   share_out(x.step, divisor, whole.step, rest.step);
-  for (const auto& [local, coefficient] : x.terms) share_out(coefficient, divisor, whole.terms[local], rest.terms[local]);
+  for (const auto& [local, coefficient] : x.terms)
+    share_out(coefficient, divisor, whole.terms[local], rest.terms[local]);
   whole = without_zeros(whole);
   rest = without_zeros(rest);
 
@@ -110,7 +112,8 @@ std::optional<FunctionWriter::Division> FunctionWriter::divide(const Affine& x, 
   const std::string operands[] = {print(rest), source_.expression(divisor)};
   const Dim quotient_limit = top ? ceil_div(*top + 1, divisor) : largest_symbol;
   return Division{whole + define(text("quotient<Index>({}, {})", operands[0], operands[1]), quotient_limit),
-                  define(text("leftover<Index>({}, {})", operands[0], operands[1]), divisor, aligned ? width_ : 1) + Affine{0, {}, rest.step}};
+                  define(text("leftover<Index>({}, {})", operands[0], operands[1]), divisor, aligned ? width_ : 1) +
+                      Affine{0, {}, rest.step}};
 }
 
 std::optional<std::vector<Affine>> FunctionWriter::split(Affine place, const Shape& shape) {
@@ -143,7 +146,8 @@ std::optional<Affine> FunctionWriter::restride(const Affine& place, const Shape&
   const auto coordinates = split(place, merged_shape);
   if (!coordinates) return std::nullopt;
   Affine result;
-  for (size_t axis = 0; axis < merged_shape.size(); ++axis) result = result + (*coordinates)[axis] * merged_strides[axis];
+  for (size_t axis = 0; axis < merged_shape.size(); ++axis)
+    result = result + (*coordinates)[axis] * merged_strides[axis];
   return result;
 }
 
@@ -156,13 +160,16 @@ bool FunctionWriter::is_multiple(const Affine& x, int64_t factor) const {
 std::string FunctionWriter::print(const Affine& x) {
   std::vector<std::string> parts;
   for (const auto& [local, coefficient] : x.terms) {
-    parts.push_back(coefficient == 1 ? locals_[local].name : text("{} * {}", locals_[local].name, source_.expression(coefficient)));
+    parts.push_back(coefficient == 1 ? locals_[local].name
+                                     : text("{} * {}", locals_[local].name, source_.expression(coefficient)));
   }
   if (x.offset != 0 || parts.empty()) parts.push_back(source_.expression(x.offset));
   return join(parts, " + ");
 }
 
-void FunctionWriter::line(const std::string& statement) { body_ += std::string(2 * scopes_.size() + 2, ' ') + statement + '\n'; }
+void FunctionWriter::line(const std::string& statement) {
+  body_ += std::string(2 * scopes_.size() + 2, ' ') + statement + '\n';
+}
 
 void FunctionWriter::open_block(const std::string& head) {
   line(head + " {");

@@ -8,11 +8,16 @@
 namespace ingot::cuda {
 
 Job::Job(const Task& fused, const Architecture& target, const Bindings& likely)
-    : task(fused), body(*fused.op.as<ops::Fused>()->body), anchor(anchor_of(body)), architecture(target), hint(likely) {}
+    : task(fused),
+      body(*fused.op.as<ops::Fused>()->body),
+      anchor(anchor_of(body)),
+      architecture(target),
+      hint(likely) {}
 
 int Job::operand_of(Value input) const {
   const auto found = std::find(body.inputs().begin(), body.inputs().end(), input);
-  if (found == body.inputs().end()) fail(Fault::internal, "a kernel cannot read the result of {} from memory", input.node->op.name());
+  if (found == body.inputs().end())
+    fail(Fault::internal, "a kernel cannot read the result of {} from memory", input.node->op.name());
   return static_cast<int>(found - body.inputs().begin());
 }
 

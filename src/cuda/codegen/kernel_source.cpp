@@ -14,18 +14,26 @@ KernelSource::KernelSource(const Job& job, std::string_view template_name, Indic
   type("Index", indices == Indices::wide ? DType::i64 : DType::i32);
 }
 
-void KernelSource::constant(std::string_view name, int64_t value) { constants_ += text("constexpr int {} = {};\n", name, value); }
+void KernelSource::constant(std::string_view name, int64_t value) {
+  constants_ += text("constexpr int {} = {};\n", name, value);
+}
 
-void KernelSource::flag(std::string_view name, bool value) { constants_ += text("constexpr bool {} = {};\n", name, value); }
+void KernelSource::flag(std::string_view name, bool value) {
+  constants_ += text("constexpr bool {} = {};\n", name, value);
+}
 
 void KernelSource::real(std::string_view name, double value) {
   require(std::isfinite(value), "{} must be a finite number, but is {}", name, value);
   constants_ += text("constexpr f64 {} = {:.17e};\n", name, value);
 }
 
-void KernelSource::type(std::string_view name, DType dtype) { constants_ += text("using {} = {};\n", name, stored_name(dtype)); }
+void KernelSource::type(std::string_view name, DType dtype) {
+  constants_ += text("using {} = {};\n", name, stored_name(dtype));
+}
 
-void KernelSource::choice(std::string_view macro, std::string_view enumerator) { constants_ += text("#define {} {}\n", macro, enumerator); }
+void KernelSource::choice(std::string_view macro, std::string_view enumerator) {
+  constants_ += text("#define {} {}\n", macro, enumerator);
+}
 
 void KernelSource::size(std::string_view name, const Dim& value) {
   add_function(text("  INLINE Index {}() const {{ return {}; }}\n", name, expression(value)));
@@ -63,16 +71,23 @@ void KernelSource::passed_size(std::string_view name, const Dim& value) {
 
 void KernelSource::reads(std::string_view name, const View& view) {
   const DType dtype = view.base.dtype();
-  add_argument(text("const {}*", stored_name(dtype)), name, Address{job_.operand_of(view.base), view.offset * bytes_of(dtype)});
+  add_argument(text("const {}*", stored_name(dtype)), name,
+               Address{job_.operand_of(view.base), view.offset * bytes_of(dtype)});
 }
 
-void KernelSource::writes(std::string_view name, int operand, DType dtype) { add_argument(stored_name(dtype) + "*", name, Address{operand}); }
+void KernelSource::writes(std::string_view name, int operand, DType dtype) {
+  add_argument(stored_name(dtype) + "*", name, Address{operand});
+}
 
-void KernelSource::tensor_map(std::string_view name, TensorMapRecipe recipe) { add_argument("TensorMap", name, std::move(recipe)); }
+void KernelSource::tensor_map(std::string_view name, TensorMapRecipe recipe) {
+  add_argument("TensorMap", name, std::move(recipe));
+}
 
 std::string KernelSource::expression(const Dim& value, Indices indices) {
   const bool wide = indices == Indices::wide;
-  if (value.is_constant()) return text(wide ? "i64({}ull)" : "{}", wide ? text("{}", static_cast<uint64_t>(value.constant())) : text("{}", value));
+  if (value.is_constant())
+    return text(wide ? "i64({}ull)" : "{}",
+                wide ? text("{}", static_cast<uint64_t>(value.constant())) : text("{}", value));
 
   // The host computes the symbolic part. The factor stays in sight, as it tells the compiler about alignment.
   int64_t factor = 0;
@@ -86,7 +101,8 @@ std::string KernelSource::expression(const Dim& value, Indices indices) {
 }
 
 std::string KernelSource::input_pointer(Value input) {
-  const auto [entry, added] = implicit_.try_emplace(text("operand {}", job_.operand_of(input)), text("input{}", implicit_.size()));
+  const auto [entry, added] =
+      implicit_.try_emplace(text("operand {}", job_.operand_of(input)), text("input{}", implicit_.size()));
   if (added) reads(entry->second, View::whole(input));
   return entry->second;
 }
@@ -106,11 +122,15 @@ extern "C" __global__ void {5}__launch_bounds__(threads, {6}) {4}({7}) {{
 }}
 )";
   const std::string cluster = shape.cluster > 1 ? text("__cluster_dims__({}, 1, 1) ", shape.cluster) : "";
-  return {text(layout, constants_, shape.threads, members_, functions_, template_name_, cluster, shape.per_multiprocessor,
-               join(parameters_), join(initializers_)),
-          {.name = template_name_, .threads = shape.threads, .shared_bytes = shape.shared_bytes, .cluster = shape.cluster,
+  return {text(layout, constants_, shape.threads, members_, functions_, template_name_, cluster,
+               shape.per_multiprocessor, join(parameters_), join(initializers_)),
+          {.name = template_name_,
+           .threads = shape.threads,
+           .shared_bytes = shape.shared_bytes,
+           .cluster = shape.cluster,
            .overlaps = job_.architecture.has_overlap()},
-          blocks, arguments_};
+          blocks,
+          arguments_};
 }
 
 }  // namespace ingot::cuda

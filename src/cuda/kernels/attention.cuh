@@ -122,7 +122,8 @@ struct Warp {
       const f32 share = total == 0 ? 0 : Quick::reciprocal(total);
       EACH(j, 2 * value_steps) {
         const f32* pair = own[slab].results[j] + 2 * half;
-        store(&tiles.queries[first_row + 16 * slab + 8 * half + lane / 4][8 * j + lane % 4 * 2], Pack<f32, 2>{pair[0] * share, pair[1] * share});
+        store(&tiles.queries[first_row + 16 * slab + 8 * half + lane / 4][8 * j + lane % 4 * 2],
+              Pack<f32, 2>{pair[0] * share, pair[1] * share});
       }
     }
     __syncwarp();
@@ -149,13 +150,19 @@ INLINE void run(const Problem& p) {
   Warp<Problem> warp = {p, tiles, batch, head, first_query};
 
   const auto copy_stage = [&](int stage, Index key) {
-    const auto rows = [&](const f16* start, auto stride) { return start + batch * stride(0) + key * stride(1) + key_head * stride(2); };
-    copy_rows<key_size>(tiles.keys[stage], rows(p.k, [&](int axis) { return p.k_stride(axis); }), p.k_stride(1), p.keys() - key);
-    copy_rows<value_size>(tiles.values[stage], rows(p.v, [&](int axis) { return p.v_stride(axis); }), p.v_stride(1), p.keys() - key);
+    const auto rows = [&](const f16* start, auto stride) {
+      return start + batch * stride(0) + key * stride(1) + key_head * stride(2);
+    };
+    copy_rows<key_size>(tiles.keys[stage], rows(p.k, [&](int axis) { return p.k_stride(axis); }), p.k_stride(1),
+                        p.keys() - key);
+    copy_rows<value_size>(tiles.values[stage], rows(p.v, [&](int axis) { return p.v_stride(axis); }), p.v_stride(1),
+                          p.keys() - key);
   };
   const Index block_keys = causal ? lesser(p.keys(), first_query + tile_queries) : p.keys();
   const Index warp_query = first_query + warp.first_row;
-  const Index warp_keys = warp_query >= p.queries() ? 0 : causal ? lesser(p.keys(), warp_query + warp_queries) : p.keys();
+  const Index warp_keys = warp_query >= p.queries() ? 0
+                          : causal                  ? lesser(p.keys(), warp_query + warp_queries)
+                                                    : p.keys();
 
   wait_for_previous_kernel();
   const f16* queries = p.q + batch * p.q_stride(0) + first_query * p.q_stride(1) + head * p.q_stride(2);
@@ -165,7 +172,8 @@ INLINE void run(const Problem& p) {
     end_copy_group();
   }
   if constexpr (masked) {
-    if (warp.lane < 16 * slabs && warp_keys > 0) p.prefetch_mask(batch, head, lesser(warp_query + warp.lane, p.queries() - 1), 0);
+    if (warp.lane < 16 * slabs && warp_keys > 0)
+      p.prefetch_mask(batch, head, lesser(warp_query + warp.lane, p.queries() - 1), 0);
   }
   wait_for_copies<1>();
   __syncthreads();

@@ -31,7 +31,8 @@ struct Sequence {
   Index length;
 
   INLINE Sequence() = default;
-  INLINE Sequence(const Problem& p, Index sequence, Index which_direction) : index(sequence), direction(which_direction) {
+  INLINE Sequence(const Problem& p, Index sequence, Index which_direction)
+      : index(sequence), direction(which_direction) {
     length = p.steps();
     if constexpr (has_lengths) {
       const i64 given = p.length(index)[0];
@@ -40,7 +41,9 @@ struct Sequence {
   }
 
   /// Going backward starts at the sequence's own end. The steps past that end come last, either way.
-  INLINE Index time(Index step) const { return (backward || direction == 1) && step < length ? length - 1 - step : step; }
+  INLINE Index time(Index step) const {
+    return (backward || direction == 1) && step < length ? length - 1 - step : step;
+  }
 
   INLINE Unit<Wide<Element>> first_state(const Problem& p, Index unit) const {
     Unit<Wide<Element>> state = {p.first_hidden(direction, index, unit)[0]};

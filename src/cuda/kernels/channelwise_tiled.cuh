@@ -1,5 +1,6 @@
 // Pooling and depthwise convolution with a small window in two dimensions. A thread computes `width` channels of a
-// patch of pixels: it reads each input pixel once, for all the windows that cover it, and keeps its weights in registers.
+// patch of pixels: it reads each input pixel once, for all the windows that cover it, and keeps its weights in
+// registers.
 #pragma once
 #include "functions.cuh"
 
@@ -43,7 +44,8 @@ INLINE void run(const Problem& p) {
 
   const int top = first_y * stride_y - p.pad_y(), left = first_x * stride_x - p.pad_x();
   const Element* corner = p.input + ((image * p.input_y() + top) * p.input_x() + left) * p.channels() + channel;
-  const auto outside = bit_cast<Stored<Element, width>>(repeat<width>(narrow<Element>(takes_max ? lowest<Value>() : 0)));
+  const auto outside =
+      bit_cast<Stored<Element, width>>(repeat<width>(narrow<Element>(takes_max ? lowest<Value>() : 0)));
   EACH(down, reach_y) EACH(right, reach_x) {
     const bool inside = u32(top + down) < u32(p.input_y()) && u32(left + right) < u32(p.input_x());
     const auto pixel = widen(inside ? fetch<width>(corner + (down * p.input_x() + right) * p.channels()) : outside);

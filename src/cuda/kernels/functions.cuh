@@ -2,8 +2,10 @@
 #pragma once
 #include "prelude.cuh"
 
-template <typename T> constexpr bool is_float = same<T, f32> || same<T, f64>;
-template <typename T> constexpr bool is_signed = T(-1) < T(0);
+template <typename T>
+constexpr bool is_float = same<T, f32> || same<T, f64>;
+template <typename T>
+constexpr bool is_signed = T(-1) < T(0);
 
 template <typename T>
 INLINE T highest() {
@@ -32,7 +34,11 @@ INLINE Wide<To> convert(From x) {
 
 /// As precise as the type.
 struct Exact {
-#define FROM_LIBRARY(name) template <typename T> static INLINE T name(T x) { return ::name(x); }
+#define FROM_LIBRARY(name)    \
+  template <typename T>       \
+  static INLINE T name(T x) { \
+    return ::name(x);         \
+  }
   FROM_LIBRARY(floor)
   FROM_LIBRARY(ceil)
   FROM_LIBRARY(sqrt)
@@ -56,26 +62,55 @@ struct Exact {
 #undef FROM_LIBRARY
 
 // Integers are computed unsigned, where wrapping round is defined.
-#define WRAPPING(name, symbol) \
-  template <typename T> static INLINE T name(T a, T b) { \
-    if constexpr (is_float<T>) return a symbol b; else return T(u64(a) symbol u64(b)); \
+#define WRAPPING(name, symbol)        \
+  template <typename T>               \
+  static INLINE T name(T a, T b) {    \
+    if constexpr (is_float<T>)        \
+      return a symbol b;              \
+    else                              \
+      return T(u64(a) symbol u64(b)); \
   }
   WRAPPING(add, +)
   WRAPPING(sub, -)
   WRAPPING(mul, *)
 #undef WRAPPING
 
-  template <typename T> static INLINE T neg(T x) { return is_float<T> ? T(-x) : sub(T(0), x); }
-  template <typename T> static INLINE T abs(T x) { return x <= T(0) ? sub(T(0), x) : x; }
-  template <typename T> static INLINE T sign(T x) { return x > T(0) ? T(1) : x < T(0) ? T(-1) : x; }
-  template <typename T> static INLINE T round(T x) { return ::rint(x); }
-  template <typename T> static INLINE T sigmoid(T x) { return 1 / (1 + ::exp(-x)); }
-  template <typename T> static INLINE T gelu(T x) { return x / 2 * (1 + ::erf(x * T(0.70710678118654752))); }
-  template <typename T> static INLINE T gelu_tanh(T x) {
+  template <typename T>
+  static INLINE T neg(T x) {
+    return is_float<T> ? T(-x) : sub(T(0), x);
+  }
+  template <typename T>
+  static INLINE T abs(T x) {
+    return x <= T(0) ? sub(T(0), x) : x;
+  }
+  template <typename T>
+  static INLINE T sign(T x) {
+    return x > T(0) ? T(1) : x < T(0) ? T(-1) : x;
+  }
+  template <typename T>
+  static INLINE T round(T x) {
+    return ::rint(x);
+  }
+  template <typename T>
+  static INLINE T sigmoid(T x) {
+    return 1 / (1 + ::exp(-x));
+  }
+  template <typename T>
+  static INLINE T gelu(T x) {
+    return x / 2 * (1 + ::erf(x * T(0.70710678118654752)));
+  }
+  template <typename T>
+  static INLINE T gelu_tanh(T x) {
     return x / 2 * (1 + ::tanh(x * (T(0.79788456080286536) + x * x * T(0.035677408136300125))));
   }
-  template <typename T> static INLINE bool is_nan(T x) { return x != x; }
-  template <typename T> static INLINE T invert(T x) { return same<T, bool> ? T(!x) : T(~u64(x)); }
+  template <typename T>
+  static INLINE bool is_nan(T x) {
+    return x != x;
+  }
+  template <typename T>
+  static INLINE T invert(T x) {
+    return same<T, bool> ? T(!x) : T(~u64(x));
+  }
 
   template <typename T>
   static INLINE T div(T a, T b) {
@@ -109,8 +144,14 @@ struct Exact {
     }
   }
 
-  template <typename T> static INLINE T min(T a, T b) { return a < b || a != a ? a : b; }
-  template <typename T> static INLINE T max(T a, T b) { return a > b || a != a ? a : b; }
+  template <typename T>
+  static INLINE T min(T a, T b) {
+    return a < b || a != a ? a : b;
+  }
+  template <typename T>
+  static INLINE T max(T a, T b) {
+    return a > b || a != a ? a : b;
+  }
 #if __CUDA_ARCH__ >= 800
   static INLINE f32 min(f32 a, f32 b) {
     asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
@@ -122,17 +163,42 @@ struct Exact {
   }
 #endif
 
-  template <typename T> static INLINE T bit_and(T a, T b) { return a & b; }
-  template <typename T> static INLINE T bit_or(T a, T b) { return a | b; }
-  template <typename T> static INLINE T bit_xor(T a, T b) { return a ^ b; }
-  template <typename T> static INLINE T shift_left(T a, T b) { return u64(b) < 8 * sizeof(T) ? T(u64(a) << b) : T(0); }
-  template <typename T> static INLINE T shift_right(T a, T b) {
+  template <typename T>
+  static INLINE T bit_and(T a, T b) {
+    return a & b;
+  }
+  template <typename T>
+  static INLINE T bit_or(T a, T b) {
+    return a | b;
+  }
+  template <typename T>
+  static INLINE T bit_xor(T a, T b) {
+    return a ^ b;
+  }
+  template <typename T>
+  static INLINE T shift_left(T a, T b) {
+    return u64(b) < 8 * sizeof(T) ? T(u64(a) << b) : T(0);
+  }
+  template <typename T>
+  static INLINE T shift_right(T a, T b) {
     return u64(b) < 8 * sizeof(T) ? T(a >> b) : T(is_signed<T> && i64(a) < 0 ? -1 : 0);
   }
-  template <typename T> static INLINE bool equal(T a, T b) { return a == b; }
-  template <typename T> static INLINE bool less(T a, T b) { return a < b; }
-  template <typename T> static INLINE bool less_equal(T a, T b) { return a <= b; }
-  template <typename T> static INLINE T select(bool condition, T a, T b) { return condition ? a : b; }
+  template <typename T>
+  static INLINE bool equal(T a, T b) {
+    return a == b;
+  }
+  template <typename T>
+  static INLINE bool less(T a, T b) {
+    return a < b;
+  }
+  template <typename T>
+  static INLINE bool less_equal(T a, T b) {
+    return a <= b;
+  }
+  template <typename T>
+  static INLINE T select(bool condition, T a, T b) {
+    return condition ? a : b;
+  }
 };
 
 /// For results that are rounded to 16 bits anyway: the special-function unit, with errors near that rounding.
@@ -172,10 +238,20 @@ struct Quick : Exact {
   }
 };
 
-template <typename T> struct MathOf { using Type = Exact; };
-template <> struct MathOf<f16> { using Type = Quick; };
-template <> struct MathOf<bf16> { using Type = Quick; };
-template <typename T> using Math = typename MathOf<T>::Type;
+template <typename T>
+struct MathOf {
+  using Type = Exact;
+};
+template <>
+struct MathOf<f16> {
+  using Type = Quick;
+};
+template <>
+struct MathOf<bf16> {
+  using Type = Quick;
+};
+template <typename T>
+using Math = typename MathOf<T>::Type;
 
 /// Where Gather reads: a negative index counts from the end, and the rest is clamped.
 template <typename Size, typename T>
@@ -186,8 +262,17 @@ INLINE Size clamp_index(T index, Size size) {
 }
 
 // Places are never negative, and unsigned division is cheaper.
-template <typename T> INLINE T quotient(T a, T b) { return sizeof(T) == 4 ? T(u32(a) / u32(b)) : T(u64(a) / u64(b)); }
-template <typename T> INLINE T leftover(T a, T b) { return a - quotient(a, b) * b; }
+template <typename T>
+INLINE T quotient(T a, T b) {
+  return sizeof(T) == 4 ? T(u32(a) / u32(b)) : T(u64(a) / u64(b));
+}
+template <typename T>
+INLINE T leftover(T a, T b) {
+  return a - quotient(a, b) * b;
+}
 
 /// Lane `lane` of a pack, or the value that all lanes share.
-template <typename T, int N> INLINE T at(const Pack<T, N>& pack, int lane) { return pack[N == 1 ? 0 : lane]; }
+template <typename T, int N>
+INLINE T at(const Pack<T, N>& pack, int lane) {
+  return pack[N == 1 ? 0 : lane];
+}

@@ -50,7 +50,8 @@ INLINE void run(const Problem& p) {
       Pack<Value, column_run> b[own_columns / column_run];
       EACH(i, own_rows / row_run) a[i] = load<row_run>(&a_tile[k][row_of(i * row_run)]);
       EACH(j, own_columns / column_run) b[j] = load<column_run>(&b_tile[k][column_of(j * column_run)]);
-      EACH(i, own_rows) EACH(j, own_columns) sums[i][j] += a[i / row_run][i % row_run] * b[j / column_run][j % column_run];
+      EACH(i, own_rows)
+      EACH(j, own_columns) sums[i][j] += a[i / row_run][i % row_run] * b[j / column_run][j % column_run];
     }
   }
 

@@ -26,12 +26,14 @@ INLINE void multiply_stage(Sums& sums, const Stage& stage, const Warp& warp) {
   constexpr int own_depth = tile_depth / slices;
   const int lane = warp.lane, depth = warp.slice * own_depth;
   const u32 a_start = shared_address(&stage.a[warp.down * warp_rows + lane % 16][depth + lane / 16 * 8]);
-  const u32 b_start = shared_address(&stage.b[warp.across * warp_columns + lane / 16 * 8 + lane % 8][depth + lane / 8 % 2 * 8]);
+  const u32 b_start =
+      shared_address(&stage.b[warp.across * warp_columns + lane / 16 * 8 + lane % 8][depth + lane / 8 % 2 * 8]);
   EACH(k, own_depth / 16) {
     Fragment a[warp_rows / 16], b[warp_columns / 16];
     EACH(i, warp_rows / 16) a[i] = load_fragment(a_start + (i * pitch + k) * 32);
     EACH(j, warp_columns / 16) b[j] = load_fragment(b_start + (j * pitch + k) * 32);
-    EACH(i, warp_rows / 16) EACH(j, warp_columns / 8) multiply_add(sums[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+    EACH(i, warp_rows / 16)
+    EACH(j, warp_columns / 8) multiply_add(sums[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
   }
 }
 
@@ -69,7 +71,9 @@ INLINE void run(const Problem& p) {
   const int steps = ceil_div(p.depth(), tile_depth);
 
   const auto into = [&](auto& rows) {
-    return [&](int, int row, const f16* from, bool exists) { start_copy<read_width>(&rows[row][reader.depth_in_tile], from, exists); };
+    return [&](int, int row, const f16* from, bool exists) {
+      start_copy<read_width>(&rows[row][reader.depth_in_tile], from, exists);
+    };
   };
   if (!b_fixed) wait_for_previous_kernel();
   EACH(step, stages - 1) {

@@ -1,5 +1,5 @@
-// What the FMA and mma.sync families share: `batches` products of a[rows, depth] and the transpose of b[columns, depth].
-// In a convolution, a row of `a` is the pixels under one window, and a batch is a group.
+// What the FMA and mma.sync families share: `batches` products of a[rows, depth] and the transpose of b[columns,
+// depth]. In a convolution, a row of `a` is the pixels under one window, and a batch is a group.
 #pragma once
 #include "functions.cuh"
 #include "window.cuh"
@@ -41,7 +41,8 @@ struct Reader {
         a_offsets[i] = p.a_offset(batch, row);
       }
     }
-    EACH(i, b_reads) b_offsets[i] = p.b_offset(batch, lesser(tile.column + first_row + i * rows_at_once, p.columns() - 1));
+    EACH(i, b_reads)
+    b_offsets[i] = p.b_offset(batch, lesser(tile.column + first_row + i * rows_at_once, p.columns() - 1));
   }
 
   /// Calls `read(i, row in the tile, address, whether the elements exist)`; those that do not are zero.
@@ -77,7 +78,8 @@ struct Reader {
 
 /// The epilogue, for `write_width` sums. Batches lie under one another in the result, and groups side by side.
 template <typename Problem>
-INLINE void write_sums(const Problem& p, const Tile& tile, int row_in_tile, int column_in_tile, Pack<Wide<Element>, write_width> sums) {
+INLINE void write_sums(const Problem& p, const Tile& tile, int row_in_tile, int column_in_tile,
+                       Pack<Wide<Element>, write_width> sums) {
   Index row = tile.row + row_in_tile, column = tile.column + column_in_tile, pitch = p.columns();
   if (row >= p.rows() || column >= p.columns()) return;
   if (axes > 0) {

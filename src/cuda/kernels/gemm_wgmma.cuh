@@ -1,8 +1,8 @@
 // Matrix products and convolutions on sm_90a: result[rows, columns] = a[rows, depth] times the transpose of
 // b[columns, depth]. With `axes` > 0 the copy engine gathers `a` from an image, one tap at a time.
 //
-// One thread, the producer, fills a ring of stages. A team of `groups` warp groups drains it, each group summing `slabs`
-// slabs of 64 rows. A block goes on to further tiles, and there are three ways to share the work:
+// One thread, the producer, fills a ring of stages. A team of `groups` warp groups drains it, each group summing
+// `slabs` slabs of 64 rows. A block goes on to further tiles, and there are three ways to share the work:
 //   - Two `teams` take turns, so that one's epilogue overlaps the other's products.
 //   - A `pair` of blocks takes neighbouring rows. Each loads half of b's tile into both.
 //   - `split` blocks share the depth of a single tile, and send their sums to the first.
@@ -54,7 +54,7 @@ struct Block {
   int rank = blockIdx.x % cluster;
   int first_tile = blockIdx.x / cluster;
   int tile_stride = gridDim.x / cluster;
-  int first_step = split > 1 ? rank * p.steps / split : 0;
+  int first_step = split > 1 ? rank* p.steps / split : 0;
   int steps = split > 1 ? (rank + 1) * p.steps / split - first_step : p.steps;
 
   INLINE int row_of(u32 tile) const { return (tile / p.tiles_across * pair + (pair > 1 ? rank : 0)) * tile_rows; }
@@ -121,7 +121,8 @@ INLINE void produce(const Block<Problem>& block) {
     const u32 to = block.memory + stage * stage_bytes + a_bytes;
     block.full[stage].arrive_expecting(a_bytes + b_bytes);
     if constexpr (pair > 1) {
-      multicast_tile(to + block.rank * (b_bytes / 2), block.full[stage], p.b, depth, column + block.rank * (tile_columns / 2), 3);
+      multicast_tile(to + block.rank * (b_bytes / 2), block.full[stage], p.b, depth,
+                     column + block.rank * (tile_columns / 2), 3);
     } else {
       load_tile(to, block.full[stage], p.b, depth, column);
     }
@@ -146,7 +147,9 @@ INLINE void produce(const Block<Problem>& block) {
     int origin[axes > 0 ? axes : 1];
     u32 image = row;
     if constexpr (axes > 0) {
-      EACH(axis, axes) origin[axis] = image % p.output_size(axis) * p.stride(axis) - p.pad(axis), image /= p.output_size(axis);
+      EACH(axis, axes)
+      origin[axis] = image % p.output_size(axis) * p.stride(axis) - p.pad(axis),
+      image /= p.output_size(axis);
     }
     if (tile == block.first_tile) wait_for_previous_kernel();
 
@@ -199,7 +202,8 @@ struct Consumer {
         wait_for_store_reads();
         block.input_landed[index].arrive_expecting(passing_bytes);
         EACH(chunk, chunks) {
-          load_tile(passing + chunk * chunk_bytes, block.input_landed[index], p.passed_input, column + chunk * chunk_columns, row);
+          load_tile(passing + chunk * chunk_bytes, block.input_landed[index], p.passed_input,
+                    column + chunk * chunk_columns, row);
         }
       }
       __syncwarp();
@@ -217,7 +221,8 @@ struct Consumer {
       block.full[ring.stage].wait(ring.parity);
       begin_products();
       // Descriptors count in units of 16 bytes.
-      EACH(k, tile_depth / 16) EACH(slab, slabs) start_product(sums[slab], a + slab * 4 * row_bytes + 2 * k, b + 2 * k, step > 0 || k > 0);
+      EACH(k, tile_depth / 16)
+      EACH(slab, slabs) start_product(sums[slab], a + slab * 4 * row_bytes + 2 * k, b + 2 * k, step > 0 || k > 0);
       end_product_group();
       wait_for_products<1>();
       step == 0 ? after_first_step() : release(previous);
@@ -236,7 +241,8 @@ struct Consumer {
   INLINE void send_partial(const Sums& sums) const {
     EACH(slab, slabs) EACH(j, tile_columns / 8) {
       const auto bits = [&](int e) { return __float_as_uint(sums[slab][4 * j + e]); };
-      send(0, block.memory + partial_at(block.rank, slab, j), block.partials_landed, bits(0), bits(1), bits(2), bits(3));
+      send(0, block.memory + partial_at(block.rank, slab, j), block.partials_landed, bits(0), bits(1), bits(2),
+           bits(3));
     }
   }
 
@@ -278,13 +284,15 @@ struct Consumer {
       Pack<f32, 2> bias[2];
       EACH(half, 2) bias[half] = load<2>(biases + 16 * j + 8 * half + lane % 4 * 2);
       EACH(slab, slabs) {
-        const int in_chunk = (slab * 64 + warp_row + lane % 16) * chunk_columns + 16 * j % chunk_columns + lane / 16 * 8;
+        const int in_chunk =
+            (slab * 64 + warp_row + lane % 16) * chunk_columns + 16 * j % chunk_columns + lane / 16 * 8;
         const u32 address = passing + 16 * j / chunk_columns * chunk_bytes + swizzled<2 * chunk_columns>(2 * in_chunk);
         Fragment fragment = passes_input ? load_fragment(address) : Fragment{};
         EACH(i, 4) {
           const f32* own = sums[slab] + 8 * j + 2 * i;
-          fragment[i] = finish_pair(row + slab * 64 + warp_row + i % 2 * 8 + lane / 4, column + 16 * j + i / 2 * 8 + lane % 4 * 2,
-                                    {own[0] + bias[i / 2][0], own[1] + bias[i / 2][1]}, fragment[i]);
+          fragment[i] =
+              finish_pair(row + slab * 64 + warp_row + i % 2 * 8 + lane / 4, column + 16 * j + i / 2 * 8 + lane % 4 * 2,
+                          {own[0] + bias[i / 2][0], own[1] + bias[i / 2][1]}, fragment[i]);
         }
         if (passes_output) store_fragment(address, fragment);
       }
@@ -293,7 +301,8 @@ struct Consumer {
     sync_group();
     if constexpr (passes_output) {
       if (thread == 0) {
-        EACH(chunk, chunks) store_tile(p.passed_output, column + chunk * chunk_columns, row, passing + chunk * chunk_bytes);
+        EACH(chunk, chunks)
+        store_tile(p.passed_output, column + chunk * chunk_columns, row, passing + chunk * chunk_bytes);
         end_store_group();
       }
     }
@@ -304,7 +313,8 @@ struct Consumer {
     if (!bias_fixed) wait_for_previous_kernel();
     if (team > 0) ring.skip(block.steps);
     int round = 0;
-    for (int tile = block.first_tile + team * block.tile_stride; tile < p.tiles; tile += teams * block.tile_stride, ++round) {
+    for (int tile = block.first_tile + team * block.tile_stride; tile < p.tiles;
+         tile += teams * block.tile_stride, ++round) {
       const int row = block.row_of(tile) + index % groups * group_rows, column = block.column_of(tile);
       f32 bias[own_biases];
       EACH(i, own_biases) bias[i] = p.bias(lesser(column + 128 * i + thread, p.columns - 1))[0];
@@ -316,8 +326,13 @@ struct Consumer {
       if (teams > 1 && tile != block.first_tile) sync_threads(turn_of(team), 128 * consumers);
       Sums sums;
       multiply(
-          sums, [&] { if (!request_early) request_input(row, column); },
-          [&] { if (teams > 1 && tile + block.tile_stride < p.tiles) signal_threads(turn_of(1 - team), 128 * consumers); });
+          sums,
+          [&] {
+            if (!request_early) request_input(row, column);
+          },
+          [&] {
+            if (teams > 1 && tile + block.tile_stride < p.tiles) signal_threads(turn_of(1 - team), 128 * consumers);
+          });
       if (teams > 1) ring.skip(block.steps);
       if (split > 1 && block.rank > 0) return send_partial(sums);
 

@@ -11,7 +11,9 @@ INLINE u32 in_block(u32 address, u32 rank) {
 }
 
 INLINE void sync_threads(int name, int count) { asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(count) : "memory"); }
-INLINE void signal_threads(int name, int count) { asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(count) : "memory"); }
+INLINE void signal_threads(int name, int count) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(count) : "memory");
+}
 
 /// Makes this thread's writes to shared memory visible to the copy engine and the tensor cores.
 INLINE void publish_to_async_units() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
@@ -40,15 +42,20 @@ struct Barrier {
 
   /// Waits for the end of the latest phase of this parity.
   INLINE void wait(int parity) const {
-    asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }"
-                 ::"r"(address), "r"(parity) : "memory");
+    asm volatile(
+        "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }" ::"r"(
+            address),
+        "r"(parity)
+        : "memory");
   }
 };
 
 /// Writes 16 bytes into a block of the cluster, and counts them on its barrier.
 INLINE void send(u32 rank, u32 to, Barrier barrier, u32 a, u32 b, u32 c, u32 d) {
-  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, %5}, [%1];"
-               ::"r"(in_block(to, rank)), "r"(in_block(barrier.address, rank)), "r"(a), "r"(b), "r"(c), "r"(d) : "memory");
+  asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(
+                   in_block(to, rank)),
+               "r"(in_block(barrier.address, rank)), "r"(a), "r"(b), "r"(c), "r"(d)
+               : "memory");
 }
 
 INLINE void prefetch_map(const TensorMap* map) { asm volatile("prefetch.tensormap [%0];" ::"l"(map)); }
@@ -58,37 +65,46 @@ INLINE void prefetch_tile(const TensorMap* map, int x, int y) {
 }
 
 INLINE void load_tile(u32 to, Barrier barrier, const TensorMap* map, int x, int y) {
-  asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%2, {%3, %4}], [%1];"
-               ::"r"(to), "r"(barrier.address), "l"(map), "r"(x), "r"(y) : "memory");
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%2, {%3, %4}], [%1];" ::"r"(
+          to),
+      "r"(barrier.address), "l"(map), "r"(x), "r"(y)
+      : "memory");
 }
 
 /// Loads into the same place of each block in the mask.
 INLINE void multicast_tile(u32 to, Barrier barrier, const TensorMap* map, int x, int y, u16 blocks) {
-  asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
-               " [%0], [%2, {%3, %4}], [%1], %5;"
-               ::"r"(to), "r"(barrier.address), "l"(map), "r"(x), "r"(y), "h"(blocks) : "memory");
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%2, {%3, %4}], [%1], %5;" ::"r"(to),
+      "r"(barrier.address), "l"(map), "r"(x), "r"(y), "h"(blocks)
+      : "memory");
 }
 
 /// Loads one tap's pixels of consecutive windows, the first of which starts at `origin`. Axes are innermost first.
 template <int axes>
-INLINE void load_pixels(u32 to, Barrier barrier, const TensorMap* map, int channel, const int (&origin)[axes], int image,
-                        const int (&reach)[axes]) {
+INLINE void load_pixels(u32 to, Barrier barrier, const TensorMap* map, int channel, const int (&origin)[axes],
+                        int image, const int (&reach)[axes]) {
 #define IM2COL(rank) "cp.async.bulk.tensor." rank ".shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%0], "
 #define COMMON "r"(to), "r"(barrier.address), "l"(map), "r"(channel), "r"(image), "r"(origin[0]), "h"(u16(reach[0]))
   if constexpr (axes == 1) {
     asm volatile(IM2COL("3d") "[%2, {%3, %5, %4}], [%1], {%6};" ::COMMON : "memory");
   } else if constexpr (axes == 2) {
-    asm volatile(IM2COL("4d") "[%2, {%3, %5, %7, %4}], [%1], {%6, %8};" ::COMMON, "r"(origin[1]), "h"(u16(reach[1])) : "memory");
+    asm volatile(IM2COL("4d") "[%2, {%3, %5, %7, %4}], [%1], {%6, %8};" ::COMMON, "r"(origin[1]), "h"(u16(reach[1]))
+                 : "memory");
   } else {
-    asm volatile(IM2COL("5d") "[%2, {%3, %5, %7, %9, %4}], [%1], {%6, %8, %10};"
-                 ::COMMON, "r"(origin[1]), "h"(u16(reach[1])), "r"(origin[2]), "h"(u16(reach[2])) : "memory");
+    asm volatile(IM2COL("5d") "[%2, {%3, %5, %7, %9, %4}], [%1], {%6, %8, %10};" ::COMMON, "r"(origin[1]),
+                 "h"(u16(reach[1])), "r"(origin[2]), "h"(u16(reach[2]))
+                 : "memory");
   }
 #undef COMMON
 #undef IM2COL
 }
 
 INLINE void store_tile(const TensorMap* map, int x, int y, u32 from) {
-  asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%2, %3}], [%1];" ::"l"(map), "r"(from), "r"(x), "r"(y) : "memory");
+  asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%2, %3}], [%1];" ::"l"(map), "r"(from),
+               "r"(x), "r"(y)
+               : "memory");
 }
 INLINE void end_store_group() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 /// Waits until this thread's stores have read their shared memory.
@@ -102,6 +118,7 @@ INLINE u32 swizzled(u32 offset) {
 
 /// The reverse of `load_fragment`.
 INLINE void store_fragment(u32 address, const Pack<u32, 4>& f) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
-               ::"r"(address), "r"(f[0]), "r"(f[1]), "r"(f[2]), "r"(f[3]) : "memory");
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(address), "r"(f[0]), "r"(f[1]),
+               "r"(f[2]), "r"(f[3])
+               : "memory");
 }

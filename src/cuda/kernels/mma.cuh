@@ -9,21 +9,27 @@ using Fragment = Pack<u32, 4>;
 INLINE Fragment load_fragment(u32 address) {
   Fragment f;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(f[0]), "=r"(f[1]), "=r"(f[2]), "=r"(f[3]) : "r"(address) : "memory");
+               : "=r"(f[0]), "=r"(f[1]), "=r"(f[2]), "=r"(f[3])
+               : "r"(address)
+               : "memory");
   return f;
 }
 
 INLINE Fragment load_fragment_transposed(u32 address) {
   Fragment f;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(f[0]), "=r"(f[1]), "=r"(f[2]), "=r"(f[3]) : "r"(address) : "memory");
+               : "=r"(f[0]), "=r"(f[1]), "=r"(f[2]), "=r"(f[3])
+               : "r"(address)
+               : "memory");
   return f;
 }
 
-/// sums[16x8] += a[16x16] b[16x8]. Lane l holds columns 2 * (l % 4) and the next, of row l / 4 and then of 8 rows lower.
+/// sums[16x8] += a[16x16] b[16x8]. Lane l holds columns 2 * (l % 4) and the next, of row l / 4 and then of 8 rows
+/// lower.
 INLINE void multiply_add(f32 (&sums)[4], const Fragment& a, u32 b_low, u32 b_high) {
 #if __CUDA_ARCH__ >= 800
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
+      "%3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_low), "r"(b_high));
 #else
@@ -41,10 +47,14 @@ template <int N>
 INLINE void start_copy(f16* to, const f16* from, bool exists) {
 #if __CUDA_ARCH__ >= 800
   if constexpr (N == 8) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(exists ? 16 : 0) : "memory");
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
+                 "r"(exists ? 16 : 0)
+                 : "memory");
     return;
   } else if constexpr (N > 1) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(to)), "l"(from), "n"(2 * N), "r"(exists ? 2 * N : 0) : "memory");
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(to)), "l"(from), "n"(2 * N),
+                 "r"(exists ? 2 * N : 0)
+                 : "memory");
     return;
   }
 #endif

@@ -16,19 +16,37 @@ using i64 = long long;
 using u64 = unsigned long long;
 using f32 = float;
 using f64 = double;
-struct f16 { u16 bits; };
-struct bf16 { u16 bits; };
+struct f16 {
+  u16 bits;
+};
+struct bf16 {
+  u16 bits;
+};
 
-struct alignas(64) TensorMap { u64 opaque[16]; };
+struct alignas(64) TensorMap {
+  u64 opaque[16];
+};
 
-template <typename A, typename B> constexpr bool same = false;
-template <typename A> constexpr bool same<A, A> = true;
+template <typename A, typename B>
+constexpr bool same = false;
+template <typename A>
+constexpr bool same<A, A> = true;
 
-template <typename T> struct Widened { using Type = T; };
-template <> struct Widened<f16> { using Type = f32; };
-template <> struct Widened<bf16> { using Type = f32; };
+template <typename T>
+struct Widened {
+  using Type = T;
+};
+template <>
+struct Widened<f16> {
+  using Type = f32;
+};
+template <>
+struct Widened<bf16> {
+  using Type = f32;
+};
 /// The type that arithmetic on T is done in.
-template <typename T> using Wide = typename Widened<T>::Type;
+template <typename T>
+using Wide = typename Widened<T>::Type;
 
 template <typename To, typename From>
 INLINE To bit_cast(const From& from) {
@@ -38,11 +56,20 @@ INLINE To bit_cast(const From& from) {
   return to;
 }
 
-template <typename T> INLINE constexpr T ceil_div(T a, int b) { return (a + b - 1) / b; }
-template <typename T> INLINE constexpr T lesser(T a, T b) { return b < a ? b : a; }
+template <typename T>
+INLINE constexpr T ceil_div(T a, int b) {
+  return (a + b - 1) / b;
+}
+template <typename T>
+INLINE constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
 INLINE f32 infinity() { return __int_as_float(0x7f800000); }
 
-template <typename T> INLINE T widen(T x) { return x; }
+template <typename T>
+INLINE T widen(T x) {
+  return x;
+}
 INLINE f32 widen(bf16 x) { return __uint_as_float(u32(x.bits) << 16); }
 INLINE f32 widen(f16 x) {
   f32 wide;
@@ -96,11 +123,26 @@ INLINE Pack<f32, 2> from_f16_pair(u32 pair) {
   return {widen(low), widen(high)};
 }
 
-template <int bytes> struct WordOf { using Type = uint4; };
-template <> struct WordOf<8> { using Type = uint2; };
-template <> struct WordOf<4> { using Type = u32; };
-template <> struct WordOf<2> { using Type = u16; };
-template <> struct WordOf<1> { using Type = u8; };
+template <int bytes>
+struct WordOf {
+  using Type = uint4;
+};
+template <>
+struct WordOf<8> {
+  using Type = uint2;
+};
+template <>
+struct WordOf<4> {
+  using Type = u32;
+};
+template <>
+struct WordOf<2> {
+  using Type = u16;
+};
+template <>
+struct WordOf<1> {
+  using Type = u8;
+};
 
 /// N elements as they lie in memory, in the fewest loads. They must be aligned to their size, or to 16 bytes.
 template <typename T, int N>
@@ -172,7 +214,8 @@ INLINE u32 shared_address(const void* pointer) {
 }
 
 // From sm_90 on, a kernel starts while the one before it still runs. Until it has waited it may read only operands
-// that are fixed, and write nothing, since the arena reuses memory. Every block waits, or a later kernel could overtake.
+// that are fixed, and write nothing, since the arena reuses memory. Every block waits, or a later kernel could
+// overtake.
 INLINE void let_next_kernel_start() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");

@@ -11,7 +11,7 @@ constexpr int warps = threads / 32;
 constexpr int gate_pairs = ceil_div(gates, 2);
 constexpr int depth_steps = ceil_div(unit_count, 32) * 2;
 constexpr int spilled_steps = depth_steps - steps_in_registers;
-constexpr int state_rows = 8 * warps * cluster > 16 * depth_steps ? 8 * warps * cluster : 16 * depth_steps;
+constexpr int state_rows = 8 * warps * cluster > 16 * depth_steps ? 8 * warps* cluster : 16 * depth_steps;
 /// How many steps ahead the input is read, to hide the time that memory takes. Even, as the state has two buffers.
 constexpr int lookahead = 2;
 
@@ -53,7 +53,9 @@ struct Weights {
       const Fragment b = load_fragment_transposed(state + (32 * j + threadIdx.x % 32) * 16);
       EACH(chain, 2) EACH(pair, gate_pairs) {
         const int k = 2 * j + chain;
-        const Fragment a = k < steps_in_registers ? kept[k][pair] : bit_cast<Fragment>(shared.spilled[k - steps_in_registers][pair][threadIdx.x]);
+        const Fragment a = k < steps_in_registers
+                               ? kept[k][pair]
+                               : bit_cast<Fragment>(shared.spilled[k - steps_in_registers][pair][threadIdx.x]);
         multiply_add(sums[chain][pair], a, b[2 * chain], b[2 * chain + 1]);
       }
     }
@@ -135,7 +137,8 @@ INLINE void run(const Problem& p) {
       }
       publish(buffer ^ 1);
       EACH(s, 2) {
-        if (exists[s]) *sequences[s].result(p, step, unit) = narrow<f16>(step < sequences[s].length ? states[s].hidden : 0);
+        if (exists[s])
+          *sequences[s].result(p, step, unit) = narrow<f16>(step < sequences[s].length ? states[s].hidden : 0);
       }
     }
   }

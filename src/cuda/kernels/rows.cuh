@@ -92,7 +92,9 @@ struct Row {
 
   template <typename Term>
   INLINE Values sum(Term term) const {
-    return fold(Value(0), [&](Value x, int lane, Index) { return term(x, lane); }, [](Value a, Value b) { return Exact::add(a, b); });
+    return fold(
+        Value(0), [&](Value x, int lane, Index) { return term(x, lane); },
+        [](Value a, Value b) { return Exact::add(a, b); });
   }
 
   template <typename Combine>

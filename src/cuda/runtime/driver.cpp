@@ -30,16 +30,19 @@ Driver::Driver() {
   const std::string name = text("the NVIDIA driver {} (for CUDA {})", library.path(), cuda_version_name(version));
   if (version != 0 && version < oldest_driver) fail(Fault::device, "{} is too old: install driver 450 or later", name);
   if (!entry_points.missing().empty()) {
-    fail(Fault::device, "{} lacks {}: install the driver again, and see that no other libcuda.so.1 is on LD_LIBRARY_PATH",
-         name, join(entry_points.missing()));
+    fail(Fault::device,
+         "{} lacks {}: install the driver again, and see that no other libcuda.so.1 is on LD_LIBRARY_PATH", name,
+         join(entry_points.missing()));
   }
 
   const Status status = cuInit(0);
   if (status == Status::no_device) {
-    fail(Fault::device, "{} sees no GPU: check CUDA_VISIBLE_DEVICES, and in a container that it was given the GPU", name);
+    fail(Fault::device, "{} sees no GPU: check CUDA_VISIBLE_DEVICES, and in a container that it was given the GPU",
+         name);
   }
   if (status == Status::driver_mismatch) {
-    fail(Fault::device, "{} does not match the kernel's module: restart the machine if the driver was just updated", name);
+    fail(Fault::device, "{} does not match the kernel's module: restart the machine if the driver was just updated",
+         name);
   }
   check(status, "start " + name);
 }

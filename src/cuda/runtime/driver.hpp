@@ -6,8 +6,8 @@
 #include <string_view>
 #include <type_traits>
 
-// The part of the CUDA driver's interface that Ingot uses, declared here so that building needs no toolkit. A test holds
-// it against cuda.h.
+// The part of the CUDA driver's interface that Ingot uses, declared here so that building needs no toolkit. A test
+// holds it against cuda.h.
 namespace ingot::cuda {
 
 using Handle = void*;
@@ -66,50 +66,53 @@ struct alignas(128) TensorMap {
 };
 
 // X(need, symbol, parameters...). All return a Status. Whatever is newer than CUDA 11.0 is optional.
-#define INGOT_DRIVER_FUNCTIONS(X) \
-  X(needed, cuInit, unsigned) \
-  X(needed, cuDriverGetVersion, int*) \
-  X(needed, cuGetErrorName, Status, const char**) \
-  X(needed, cuGetErrorString, Status, const char**) \
-  X(needed, cuDeviceGetCount, int*) \
-  X(needed, cuDeviceGet, int*, int) \
-  X(needed, cuDeviceGetName, char*, int, int) \
-  X(needed, cuDeviceGetAttribute, int*, DeviceAttribute, int) \
-  X(needed, cuDevicePrimaryCtxRetain, Handle*, int) \
-  X(needed, cuDevicePrimaryCtxRelease_v2, int) \
-  X(needed, cuCtxPushCurrent_v2, Handle) \
-  X(needed, cuCtxPopCurrent_v2, Handle*) \
-  X(needed, cuCtxSynchronize, void) \
-  X(needed, cuMemAlloc_v2, void**, size_t) \
-  X(needed, cuMemFree_v2, void*) \
-  X(needed, cuMemGetInfo_v2, size_t*, size_t*) \
-  X(needed, cuMemcpyHtoDAsync_v2, void*, const void*, size_t, Handle) \
-  X(needed, cuMemcpyDtoHAsync_v2, void*, const void*, size_t, Handle) \
-  X(needed, cuMemcpyDtoDAsync_v2, void*, const void*, size_t, Handle) \
-  X(needed, cuStreamCreate, Handle*, unsigned) \
-  X(needed, cuStreamDestroy_v2, Handle) \
-  X(needed, cuStreamSynchronize, Handle) \
-  X(needed, cuStreamIsCapturing, Handle, int*) \
-  X(needed, cuEventCreate, Handle*, unsigned) \
-  X(needed, cuEventDestroy_v2, Handle) \
-  X(needed, cuEventRecord, Handle, Handle) \
-  X(needed, cuEventElapsedTime, float*, Handle, Handle) \
-  X(needed, cuModuleLoadData, Handle*, const void*) \
-  X(needed, cuModuleUnload, Handle) \
-  X(needed, cuModuleGetFunction, Handle*, Handle, const char*) \
-  X(needed, cuFuncSetAttribute, Handle, FunctionAttribute, int) \
-  X(needed, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**) \
-  X(needed, cuGraphCreate, Handle*, unsigned) \
-  X(needed, cuGraphDestroy, Handle) \
-  X(needed, cuGraphAddKernelNode, Handle*, Handle, const Handle*, size_t, const KernelNode*) \
-  X(needed, cuGraphInstantiate_v2, Handle*, Handle, Handle*, char*, size_t) \
-  X(needed, cuGraphExecKernelNodeSetParams, Handle, Handle, const KernelNode*) \
-  X(needed, cuGraphExecDestroy, Handle) \
-  X(needed, cuGraphLaunch, Handle, Handle) \
-  X(optional, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**) \
-  X(optional, cuGraphAddDependencies_v2, Handle, const Handle*, const Handle*, const GraphEdge*, size_t) \
-  X(optional, cuTensorMapEncodeTiled, TensorMap*, int, uint32_t, void*, const uint64_t*, const uint64_t*, const uint32_t*, const uint32_t*, int, int, int, int) \
-  X(optional, cuTensorMapEncodeIm2col, TensorMap*, int, uint32_t, void*, const uint64_t*, const uint64_t*, const int*, const int*, uint32_t, uint32_t, const uint32_t*, int, int, int, int)
+#define INGOT_DRIVER_FUNCTIONS(X)                                                                                      \
+  X(needed, cuInit, unsigned)                                                                                          \
+  X(needed, cuDriverGetVersion, int*)                                                                                  \
+  X(needed, cuGetErrorName, Status, const char**)                                                                      \
+  X(needed, cuGetErrorString, Status, const char**)                                                                    \
+  X(needed, cuDeviceGetCount, int*)                                                                                    \
+  X(needed, cuDeviceGet, int*, int)                                                                                    \
+  X(needed, cuDeviceGetName, char*, int, int)                                                                          \
+  X(needed, cuDeviceGetAttribute, int*, DeviceAttribute, int)                                                          \
+  X(needed, cuDevicePrimaryCtxRetain, Handle*, int)                                                                    \
+  X(needed, cuDevicePrimaryCtxRelease_v2, int)                                                                         \
+  X(needed, cuCtxPushCurrent_v2, Handle)                                                                               \
+  X(needed, cuCtxPopCurrent_v2, Handle*)                                                                               \
+  X(needed, cuCtxSynchronize, void)                                                                                    \
+  X(needed, cuMemAlloc_v2, void**, size_t)                                                                             \
+  X(needed, cuMemFree_v2, void*)                                                                                       \
+  X(needed, cuMemGetInfo_v2, size_t*, size_t*)                                                                         \
+  X(needed, cuMemcpyHtoDAsync_v2, void*, const void*, size_t, Handle)                                                  \
+  X(needed, cuMemcpyDtoHAsync_v2, void*, const void*, size_t, Handle)                                                  \
+  X(needed, cuMemcpyDtoDAsync_v2, void*, const void*, size_t, Handle)                                                  \
+  X(needed, cuStreamCreate, Handle*, unsigned)                                                                         \
+  X(needed, cuStreamDestroy_v2, Handle)                                                                                \
+  X(needed, cuStreamSynchronize, Handle)                                                                               \
+  X(needed, cuStreamIsCapturing, Handle, int*)                                                                         \
+  X(needed, cuEventCreate, Handle*, unsigned)                                                                          \
+  X(needed, cuEventDestroy_v2, Handle)                                                                                 \
+  X(needed, cuEventRecord, Handle, Handle)                                                                             \
+  X(needed, cuEventElapsedTime, float*, Handle, Handle)                                                                \
+  X(needed, cuModuleLoadData, Handle*, const void*)                                                                    \
+  X(needed, cuModuleUnload, Handle)                                                                                    \
+  X(needed, cuModuleGetFunction, Handle*, Handle, const char*)                                                         \
+  X(needed, cuFuncSetAttribute, Handle, FunctionAttribute, int)                                                        \
+  X(needed, cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,      \
+    void**, void**)                                                                                                    \
+  X(needed, cuGraphCreate, Handle*, unsigned)                                                                          \
+  X(needed, cuGraphDestroy, Handle)                                                                                    \
+  X(needed, cuGraphAddKernelNode, Handle*, Handle, const Handle*, size_t, const KernelNode*)                           \
+  X(needed, cuGraphInstantiate_v2, Handle*, Handle, Handle*, char*, size_t)                                            \
+  X(needed, cuGraphExecKernelNodeSetParams, Handle, Handle, const KernelNode*)                                         \
+  X(needed, cuGraphExecDestroy, Handle)                                                                                \
+  X(needed, cuGraphLaunch, Handle, Handle)                                                                             \
+  X(optional, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)                                           \
+  X(optional, cuGraphAddDependencies_v2, Handle, const Handle*, const Handle*, const GraphEdge*, size_t)               \
+  X(optional, cuTensorMapEncodeTiled, TensorMap*, int, uint32_t, void*, const uint64_t*, const uint64_t*,              \
+    const uint32_t*, const uint32_t*, int, int, int, int)                                                              \
+  X(optional, cuTensorMapEncodeIm2col, TensorMap*, int, uint32_t, void*, const uint64_t*, const uint64_t*, const int*, \
+    const int*, uint32_t, uint32_t, const uint32_t*, int, int, int, int)
 
 struct Driver {
 #define INGOT_DECLARE(need, symbol, ...) Status (*symbol)(__VA_ARGS__) = nullptr;

@@ -65,7 +65,9 @@ Resource Gpu::allocate(int64_t bytes) {
     size_t free = 0;
     size_t total = 0;
     driver_.cuMemGetInfo_v2(&free, &total);
-    fail(Fault::memory, "{} is out of memory: {} MiB more are needed, and {} of its {} MiB are free. Use a smaller batch or a lower precision",
+    fail(Fault::memory,
+         "{} is out of memory: {} MiB more are needed, and {} of its {} MiB are free. Use a smaller batch or a lower "
+         "precision",
          name_, (bytes >> 20) + 1, free >> 20, total >> 20);
   }
   driver_.check(status, "allocate GPU memory");
@@ -91,13 +93,15 @@ Resource Gpu::load(const Kernel& kernel) {
   const Resource owner = own(module, driver_.cuModuleUnload, true);
   Handle function = nullptr;
   driver_.check(driver_.cuModuleGetFunction(&function, module, kernel.name.c_str()), action);
-  driver_.check(driver_.cuFuncSetAttribute(function, FunctionAttribute::most_dynamic_shared_bytes, kernel.shared_bytes), action);
+  driver_.check(driver_.cuFuncSetAttribute(function, FunctionAttribute::most_dynamic_shared_bytes, kernel.shared_bytes),
+                action);
   Resource loaded(owner, function);
   functions_[key] = loaded;
   return loaded;
 }
 
-std::vector<double> Gpu::time(int count, Handle stream, const std::function<void(int)>& enqueue, const std::function<void()>& prepare) {
+std::vector<double> Gpu::time(int count, Handle stream, const std::function<void(int)>& enqueue,
+                              const std::function<void()>& prepare) {
   const Scope scope(*this);
   std::vector<Resource> events;
   for (int i = 0; i < 2 * count; ++i) {
@@ -116,7 +120,8 @@ std::vector<double> Gpu::time(int count, Handle stream, const std::function<void
   std::vector<double> times;
   for (int i = 0; i < count; ++i) {
     float milliseconds = 0;
-    driver_.check(driver_.cuEventElapsedTime(&milliseconds, events[2 * i].get(), events[2 * i + 1].get()), "read an event");
+    driver_.check(driver_.cuEventElapsedTime(&milliseconds, events[2 * i].get(), events[2 * i + 1].get()),
+                  "read an event");
     times.push_back(milliseconds);
   }
   return times;

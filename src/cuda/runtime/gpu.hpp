@@ -47,7 +47,8 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
 
   /// Calls `enqueue(i)` for each i below `count`, waits, and returns the milliseconds that each one's work took.
   /// `prepare` comes before each, and is not timed.
-  std::vector<double> time(int count, Handle stream, const std::function<void(int)>& enqueue, const std::function<void()>& prepare = {});
+  std::vector<double> time(int count, Handle stream, const std::function<void(int)>& enqueue,
+                           const std::function<void()>& prepare = {});
 
  private:
   /// `once_idle` is for what running kernels may still use.

@@ -20,7 +20,8 @@ BoundLaunch::BoundLaunch(const Driver& driver, const Launch& launch, Resource fu
   for (size_t axis = 0; axis < grid_.size(); ++axis) {
     const int64_t blocks = launch.grid[axis].evaluate(bindings);
     if (blocks > std::numeric_limits<int32_t>::max()) {
-      fail(Fault::unsupported, "the kernel {} would need {} blocks, more than a GPU takes", launch.kernel->name, blocks);
+      fail(Fault::unsupported, "the kernel {} would need {} blocks, more than a GPU takes", launch.kernel->name,
+           blocks);
     }
     grid_[axis] = blocks;
   }
@@ -71,13 +72,14 @@ void BoundLaunch::encode(TensorMap& map, const MapSettings& settings, uint64_t a
   // The driver numbers swizzles of 32, 64 and 128 bytes as 1, 2 and 3.
   const int swizzle = std::bit_width(static_cast<unsigned>(recipe.swizzle_bytes / 32));
   void* start = std::bit_cast<void*>(address);
-  const Status status =
-      settings.lower_corner.empty()
-          ? driver_->cuTensorMapEncodeTiled(&map, TensorMap::f16, rank, start, settings.sizes.data(), settings.strides.data(),
-                                            box.data(), steps.data(), 0, swizzle, TensorMap::promote_to_128_bytes, 0)
-          : driver_->cuTensorMapEncodeIm2col(&map, TensorMap::f16, rank, start, settings.sizes.data(), settings.strides.data(),
-                                             settings.lower_corner.data(), settings.upper_corner.data(), box[0], box[1],
-                                             steps.data(), 0, swizzle, TensorMap::promote_to_128_bytes, 0);
+  const Status status = settings.lower_corner.empty()
+                            ? driver_->cuTensorMapEncodeTiled(&map, TensorMap::f16, rank, start, settings.sizes.data(),
+                                                              settings.strides.data(), box.data(), steps.data(), 0,
+                                                              swizzle, TensorMap::promote_to_128_bytes, 0)
+                            : driver_->cuTensorMapEncodeIm2col(
+                                  &map, TensorMap::f16, rank, start, settings.sizes.data(), settings.strides.data(),
+                                  settings.lower_corner.data(), settings.upper_corner.data(), box[0], box[1],
+                                  steps.data(), 0, swizzle, TensorMap::promote_to_128_bytes, 0);
   driver_->check(status, "describe a tensor to the copy engine");
 
   // Drivers up to CUDA 13.1 set a bit that is wrong for tensors under 128 KiB.
@@ -91,8 +93,12 @@ KernelNode BoundLaunch::describe() {
     arguments_[i] = slots_[i].map >= 0 ? static_cast<void*>(&maps_[slots_[i].map]) : &slots_[i].word;
   }
   const Kernel& kernel = *launch_->kernel;
-  return {function_.get(), {grid_[0], grid_[1], grid_[2]}, {static_cast<unsigned>(kernel.threads), 1, 1},
-          static_cast<unsigned>(kernel.shared_bytes), arguments_.data(), nullptr};
+  return {function_.get(),
+          {grid_[0], grid_[1], grid_[2]},
+          {static_cast<unsigned>(kernel.threads), 1, 1},
+          static_cast<unsigned>(kernel.shared_bytes),
+          arguments_.data(),
+          nullptr};
 }
 
 void BoundLaunch::enqueue(Handle stream, bool after_ours) {
@@ -100,11 +106,12 @@ void BoundLaunch::enqueue(Handle stream, bool after_ours) {
   Status status = Status::success;
   if (after_ours && overlaps() && driver_->cuLaunchKernelEx != nullptr) {
     LaunchAttribute attribute = {LaunchAttribute::overlap, {1}};
-    const LaunchConfig config = {{grid_[0], grid_[1], grid_[2]}, {node.block[0], 1, 1}, node.shared_bytes, stream, &attribute, 1};
+    const LaunchConfig config = {
+        {grid_[0], grid_[1], grid_[2]}, {node.block[0], 1, 1}, node.shared_bytes, stream, &attribute, 1};
     status = driver_->cuLaunchKernelEx(&config, node.function, node.arguments, nullptr);
   } else {
-    status = driver_->cuLaunchKernel(node.function, grid_[0], grid_[1], grid_[2], node.block[0], 1, 1, node.shared_bytes,
-                                     stream, node.arguments, nullptr);
+    status = driver_->cuLaunchKernel(node.function, grid_[0], grid_[1], grid_[2], node.block[0], 1, 1,
+                                     node.shared_bytes, stream, node.arguments, nullptr);
   }
   if (status != Status::success) driver_->check(status, "launch the kernel " + quote(launch_->kernel->name));
 }
@@ -122,7 +129,9 @@ LaunchGraph::LaunchGraph(Gpu& gpu, std::span<BoundLaunch> launches) : driver_(&g
     const size_t plain_edges = previous != nullptr && !overlapped ? 1 : 0;
     const KernelNode description = launch.describe();
     Handle node = nullptr;
-    driver_->check(driver_->cuGraphAddKernelNode(&node, graph, plain_edges > 0 ? previous : nullptr, plain_edges, &description), action);
+    driver_->check(
+        driver_->cuGraphAddKernelNode(&node, graph, plain_edges > 0 ? previous : nullptr, plain_edges, &description),
+        action);
     if (overlapped) {
       const GraphEdge edge = {.from_port = GraphEdge::programmatic, .type = GraphEdge::programmatic};
       driver_->check(driver_->cuGraphAddDependencies_v2(graph, previous, &node, &edge, 1), action);
@@ -137,7 +146,8 @@ LaunchGraph::LaunchGraph(Gpu& gpu, std::span<BoundLaunch> launches) : driver_(&g
 
 void LaunchGraph::update(size_t position, BoundLaunch& launch) {
   const KernelNode description = launch.describe();
-  driver_->check(driver_->cuGraphExecKernelNodeSetParams(executable_.get(), nodes_[position], &description), "update a CUDA graph");
+  driver_->check(driver_->cuGraphExecKernelNodeSetParams(executable_.get(), nodes_[position], &description),
+                 "update a CUDA graph");
 }
 
 void LaunchGraph::enqueue(Handle stream) const {

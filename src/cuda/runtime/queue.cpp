@@ -32,7 +32,8 @@ class LoadedRoutine final : public LoadedTask {
 /// The launches of a stretch of calls, for one set of sizes.
 class Stretch {
  public:
-  Stretch(Gpu& gpu, const void* site, std::span<const Call> calls, const Bindings& bindings) : site_(site), bindings_(bindings) {
+  Stretch(Gpu& gpu, const void* site, std::span<const Call> calls, const Bindings& bindings)
+      : site_(site), bindings_(bindings) {
     for (size_t call = 0; call < calls.size(); ++call) {
       for (const Launch& launch : static_cast<const LoadedRoutine&>(*calls[call].task).variant_for(bindings).launches) {
         BoundLaunch bound(gpu.driver(), launch, gpu.load(*launch.kernel), bindings);
@@ -92,7 +93,8 @@ class GraphQueue final : public Queue {
 
   void run(const void* site, std::span<const Call> calls, const Bindings& bindings, Stream stream) override {
     const Gpu::Scope scope(*gpu_);
-    const auto found = std::find_if(recent_.begin(), recent_.end(), [&](const Stretch& known) { return known.serves(site, bindings); });
+    const auto found = std::find_if(recent_.begin(), recent_.end(),
+                                    [&](const Stretch& known) { return known.serves(site, bindings); });
     if (found == recent_.end()) {
       recent_.emplace_front(*gpu_, site, calls, bindings);
       if (recent_.size() > most_stretches) recent_.pop_back();
@@ -126,7 +128,9 @@ class GraphQueue final : public Queue {
 
 }  // namespace
 
-std::unique_ptr<LoadedTask> load_routine(Gpu& gpu, const Routine& routine) { return std::make_unique<LoadedRoutine>(gpu, routine); }
+std::unique_ptr<LoadedTask> load_routine(Gpu& gpu, const Routine& routine) {
+  return std::make_unique<LoadedRoutine>(gpu, routine);
+}
 
 std::unique_ptr<Queue> make_queue(std::shared_ptr<Gpu> gpu) { return std::make_unique<GraphQueue>(std::move(gpu)); }
 

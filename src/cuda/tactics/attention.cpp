@@ -19,9 +19,12 @@ struct AttentionConfig {
 
   int tile_queries() const { return 16 * slabs * warps; }
   int registers() const { return 40 + slabs * (key_size / 4 + value_size / 2 + tile_keys * 3 / 4); }
-  int shared_bytes() const { return 2 * (tile_queries() * (std::max(key_size, value_size) + 8) + 2 * tile_keys * (key_size + value_size + 16)); }
+  int shared_bytes() const {
+    return 2 * (tile_queries() * (std::max(key_size, value_size) + 8) + 2 * tile_keys * (key_size + value_size + 16));
+  }
   int resident(const Architecture& gpu) const {
-    return std::min(gpu.shared_bytes / (shared_bytes() + 1024), 512 / std::min(registers(), 255) * 4 / static_cast<int>(divide_up(warps, 4) * 4));
+    return std::min(gpu.shared_bytes / (shared_bytes() + 1024),
+                    512 / std::min(registers(), 255) * 4 / static_cast<int>(divide_up(warps, 4) * 4));
   }
 };
 
@@ -61,33 +64,42 @@ Program write_attention(const Job& job, const AttentionConfig& config, Indices i
   if (masked) {
     write_accessor(source, "mask", operands[3], mask_width);
     ElementWriter prefetch(source, 1);
-    prefetch.finish_prefetching("prefetch_mask", operands[3], coordinate_parameters(prefetch, operands[3].shape()), false);
+    prefetch.finish_prefetching("prefetch_mask", operands[3], coordinate_parameters(prefetch, operands[3].shape()),
+                                false);
   }
-  return source.finish(block_count(job, config), {32 * config.warps, config.shared_bytes(), config.resident(job.architecture)});
+  return source.finish(block_count(job, config),
+                       {32 * config.warps, config.shared_bytes(), config.resident(job.architecture)});
 }
 
 double estimate(const Job& job, const AttentionConfig& config) {
   const int64_t keys = job.likely(job.anchor->inputs[1].size(1));
   const auto steps = static_cast<double>(divide_up(keys, config.tile_keys));
   const double sizes = config.key_size + config.value_size;
-  const double warp_cycles = static_cast<double>(keys) * (config.slabs * (sizes / 16 + 2.5) + sizes / 32) + steps * config.slabs * 80;
+  const double warp_cycles =
+      static_cast<double>(keys) * (config.slabs * (sizes / 16 + 2.5) + sizes / 32) + steps * config.slabs * 80;
   const double loads = static_cast<double>(keys) * sizes * 2 / 40;
   const double busy = std::max(warp_cycles * config.warps / 4, loads) + 1500.0 / config.resident(job.architecture);
   return wave_microseconds(job, job.likely(block_count(job, config)), busy / cycles_per_microsecond,
-                           2 + (warp_cycles + 100 * steps) / cycles_per_microsecond) + 0.3 * memory_microseconds(job);
+                           2 + (warp_cycles + 100 * steps) / cycles_per_microsecond) +
+         0.3 * memory_microseconds(job);
 }
 
 }  // namespace
 
 bool has_attention_kernel(const Node& attention, const Architecture& architecture) {
-  const auto fits = [](const Dim& size) { return size.is_constant() && size.constant() >= 1 && size.constant() <= 256; };
-  return architecture.has_mma() && attention.types[0].dtype == DType::f16 && attention.op.as<ops::Attention>()->scale > 0 &&
-         fits(attention.inputs[0].size(3)) && fits(attention.inputs[2].size(3));
+  const auto fits = [](const Dim& size) {
+    return size.is_constant() && size.constant() >= 1 && size.constant() <= 256;
+  };
+  return architecture.has_mma() && attention.types[0].dtype == DType::f16 &&
+         attention.op.as<ops::Attention>()->scale > 0 && fits(attention.inputs[0].size(3)) &&
+         fits(attention.inputs[2].size(3));
 }
 
 void propose_attention(const Job& job, Candidates& candidates) {
   if (job.anchor_as<ops::Attention>() == nullptr) return;
-  const auto padded = [&](int operand) { return static_cast<int>(round_up(job.anchor->inputs[operand].size(3), 16).constant()); };
+  const auto padded = [&](int operand) {
+    return static_cast<int>(round_up(job.anchor->inputs[operand].size(3), 16).constant());
+  };
   const int64_t queries = std::max<int64_t>(job.likely(job.anchor->inputs[0].size(1)), 1);
   for (const int slabs : {1, 2}) {
     std::set<int> warp_counts;
@@ -100,10 +112,15 @@ void propose_attention(const Job& job, Candidates& candidates) {
       for (const int tile_keys : {16, 32, 64}) {
         const AttentionConfig config = {warps, slabs, tile_keys, padded(0), padded(2)};
         const bool smallest = slabs == 1 && tile_keys == 16;
-        if (smallest ? config.key_size + config.value_size <= 256 : tile_keys == 16 || config.registers() > 255) continue;
-        if (config.shared_bytes() > job.architecture.shared_bytes_per_block || config.resident(job.architecture) == 0) continue;
-        candidates.push_back({text("attention {}x{}, {} warps", config.tile_queries(), tile_keys, warps), estimate(job, config), {},
-                              [&job, config](Indices indices) { return write_attention(job, config, indices); }, true});
+        if (smallest ? config.key_size + config.value_size <= 256 : tile_keys == 16 || config.registers() > 255)
+          continue;
+        if (config.shared_bytes() > job.architecture.shared_bytes_per_block || config.resident(job.architecture) == 0)
+          continue;
+        candidates.push_back({text("attention {}x{}, {} warps", config.tile_queries(), tile_keys, warps),
+                              estimate(job, config),
+                              {},
+                              [&job, config](Indices indices) { return write_attention(job, config, indices); },
+                              true});
       }
     }
   }

@@ -63,15 +63,20 @@ struct Axis {
 std::array<Axis, 2> plane_of(const Job& job, const Window& window) {
   std::array<Axis, 2> plane;
   for (size_t axis = 0; axis < window.taps.size(); ++axis) {
-    plane[2 - window.taps.size() + axis] = {window.taps[axis], window.strides[axis], window.dilations[axis], window.pads[axis],
-                                            job.anchor->inputs[0].shape()[axis + 1], window.output[axis]};
+    plane[2 - window.taps.size() + axis] = {window.taps[axis],
+                                            window.strides[axis],
+                                            window.dilations[axis],
+                                            window.pads[axis],
+                                            job.anchor->inputs[0].shape()[axis + 1],
+                                            window.output[axis]};
   }
   return plane;
 }
 
 Dim thread_count(const Job& job, const std::array<Axis, 2>& plane, const Patch& patch) {
   const Value image = job.anchor->inputs[0];
-  return image.size(0) * ceil_div(plane[0].output, patch.rows) * ceil_div(plane[1].output, patch.columns) * floor_div(image.size(-1), patch.width);
+  return image.size(0) * ceil_div(plane[0].output, patch.rows) * ceil_div(plane[1].output, patch.columns) *
+         floor_div(image.size(-1), patch.width);
 }
 
 Program write_tiled(const Job& job, const Channelwise& problem, const Patch& patch) {
@@ -79,9 +84,11 @@ Program write_tiled(const Job& job, const Channelwise& problem, const Patch& pat
   KernelSource source(job, "channelwise_tiled", Indices::narrow);
   write_common(source, problem, patch.width);
   const Values& operands = job.anchor->inputs;
-  source.flag("weights_fixed", std::all_of(operands.begin() + 1, operands.end(), [&](Value value) { return job.is_fixed(value); }));
+  source.flag("weights_fixed",
+              std::all_of(operands.begin() + 1, operands.end(), [&](Value value) { return job.is_fixed(value); }));
   source.size("images", operands[0].size(0));
-  for (const auto& [name, axis, size] : {std::tuple('y', plane[0], patch.rows), std::tuple('x', plane[1], patch.columns)}) {
+  for (const auto& [name, axis, size] :
+       {std::tuple('y', plane[0], patch.rows), std::tuple('x', plane[1], patch.columns)}) {
     source.constant(text("patch_{}", name), size);
     source.constant(text("taps_{}", name), axis.taps);
     source.constant(text("stride_{}", name), axis.stride);
@@ -95,7 +102,8 @@ Program write_tiled(const Job& job, const Channelwise& problem, const Patch& pat
 
 double estimate(const Job& job, int64_t thread_total, double instructions, int width) {
   const double busy = instructions * (threads / 32) / 3.2 / cycles_per_microsecond;
-  const double compute = wave_microseconds(job, divide_up(thread_total, threads), busy, 3 * instructions / cycles_per_microsecond);
+  const double compute =
+      wave_microseconds(job, divide_up(thread_total, threads), busy, 3 * instructions / cycles_per_microsecond);
   return compute + memory_microseconds(job) * (1 + 0.5 / width);
 }
 
@@ -108,11 +116,13 @@ void propose_tiled(const Job& job, const Channelwise& problem, int widest, Candi
       const int64_t registers = (rows * columns + (problem.weighted ? taps : 0)) * width;
       if (registers > 150 || loads > 128 || (rows > 1 && plane[0].output == 1)) continue;
       const Patch patch = {width, rows, columns};
-      const int64_t instructions = 60 + (loads + (problem.weighted ? taps : 0)) * (width + 3) + rows * columns * (width * (taps + 3) + 6);
-      candidates.push_back({text("channelwise, {}x{} pixels of {} channels", rows, columns, width),
-                            estimate(job, job.likely(thread_count(job, plane, patch)), static_cast<double>(instructions), width),
-                            {},
-                            [&job, problem, patch](Indices) { return write_tiled(job, problem, patch); }});
+      const int64_t instructions =
+          60 + (loads + (problem.weighted ? taps : 0)) * (width + 3) + rows * columns * (width * (taps + 3) + 6);
+      candidates.push_back(
+          {text("channelwise, {}x{} pixels of {} channels", rows, columns, width),
+           estimate(job, job.likely(thread_count(job, plane, patch)), static_cast<double>(instructions), width),
+           {},
+           [&job, problem, patch](Indices) { return write_tiled(job, problem, patch); }});
     }
   }
 }
@@ -123,14 +133,19 @@ void propose_channelwise(const Job& job, Candidates& candidates) {
   const auto* pool = job.anchor_as<ops::Pool>();
   const auto* conv = job.anchor_as<ops::Conv>();
   if (pool == nullptr && (conv == nullptr || !is_depthwise(*job.anchor))) return;
-  const Channelwise problem = pool != nullptr ? Channelwise{pool->window, false, false, pool->reduction == Reduction::max}
-                                              : Channelwise{conv->window, true, conv->transposed, false};
+  const Channelwise problem = pool != nullptr
+                                  ? Channelwise{pool->window, false, false, pool->reduction == Reduction::max}
+                                  : Channelwise{conv->window, true, conv->transposed, false};
   const Type& result = job.anchor->types[0];
   const int width = common_width({result.shape.back()}, std::min(16 / bytes_of(result.dtype), 8));
 
-  const auto instructions = static_cast<double>(60 + product(problem.window.taps) * (15 + width * (problem.weighted ? 5 : 2)));
-  candidates.push_back({"channelwise", estimate(job, job.likely(result.count()) / width, instructions, width), {},
-                        [&job, problem, width](Indices indices) { return write_plain(job, problem, width, indices); }, true});
+  const auto instructions =
+      static_cast<double>(60 + product(problem.window.taps) * (15 + width * (problem.weighted ? 5 : 2)));
+  candidates.push_back({"channelwise",
+                        estimate(job, job.likely(result.count()) / width, instructions, width),
+                        {},
+                        [&job, problem, width](Indices indices) { return write_plain(job, problem, width, indices); },
+                        true});
   if (problem.window.taps.size() <= 2 && !problem.transposed && computed_type(result.dtype) == DType::f32) {
     propose_tiled(job, problem, width, candidates);
   }

@@ -37,11 +37,14 @@ struct WgmmaConfig {
   /// Two consumers with this many sums need the producer's registers, so it takes a whole warp group.
   int threads() const { return 128 * consumers() + (consumers() == 2 && sums_per_thread() > 96 ? 128 : 32); }
 
-  int stage_bytes() const { return 2 * depth * rows() + static_cast<int>(divide_up(int64_t{2} * depth * columns, 1024)) * 1024; }
+  int stage_bytes() const {
+    return 2 * depth * rows() + static_cast<int>(divide_up(int64_t{2} * depth * columns, 1024)) * 1024;
+  }
   int shared_bytes() const {
     const int passing_bytes = passing.input || passing.output ? teams * rows() * columns * 2 : 0;
     const int barriers = 8 * (2 * stages + consumers() + 1);
-    return stages * stage_bytes() + passing_bytes + (split - 1) * rows() * columns * 4 + consumers() * columns * 4 + barriers;
+    return stages * stage_bytes() + passing_bytes + (split - 1) * rows() * columns * 4 + consumers() * columns * 4 +
+           barriers;
   }
 
   bool has_registers() const {
@@ -51,7 +54,9 @@ struct WgmmaConfig {
   }
 
   /// Of a cluster.
-  Dim tiles(const Product& product) const { return ceil_div(product.rows, int64_t{rows()} * pair) * ceil_div(product.columns, columns); }
+  Dim tiles(const Product& product) const {
+    return ceil_div(product.rows, int64_t{rows()} * pair) * ceil_div(product.columns, columns);
+  }
 };
 
 std::string to_string(const WgmmaConfig& config) {
@@ -67,7 +72,8 @@ std::string to_string(const WgmmaConfig& config) {
 Passing passing_for(const Job& job, const Product& product) {
   if (!product.columns.is_multiple_of(8)) return {};
   const Values aligned = aligned_values(job);
-  const auto input = std::find_if(aligned.begin(), aligned.end(), [](Value value) { return value.as<ops::Input>() && value.dtype() == DType::f16; });
+  const auto input = std::find_if(aligned.begin(), aligned.end(),
+                                  [](Value value) { return value.as<ops::Input>() && value.dtype() == DType::f16; });
   return {input == aligned.end() ? Value() : *input, job.output().dtype() == DType::f16};
 }
 
@@ -77,10 +83,17 @@ Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig
   const Passing& passing = config.passing;
   const int write_width = common_width({product.columns}, 2);
   KernelSource source(job, "gemm_wgmma", Indices::narrow);
-  for (const auto& [name, value] : {std::pair("teams", config.teams), {"groups", config.groups}, {"slabs", config.slabs},
-                                    {"tile_columns", config.columns}, {"tile_depth", config.depth}, {"pair", config.pair},
-                                    {"split", config.split}, {"stages", config.stages}, {"chunk_columns", config.chunk_columns()},
-                                    {"write_width", write_width}, {"axes", problem.axes()}}) {
+  for (const auto& [name, value] : {std::pair("teams", config.teams),
+                                    {"groups", config.groups},
+                                    {"slabs", config.slabs},
+                                    {"tile_columns", config.columns},
+                                    {"tile_depth", config.depth},
+                                    {"pair", config.pair},
+                                    {"split", config.split},
+                                    {"stages", config.stages},
+                                    {"chunk_columns", config.chunk_columns()},
+                                    {"write_width", write_width},
+                                    {"axes", problem.axes()}}) {
     source.constant(name, value);
   }
   source.flag("b_fixed", job.is_fixed(product.b.base));
@@ -114,7 +127,8 @@ Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig
 
   const int resident_clusters = std::max(job.architecture.multiprocessors * config.per_multiprocessor / config.pair, 1);
   const Dim clusters = config.split > 1 ? config.tiles(product) : min(config.tiles(product), resident_clusters);
-  return source.finish(clusters * config.cluster(), {config.threads(), config.shared_bytes(), config.per_multiprocessor, config.cluster()});
+  return source.finish(clusters * config.cluster(),
+                       {config.threads(), config.shared_bytes(), config.per_multiprocessor, config.cluster()});
 }
 
 /// The likely sizes of a job, and what it costs whatever the configuration.
@@ -129,9 +143,12 @@ struct Workload {
   double epilogue;
 
   int64_t blocks(const WgmmaConfig& config) const {
-    return divide_up(rows, int64_t{config.rows()} * config.pair) * divide_up(columns, config.columns) * config.cluster();
+    return divide_up(rows, int64_t{config.rows()} * config.pair) * divide_up(columns, config.columns) *
+           config.cluster();
   }
-  int64_t steps(const WgmmaConfig& config) const { return divide_up(divide_up(channels, config.depth) * taps, config.split); }
+  int64_t steps(const WgmmaConfig& config) const {
+    return divide_up(divide_up(channels, config.depth) * taps, config.split);
+  }
 };
 
 double epilogue_instructions(const Job& job) {
@@ -151,17 +168,23 @@ double estimate(const Workload& work, const WgmmaConfig& config) {
   const auto steps = static_cast<double>(work.steps(config));
 
   // Narrow products wait for shared memory, not for the tensor cores.
-  const double arithmetic = config.rows() * config.depth / 1024.0 * std::max(config.columns / 2.0, 20 + config.columns / 3.2);
-  const double loads = 2.0 * config.depth * (config.rows() + 1.0 * config.columns / config.pair) / std::min(60.0, 5000 / active);
-  const double main_loop = steps * (std::max({arithmetic, loads, 900 / (config.stages * resident)}) + 0.1 * std::min(arithmetic, loads));
-  const double epilogue = 400 + config.sums_per_thread() * work.epilogue * (config.groups + 0.7) * (config.passing.output ? 1 : 1.3);
+  const double arithmetic =
+      config.rows() * config.depth / 1024.0 * std::max(config.columns / 2.0, 20 + config.columns / 3.2);
+  const double loads =
+      2.0 * config.depth * (config.rows() + 1.0 * config.columns / config.pair) / std::min(60.0, 5000 / active);
+  const double main_loop =
+      steps * (std::max({arithmetic, loads, 900 / (config.stages * resident)}) + 0.1 * std::min(arithmetic, loads));
+  const double epilogue =
+      400 + config.sums_per_thread() * work.epilogue * (config.groups + 0.7) * (config.passing.output ? 1 : 1.3);
   const double overlap = std::min(config.teams * resident, rounds);
   const double round = std::max(main_loop, (main_loop + epilogue + (config.passing.input ? 500 : 0)) / overlap);
   const double exchange = config.split > 1 ? 350 + config.rows() * config.columns * (config.split - 1) / 10.0 : 0;
   // The next kernel can start early only where there is room for it.
-  const double crowding = config.shared_bytes() * resident > 114 * 1024 && active > work.multiprocessors / 2.0 ? 900 : 0;
+  const double crowding =
+      config.shared_bytes() * resident > 114 * 1024 && active > work.multiprocessors / 2.0 ? 900 : 0;
   const double busy = rounds * round + (overlap > 1 ? epilogue : 0) + exchange + crowding;
-  return (2600 + std::max(busy, work.memory_cycles) + 0.25 * std::min(busy, work.memory_cycles)) / cycles_per_microsecond;
+  return (2600 + std::max(busy, work.memory_cycles) + 0.25 * std::min(busy, work.memory_cycles)) /
+         cycles_per_microsecond;
 }
 
 /// Gives a configuration as many stages as fit and help, and returns whether it is worth listing.
@@ -169,8 +192,10 @@ bool complete(const Job& job, const Workload& work, WgmmaConfig& config) {
   const int64_t blocks = work.blocks(config);
   const int64_t rounds = divide_up(blocks, work.multiprocessors);
   if (config.split > 1 && (config.consumers() > 1 || rounds > 2 || work.steps(config) < 2)) return false;
-  if (config.pair > 1 && (config.split > 1 || rounds < 2 || config.columns < 128 || config.per_multiprocessor > 2)) return false;
-  if (rounds < int64_t{config.teams} * config.per_multiprocessor && (config.teams > 1 || config.per_multiprocessor > 2)) return false;
+  if (config.pair > 1 && (config.split > 1 || rounds < 2 || config.columns < 128 || config.per_multiprocessor > 2))
+    return false;
+  if (rounds < int64_t{config.teams} * config.per_multiprocessor && (config.teams > 1 || config.per_multiprocessor > 2))
+    return false;
   if (config.teams > 1 && config.per_multiprocessor > 2) return false;
 
   // The driver keeps 1 KiB for each block.
@@ -180,19 +205,24 @@ bool complete(const Job& job, const Workload& work, WgmmaConfig& config) {
   config.stages = static_cast<int>(std::clamp<int64_t>(loads, 2, 8));
   while (config.stages >= 2 && config.shared_bytes() > room) --config.stages;
   // A block that leaves half the room free is listed once, as one of two.
-  if (config.per_multiprocessor == 1 && config.shared_bytes() <= gpu.shared_bytes / 2 - 1024 && config.sums_per_thread() <= 32) return false;
+  if (config.per_multiprocessor == 1 && config.shared_bytes() <= gpu.shared_bytes / 2 - 1024 &&
+      config.sums_per_thread() <= 32)
+    return false;
   return config.stages >= 2 && config.has_registers();
 }
 
 std::vector<WgmmaConfig> tile_choices(const Workload& work, const Passing& passing) {
   std::vector<WgmmaConfig> choices;
   const int depth = work.channels <= 16 ? 16 : work.channels <= 32 ? 32 : 64;
-  for (const auto& [teams, groups, slabs] : {std::tuple(1, 1, 1), {1, 2, 1}, {1, 2, 2}, {2, 1, 1}, {2, 1, 2}, {1, 3, 1}}) {
+  for (const auto& [teams, groups, slabs] :
+       {std::tuple(1, 1, 1), {1, 2, 1}, {1, 2, 2}, {2, 1, 1}, {2, 1, 2}, {1, 3, 1}}) {
     for (const int columns : {16, 32, 48, 64, 96, 128, 144, 160, 192, 256}) {
-      const WgmmaConfig config = {.teams = teams, .groups = groups, .slabs = slabs, .columns = columns, .depth = depth, .passing = passing};
+      const WgmmaConfig config = {
+          .teams = teams, .groups = groups, .slabs = slabs, .columns = columns, .depth = depth, .passing = passing};
       const bool awkward = columns == 48 || columns == 144 || columns == 160;
       if ((awkward && work.columns % columns != 0) || (columns > 16 && columns >= 2 * work.columns)) continue;
-      if (config.sums_per_thread() <= 128 && (config.rows() == 64 || config.rows() < 2 * work.rows)) choices.push_back(config);
+      if (config.sums_per_thread() <= 128 && (config.rows() == 64 || config.rows() < 2 * work.rows))
+        choices.push_back(config);
     }
   }
   return choices;
@@ -204,9 +234,10 @@ void propose_gemm_wgmma(const Job& job, Candidates& candidates) {
   const std::optional<TmaProduct> found = job.architecture.has_wgmma() ? TmaProduct::of(job) : std::nullopt;
   if (!found) return;
   const auto problem = std::make_shared<TmaProduct>(*found);
-  const Workload work = {job.likely(problem->product.rows), job.likely(problem->product.columns), job.likely(problem->channels),
-                         product(problem->window.taps), job.architecture.multiprocessors,
-                         memory_microseconds(job) * cycles_per_microsecond, epilogue_instructions(job)};
+  const Workload work = {job.likely(problem->product.rows), job.likely(problem->product.columns),
+                         job.likely(problem->channels),     product(problem->window.taps),
+                         job.architecture.multiprocessors,  memory_microseconds(job) * cycles_per_microsecond,
+                         epilogue_instructions(job)};
   if (work.rows == 0 || work.columns == 0) return;
 
   const auto add = [&](WgmmaConfig config) {
@@ -226,7 +257,9 @@ void propose_gemm_wgmma(const Job& job, Candidates& candidates) {
         // A small tile may leave sooner straight from its registers.
         WgmmaConfig direct = config;
         direct.passing.output = false;
-        if (config.passing.output && config.sums_per_thread() <= 32 && work.blocks(config) <= int64_t{2} * work.multiprocessors) add(direct);
+        if (config.passing.output && config.sums_per_thread() <= 32 &&
+            work.blocks(config) <= int64_t{2} * work.multiprocessors)
+          add(direct);
       }
     }
   }

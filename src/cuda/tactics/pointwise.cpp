@@ -34,11 +34,14 @@ std::optional<Shape> turned_shape(const Job& job) {
     const View view = view_of(value).value_or(View::whole(value.input(0)).then(value.node->op).value());
     const auto found = std::find(view.strides.begin(), view.strides.end(), Dim(1));
     if (found == view.strides.end()) continue;
-    const auto sizes = [&](size_t begin, size_t end) { return product(std::span(view.shape).subspan(begin, end - begin)); };
+    const auto sizes = [&](size_t begin, size_t end) {
+      return product(std::span(view.shape).subspan(begin, end - begin));
+    };
     const size_t end = found - view.strides.begin() + 1;
     size_t begin = end - 1;
     while (begin > 0 && view.strides[begin - 1] == sizes(begin, end)) --begin;
-    if (sizes(end, view.shape.size()) != 1) return Shape{sizes(0, begin), sizes(begin, end), sizes(end, view.shape.size())};
+    if (sizes(end, view.shape.size()) != 1)
+      return Shape{sizes(0, begin), sizes(begin, end), sizes(end, view.shape.size())};
   }
   return std::nullopt;
 }
@@ -70,7 +73,8 @@ void propose_pointwise(const Job& job, Candidates& candidates) {
   const Dim count = job.output().type().count();
   const auto add = [&](int width, std::vector<Condition> guards) {
     const bool universal = guards.empty();
-    candidates.push_back({text("pointwise, {} wide", width), memory_microseconds(job) * (1.5 + 1.0 / width), std::move(guards),
+    candidates.push_back({text("pointwise, {} wide", width), memory_microseconds(job) * (1.5 + 1.0 / width),
+                          std::move(guards),
                           [&job, width](Indices indices) { return write_pointwise(job, width, indices); }, universal});
   };
   const int sure_width = common_width({count}, widest_store(job));
@@ -85,8 +89,11 @@ void propose_transpose(const Job& job, Candidates& candidates) {
   const int64_t narrower = std::min(job.likely((*shape)[1]), job.likely((*shape)[2]));
   if (narrower < 16) return;
   const int tile = narrower >= 64 && bytes_of(job.output().dtype()) <= 4 ? 64 : 32;
-  candidates.push_back({text("transpose, tiles of {}", tile), memory_microseconds(job) * 1.2, {},
-                        [&job, shape, tile](Indices indices) { return write_transpose(job, *shape, tile, indices); }, true});
+  candidates.push_back({text("transpose, tiles of {}", tile),
+                        memory_microseconds(job) * 1.2,
+                        {},
+                        [&job, shape, tile](Indices indices) { return write_transpose(job, *shape, tile, indices); },
+                        true});
 }
 
 }  // namespace ingot::cuda

@@ -12,8 +12,8 @@ Shape part(const Shape& shape, size_t begin, size_t end) { return {shape.begin()
 bool reads_each_pixel_once(const Node& node, const ops::Conv& conv) {
   const Window& window = conv.window;
   const size_t axes = window.taps.size();
-  return conv.groups == 1 && window.taps == Ints(axes, 1) && window.strides == window.taps && window.pads == Shape(axes, 0) &&
-         window.output == part(node.inputs[0].shape(), 1, axes + 1);
+  return conv.groups == 1 && window.taps == Ints(axes, 1) && window.strides == window.taps &&
+         window.pads == Shape(axes, 0) && window.output == part(node.inputs[0].shape(), 1, axes + 1);
 }
 
 /// Writes `name(batch, row)`: where a row of an operand starts.
@@ -49,7 +49,10 @@ std::optional<Product> Product::of(const Job& job) {
     if (!reads_each_pixel_once(*job.anchor, *conv)) {
       made.conv = conv;
       made.batch_shape = {conv->groups};
-      made.b = {made.b.base, made.b.offset, {conv->groups, made.columns, made.depth}, {made.columns * made.depth, made.depth, 1}};
+      made.b = {made.b.base,
+                made.b.offset,
+                {conv->groups, made.columns, made.depth},
+                {made.columns * made.depth, made.depth, 1}};
     }
   } else {
     made.depth = made.a.shape.back();

@@ -36,7 +36,9 @@ struct TileShape {
   int columns = 0;
   int depth = 0;
 
-  Dim count(const Product& product) const { return product.batches * ceil_div(product.rows, rows) * ceil_div(product.columns, columns); }
+  Dim count(const Product& product) const {
+    return product.batches * ceil_div(product.rows, rows) * ceil_div(product.columns, columns);
+  }
   void write(KernelSource& source) const;
 };
 

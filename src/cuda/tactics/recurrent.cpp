@@ -49,7 +49,8 @@ Program write_streaming(const Job& job, const ops::Recurrent& op, Indices indice
   source.constant("members", members);
   write_accessor(source, "input", job.anchor->inputs[0], 1);
   source.writes("scratch", job.scratch_operand(), computed_type(dtype));
-  return source.finish(batch_of(job) * op.directions(), {static_cast<int>(std::clamp<uint64_t>(std::bit_ceil(units * members), 32, 512))});
+  return source.finish(batch_of(job) * op.directions(),
+                       {static_cast<int>(std::clamp<uint64_t>(std::bit_ceil(units * members), 32, 512))});
 }
 
 struct ClusterConfig {
@@ -76,7 +77,8 @@ Program write_cluster(const Job& job, const ops::Recurrent& op, const ClusterCon
   source.flag("weights_fixed", job.is_fixed(job.anchor->inputs[1]) && job.is_fixed(job.anchor->inputs[2]));
   source.reads("x", job.view(0));
   source.sizes("x_stride", job.view(0).strides);
-  return source.finish(cluster_count(job, op) * config.cluster, {32 * config.warps, config.shared_bytes(), 1, config.cluster});
+  return source.finish(cluster_count(job, op) * config.cluster,
+                       {32 * config.warps, config.shared_bytes(), 1, config.cluster});
 }
 
 void propose_clusters(const Job& job, const ops::Recurrent& op, Candidates& candidates) {
@@ -84,12 +86,16 @@ void propose_clusters(const Job& job, const ops::Recurrent& op, Candidates& cand
   for (const int cluster : {2, 4, 8}) {
     const int64_t warps = divide_up(units, int64_t{8} * cluster);
     if (warps < 1 || warps > 16) continue;
-    const ClusterConfig config = {cluster, static_cast<int>(warps), (op.gates() + 1) / 2, static_cast<int>(divide_up(units, 32) * 2)};
+    const ClusterConfig config = {cluster, static_cast<int>(warps), (op.gates() + 1) / 2,
+                                  static_cast<int>(divide_up(units, 32) * 2)};
     if (config.shared_bytes() > job.architecture.shared_bytes_per_block) continue;
-    const double step = 0.35 + 0.006 * config.depth_steps * config.gate_pairs * static_cast<double>(divide_up(warps, 4));
+    const double step =
+        0.35 + 0.006 * config.depth_steps * config.gate_pairs * static_cast<double>(divide_up(warps, 4));
     const double busy = step * static_cast<double>(job.likely(steps_of(job)));
-    candidates.push_back({text("recurrent, clusters of {}", cluster), wave_microseconds(job, job.likely(cluster_count(job, op)) * cluster, busy, 3),
-                          {at_most(1, steps_of(job))}, [&job, &op, config](Indices) { return write_cluster(job, op, config); }});
+    candidates.push_back({text("recurrent, clusters of {}", cluster),
+                          wave_microseconds(job, job.likely(cluster_count(job, op)) * cluster, busy, 3),
+                          {at_most(1, steps_of(job))},
+                          [&job, &op, config](Indices) { return write_cluster(job, op, config); }});
   }
 }
 
@@ -100,10 +106,15 @@ void propose_recurrent(const Job& job, Candidates& candidates) {
   if (op == nullptr) return;
   const DType dtype = job.anchor->types[0].dtype;
   const Dim blocks = batch_of(job) * op->directions();
-  const double step = 1 + static_cast<double>(job.likely(job.anchor->inputs[1].type().bytes())) / op->directions() / 80e3;
-  candidates.push_back({"recurrent, streaming", wave_microseconds(job, job.likely(blocks), step * static_cast<double>(job.likely(steps_of(job))), 3),
-                        {}, [&job, op](Indices indices) { return write_streaming(job, *op, indices); }, true,
-                        {blocks * units_of(job) * (int64_t{3} * bytes_of(computed_type(dtype)))}});
+  const double step =
+      1 + static_cast<double>(job.likely(job.anchor->inputs[1].type().bytes())) / op->directions() / 80e3;
+  candidates.push_back(
+      {"recurrent, streaming",
+       wave_microseconds(job, job.likely(blocks), step * static_cast<double>(job.likely(steps_of(job))), 3),
+       {},
+       [&job, op](Indices indices) { return write_streaming(job, *op, indices); },
+       true,
+       {blocks * units_of(job) * (int64_t{3} * bytes_of(computed_type(dtype)))}});
   const bool has_clusters = job.architecture.has_overlap() && job.architecture.version < 110;
   if (has_clusters && dtype == DType::f16 && units_of(job).is_constant()) propose_clusters(job, *op, candidates);
 }

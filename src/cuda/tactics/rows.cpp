@@ -51,7 +51,9 @@ std::optional<RowProblem> describe(const Job& job) {
     problem = {.operation = softmax->log ? "log_softmax" : "softmax", .keeps_shape = true};
     axes = {softmax->axis};
   } else if (const auto* normalize = job.anchor_as<ops::Normalize>()) {
-    problem = {.operation = normalize->centered ? "standardize" : "rescale", .keeps_shape = true, .epsilon = normalize->epsilon};
+    problem = {.operation = normalize->centered ? "standardize" : "rescale",
+               .keeps_shape = true,
+               .epsilon = normalize->epsilon};
     axes = normalize->axes;
   } else {
     return std::nullopt;
@@ -76,7 +78,10 @@ std::optional<RowProblem> describe(const Job& job) {
 Affine place_parameters(FunctionWriter& function, const RowProblem& problem) {
   const auto parameter = [&](std::string_view name, const Axes& axes, bool lanes) {
     const Dim count = product(axes.sizes);
-    return function.restride(lanes ? function.lanes_parameter(name, count) : function.index_parameter(name, count), axes.sizes, axes.strides).value();
+    return function
+        .restride(lanes ? function.lanes_parameter(name, count) : function.index_parameter(name, count), axes.sizes,
+                  axes.strides)
+        .value();
   };
   const Affine row = parameter("row", problem.kept, !problem.along_row);
   return row + parameter("position", problem.reduced, problem.along_row);
@@ -121,7 +126,8 @@ Program write_rows(const Job& job, const RowProblem& problem, const RowConfig& c
   ElementWriter element(source, problem.width);
   element.finish_with("element", job.anchor->inputs[0], place_parameters(element, problem));
   write_results(source, problem);
-  return source.finish(ceil_div(problem.rows(), int64_t{config.threads} / config.members * problem.row_step()), {config.threads});
+  return source.finish(ceil_div(problem.rows(), int64_t{config.threads} / config.members * problem.row_step()),
+                       {config.threads});
 }
 
 double estimate(const Job& job, const RowProblem& problem, const RowConfig& config, int64_t visits) {
@@ -129,10 +135,12 @@ double estimate(const Job& job, const RowProblem& problem, const RowConfig& conf
   const int64_t blocks = divide_up(job.likely(problem.rows()), int64_t{teams} * problem.row_step());
   const double passes = problem.keeps_shape && config.held == 0 ? 3 : 1;
   const double round_trips = config.held > 0 ? 1 : passes * static_cast<double>(divide_up(visits, 4));
-  const double exchanges = 0.02 * std::bit_width(static_cast<unsigned>(config.members)) + (config.members > 32 ? 0.15 : 0);
+  const double exchanges =
+      0.02 * std::bit_width(static_cast<unsigned>(config.members)) + (config.members > 32 ? 0.15 : 0);
   const double latency = 0.5 * round_trips + 0.05 * static_cast<double>(visits) + exchanges;
   // Memory is read in sectors of 32 bytes, and best in lines of 128.
-  const int run_bytes = (problem.along_row ? config.members : teams) * problem.width * bytes_of(job.anchor->inputs[0].dtype());
+  const int run_bytes =
+      (problem.along_row ? config.members : teams) * problem.width * bytes_of(job.anchor->inputs[0].dtype());
   const double waste = 1 + 16.0 / run_bytes + 0.2 * (passes - 1);
   return wave_microseconds(job, blocks, latency * config.threads / 1536, latency) + memory_microseconds(job) * waste;
 }
@@ -149,8 +157,12 @@ void propose_rows(const Job& job, Candidates& candidates) {
     const int64_t visits = divide_up(packs, members);
     const bool fits = problem->length().is_constant() && visits * problem->width <= (threads > 256 ? 16 : 48);
     const RowConfig config = {threads, members, problem->keeps_shape && fits ? static_cast<int>(visits) : 0};
-    candidates.push_back({text("rows, {} threads each", members), estimate(job, *problem, config, visits), {},
-                          [&job, problem, config](Indices indices) { return write_rows(job, *problem, config, indices); }, true});
+    candidates.push_back(
+        {text("rows, {} threads each", members),
+         estimate(job, *problem, config, visits),
+         {},
+         [&job, problem, config](Indices indices) { return write_rows(job, *problem, config, indices); },
+         true});
   }
 }
 

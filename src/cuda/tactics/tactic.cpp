@@ -13,12 +13,14 @@ Candidates propose(const Job& job) {
     tactic(job, candidates);
   }
   std::erase_if(candidates, [&](const Candidate& candidate) {
-    return !std::all_of(candidate.guards.begin(), candidate.guards.end(), [&](const Condition& guard) { return guard.holds(job.hint); });
+    return !std::all_of(candidate.guards.begin(), candidate.guards.end(),
+                        [&](const Condition& guard) { return guard.holds(job.hint); });
   });
   for (Candidate& candidate : candidates) {
     std::erase_if(candidate.guards, [](const Condition& guard) { return guard.decided().value_or(false); });
   }
-  std::stable_sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) { return a.microseconds < b.microseconds; });
+  std::stable_sort(candidates.begin(), candidates.end(),
+                   [](const Candidate& a, const Candidate& b) { return a.microseconds < b.microseconds; });
   return candidates;
 }
 

@@ -15,11 +15,12 @@ Architecture Architecture::of(int version) {
     int shared_kib_per_block;
   };
   static constexpr Limits known[] = {
-      {70, 80, 96, 96},    {72, 8, 96, 96},   {75, 40, 64, 64},    {80, 108, 164, 163},  {86, 68, 100, 99},
-      {87, 16, 164, 163},  {89, 76, 100, 99}, {90, 132, 228, 227}, {100, 148, 228, 227}, {103, 148, 228, 227},
-      {110, 20, 228, 227},
+      {70, 80, 96, 96},     {72, 8, 96, 96},      {75, 40, 64, 64},    {80, 108, 164, 163},
+      {86, 68, 100, 99},    {87, 16, 164, 163},   {89, 76, 100, 99},   {90, 132, 228, 227},
+      {100, 148, 228, 227}, {103, 148, 228, 227}, {110, 20, 228, 227},
   };
-  const auto* found = std::find_if(std::begin(known), std::end(known), [&](Limits row) { return row.version == version; });
+  const auto* found =
+      std::find_if(std::begin(known), std::end(known), [&](Limits row) { return row.version == version; });
   const Limits others = version < 70 ? Limits{version, 28, 64, 48} : Limits{version, 70, 100, 99};
   const Limits limits = found == std::end(known) ? others : *found;
   return {version, false, limits.multiprocessors, limits.shared_kib * 1024, limits.shared_kib_per_block * 1024};

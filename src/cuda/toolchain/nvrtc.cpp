@@ -37,11 +37,13 @@ Nvrtc::Nvrtc(const std::string& name) {
     fail(Fault::device, "{} (version {}) lacks {}", path_, cuda_version_name(version_), join(entry_points.missing()));
   }
   if (version_ < oldest_nvrtc) {
-    fail(Fault::device, "{} is version {}, but {} is the oldest that works", path_, cuda_version_name(version_), cuda_version_name(oldest_nvrtc));
+    fail(Fault::device, "{} is version {}, but {} is the oldest that works", path_, cuda_version_name(version_),
+         cuda_version_name(oldest_nvrtc));
   }
 
   int count = 0;
-  if (nvrtcGetSupportedArchs != nullptr && nvrtcGetNumSupportedArchs != nullptr && nvrtcGetNumSupportedArchs(&count) == 0) {
+  if (nvrtcGetSupportedArchs != nullptr && nvrtcGetNumSupportedArchs != nullptr &&
+      nvrtcGetNumSupportedArchs(&count) == 0) {
     architectures_.resize(count);
     nvrtcGetSupportedArchs(architectures_.data());
   } else {
@@ -76,7 +78,8 @@ std::string Nvrtc::compile(const std::string& source, const Architecture& archit
     if (status != 0) fail(Fault::device, "{} failed: {}", path_, nvrtcGetErrorString(status));
   };
   NvrtcProgram* program = nullptr;
-  check(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()), texts.data(), names.data()));
+  check(nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", static_cast<int>(names.size()), texts.data(),
+                           names.data()));
   const std::unique_ptr<NvrtcProgram*, int (*)(NvrtcProgram**)> owner(&program, nvrtcDestroyProgram);
   const auto read = [&](auto get_size, auto get) {
     size_t size = 0;
@@ -94,8 +97,8 @@ std::string Nvrtc::compile(const std::string& source, const Architecture& archit
   log.erase(log.find_last_not_of(std::string_view("\n\0", 2)) + 1);
   // When ptxas has to serialise tensor-core instructions it only leaves a note, but such a kernel is of no use.
   if (status != 0 || log.find("Performance Loss") != std::string::npos) {
-    fail(Fault::device, "NVRTC {} could not compile a kernel for {}: {}", cuda_version_name(version_), architecture.name(),
-         log.empty() ? nvrtcGetErrorString(status) : log);
+    fail(Fault::device, "NVRTC {} could not compile a kernel for {}: {}", cuda_version_name(version_),
+         architecture.name(), log.empty() ? nvrtcGetErrorString(status) : log);
   }
   return architecture.portable ? read(nvrtcGetPTXSize, nvrtcGetPTX) : read(nvrtcGetCUBINSize, nvrtcGetCUBIN);
 }

@@ -23,19 +23,20 @@ std::span<const KernelFile> kernel_files();
 struct NvrtcProgram;
 
 // X(need, symbol, signature). A test holds these against nvrtc.h.
-#define INGOT_NVRTC_FUNCTIONS(X)                                                                                     \
-  X(needed, nvrtcVersion, int(int*, int*))                                                                           \
-  X(needed, nvrtcGetErrorString, const char*(int))                                                                   \
-  X(needed, nvrtcCreateProgram, int(NvrtcProgram**, const char*, const char*, int, const char* const*, const char* const*)) \
-  X(needed, nvrtcDestroyProgram, int(NvrtcProgram**))                                                                \
-  X(needed, nvrtcCompileProgram, int(NvrtcProgram*, int, const char* const*))                                        \
-  X(needed, nvrtcGetProgramLogSize, int(NvrtcProgram*, size_t*))                                                     \
-  X(needed, nvrtcGetProgramLog, int(NvrtcProgram*, char*))                                                           \
-  X(needed, nvrtcGetPTXSize, int(NvrtcProgram*, size_t*))                                                            \
-  X(needed, nvrtcGetPTX, int(NvrtcProgram*, char*))                                                                  \
-  X(optional, nvrtcGetCUBINSize, int(NvrtcProgram*, size_t*))                                                        \
-  X(optional, nvrtcGetCUBIN, int(NvrtcProgram*, char*))                                                              \
-  X(optional, nvrtcGetNumSupportedArchs, int(int*))                                                                  \
+#define INGOT_NVRTC_FUNCTIONS(X)                                                                \
+  X(needed, nvrtcVersion, int(int*, int*))                                                      \
+  X(needed, nvrtcGetErrorString, const char*(int))                                              \
+  X(needed, nvrtcCreateProgram,                                                                 \
+    int(NvrtcProgram**, const char*, const char*, int, const char* const*, const char* const*)) \
+  X(needed, nvrtcDestroyProgram, int(NvrtcProgram**))                                           \
+  X(needed, nvrtcCompileProgram, int(NvrtcProgram*, int, const char* const*))                   \
+  X(needed, nvrtcGetProgramLogSize, int(NvrtcProgram*, size_t*))                                \
+  X(needed, nvrtcGetProgramLog, int(NvrtcProgram*, char*))                                      \
+  X(needed, nvrtcGetPTXSize, int(NvrtcProgram*, size_t*))                                       \
+  X(needed, nvrtcGetPTX, int(NvrtcProgram*, char*))                                             \
+  X(optional, nvrtcGetCUBINSize, int(NvrtcProgram*, size_t*))                                   \
+  X(optional, nvrtcGetCUBIN, int(NvrtcProgram*, char*))                                         \
+  X(optional, nvrtcGetNumSupportedArchs, int(int*))                                             \
   X(optional, nvrtcGetSupportedArchs, int(int*))
 
 /// One NVRTC library. Threads may share it.
@@ -51,7 +52,9 @@ class Nvrtc {
   /// What it can best compile for a GPU: that GPU itself, else PTX for the newest older one. Version 0 if neither.
   Architecture nearest(const Architecture& gpu) const;
   /// A cubin runs on every driver of the compiler's major version, but PTX needs one as new as the compiler.
-  int oldest_driver(const Architecture& architecture) const { return architecture.portable ? version_ : version_ / 1000 * 1000; }
+  int oldest_driver(const Architecture& architecture) const {
+    return architecture.portable ? version_ : version_ / 1000 * 1000;
+  }
 
   /// A cubin, or PTX. Throws Fault::device with the compiler's log.
   std::string compile(const std::string& source, const Architecture& architecture) const;

@@ -70,7 +70,8 @@ std::vector<std::string> nvrtc_candidates() {
     const Paths libraries = entries(folder, "libnvrtc.so.");
     if (!libraries.empty()) candidates.push_back(libraries.front());
   }
-  candidates.insert(candidates.end(), {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so.11.1", "libnvrtc.so.11.0"});
+  candidates.insert(candidates.end(),
+                    {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so.11.1", "libnvrtc.so.11.0"});
   return candidates;
 }
 

@@ -1,0 +1,143 @@
+#include "cuda/kernel_cases.hpp"
+
+#include <utility>
+
+#include "base/error.hpp"
+#include "graph/build.hpp"
+#include "graph/ops/matrix.hpp"
+
+namespace ingot::cuda {
+namespace {
+
+using enum DType;
+
+class Cases {
+ public:
+  const Dim batch = Dim::symbol("batch");
+  const Dim length = Dim::symbol("length");
+
+  Value input(DType dtype, const Shape& shape) { return graph_->add_input("", {dtype, shape}); }
+
+  void add(const std::string& name, const Values& results) {
+    for (const Value result : results) graph_->add_output("", result);
+    cases_.push_back({name, std::exchange(graph_, std::make_shared<Graph>())});
+  }
+
+  Value linear(Value x, int64_t columns) {
+    return add_op(ops::MatMul{}, {x, input(x.dtype(), {columns, x.size(-1)}), input(f32, {columns})});
+  }
+
+  Value conv(Value x, int64_t filters, const Window& window, int64_t groups = 1, bool transposed = false) {
+    Shape weights = to_shape(window.taps);
+    weights.insert(weights.begin(), filters);
+    weights.push_back(floor_div(x.size(-1), groups));
+    return add_op(ops::Conv{window, groups, transposed}, {x, input(x.dtype(), weights), input(f32, {filters})});
+  }
+
+  Value plus_residual(Value x) { return maximum(x + input(x.dtype(), x.shape()), 0.0); }
+
+  std::vector<KernelCase> finish() { return std::move(cases_); }
+
+ private:
+  std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
+  std::vector<KernelCase> cases_;
+};
+
+Window window_over(Value x, int64_t taps, int64_t stride, int64_t pad, int64_t dilation = 1) {
+  const size_t axes = x.rank() - 2;
+  Window window = {Ints(axes, taps), Ints(axes, stride), Ints(axes, dilation), Shape(axes, pad), {}};
+  for (size_t axis = 1; axis <= axes; ++axis) {
+    window.output.push_back(floor_div(x.shape()[axis] + 2 * pad - (taps - 1) * dilation - 1, stride) + 1);
+  }
+  return window;
+}
+
+void add_products(Cases& c) {
+  c.add("matmul with residual", {c.plus_residual(c.linear(c.input(f16, {c.batch, 431, 200}), 264))});
+  c.add("matmul with gelu", {apply(Function::gelu, {c.linear(c.input(f16, {c.length, 1096}), 96)})});
+  c.add("matmul to odd f32", {cast(c.linear(c.input(f16, {c.batch, 64}), 37) * c.input(f16, {37}), f32)});
+  c.add("matmul of odd depth", {c.linear(c.input(f16, {c.length, 45}), 50)});
+  c.add("matmul of a slice", {c.linear(slice(c.input(f16, {300, 96}), 1, 32, 24), 144)});
+  for (const DType dtype : {f16, f32, i32}) {
+    const Value b = move_axis(c.input(dtype, {1, 35, 4, 40}), 1, 2);
+    c.add(text("batched matmul {}", dtype), {add_op(ops::MatMul{}, {c.input(dtype, {c.batch, 4, 70, 40}), b})});
+  }
+}
+
+void add_convolutions(Cases& c) {
+  const auto add = [&](const std::string& name, DType dtype, const Shape& image, int64_t filters, const Ints& window,
+                       int64_t groups = 1) {
+    const Value x = c.input(dtype, image);
+    c.add(name,
+          {c.plus_residual(c.conv(x, filters, window_over(x, window[0], window[1], window[2], window[3]), groups))});
+  };
+  add("conv 3x3", f16, {c.batch, 17, 19, 72}, 136, {3, 1, 1, 1});
+  add("conv strided and dilated", f16, {c.batch, c.length, 12, 32}, 32, {3, 2, 2, 2});
+  add("conv 1x1 strided", f16, {c.batch, 14, 14, 128}, 64, {1, 2, 0, 1});
+  add("conv 1-D", f16, {c.batch, c.length, 16}, 24, {5, 1, 2, 1});
+  add("conv 3-D", f16, {c.batch, 5, 6, 7, 40}, 16, {3, 1, 1, 1});
+  add("conv stem", f16, {c.batch, 37, 40, 3}, 64, {7, 2, 3, 1});
+  add("conv grouped", f16, {c.batch, 9, 9, 48}, 36, {3, 1, 1, 1}, 3);
+  add("conv f32", f32, {c.batch, 9, 11, 6}, 21, {3, 2, 1, 1});
+  add("depthwise 3x3", f16, {c.batch, 15, 13, 24}, 24, {3, 1, 1, 1}, 24);
+  add("depthwise 5x5 strided", f32, {c.batch, c.length, 9, 6}, 6, {5, 2, 2, 1}, 6);
+
+  const Window growing = {{3, 3}, {2, 2}, {1, 1}, {1, 1}, {14, 12}};
+  c.add("conv transposed", {c.conv(c.input(f16, {c.batch, 7, 6, 16}), 24, growing, 1, true)});
+  const Value x = c.input(f16, {c.batch, 15, 16, 8});
+  c.add("max pool", {add_op(ops::Pool{window_over(x, 3, 2, 1), Reduction::max}, {x})});
+}
+
+void add_rows(Cases& c) {
+  const Value normal = add_op(ops::Normalize{{2}, 1e-5}, {c.input(f16, {c.batch, 7, 776})});
+  c.add("layer norm", {normal * c.input(f16, {776}) + c.input(f16, {776})});
+  c.add("instance norm", {add_op(ops::Normalize{{1, 2}, 1e-5}, {c.input(f32, {c.batch, 9, 11, 12})})});
+  c.add("softmax", {add_op(ops::Softmax{1}, {c.input(f32, {5, c.length}) * 3.0})});
+  c.add("mean of pixels", {reduce(Reduction::mean, c.input(f16, {c.batch, 7, 7, 72}), {1, 2})});
+  c.add("integer max", {reduce(Reduction::max, c.input(i64, {6, c.batch, 50}), {0, 2})});
+  c.add("arg max", {add_op(ops::ArgReduce{1, true, true}, {c.input(i32, {c.batch, 300})})});
+}
+
+void add_movement(Cases& c) {
+  c.add("transpose", {cast(transpose(c.input(f32, {c.batch, 72, 9, 8}), {0, 2, 3, 1}), f16)});
+  c.add("odd transpose", {transpose(c.input(f32, {c.length, 45}), {1, 0})});
+  const Value joined = concat({c.input(f16, {c.batch, 5, 8}), slice(c.input(f16, {c.batch, 5, 20}), 2, 19, 5, -3)}, 2);
+  c.add("concat and pad", {sigmoid(pad(joined, {0, 2, 1}, {0, -1, 2}, 1.5))});
+  c.add("gather",
+        {gather(c.input(f16, {11, 24}), c.input(i64, {c.batch, c.length}), 0) + c.input(f16, {c.length, 24})});
+}
+
+void add_sequences(Cases& c) {
+  const Value qkv = c.input(f16, {c.batch, c.length, 6, 64});
+  const Value mask = c.input(f32, {c.batch, 1, 1, c.length});
+  c.add("masked attention",
+        {add_op(ops::Attention{0.4}, {slice(qkv, 2, 0, 2), slice(qkv, 2, 2, 2), slice(qkv, 2, 4, 2), mask})});
+  c.add("causal attention",
+        {add_op(ops::Attention{0.5, true},
+                {c.input(f16, {1, 200, 4, 40}), c.input(f16, {1, 200, 2, 40}), c.input(f16, {1, 200, 2, 24})})});
+
+  const auto add = [&](const std::string& name, DType dtype, const ops::Recurrent& op, int64_t units, bool lengths) {
+    const int64_t sums = op.gates() * units;
+    Values operands = {c.input(dtype, {11, 9, op.directions(), sums}), c.input(dtype, {op.directions(), sums, units}),
+                       c.input(f32, {op.directions(), sums})};
+    for (int state = 0; state < op.states(); ++state) operands.push_back(c.input(dtype, {op.directions(), 11, units}));
+    if (lengths) operands.push_back(c.input(i32, {11}));
+    c.add(name, operands[0].node->graph->add(op, operands).results());
+  };
+  add("gru", f16, {Cell::gru, Direction::forward}, 64, false);
+  add("lstm both ways", f16, {Cell::lstm, Direction::both}, 37, true);
+  add("wide lstm", f16, {Cell::lstm, Direction::forward}, 384, false);
+  add("plain cell backward", f32, {Cell::plain, Direction::backward}, 20, true);
+}
+
+}  // namespace
+
+Bindings case_sizes() { return {{"batch", 3}, {"length", 77}}; }
+
+std::vector<KernelCase> kernel_cases() {
+  Cases cases;
+  for (const auto add : {add_products, add_convolutions, add_rows, add_movement, add_sequences}) add(cases);
+  return cases.finish();
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace ingot::cuda {
+
+/// A small graph that leads to one kind of kernel.
+struct KernelCase {
+  std::string name;
+  GraphPtr graph;
+};
+
+/// The values of the symbols in the cases.
+Bindings case_sizes();
+
+std::vector<KernelCase> kernel_cases();
+
+}  // namespace ingot::cuda

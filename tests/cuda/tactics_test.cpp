@@ -1,0 +1,192 @@
+// An engine runs only the candidate that wins. These tests take the others too.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <cstring>
+#include <deque>
+#include <random>
+
+#include "base/file.hpp"
+#include "cuda/compiler.hpp"
+#include "cuda/kernel_batch.hpp"
+#include "cuda/kernel_cases.hpp"
+#include "cuda/lowering.hpp"
+#include "cuda/tactics/tactic.hpp"
+#include "graph/ops/control.hpp"
+#include "reference/reference.hpp"
+
+namespace ingot::cuda {
+namespace {
+
+/// One kernel's worth of a case, with a spread of its candidates.
+struct Trial {
+  std::string name;
+  Task task;
+  std::vector<std::pair<std::string, Program>> programs;
+  Shape scratch;
+};
+
+std::deque<Trial> write_trials(const Architecture& architecture, size_t candidates_each) {
+  const Bindings sizes = case_sizes();
+  const std::string only = environment("INGOT_TEST_CASE").value_or("");
+  std::deque<Trial> trials;
+  for (const KernelCase& one : kernel_cases()) {
+    if (one.name.find(only) == std::string::npos) continue;
+    const GraphPtr lowered = lower(*one.graph, architecture);
+    for (const Node& node : lowered->nodes()) {
+      if (!node.op.as<ops::Fused>()) continue;
+      Trial& trial = trials.emplace_back(Trial{one.name, {node.op, {}, node.types}});
+      for (const Value input : node.inputs) trial.task.inputs.push_back(input.type());
+      // Half the tasks may read their operands early.
+      trial.task.fixed.assign(node.inputs.size(), trials.size() % 2 == 0);
+
+      const Job job(trial.task, architecture, sizes);
+      const Candidates candidates = propose(job);
+      const size_t count = std::min(candidates.size(), candidates_each);
+      for (size_t i = 0; i < count; ++i) {
+        const Candidate& candidate = candidates[i * candidates.size() / count];
+        trial.programs.emplace_back(
+            candidate.name, candidate.write(candidate.universal && i % 3 == 1 ? Indices::wide : Indices::narrow));
+        if (!candidate.scratch.empty()) trial.scratch = candidate.scratch;
+      }
+    }
+  }
+  return trials;
+}
+
+void compile(KernelBatch& batch, const std::deque<Trial>& trials) {
+  for (const Trial& trial : trials) {
+    for (const auto& [name, program] : trial.programs) batch.add(program);
+  }
+  batch.compile({});
+  for (const Trial& trial : trials) {
+    EXPECT_FALSE(trial.programs.empty()) << trial.name;
+    for (const auto& [name, program] : trial.programs) {
+      EXPECT_EQ(batch.failure(program), "") << trial.name << ", " << name << "\n" << program.source;
+    }
+  }
+}
+
+size_t candidates_to_try(size_t usual) {
+  return std::stoul(environment("INGOT_TEST_CANDIDATES").value_or(std::to_string(usual)));
+}
+
+Tensor random_tensor(const Type& type, std::mt19937& random) {
+  const Tensor tensor(type.dtype, evaluate(type.shape, case_sizes()));
+  // Weights this small keep a recurrence from magnifying its rounding errors.
+  const double scale = tensor.shape().size() == 3 && tensor.count() > 100'000 ? 0.05 : 0.4;
+  std::uniform_real_distribution<double> uniform(-1, 1);
+  for (int64_t i = 0; i < tensor.count(); ++i)
+    tensor.set_number(i, uniform(random) * (is_float(type.dtype) ? scale : 12));
+  return tensor;
+}
+
+double relative_error(const Tensor& got, const Tensor& want) {
+  double worst = 0;
+  double largest = 1e-9;
+  for (int64_t i = 0; i < want.count(); ++i) {
+    const double difference = std::abs(got.number(i) - want.number(i));
+    worst = std::isnan(difference) ? INFINITY : std::max(worst, difference);
+    largest = std::max(largest, std::abs(want.number(i)));
+  }
+  return worst / largest;
+}
+
+void check_on_device(Device& device, const Trial& trial, const KernelBatch& batch) {
+  constexpr int64_t guard = 1024;
+  constexpr std::byte poison{0xff};
+  std::mt19937 random(1);
+  Bindings sizes = case_sizes();
+  std::vector<Tensor> inputs;
+  for (const Type& type : trial.task.inputs) inputs.push_back(random_tensor(type, random));
+  const std::vector<Tensor> expected = reference::evaluate(trial.task.op, inputs, sizes);
+  const bool narrow =
+      std::any_of(inputs.begin(), inputs.end(), [](const Tensor& input) { return input.dtype() == DType::f16; }) ||
+      expected[0].dtype() == DType::f16;
+
+  std::vector<std::shared_ptr<void>> buffers;
+  Call call;
+  const auto add_operand = [&](int64_t bytes) {
+    call.operands.push_back(static_cast<std::byte*>(buffers.emplace_back(device.allocate(bytes + 2 * guard)).get()) +
+                            guard);
+  };
+  for (const Tensor& input : inputs) {
+    add_operand(std::ssize(input.bytes()));
+    device.copy(call.operands.back(), input.bytes().data(), std::ssize(input.bytes()), CopyKind::to_device, nullptr);
+  }
+  for (const Tensor& result : expected) add_operand(std::ssize(result.bytes()));
+  for (const int64_t bytes : evaluate(trial.scratch, sizes)) add_operand(bytes);
+
+  for (const auto& [name, program] : trial.programs) {
+    const std::optional<Launch> launch = batch.launch(program);
+    if (!launch) continue;
+    SCOPED_TRACE(trial.name + ", " + name);
+    std::vector<std::vector<std::byte>> images;
+    for (const Tensor& result : expected) {
+      auto& image = images.emplace_back(result.bytes().size() + 2 * guard, poison);
+      device.copy(buffers[inputs.size() + images.size() - 1].get(), image.data(), std::ssize(image),
+                  CopyKind::to_device, nullptr);
+    }
+    Task task = trial.task;
+    task.routine.variants = {{name, {}, {*launch}}};
+    const auto loaded = device.load(task, {});
+    call.task = loaded.get();
+    if (environment("INGOT_TEST_TRACE")) std::fprintf(stderr, "%s, %s\n", trial.name.c_str(), name.c_str());
+    device.make_queue()->run(nullptr, {&call, 1}, sizes, nullptr);
+
+    for (size_t i = 0; i < expected.size(); ++i) {
+      std::vector<std::byte>& image = images[i];
+      device.copy(image.data(), buffers[inputs.size() + i].get(), std::ssize(image), CopyKind::to_host, nullptr);
+      EXPECT_EQ(std::count(image.begin(), image.begin() + guard, poison) +
+                    std::count(image.end() - guard, image.end(), poison),
+                2 * guard);
+      EXPECT_LT(relative_error({expected[i].dtype(), expected[i].shape(), image.data() + guard, nullptr}, expected[i]),
+                narrow ? 4e-3 : 1e-5);
+    }
+  }
+}
+
+class Compiles : public testing::TestWithParam<int> {};
+
+TEST_P(Compiles, EveryKindOfKernel) {
+  std::optional<Toolchain> toolchain;
+  try {
+    toolchain.emplace(Architecture::of(GetParam()), 0, Log());
+  } catch (const Error& error) {
+    if (environment("CI")) FAIL() << error.what();
+    GTEST_SKIP() << "no NVRTC";
+  }
+  KernelBatch batch(*toolchain);
+  compile(batch, write_trials(toolchain->architecture(), candidates_to_try(GetParam() == 90 ? 3 : 1)));
+}
+
+INSTANTIATE_TEST_SUITE_P(Architectures, Compiles, testing::Values(75, 86, 90), testing::PrintToStringParamName());
+
+/// 0 is the GPU's own architecture. The others run on it through PTX, within their own limits.
+class Runs : public testing::TestWithParam<int> {};
+
+TEST_P(Runs, CandidatesMatchTheReference) {
+  std::shared_ptr<Gpu> gpu;
+  try {
+    gpu = std::make_shared<Gpu>(0);
+  } catch (const Error&) {
+    GTEST_SKIP() << "no GPU";
+  }
+  if (GetParam() > gpu->architecture().version) GTEST_SKIP() << "the GPU is older than the kernels";
+  Architecture architecture = GetParam() == 0 ? gpu->architecture() : Architecture::of(GetParam());
+  architecture.portable = GetParam() != 0;
+  // With few multiprocessors, small problems take the paths of large ones.
+  architecture.multiprocessors = 4;
+
+  const Toolchain toolchain(architecture, gpu->driver().version, Log());
+  KernelBatch batch(toolchain);
+  const std::deque<Trial> trials = write_trials(toolchain.architecture(), candidates_to_try(GetParam() == 0 ? 24 : 2));
+  compile(batch, trials);
+  const std::shared_ptr<Device> device = make_device(gpu, architecture);
+  for (const Trial& trial : trials) check_on_device(*device, trial, batch);
+}
+
+INSTANTIATE_TEST_SUITE_P(Architectures, Runs, testing::Values(0, 75, 86), testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace ingot::cuda
