@@ -74,7 +74,7 @@ std::string bar(double fraction, const Family& family) {
   return text(R"(<span class="bar" style="width:{:.1f}%;background:{}"></span>)", 100 * fraction, family.colour);
 }
 
-std::string heading(const Benchmark& benchmark) {
+std::string page_heading(const Benchmark& benchmark) {
   const auto figure = [](const std::string& value, std::string_view label) {
     return text("<div><b>{}</b>{}</div>", value, label);
   };
@@ -215,7 +215,7 @@ std::string html_report(const Benchmark& benchmark) {
       "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">"
       "<meta name=\"viewport\" content=\"width=device-width\"><title>Ingot: {}</title>\n<style>{}</style>\n"
       "{}{}{}{}</html>\n",
-      escaped(benchmark.model), style, heading(benchmark), time_section(benchmark), roofline_section(benchmark),
+      escaped(benchmark.model), style, page_heading(benchmark), time_section(benchmark), roofline_section(benchmark),
       kernel_section(benchmark));
 }
 

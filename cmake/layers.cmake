@@ -1,6 +1,19 @@
 add_library(ingot_warnings INTERFACE)
 target_compile_options(ingot_warnings INTERFACE -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 
+# With CMAKE_UNITY_BUILD, as in the release preset, a target's sources in one folder compile as one unit. That more than
+# halves a clean build, as the time goes on headers and their templates. So private names are unique within a folder.
+function(ingot_unite_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # Makes the static library ingot_NAME from every source under src/NAME. The other arguments are what it may use.
 function(ingot_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
@@ -10,6 +23,7 @@ function(ingot_layer name)
     return()
   endif()
   add_library(ingot_${name} STATIC ${sources})
+  ingot_unite_by_folder(ingot_${name})
   target_include_directories(ingot_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(ingot_${name} PUBLIC ${ARGN} PRIVATE ingot_warnings)
 endfunction()
@@ -21,6 +35,7 @@ function(ingot_tests name)
     return()
   endif()
   add_executable(${name}_tests ${sources})
+  ingot_unite_by_folder(${name}_tests)
   target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main ingot_warnings)
   # Tests spend their time in the library, so optimising them would only slow the build.

@@ -9,12 +9,18 @@ import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 C_SUFFIXES = {".c", ".cpp", ".cu", ".cuh", ".h", ".hpp"}
-COMPILE_ERROR = re.compile(r"^(.+?):\d+:\d+: error: .*\[clang-diagnostic-error\]$", re.MULTILINE)
+INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
 
 Flags = tuple[str, ...]
+
+
+class Unit(NamedTuple):
+    flags: Flags
+    sources: list[Path]
 
 
 def list_files(places: list[str]) -> list[Path]:
@@ -39,40 +45,42 @@ def check_python(files: list[Path]) -> bool:
     )
 
 
-def group_sources(files: list[Path], build: Path) -> list[tuple[Flags, list[Path]]]:
-    """By folder and flags. A file that is compiled several times is checked once."""
-    entries = {
-        Path(entry["file"]).resolve(): entry for entry in json.loads((build / "compile_commands.json").read_text())
-    }
+def read_units(build: Path) -> list[Unit]:
+    """The project's sources by folder and flags, which is how the release build joins them."""
+    flags_of: dict[Path, Flags] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file, words = Path(entry["file"]), shlex.split(entry["command"])
+        flags = tuple(word for word in words[1 : words.index("-o")] if not word.startswith(("-O", "-f")))
+        for source in INCLUDE.findall(file.read_text()) if file.parent.name == "Unity" else [file]:
+            flags_of[Path(source).resolve()] = flags
     groups: dict[tuple[Path, Flags], list[Path]] = defaultdict(list)
-    for file in files:
-        if file in entries:
-            words = shlex.split(entries[file]["command"])
-            flags = tuple(word for word in words[1 : words.index("-o")] if not word.startswith(("-O", "-f")))
-            groups[file.parent, flags].append(file)
-    return sorted(((flags, sources) for (_, flags), sources in groups.items()), key=lambda group: -len(group[1]))
+    for source in list_files([]):
+        if source in flags_of:
+            # Each instruction set is the same code with another target, so those cannot be joined.
+            groups[source if source.parent.name == "simd" else source.parent, flags_of[source]].append(source)
+    return [Unit(flags, sources) for (_, flags), sources in groups.items()]
 
 
-def tidy(flags: Flags, sources: list[Path]) -> str:
-    """Returns the findings. Most of clang-tidy's time goes on headers, so it reads the sources as one unit."""
-    included = [word for source in sources[1:] for word in ("-include", str(source))]
-    command = ["clang-tidy-19", "--quiet", str(sources[0]), "--", *flags, "-ferror-limit=0", *included]
+def tidy(unit: Unit) -> str:
+    """Returns the findings. Most of clang-tidy's time goes on headers, so it reads the sources together."""
+    *others, last = map(str, unit.sources)
+    included = [word for source in others for word in ("-include", source)]
+    command = ["clang-tidy-19", "--quiet", last, "--", *unit.flags, *included]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-    broken = {Path(name) for name in COMPILE_ERROR.findall(result.stdout)}
-    if not broken or len(sources) == 1:
-        return "" if result.returncode == 0 else result.stdout or result.stderr
-
-    # Private names of two files clash, so they have to be read apart.
-    apart = [source for source in sources if source in broken]
-    if len(apart) in (0, len(sources)):
-        apart = sources[::2]
-    return tidy(flags, apart) + tidy(flags, [source for source in sources if source not in apart])
+    if result.returncode == 0:
+        return ""
+    clash = re.search(r"error: (redefinition|.* is ambiguous)", result.stdout)
+    hint = "A folder's sources compile as one unit, so their private names must differ.\n" if clash else ""
+    return (result.stdout or result.stderr) + hint
 
 
 def check_tidy(files: list[Path], build: Path, jobs: int) -> bool:
+    folders = {file.parent for file in files}
+    units = [unit for unit in read_units(build) if unit.sources[0].parent in folders]
+    units.sort(key=lambda unit: -len(unit.sources))
     clean = True
     with ThreadPoolExecutor(jobs) as pool:
-        for findings in pool.map(lambda group: tidy(*group), group_sources(files, build)):
+        for findings in pool.map(tidy, units):
             print(findings, end="", flush=True)
             clean &= not findings
     return clean

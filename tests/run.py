@@ -53,9 +53,9 @@ def run_programs(build: Path, reports: Path, jobs: int) -> list[Case]:
     return with_crash(cases, "ctest", result.returncode == 0)
 
 
-def run_pytest(build: Path, reports: Path) -> list[Case]:
+def run_pytest(build: Path, reports: Path, jobs: int) -> list[Case]:
     report = reports / "pytest.xml"
-    command = [sys.executable, "-m", "pytest", "-q", f"--junit-xml={report}"]
+    command = [sys.executable, "-m", "pytest", "-q", f"-n{min(jobs, 8)}", f"--junit-xml={report}"]
     result = subprocess.run(command, cwd=ROOT, env=os.environ | {"INGOT_BUILD_DIR": str(build)}, check=False)
     return with_crash(read_cases(report), "pytest", result.returncode == 0)
 
@@ -71,7 +71,7 @@ def main() -> int:
     reports.mkdir()
     os.environ.setdefault("INGOT_CACHE_DIR", str(build / "test-cache"))
 
-    cases = run_programs(build, reports, options.jobs) + run_pytest(build, reports)
+    cases = run_programs(build, reports, options.jobs) + run_pytest(build, reports, options.jobs)
     print()
     for reason, count in Counter(case.reason for case in cases if case.outcome == "skipped").most_common():
         print(f"Skipped {count}: {reason}")

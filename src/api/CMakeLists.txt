@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(ingot SHARED ${sources})
+ingot_unite_by_folder(ingot)
 add_library(ingot::ingot ALIAS ingot)
 target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_definitions(ingot PRIVATE INGOT_BUILDING_LIBRARY INGOT_VERSION="${PROJECT_VERSION}")

@@ -131,13 +131,13 @@ class Heads {
   Local<float> scores_;
 };
 
-void plan(Anchor& anchor) {
+void plan_attention(Anchor& anchor) {
   const Heads heads(anchor);
   anchor.program().add_pass(heads.count(), heads.cost(), heads);
 }
 
 }  // namespace
 
-constinit const Kernel attention_kernel = {plan};
+constinit const Kernel attention_kernel = {plan_attention};
 
 }  // namespace ingot::cpu

@@ -120,7 +120,7 @@ void plan_as_product(Anchor& anchor, const ops::Conv& conv) {
   }
 }
 
-void plan(Anchor& anchor) {
+void plan_conv(Anchor& anchor) {
   const ops::Conv& conv = *anchor.node.op.as<ops::Conv>();
   if (is_depthwise(conv, anchor.inputs[1].shape)) return plan_depthwise(anchor, conv);
   if (const int64_t side = anchor.has_fixed_weights ? winograd_side(anchor.node) : 0)
@@ -130,6 +130,6 @@ void plan(Anchor& anchor) {
 
 }  // namespace
 
-constinit const Kernel conv_kernel = {plan, pack};
+constinit const Kernel conv_kernel = {plan_conv, pack};
 
 }  // namespace ingot::cpu

@@ -3,7 +3,7 @@
 namespace ingot::cpu {
 namespace {
 
-void plan(Anchor& anchor) {
+void plan_matmul(Anchor& anchor) {
   const Array a = anchor.builder.rows(anchor.inputs[0]);
   const Array& b = anchor.weights;
   const Array& c = anchor.results[0];
@@ -29,6 +29,6 @@ void plan(Anchor& anchor) {
 
 }  // namespace
 
-constinit const Kernel matmul_kernel = {plan, pack_matrix};
+constinit const Kernel matmul_kernel = {plan_matmul, pack_matrix};
 
 }  // namespace ingot::cpu

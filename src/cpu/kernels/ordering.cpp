@@ -10,7 +10,7 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr int64_t columns_per_item = 1024;
+constexpr int64_t lines_per_item = 1024;
 
 /// Null for `replace`.
 MapFunction function_of(const Simd& simd, Update update, DType dtype) {
@@ -35,8 +35,8 @@ void plan_scatter(Anchor& anchor) {
   const int64_t width = result.count() / result.sizes[0];
   const int64_t bytes = bytes_of(result.dtype);
   const auto work = [=](const Frame& frame, int64_t item) {
-    const int64_t column = item * columns_per_item;
-    const int64_t columns = std::min(columns_per_item, width - column);
+    const int64_t column = item * lines_per_item;
+    const int64_t columns = std::min(lines_per_item, width - column);
     for (int64_t k = 0; k < indices.sizes[0]; ++k) {
       const int64_t row = frame.first<int64_t>(indices)[k];
       if (row < 0 || row >= result.sizes[0]) continue;
@@ -49,7 +49,7 @@ void plan_scatter(Anchor& anchor) {
       }
     }
   };
-  anchor.program().add_pass(divide_up(width, columns_per_item), indices.count() * columns_per_item, work);
+  anchor.program().add_pass(divide_up(width, lines_per_item), indices.count() * lines_per_item, work);
 }
 
 template <typename T, typename Total>

@@ -108,7 +108,7 @@ class Sequences {
   Local<float> gates_;
 };
 
-void plan(Anchor& anchor) {
+void plan_recurrent(Anchor& anchor) {
   for (size_t i = 1; i < anchor.results.size(); ++i) anchor.builder.store(anchor.inputs[2 + i], anchor.results[i]);
   const Sequences sequences(anchor);
   anchor.program().add_pass(sequences.count(), sequences.cost(), sequences);
@@ -116,6 +116,6 @@ void plan(Anchor& anchor) {
 
 }  // namespace
 
-constinit const Kernel recurrent_kernel = {plan, pack_matrix};
+constinit const Kernel recurrent_kernel = {plan_recurrent, pack_matrix};
 
 }  // namespace ingot::cpu

@@ -6,7 +6,7 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr int64_t elements_per_item = 16384;
+constexpr int64_t window_elements_per_item = 16384;
 
 int64_t modulo(int64_t a, int64_t b) { return (a % b + b) % b; }
 
@@ -40,7 +40,7 @@ class Slider {
         tap_strides_(Layout::dense(window.taps).strides),
         most_taps_(product(window.taps)),
         taps_(anchor.program().local<Slide::Tap>(3 * most_taps_)),
-        piece_(std::min(phase_.back().count, 4 * divide_up(elements_per_item, 4 * sink_.width))) {
+        piece_(std::min(phase_.back().count, 4 * divide_up(window_elements_per_item, 4 * sink_.width))) {
     for (int64_t& stride : tap_strides_) stride *= sink_.width;
     // The outputs along the last axis whose taps are all inside.
     const Sweep& sweep = phase_.back();

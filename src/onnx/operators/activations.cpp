@@ -50,7 +50,7 @@ Values dropout(Call& in) {
   return {in[0], filled(in.graph(), in.opset() < 10 ? in[0].dtype() : DType::boolean, in[0].shape(), 1)};
 }
 
-constexpr Operator table[] = {
+constexpr Operator activation_table[] = {
     {"Celu", celu, 1, "alpha"},
     {"Dropout", dropout, 3, "ratio seed", "Training mode needs a ratio of 0."},
     {"Elu", import_elu, 1, "alpha"},
@@ -71,6 +71,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators activation_operators() { return table; }
+Operators activation_operators() { return activation_table; }
 
 }  // namespace ingot::onnx

@@ -94,7 +94,7 @@ Value bit_cast(Call& in) {
 
 Value identity(Call& in) { return in.any(0); }
 
-constexpr Operator table[] = {
+constexpr Operator elementwise_table[] = {
     {"Abs", unary<Function::abs>, 1},
     {"Acos", unary<Function::acos>, 1},
     {"Acosh", unary<Function::acosh>, 1},
@@ -155,6 +155,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators elementwise_operators() { return table; }
+Operators elementwise_operators() { return elementwise_table; }
 
 }  // namespace ingot::onnx

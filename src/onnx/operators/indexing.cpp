@@ -141,7 +141,7 @@ Value reverse_sequence(Call& in) {
   return gather_elements(x, broadcast(select(less(step, lengths), lengths - 1 - step, step), x.shape()), time_axis);
 }
 
-constexpr Operator table[] = {
+constexpr Operator indexing_table[] = {
     {"CenterCropPad", center_crop_pad, 2, "axes"},
     {"Gather", import_gather, 2, "axis", "An index that is out of range only at run time is clamped."},
     {"GatherElements", import_gather_elements, 2, "axis"},
@@ -154,6 +154,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators indexing_operators() { return table; }
+Operators indexing_operators() { return indexing_table; }
 
 }  // namespace ingot::onnx

@@ -179,7 +179,7 @@ Value determinant(Call& in) {
   return cast(reshape(repeat(in, x.size(-1), start, step)[1], batch), in[0].dtype());
 }
 
-constexpr Operator table[] = {
+constexpr Operator matrix_table[] = {
     {"Det", determinant, 1},
     {"Einsum", einsum, any_number, "equation"},
     {"Gemm", gemm, 3, "alpha beta transA transB"},
@@ -188,6 +188,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators matrix_operators() { return table; }
+Operators matrix_operators() { return matrix_table; }
 
 }  // namespace ingot::onnx

@@ -94,7 +94,7 @@ Value local_response_normalization(Call& in) {
   return x / apply(Function::pow, base, in.number("beta", 0.75));
 }
 
-constexpr Operator table[] = {
+constexpr Operator normalization_table[] = {
     {"BatchNormalization", batch_normalization, 5, "epsilon momentum spatial training_mode"},
     {"GroupNormalization", group_normalization, 3, "epsilon num_groups stash_type"},
     {"InstanceNormalization", instance_normalization, 3, "epsilon"},
@@ -108,6 +108,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators normalization_operators() { return table; }
+Operators normalization_operators() { return normalization_table; }
 
 }  // namespace ingot::onnx

@@ -201,7 +201,7 @@ Values recurrent(Call& in) {
   return results;
 }
 
-constexpr Operator table[] = {
+constexpr Operator recurrent_table[] = {
     {"GRU", recurrent<Cell::gru>, 6,
      "activation_alpha activation_beta activations clip direction hidden_size layout "
      "linear_before_reset",
@@ -215,6 +215,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators recurrent_operators() { return table; }
+Operators recurrent_operators() { return recurrent_table; }
 
 }  // namespace ingot::onnx

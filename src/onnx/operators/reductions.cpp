@@ -109,7 +109,7 @@ Values softmax_cross_entropy(Call& in) {
   return {likelihood_loss(in, log_probabilities), log_probabilities};
 }
 
-constexpr Operator table[] = {
+constexpr Operator reduction_table[] = {
     {"ArgMax", arg_reduction<true>, 1, "axis keepdims select_last_index"},
     {"ArgMin", arg_reduction<false>, 1, "axis keepdims select_last_index"},
     {"CumProd", accumulation<Reduction::product>, 2, "exclusive reverse"},
@@ -136,6 +136,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators reduction_operators() { return table; }
+Operators reduction_operators() { return reduction_table; }
 
 }  // namespace ingot::onnx

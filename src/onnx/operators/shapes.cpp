@@ -183,7 +183,7 @@ Value space_to_depth(Call& in) {
   return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}), {from[0], from[1] * block * block, height, width});
 }
 
-constexpr Operator table[] = {
+constexpr Operator shape_table[] = {
     {"Concat", import_concat, any_number, "axis"},
     {"DepthToSpace", depth_to_space, 1, "blocksize mode"},
     {"Expand", expand, 2},
@@ -199,6 +199,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators shape_operators() { return table; }
+Operators shape_operators() { return shape_table; }
 
 }  // namespace ingot::onnx

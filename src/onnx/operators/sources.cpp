@@ -59,7 +59,7 @@ Value one_hot(Call& in) {
   return select(equal(indices, along(iota(in.graph(), depth), axis, rank)), pick(values, 0, 1), pick(values, 0, 0));
 }
 
-constexpr Operator table[] = {
+constexpr Operator source_table[] = {
     {"Constant", import_constant, 0,
      "sparse_value value value_float value_floats value_int value_ints value_string value_strings"},
     {"ConstantOfShape", constant_of_shape, 1, "value"},
@@ -72,6 +72,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators source_operators() { return table; }
+Operators source_operators() { return source_table; }
 
 }  // namespace ingot::onnx

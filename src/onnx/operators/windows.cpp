@@ -147,7 +147,7 @@ Value col2im(Call& in) {
   return reshape(transpose(sums, {1, 0}), joined({x.size(0), channels}, sliding.input));
 }
 
-constexpr Operator table[] = {
+constexpr Operator window_table[] = {
     {"AveragePool", average_pool, 1, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides"},
     {"Col2Im", col2im, 3, "dilations pads strides"},
     {"Conv", conv, 3, "auto_pad dilations group kernel_shape pads strides"},
@@ -160,6 +160,6 @@ constexpr Operator table[] = {
 
 }  // namespace
 
-Operators window_operators() { return table; }
+Operators window_operators() { return window_table; }
 
 }  // namespace ingot::onnx
