@@ -8,10 +8,10 @@
 namespace ingot {
 namespace {
 
-constexpr size_t longest_chain = 12;
+constexpr size_t longest_score_chain = 12;
 
 /// A score that is replaced by this or less gets no weight.
-constexpr double hidden = -1e4;
+constexpr double hiding_score = -1e4;
 /// Adding this to a score leaves nothing of it in f32, so that it is as good as replaced.
 constexpr double overwhelming = -1e30;
 
@@ -25,7 +25,7 @@ bool regroups_heads(Value value) {
 
 /// The Softmax over the last axis that gives these weights, perhaps behind select(is_nan(p), 0, p).
 Value softmax_behind(Value weights) {
-  for (size_t step = 0; step < longest_chain; ++step) {
+  for (size_t step = 0; step < longest_score_chain; ++step) {
     if (regroups_heads(weights)) {
       weights = weights.input(0);
     } else if (is_a(Function::select, weights) && is_a(Function::is_nan, weights.input(0)) &&
@@ -47,7 +47,7 @@ std::vector<size_t> score_positions(Value value) {
     positions = {0, 1};
   } else if (is_a(Function::select, value)) {
     for (const size_t position : {1, 2}) {
-      if (uniform_value(value.input(3 - position)).value_or(0) <= hidden) positions.push_back(position);
+      if (uniform_value(value.input(3 - position)).value_or(0) <= hiding_score) positions.push_back(position);
     }
   }
   std::erase_if(positions, [&](size_t position) { return value.input(position).shape() != value.shape(); });
@@ -78,7 +78,7 @@ bool trace_scores(Value value, std::vector<Step>& steps, int& allowance) {
 /// The heads in the first axis of q[batch * heads, queries, size], going by the reshape that merged them.
 Dim merged_heads(Value q) {
   Value x = q;
-  for (size_t step = 0; step < longest_chain; ++step) {
+  for (size_t step = 0; step < longest_score_chain; ++step) {
     if (const auto scaled = as_scaled(x)) x = scaled->value;
     if (x.node->op.role() != Role::view) break;
     const Value before = x.input(0);
@@ -141,7 +141,7 @@ Value recognise_attention(Value result, const Uses& uses) {
   if (!softmax || weights.rank() < 2 || uses.count(weights) > 1) return {};
   if (!std::equal(weights.shape().begin(), weights.shape().end() - 1, result.shape().begin())) return {};
   std::vector<Step> steps;
-  int allowance = 2 * longest_chain;
+  int allowance = 2 * longest_score_chain;
   if (!trace_scores(softmax.input(0), steps, allowance)) return {};
   const Value scores = steps.front().value;
   // A classifier between two layers is no attention.
@@ -160,7 +160,7 @@ Value recognise_attention(Value result, const Uses& uses) {
 
 /// `value` without the number that it was multiplied by before some views.
 std::optional<Scaled> unscaled(Value value, size_t depth = 0) {
-  if (value.node->op.role() != Role::view || depth == longest_chain) return as_scaled(value);
+  if (value.node->op.role() != Role::view || depth == longest_score_chain) return as_scaled(value);
   std::optional<Scaled> inner = unscaled(value.input(0), depth + 1);
   if (inner) inner->value = redo(value, {inner->value});
   return inner;

@@ -11,7 +11,7 @@ namespace ingot {
 namespace {
 
 /// A score to which this or less is added gets no weight.
-constexpr double hidden = -1e4;
+constexpr double hiding_addend = -1e4;
 constexpr int64_t longest_table_side = 4096;
 
 /// Whether the last two axes are the only ones.
@@ -72,25 +72,47 @@ bool hides_just_the_future(Value mask, const Uses& uses) {
   mask = uncut(mask);
   for (const size_t shown : {1, 2}) {
     if (is_a(Function::select, mask) && uniform_value(mask.input(shown)) == 0 &&
-        uniform_value(mask.input(3 - shown)).value_or(0) <= hidden) {
+        uniform_value(mask.input(3 - shown)).value_or(0) <= hiding_addend) {
       return marks_future(mask.input(0), shown == 2, uses);
     }
   }
-  return every_element(mask, uses,
-                       [](double element, bool is_future) { return is_future ? element <= hidden : element == 0; });
+  return every_element(
+      mask, uses, [](double element, bool is_future) { return is_future ? element <= hiding_addend : element == 0; });
 }
+
+/// The shape of a mask that is the same for every batch and head.
+Shape square_shape(Value attention) { return {1, 1, attention.size(1), attention.input(1).size(1)}; }
 
 Value recognise_causal(Value result, const Uses& uses) {
   const auto* op = result.as<ops::Attention>();
   if (!op || result.node->inputs.size() < 4) return {};
   const Value mask = result.input(3);
-  const Shape whole = {1, 1, result.size(1), result.input(1).size(1)};
-  if (mask.shape() != whole || !hides_just_the_future(mask, uses)) return {};
+  if (mask.shape() != square_shape(result) || !hides_just_the_future(mask, uses)) return {};
   return add_op(ops::Attention{op->scale, true}, {result.input(0), result.input(1), result.input(2)});
+}
+
+/// select(past and padding, 0, -inf) needs only the padding, which is far smaller. With a finite filler it would not
+/// do: a query that sees no key at all then weighs every key alike, the future's too.
+Value split_causal(Value result, const Uses& uses) {
+  const auto* op = result.as<ops::Attention>();
+  if (!op || result.node->inputs.size() < 4) return {};
+  Values inputs = result.node->inputs;
+  const Value mask = inputs[3];
+  if (!is_a(Function::select, mask) || !is_a(Function::bit_and, mask.input(0))) return {};
+  if (uniform_value(mask.input(2)) != -std::numeric_limits<double>::infinity()) return {};
+  for (const size_t side : {0, 1}) {
+    const Value seen = mask.input(0).input(side);
+    if (seen.shape() != square_shape(result) || !marks_future(seen, false, uses)) continue;
+    inputs[3] = raise_rank(select(mask.input(0).input(1 - side), mask.input(1), mask.input(2)), 4);
+    return add_op(ops::Attention{op->scale, true}, inputs);
+  }
+  return {};
 }
 
 }  // namespace
 
-Rules causal_rules() { return {rule("attention-causal", recognise_causal)}; }
+Rules causal_rules() {
+  return {rule("attention-causal", recognise_causal), rule("attention-causal-part", split_causal)};
+}
 
 }  // namespace ingot

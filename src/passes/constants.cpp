@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "base/hash.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/ops/sources.hpp"
 #include "passes/copier.hpp"
 #include "passes/operands.hpp"
 #include "passes/rules.hpp"
@@ -76,38 +78,67 @@ Value fold_moderate(Value result, const Uses& uses) {
   return constant(*node.graph, evaluate_node(node, [](Value input) { return *constant_of(input); }).front());
 }
 
+/// By node id: whether it becomes a constant, or part of one.
+std::vector<bool> choose_folded(const Graph& graph, const Survey& survey) {
+  std::vector<bool> folds(graph.nodes().size());
+  for (const Node* node : survey.nodes()) {
+    folds[node->id] = survey.is_fixed(*node) &&
+                      std::ranges::all_of(node->inputs, [&](Value input) -> bool { return folds[input.node->id]; }) &&
+                      (node->op.as<ops::Constant>() || is_worth_folding(*node));
+  }
+  return folds;
+}
+
+class Folder {
+ public:
+  GraphPtr fold(const Graph& graph) {
+    const Survey survey(graph);
+    const std::vector<bool> folds = choose_folded(graph, survey);
+    const auto is_folded = [&](const Node* node) -> bool { return folds[node->id]; };
+    Copier copier(graph);
+    for (const Node* node : survey.nodes()) {
+      if (!is_folded(node)) {
+        const Op op = with_nested_graphs(node->op, [&](const Graph& nested) { return fold(nested); });
+        copier.copy(*node, op, copier[node->inputs]);
+      } else if (survey.is_output(*node) || !std::ranges::all_of(survey.readers(*node), is_folded)) {
+        add_constants(*node, copier);
+      }
+    }
+    return copier.finish();
+  }
+
+ private:
+  void add_constants(const Node& node, Copier& copier) {
+    copier.target().set_origins(node.origins);
+    Values results;
+    for (const Value result : node.results()) {
+      const Tensor elements = shared(evaluate_from(known_, result));
+      known_[result] = elements;
+      results.push_back(constant(copier.target(), elements));
+    }
+    copier.set(node, std::move(results));
+  }
+
+  /// Exporters write a tied embedding twice, and the branches of an If each fold the weights that they share.
+  Tensor shared(const Tensor& tensor) {
+    const auto bytes = tensor.bytes();
+    if (std::ssize(bytes) <= small_bytes) return tensor;
+    const Tensor& first = by_contents_.try_emplace(hash_bytes(bytes), tensor).first->second;
+    const bool is_same = first.dtype() == tensor.dtype() && first.count() == tensor.count() &&
+                         (first.bytes().data() == bytes.data() || std::ranges::equal(first.bytes(), bytes));
+    return is_same ? first.reshaped(tensor.shape()) : tensor;
+  }
+
+  Known known_;
+  std::unordered_map<uint64_t, Tensor> by_contents_;
+};
+
 }  // namespace
 
 Rules constant_rules() { return {rule("fold-constant", fold_moderate)}; }
 
 Tensor evaluate_fixed(Value value) { return evaluate_from({}, value); }
 
-GraphPtr fold_constants(const Graph& graph) {
-  const Survey survey(graph);
-  std::vector<bool> folds(graph.nodes().size());
-  const auto is_folded = [&](const Node* node) { return static_cast<bool>(folds[node->id]); };
-  for (const Node* node : survey.nodes()) {
-    folds[node->id] = survey.is_fixed(*node) && std::ranges::all_of(node->inputs, is_folded, &Value::node) &&
-                      (constant_of(node->result()) || is_worth_folding(*node));
-  }
-
-  Copier copier(graph);
-  Known known;
-  for (const Node* node : survey.nodes()) {
-    if (!is_folded(node)) {
-      copier.copy(*node, with_nested_graphs(node->op, fold_constants), copier[node->inputs]);
-    } else if (survey.is_output(*node) || !std::ranges::all_of(survey.readers(*node), is_folded)) {
-      copier.target().set_origins(node->origins);
-      Values results;
-      for (const Value result : node->results()) {
-        const Tensor elements = evaluate_from(known, result);
-        known[result] = elements;
-        results.push_back(constant(copier.target(), elements));
-      }
-      copier.set(*node, std::move(results));
-    }
-  }
-  return copier.finish();
-}
+GraphPtr fold_constants(const Graph& graph) { return Folder().fold(graph); }
 
 }  // namespace ingot

@@ -9,21 +9,6 @@ namespace {
 
 constexpr size_t most_origins = 16;
 
-bool mentions_any(const Condition& condition, const std::set<std::string>& symbols) {
-  std::set<std::string> mentioned;
-  condition.left.collect_symbols(mentioned);
-  condition.right.collect_symbols(mentioned);
-  return std::ranges::any_of(mentioned, [&](const std::string& name) { return symbols.contains(name); });
-}
-
-std::set<std::string> bound_symbols(const Graph& graph) {
-  std::set<std::string> names;
-  for (const Node& node : graph.nodes()) {
-    for (const Dim& symbol : node.op.binds()) symbol.collect_symbols(names);
-  }
-  return names;
-}
-
 }  // namespace
 
 bool follows_from_constants(const Node& node, const std::vector<bool>& is_fixed) {
@@ -78,15 +63,7 @@ const Node& Copier::copy(const Node& node, const Op& op, Values inputs) {
 GraphPtr Copier::finish() {
   target_->set_origins({});
   for (const Graph::Output& output : source_.outputs()) target_->add_output(output.label, (*this)[output.value]);
-
-  // Nothing could check a condition on a symbol whose binder was dropped.
-  std::set<std::string> lost = bound_symbols(source_);
-  if (!lost.empty()) {
-    for (const std::string& name : bound_symbols(*target_)) lost.erase(name);
-  }
-  for (const Condition& condition : source_.conditions()) {
-    if (lost.empty() || !mentions_any(condition, lost)) target_->add_condition(condition);
-  }
+  for (const Condition& condition : source_.conditions()) target_->add_condition(condition);
   return std::move(target_);
 }
 

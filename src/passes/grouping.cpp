@@ -55,9 +55,10 @@ bool is_free(const Node& node) {
   return node.op.role() == Role::view || node.inputs.empty();
 }
 
-/// Index arithmetic hides behind the loads that it serves.
+/// A lookup costs what a load of its stored result would, and index arithmetic hides behind the loads that it serves.
 bool is_cheap(const Node& node) {
-  return node.op.role() == Role::elementwise && (!is_float(node.types[0].dtype) || node.op.as<ops::Cast>());
+  const bool is_index_work = node.op.role() == Role::elementwise && !is_float(node.types[0].dtype);
+  return is_index_work || node.op.as<ops::Cast>() || node.op.as<ops::Gather>();
 }
 
 Demand passed_on(Demand demand, const Node& reader, size_t operand) {

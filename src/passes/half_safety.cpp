@@ -5,6 +5,7 @@
 
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
+#include "passes/constants.hpp"
 #include "passes/operands.hpp"
 
 namespace ingot {
@@ -14,6 +15,7 @@ constexpr float largest_half = 65504;
 constexpr float smallest_normal_half = 0x1p-14F;
 /// A constant with this many elements is a weight, which is worth storing in f16.
 constexpr int64_t least_weight_count = 4096;
+constexpr int64_t most_evaluated_count = int64_t{1} << 27;
 
 /// How a value would fare in f16, from best to worst.
 enum class Risk : uint8_t {
@@ -75,13 +77,6 @@ bool needs_every_bit(const Node& reader) {
 
 bool is_light(const Node& node) { return node.op.role() != Role::kernel && node.op.role() != Role::control; }
 
-bool is_weight(Value value) {
-  const Tensor* tensor = constant_of(behind_views(value));
-  return tensor && tensor->dtype() == DType::f32 && tensor->count() >= least_weight_count;
-}
-
-bool is_embedding(const Node& node) { return node.op.as<ops::Gather>() && is_weight(node.inputs[0]); }
-
 class Chooser {
  public:
   Chooser(const Graph& graph, const Survey& survey)
@@ -105,6 +100,26 @@ class Chooser {
   }
 
  private:
+  bool is_weight(Value value) const {
+    const Value stored = behind_views(value);
+    return stored.dtype() == DType::f32 && survey_.is_fixed(*stored.node) &&
+           known_at_most(least_weight_count, stored.type().count());
+  }
+
+  bool is_embedding(const Node& node) const {
+    return node.op.as<ops::Gather>() && !survey_.is_fixed(node) && is_weight(node.inputs[0]);
+  }
+
+  /// Whether this is the last arithmetic on a constant, whose elements then say more than its operands do.
+  bool is_worth_evaluating(const Node& node) const {
+    const auto is_arithmetic_on_constants = [&](const Node* other) {
+      return survey_.is_fixed(*other) && other->op.role() == Role::elementwise;
+    };
+    return is_arithmetic_on_constants(&node) && node.types[0].dtype == DType::f32 &&
+           known_at_most(node.types[0].count(), most_evaluated_count) &&
+           std::ranges::none_of(survey_.readers(node), is_arithmetic_on_constants);
+  }
+
   Need need_of_reader(const Node& node, const Node& reader) const {
     if (needs_every_bit(reader)) return Need::exact;
     if (is_matrix_op(reader.op)) {
@@ -139,20 +154,16 @@ class Chooser {
   }
 
   void choose_for_matrix_op(const Node& node) {
-    const Risk worst = worst_operand(node);
-    const bool has_tiny_operand = risk(node.inputs[0]) == Risk::tiny || risk(node.inputs[1]) == Risk::tiny;
-    // Positions times frequencies, on the way to a sine.
+    const bool has_bias = !node.op.as<ops::Attention>() && node.inputs.size() > 2;
+    const bool is_huge = worst_operand(node) == Risk::huge || (has_bias && risk(node.inputs[2]) == Risk::huge);
+    const bool is_tiny = risk(node.inputs[0]) == Risk::tiny || risk(node.inputs[1]) == Risk::tiny;
+    // Such as positions times frequencies, on the way to a sine.
     const auto is_rounded = [&](Value input) { return is_rounded_[input.node->id] || is_weight(input); };
     const bool is_exact = needs_[node.id] == Need::exact && std::ranges::none_of(node.inputs, is_rounded);
-    is_half_[node.id] = worst != Risk::huge && !has_tiny_operand && !is_exact;
+
+    is_half_[node.id] = !is_huge && !is_tiny && !is_exact;
     is_rounded_[node.id] = !is_exact;
-    if (!is_half_[node.id]) risks_[node.id] = worst == Risk::tiny ? worst : Risk::delicate;
-    const bool has_huge_bias =
-        !node.op.as<ops::Attention>() && node.inputs.size() > 2 && risk(node.inputs[2]) == Risk::huge;
-    if (has_huge_bias) {
-      is_half_[node.id] = false;
-      risks_[node.id] = Risk::delicate;
-    }
+    if (!is_half_[node.id]) risks_[node.id] = is_tiny && !is_huge ? Risk::tiny : Risk::delicate;
   }
 
   /// What is left of the operands' risk in the result.
@@ -174,6 +185,10 @@ class Chooser {
   }
 
   void choose(const Node& node) {
+    if (is_worth_evaluating(node)) {
+      risks_[node.id] = risk_of(evaluate_fixed(node.result()));
+      return;
+    }
     const Risk worst = worst_operand(node);
     const Risk own = own_risk(node.result());
     risks_[node.id] = std::max(own, node.inputs.empty() ? Risk::none : inherited_risk(node.result(), worst));

@@ -35,12 +35,9 @@ std::vector<Stage> stages(Precision precision, Tally& tally) {
   all.push_back({"lay out", rewriting({attention_rules(), causal_rules(), weight_rules(), layout_rules()}, tally)});
   all.push_back({"merge siblings", merge_sibling_matmuls});
   all.push_back({"slice early", rewriting({slice_rules()}, tally)});
-  all.push_back({"fold constants", fold_constants});
   // Narrowing comes last, since it goes by the weights' final values.
-  if (precision == Precision::fp16) {
-    all.push_back({"narrow to f16", narrow_to_f16});
-    all.push_back({"fold casts", fold_constants});
-  }
+  if (precision == Precision::fp16) all.push_back({"narrow to f16", narrow_to_f16});
+  all.push_back({"fold constants", fold_constants});
   return all;
 }
 

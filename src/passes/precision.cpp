@@ -3,6 +3,7 @@
 #include "graph/build.hpp"
 #include "graph/ops/movement.hpp"
 #include "passes/half_safety.hpp"
+#include "passes/operands.hpp"
 
 namespace ingot {
 namespace {
@@ -28,7 +29,7 @@ class Retyper {
     const bool narrows = bits_of(dtype) < bits_of(source.dtype());
     std::vector<const Op*> views;
     for (; views.size() < longest_chain && source.node->op.role() == Role::view; source = source.input(0)) {
-      if (!narrows && !source.as<ops::Broadcast>() && !constant_of(source.input(0))) break;
+      if (!narrows && !source.as<ops::Broadcast>() && !constant_of(behind_views(source))) break;
       views.push_back(&source.node->op);
     }
     copier_.target().set_origins(source.node->origins);

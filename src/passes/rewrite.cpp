@@ -40,13 +40,13 @@ class Ledger final : public Uses {
 
   void add_readers(Value value, int readers) {
     pending_.emplace_back(value, readers);
-    while (!pending_.empty()) {
-      const Value changed = current(pending_.back().first);
-      const int change = pending_.back().second;
-      pending_.pop_back();
-      entry(changed).readers += change;
-      add_node_readers(*changed.node, change);
-    }
+    apply_pending();
+  }
+
+  /// Counts a node as read although its results may not be, because it binds symbols.
+  void hold(const Node& node) {
+    add_node_readers(node, 1);
+    apply_pending();
   }
 
   void replace(const Node& node, const Values& replacements) {
@@ -65,6 +65,16 @@ class Ledger final : public Uses {
     int readers = 0;
     Value replacement;
   };
+
+  void apply_pending() {
+    while (!pending_.empty()) {
+      const Value changed = current(pending_.back().first);
+      const int change = pending_.back().second;
+      pending_.pop_back();
+      entry(changed).readers += change;
+      add_node_readers(*changed.node, change);
+    }
+  }
 
   void add_node_readers(const Node& node, int change) {
     const bool was_read = is_read(node);
@@ -139,6 +149,9 @@ class Sweep {
     const auto rewrite_nested = [&](const Graph& nested) { return rewrite(nested, rules_, tally_); };
     const std::vector<bool> live = source_.live_nodes();
     for (const Node& node : source_.nodes()) {
+      if (live[node.id] && !node.op.binds().empty()) source_ledger_.hold(node);
+    }
+    for (const Node& node : source_.nodes()) {
       if (live[node.id]) visit(node, enter_nested ? with_nested_graphs(node.op, rewrite_nested) : node.op);
     }
   }
@@ -161,9 +174,9 @@ class Sweep {
     for (const Value result : copy.results()) {
       ledger_.add_readers(result, source_ledger_.count(node.result(result.index)));
     }
-    if (source_ledger_.is_read(node)) {
-      for (const Value input : copy.inputs) ledger_.add_readers(input, -1);
-    }
+    if (!op.binds().empty()) ledger_.hold(copy);
+    // The copy's reading takes the place of the source node's, which was counted in advance.
+    for (const Value input : copy.inputs) ledger_.add_readers(input, -1);
     allowance_ = most_rewrites_per_node;
     offer(copy, 0);
     copier_.set(node, ledger_.current(copy.results()));

@@ -9,7 +9,7 @@
 namespace ingot {
 namespace {
 
-constexpr size_t longest_chain = 8;
+constexpr size_t longest_shuffle = 8;
 
 std::optional<Dim> exact_quotient(const Dim& a, const Dim& b) {
   if (a == b) return 1;
@@ -132,7 +132,7 @@ Value Shuffle::finish(Value x, const Shape& shape) const { return reshape(transp
 std::optional<Shuffle> shuffle_of(Value value) {
   Values transposes;
   Value step = value;
-  for (size_t length = 0; length < longest_chain; ++length, step = step.input(0)) {
+  for (size_t length = 0; length < longest_shuffle; ++length, step = step.input(0)) {
     if (step.as<ops::Transpose>()) {
       transposes.push_back(step);
     } else if (!step.as<ops::Reshape>()) {

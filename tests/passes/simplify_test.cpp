@@ -24,6 +24,12 @@ TEST(Constants, LargeWeightsAreFoldedToo) {
                    "t = constant(f32[400, 300])  y = matmul(x, t)");
 }
 
+TEST(Constants, EqualWeightsAreStoredOnce) {
+  expect_rewritten("f32[1, 300]", R"(
+      w = constant(f32[300, 300])  a = abs(w)  n = neg(w)  b = abs(n)  p = matmul(x, a)  y = matmul(p, b))",
+                   "w = constant(f32[300, 300])  p = matmul(x, w)  y = matmul(p, w)");
+}
+
 TEST(Constants, AreNotBlownUp) {
   expect_kept("f32[1, 64]", "c = constant(f32[1, 64])  w = broadcast(c, shape=[64, 64])  y = matmul(x, w)");
   expect_kept("f32[1, 64]", "q = constant(i8[64, 64])  w = cast(q)  y = matmul(x, w)");
@@ -276,6 +282,15 @@ TEST(Attention, IsCausalOnlyIfItHidesJustTheFuture) {
   expect_attention(spelled("seen = less_equal(key, query)"), "y = attention(x, z, z, causal=true)");
   const GraphPtr past = parse_graph(spelled_attention(spelled("seen = less_equal(query, key)")));
   expect_same_results(*optimize(*past, Precision::model, {}), *past);
+}
+
+TEST(Attention, KeepsOnlyThePaddingOfACausalMask) {
+  const std::string choices = "zero = constant(f32[] {0})  never = constant(f32[] {-inf})\n";
+  expect_attention(choices + R"(
+      i = iota(size=s)  query = reshape(i, shape=[1, 1, s, 1])  key = reshape(i, shape=[1, 1, 1, s])
+      past = less_equal(key, query)  seen = bit_and(past, m)  mask = select(seen, zero, never)
+      d = matmul(q, k)  e = add(d, mask)  f = softmax(e, axis=3)  bad = is_nan(f)  p = select(bad, 0, f))",
+                   choices + "mask = select(m, zero, never)  y = attention(x, z, z, mask, causal=true)");
 }
 
 TEST(Attention, ReadsGroupedHeadsOnce) {
