@@ -1,8 +1,11 @@
 #include "cpu/backend.hpp"
 
+#include <algorithm>
+#include <mutex>
 #include <unordered_map>
 
 #include "base/error.hpp"
+#include "base/pages.hpp"
 #include "cpu/body.hpp"
 #include "graph/ops/control.hpp"
 #include "passes/fusion.hpp"
@@ -42,6 +45,30 @@ struct CpuTask final : LoadedTask {
   std::shared_ptr<void> weight_memory;
 };
 
+/// Lays packed weights end to end, so that small ones lie in huge pages too. A slab goes with the last weights in it.
+class WeightMemory {
+ public:
+  std::shared_ptr<void> allocate(int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<void> slab = slab_.lock();
+    if (!slab || used_ + bytes > slab_bytes) {
+      slab_ = slab = allocate_huge_pages(std::max(bytes, slab_bytes));
+      used_ = 0;
+    }
+    std::byte* start = static_cast<std::byte*>(slab.get()) + used_;
+    used_ += divide_up(bytes, alignment) * alignment;
+    return {slab, start};
+  }
+
+ private:
+  static constexpr int64_t slab_bytes = 32 * huge_page_bytes;
+  static constexpr int64_t alignment = 256;
+
+  std::mutex mutex_;
+  std::weak_ptr<void> slab_;
+  int64_t used_ = 0;
+};
+
 class CpuDevice final : public HostDevice, public std::enable_shared_from_this<CpuDevice> {
  public:
   CpuDevice(int threads, const Simd& simd) : pool_(threads), simd_(simd) {}
@@ -53,6 +80,10 @@ class CpuDevice final : public HostDevice, public std::enable_shared_from_this<C
   std::unique_ptr<Compiler> make_compiler(const Log& /*log*/) override { return std::make_unique<CpuCompiler>(simd_); }
   std::unique_ptr<Queue> make_queue() override;
 
+  std::shared_ptr<void> allocate(int64_t bytes) override {
+    return bytes >= huge_page_bytes ? allocate_huge_pages(bytes) : HostDevice::allocate(bytes);
+  }
+
   std::unique_ptr<LoadedTask> load(const Task& task, std::span<const void* const> fixed_inputs) override {
     const auto* fused = task.op.as<ops::Fused>();
     require(fused != nullptr, "a plan for the CPU should hold fused ops, but this one holds {}", task.op.name());
@@ -62,7 +93,7 @@ class CpuDevice final : public HostDevice, public std::enable_shared_from_this<C
 
     Program packing = empty_program();
     loaded->weights = pack_fixed_weights(packing, *fused->body, fixed_inputs, [&](const Ints& sizes) {
-      loaded->weight_memory = allocate(product(sizes) * bytes_of(DType::f32));
+      loaded->weight_memory = weight_memory_.allocate(product(sizes) * bytes_of(DType::f32));
       return Array{Layout::dense(sizes), {.constant = loaded->weight_memory.get()}};
     });
     if (loaded->weights) run(packing, {}, allocate(packing.memory_bytes()).get());
@@ -77,6 +108,7 @@ class CpuDevice final : public HostDevice, public std::enable_shared_from_this<C
 
  private:
   ThreadPool pool_;
+  WeightMemory weight_memory_;
   const Simd& simd_;
 };
 
