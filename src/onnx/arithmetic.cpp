@@ -3,14 +3,27 @@
 #include <algorithm>
 
 #include "graph/ops/matrix.hpp"
+#include "graph/ops/ordering.hpp"
 
 namespace ingot::onnx {
+namespace {
+
+Value summable(Value x) { return x.dtype() == DType::boolean ? cast(x, DType::i64) : x; }
+
+}  // namespace
 
 Value modulo(Value x, Value divisor) {
   const Value rest = x % divisor;
   if (is_unsigned(x.dtype())) return rest;
   if (scalar_of(divisor).value_or(0) > 0) return select(less(rest, 0), rest + divisor, rest);
   return select((less(rest, 0) & less(0, divisor)) | (less(0, rest) & less(divisor, 0)), rest + divisor, rest);
+}
+
+Value chain(Function function, const Values& operands) {
+  require(!operands.empty(), "it needs at least one input");
+  Value result = operands[0];
+  for (const Value next : std::span(operands).subspan(1)) result = apply(function, result, next);
+  return result;
 }
 
 Value size_like(Value like, const Dim& size) {
@@ -137,6 +150,30 @@ RowsByIndex rows_by_index(Value x, Value indices, int64_t batch_axes) {
     number = axis == 0 ? broadcast(index, number.shape()) : number * size_like(number, x.size(axis)) + index;
   }
   return {rows, number};
+}
+
+Value running_sum(Value x) { return add_op(ops::Accumulate{}, {summable(x)}); }
+
+Value total(Value x) { return as_scalar(reduce(Reduction::sum, summable(x), axes_between(0, x.rank()))); }
+
+Value sorted_places(Value x, const Dim& count, bool descending) { return add_op(ops::Sort{count, descending}, {x}); }
+
+Values unflattened(Value places, const Shape& shape) {
+  Values coordinates(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    const Value size = size_like(places, shape[axis]);
+    coordinates[axis] = axis == 0 ? places : places % size;
+    places = places / size;
+  }
+  return coordinates;
+}
+
+Value resized(Value x, int64_t axis, const Dim& size, double filler) {
+  axis = normalize_axis(axis, x.rank());
+  if (known_at_most(size, x.size(axis))) return slice(x, axis, 0, size);
+  Shape after(x.rank(), 0);
+  after[axis] = size - x.size(axis);
+  return pad(x, Shape(x.rank(), 0), after, filler);
 }
 
 Value matmul(Value a, Value b) {

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <limits>
+
 #include "base/error.hpp"
 #include "graph/build.hpp"
 
 // More of graph/build.hpp's arithmetic, for importers. Index arithmetic is cheap: it fuses into the gather that uses
 // it.
 namespace ingot::onnx {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 inline Graph& graph_of(Value value) { return *value.node->graph; }
 
@@ -21,6 +25,8 @@ inline Value clamp(Value x, const Operand& low, const Operand& high) { return mi
 inline Value within(Value x, const Operand& end) { return less_equal(0, x) & less(x, end); }
 /// The remainder that has the divisor's sign.
 Value modulo(Value x, Value divisor);
+/// A function of two operands, applied from the first of `operands` to the last.
+Value chain(Function function, const Values& operands);
 
 /// A size as a scalar of `like`'s graph and element type.
 Value size_like(Value like, const Dim& size);
@@ -69,6 +75,17 @@ struct RowsByIndex {
   Value numbers;
 };
 RowsByIndex rows_by_index(Value x, Value indices, int64_t batch_axes);
+
+/// Along the last axis, element i is the sum of elements 0 to i. Booleans are counted, as i64.
+Value running_sum(Value x);
+/// The sum of all the elements, as a scalar. Booleans are counted, as i64.
+Value total(Value x);
+/// Along the last axis, the places of the first `count` elements in a stable order.
+Value sorted_places(Value x, const Dim& count, bool descending = false);
+/// For each axis of `shape`, the coordinates of these places in a flattened tensor.
+Values unflattened(Value places, const Shape& shape);
+/// Crops the axis to this size, or pads its end.
+Value resized(Value x, int64_t axis, const Dim& size, double filler = 0);
 
 /// NumPy's matmul.
 Value matmul(Value a, Value b);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/ops/ordering.hpp"
 #include "onnx/scope.hpp"
 
 namespace ingot::onnx {
@@ -126,6 +127,13 @@ Shape Call::sizes(Value value) const { return scope_->session().knowledge.sizes(
 Shape Call::signed_sizes(Value value) const {
   require(static_cast<bool>(value), "an attribute that gives sizes is missing");
   return scope_->session().knowledge.integers(value);
+}
+
+Value Call::true_places(Value mask) const {
+  mask = flatten(mask);
+  const Value slots = select(mask, running_sum(mask) - 1, -1);
+  const Value room = filled(graph(), DType::i64, {size(total(mask))});
+  return add_op(ops::Scatter{}, {room, slots, iota(graph(), mask.size(0))});
 }
 
 Dim Call::named(const Dim& size) const { return scope_->session().knowledge.named(graph(), size); }

@@ -61,6 +61,8 @@ class Call {
   Shape sizes(Value value) const;
   Shape signed_sizes(Value value) const;
   Dim size(Value value) const { return sizes(as_scalar(value))[0]; }
+  /// Where in the flattened `mask` its true elements are. How many there are is a size that is bound while running.
+  Value true_places(Value mask) const;
   /// A plain symbol that is bound to a tangled size while running.
   Dim named(const Dim& size) const;
 

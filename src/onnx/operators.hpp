@@ -40,13 +40,25 @@ using Operators = std::span<const Operator>;
 
 /// The families, each in its own file under operators/.
 Operators activation_operators();
+Operators attention_operators();
+Operators control_operators();
+Operators detection_operators();
 Operators elementwise_operators();
+Operators fused_operators();
 Operators indexing_operators();
 Operators matrix_operators();
 Operators normalization_operators();
+Operators ordering_operators();
+Operators quantization_operators();
+Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
+Operators resize_operators();
+Operators sampling_operators();
+Operators scattering_operators();
+Operators sequence_operators();
 Operators shape_operators();
+Operators signal_operators();
 Operators source_operators();
 Operators window_operators();
 

@@ -1,5 +1,6 @@
 #include "onnx/rounding.hpp"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -8,6 +9,11 @@
 namespace ingot::onnx {
 
 Value saturating_cast(Value x, DType dtype) {
+  if (is_integer(dtype)) {
+    const double count = std::ldexp(1.0, bits_of(dtype));
+    const double lowest = is_unsigned(dtype) ? 0 : -count / 2;
+    return cast(clamp(bits_of(dtype) > 16 ? cast(x, DType::f64) : at_least_f32(x), lowest, lowest + count - 1), dtype);
+  }
   double largest = 0;
   switch (dtype) {
     case DType::f8e4m3: largest = 448; break;

@@ -1,13 +1,9 @@
-#include <limits>
-
 #include "graph/ops/ordering.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/rounding.hpp"
 
 namespace ingot::onnx {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 template <Function function>
 Value unary(Call& in) {
@@ -26,9 +22,7 @@ Value swapped(Call& in) {
 
 template <Function function>
 Value chained(Call& in) {
-  Value result = in[0];
-  for (const Value next : in.tensors(1)) result = apply(function, result, next);
-  return result;
+  return chain(function, in.tensors());
 }
 
 Value mean(Call& in) { return chained<Function::add>(in) / static_cast<double>(in.input_count()); }
@@ -81,7 +75,7 @@ Value cast_as_told(Call& in, DType dtype) {
   const bool saturate = in.flag("saturate", true);
   if (dtype == DType::f8e8m0)
     return to_power_of_two(in[0], in.choice("round_mode", {"up", "down", "nearest"}), saturate);
-  return saturate ? saturating_cast(in[0], dtype) : cast(in[0], dtype);
+  return saturate && is_float(dtype) ? saturating_cast(in[0], dtype) : cast(in[0], dtype);
 }
 
 Value cast_to(Call& in) { return cast_as_told(in, in.dtype("to")); }

@@ -1,5 +1,3 @@
-#include <limits>
-
 #include "graph/ops/ordering.hpp"
 #include "onnx/operators.hpp"
 
@@ -24,7 +22,7 @@ Value log_sum(Value x, const Ints& axes) { return log(sum(as_float(x), axes)); }
 Value log_sum_exp(Value x, const Ints& axes) {
   x = as_float(x);
   const Value largest = reduce(Reduction::max, x, axes);
-  const Value shift = select(less(abs(largest), std::numeric_limits<double>::infinity()), largest, 0);
+  const Value shift = select(less(abs(largest), infinity), largest, 0);
   return log(sum(exp(x - shift), axes)) + shift;
 }
 
@@ -98,7 +96,6 @@ Value likelihood_loss(Call& in, Value log_probabilities) {
   }
   const std::string_view how = in.choice("reduction", {"mean", "sum", "none"});
   if (how == "none") return losses;
-  const auto total = [](Value x) { return as_scalar(sum(x, axes_between(0, x.rank()))); };
   return how == "sum" ? total(losses) : total(losses) / total(weights);
 }
 

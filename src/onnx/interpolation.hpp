@@ -1,0 +1,34 @@
+#pragma once
+
+#include "onnx/arithmetic.hpp"
+
+// Reading an image between its pixels, for Resize, GridSample, RoiAlign and DeformConv.
+namespace ingot::onnx {
+
+/// Pixels along one axis, and how much each counts. Both are floats, and a place may lie outside the image.
+struct Tap {
+  Value place;
+  Value weight;
+};
+
+using Taps = std::vector<Tap>;
+
+/// The weight of a pixel at this distance, which is not negative.
+Value linear_weight(Value distance);
+Value cubic_weight(Value distance, double sharpness);
+
+/// The two or four pixels nearest to each coordinate.
+Taps linear_taps(Value coordinate);
+Taps cubic_taps(Value coordinate, double sharpness);
+
+/// Gives no weight to places outside [0, size).
+Taps zero_outside(Taps taps, const Dim& size);
+/// The nearest place inside [0, size), as i64.
+Value nearest_inside(Value place, const Dim& size);
+
+/// Reads images[N, spatial..., C] with one list of taps for each spatial axis. `image` holds i64 numbers of images, and
+/// broadcasts with the taps. Returns each combination's weighted pixels, with the channels last; their sum is the
+/// interpolation.
+Values weighted_pixels(Value images, Value image, const std::vector<Taps>& taps);
+
+}  // namespace ingot::onnx
