@@ -6,7 +6,7 @@
 
 #include "cuda/backend.hpp"
 #include "cuda/kernel_batch.hpp"
-#include "cuda/lowering.hpp"
+#include "cuda/lowering/lowering.hpp"
 #include "cuda/tactics/tactic.hpp"
 #include "cuda/tuner.hpp"
 #include "graph/ops/control.hpp"
@@ -90,8 +90,8 @@ class GpuCompiler final : public Compiler {
 
   std::string target() const override { return target_; }
 
-  GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
-    return cuda::lower(portable, toolchain_.architecture());
+  GraphPtr lower(const Graph& portable, const Bindings& hint) const override {
+    return cuda::lower(portable, toolchain_.architecture(), hint);
   }
 
   bool computes(const Node& node) const override { return node.op.as<ops::Fused>() != nullptr; }

@@ -22,8 +22,9 @@ class Body {
     for (const Node* member : group.members) {
       Values inputs;
       for (size_t operand = 0; operand < member->inputs.size(); ++operand) {
-        const Value base = member == group.anchor ? group.bases[operand] : Value();
-        inputs.push_back(base ? view_from(base, member->inputs[operand]) : compute(member->inputs[operand]));
+        const Value input = member->inputs[operand];
+        const bool in_memory = member == group.anchor && !group.bases[operand].empty();
+        inputs.push_back(in_memory ? read_from(group.bases[operand], input) : compute(input));
       }
       last = &graph_->add(member->op, std::move(inputs));
       computed_[member->result()] = last->result();
@@ -52,6 +53,13 @@ class Body {
 
   Value view_from(Value base, Value view) {
     return view == base ? load(base) : graph_->add(view.node->op, {view_from(base, view.input(0))}).result();
+  }
+
+  Value read_from(const Values& bases, Value operand) {
+    if (bases.size() == 1) return view_from(bases[0], operand);
+    Values parts;
+    for (const Value base : bases) parts.push_back(view_from(base, operand.input(static_cast<int>(parts.size()))));
+    return graph_->add(operand.node->op, std::move(parts)).result();
   }
 
   std::shared_ptr<Graph> graph_ = std::make_shared<Graph>();
@@ -122,6 +130,12 @@ class Fuser {
 }  // namespace
 
 GraphPtr fuse(const Graph& graph, const FusionRules& rules) { return Fuser(rules).run(graph); }
+
+Values parts_of(Value value) {
+  const auto* concat = value.as<ops::Concat>();
+  return concat != nullptr && concat->axis == value.rank() - 1 && value.node->inputs.size() > 1 ? value.node->inputs
+                                                                                                : Values{value};
+}
 
 const Node* anchor_of(const Graph& body) {
   const auto found = std::ranges::find(body.nodes(), Role::kernel, [](const Node& node) { return node.op.role(); });

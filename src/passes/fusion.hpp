@@ -9,9 +9,9 @@
 //
 //   - With no anchor, it is any graph of light ops, with one output.
 //   - Before the anchor come the light ops that each of its operands may absorb: see `Access`.
-//   - After the anchor may come an epilogue: Elementwise, Cast and Reshape ops that keep the number of elements, so
-//   that
-//     element i of the body's one output needs only element i of the anchor's. Their other operands are any light ops.
+//   - After the anchor may come an epilogue: Elementwise, Cast and Reshape ops that keep the number of elements,
+//     so that element i of the body's one output needs only element i of the anchor's. Their other operands are any
+//     light ops.
 //   - An anchor with several results has no epilogue, and they are all the body's outputs, in order.
 //
 // Afterwards a graph holds only sources, Fused ops, control ops, Reshapes, which cost nothing, and the ops that
@@ -22,6 +22,7 @@ namespace ingot {
 enum class Access : uint8_t {
   dense,     ///< Only from memory, in order: it absorbs Reshapes.
   rows,      ///< As `strided`, but the last axis must have stride 1.
+  parts,     ///< As `rows`, or a Concat along the last axis of operands that are each read so.
   strided,   ///< It absorbs view ops, as far as `view_of` can follow them.
   computed,  ///< It absorbs any light ops.
 };
@@ -35,6 +36,9 @@ struct FusionRules {
 };
 
 GraphPtr fuse(const Graph& graph, const FusionRules& rules);
+
+/// What a Concat along the last axis joins; any other value is its own only part.
+Values parts_of(Value value);
 
 /// The anchor of a Fused op's body; null if it has none.
 const Node* anchor_of(const Graph& body);

@@ -44,7 +44,8 @@ int count_loads(const Values& inputs) {
 }
 
 bool fits(const View& view, Access access) {
-  return access != Access::rows || view.shape.empty() || view.shape.back() == 1 || view.strides.back() == 1;
+  if (access != Access::rows && access != Access::parts) return true;
+  return view.shape.empty() || view.shape.back() == 1 || view.strides.back() == 1;
 }
 
 /// Views, counting, widening and casts of a graph's input cost no more than a load of their result would.
@@ -176,12 +177,15 @@ class Grouper {
     result_.groups[group].members.push_back(&anchor);
     for (size_t operand = 0; operand < anchor.inputs.size(); ++operand) {
       const Access access = rules_.access(anchor, operand);
-      const Value base = access == Access::computed ? Value() : base_of(anchor.inputs[operand], access);
-      result_.groups[group].bases.push_back(base);
-      if (base) {
-        result_.is_stored[base.node->id] = true;
-      } else {
-        demands_[anchor.inputs[operand].node->id].push_back({.group = group, .path = operand + 1});
+      const Value value = anchor.inputs[operand];
+      Values& bases = result_.groups[group].bases.emplace_back();
+      if (access == Access::computed) {
+        demands_[value.node->id].push_back({.group = group, .path = operand + 1});
+        continue;
+      }
+      for (const Value part : access == Access::parts ? parts_of(value) : Values{value}) {
+        bases.push_back(base_of(part, access));
+        result_.is_stored[bases.back().node->id] = true;
       }
     }
   }

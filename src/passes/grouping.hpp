@@ -16,8 +16,9 @@ struct Group {
   const Node* anchor = nullptr;
   /// In order, the root last. The views between the anchor and its `bases` are not listed.
   std::vector<const Node*> members;
-  /// By operand of the anchor: the value in memory that it is a view of, or null if it may be computed.
-  Values bases;
+  /// By operand of the anchor: the value in memory that it, or each of its parts, is a view of. None if it may be
+  /// computed.
+  std::vector<Values> bases;
 };
 
 struct Grouping {

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "graph/build.hpp"
 #include "graph/ops/matrix.hpp"
+#include "graph/ops/ordering.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -34,6 +35,13 @@ class Cases {
     return add_op(ops::Conv{window, groups, transposed}, {x, input(x.dtype(), weights), input(f32, {filters})});
   }
 
+  /// A constant, for the rules that rearrange only those.
+  Value weights(const Ints& shape) {
+    const Tensor values(f16, shape);
+    for (int64_t i = 0; i < values.count(); ++i) values.set_number(i, static_cast<double>(i * 37 % 101 - 50) / 400);
+    return constant(*graph_, values);
+  }
+
   Value plus_residual(Value x) { return maximum(x + input(x.dtype(), x.shape()), 0.0); }
 
   std::vector<KernelCase> finish() { return std::move(cases_); }
@@ -58,6 +66,9 @@ void add_products(Cases& c) {
   c.add("matmul to odd f32", {cast(c.linear(c.input(f16, {c.batch, 64}), 37) * c.input(f16, {37}), f32)});
   c.add("matmul of odd depth", {c.linear(c.input(f16, {c.length, 45}), 50)});
   c.add("matmul of a slice", {c.linear(slice(c.input(f16, {300, 96}), 1, 32, 24), 144)});
+  c.add("matmul of parts",
+        {c.linear(concat({c.input(f16, {c.length, 200}), c.input(f16, {c.length, 8}), c.input(f16, {c.length, 64})}, 1),
+                  48)});
   for (const DType dtype : {f16, f32, i32}) {
     const Value b = move_axis(c.input(dtype, {1, 35, 4, 40}), 1, 2);
     c.add(text("batched matmul {}", dtype), {add_op(ops::MatMul{}, {c.input(dtype, {c.batch, 4, 70, 40}), b})});
@@ -82,8 +93,22 @@ void add_convolutions(Cases& c) {
   add("depthwise 3x3", f16, {c.batch, 15, 13, 24}, 24, {3, 1, 1, 1}, 24);
   add("depthwise 5x5 strided", f32, {c.batch, c.length, 9, 6}, 6, {5, 2, 2, 1}, 6);
 
+  add("conv in narrow groups", f16, {c.batch, 9, 9, 96}, 96, {3, 1, 1, 1}, 24);
+
+  for (const DType dtype : {f16, f32}) {
+    const Value parts =
+        concat({c.input(dtype, {c.batch, 9, 10, 72}), slice(c.input(dtype, {c.batch, 9, 10, 48}), 3, 16, 24)}, 3);
+    c.add(text("conv of parts {}", dtype), {c.conv(parts, 40, window_over(parts, 3, 1, 1))});
+  }
+  const Value inner = c.input(f16, {c.batch, 8, 7, 80});
+  const Value outer = c.input(f16, {c.batch, 15, 14, 136});
+  c.add("conv with a shortcut",
+        {add_op(ops::Conv{window_over(inner, 1, 1, 0)}, {inner, c.weights({72, 1, 1, 80}), c.input(f32, {72})}) +
+         add_op(ops::Conv{window_over(outer, 1, 2, 0)}, {outer, c.weights({72, 1, 1, 136})})});
+
   const Window growing = {{3, 3}, {2, 2}, {1, 1}, {1, 1}, {14, 12}};
   c.add("conv transposed", {c.conv(c.input(f16, {c.batch, 7, 6, 16}), 24, growing, 1, true)});
+  c.add("conv transposed in groups", {c.conv(c.input(f16, {c.batch, 7, 6, 16}), 24, growing, 2, true)});
   const Value x = c.input(f16, {c.batch, 15, 16, 8});
   c.add("max pool", {add_op(ops::Pool{window_over(x, 3, 2, 1), Reduction::max}, {x})});
 }
@@ -94,6 +119,8 @@ void add_rows(Cases& c) {
   c.add("instance norm", {add_op(ops::Normalize{{1, 2}, 1e-5}, {c.input(f32, {c.batch, 9, 11, 12})})});
   c.add("softmax", {add_op(ops::Softmax{1}, {c.input(f32, {5, c.length}) * 3.0})});
   c.add("mean of pixels", {reduce(Reduction::mean, c.input(f16, {c.batch, 7, 7, 72}), {1, 2})});
+  c.add("long norm", {add_op(ops::Normalize{{1}, 1e-5}, {c.input(f16, {1, 7001, 8})})});
+  c.add("long max", {reduce(Reduction::max, c.input(f32, {c.length, 700}) - 1.0, {0, 1})});
   c.add("integer max", {reduce(Reduction::max, c.input(i64, {6, c.batch, 50}), {0, 2})});
   c.add("arg max", {add_op(ops::ArgReduce{1, true, true}, {c.input(i32, {c.batch, 300})})});
 }
@@ -105,6 +132,17 @@ void add_movement(Cases& c) {
   c.add("concat and pad", {sigmoid(pad(joined, {0, 2, 1}, {0, -1, 2}, 1.5))});
   c.add("gather",
         {gather(c.input(f16, {11, 24}), c.input(i64, {c.batch, c.length}), 0) + c.input(f16, {c.length, 24})});
+}
+
+void add_ordering(Cases& c) {
+  c.add("scatter", {add_op(ops::Scatter{Update::add},
+                           {c.input(f32, {9, 45}), c.input(i64, {c.length}), c.input(f32, {c.length, 45})})});
+  c.add("running sum", {add_op(ops::Accumulate{}, {c.input(i64, {c.batch, 1500})})});
+  c.add("top five", {add_op(ops::Sort{5, true}, {c.input(i32, {c.batch, c.length})})});
+  const Value low = c.input(f32, {2, c.length, 2});
+  const Value labels = minimum(c.input(i64, {2, c.length}), 1.0);
+  c.add("suppress", {add_op(ops::Suppress{}, {concat({low, low + 0.5}, 2), labels, c.input(f32, {})})});
+  c.add("reinterpret", {add_op(ops::Reinterpret{i32}, {c.input(f32, {c.length})})});
 }
 
 void add_sequences(Cases& c) {
@@ -136,7 +174,8 @@ Bindings case_sizes() { return {{"batch", 3}, {"length", 77}}; }
 
 std::vector<KernelCase> kernel_cases() {
   Cases cases;
-  for (const auto add : {add_products, add_convolutions, add_rows, add_movement, add_sequences}) add(cases);
+  for (const auto add : {add_products, add_convolutions, add_rows, add_movement, add_ordering, add_sequences})
+    add(cases);
   return cases.finish();
 }
 

@@ -10,7 +10,7 @@
 #include "cuda/compiler.hpp"
 #include "cuda/kernel_batch.hpp"
 #include "cuda/kernel_cases.hpp"
-#include "cuda/lowering.hpp"
+#include "cuda/lowering/lowering.hpp"
 #include "cuda/tactics/tactic.hpp"
 #include "graph/ops/control.hpp"
 #include "reference/reference.hpp"
@@ -32,7 +32,7 @@ std::deque<Trial> write_trials(const Architecture& architecture, size_t candidat
   std::deque<Trial> trials;
   for (const KernelCase& one : kernel_cases()) {
     if (one.name.find(only) == std::string::npos) continue;
-    const GraphPtr lowered = lower(*one.graph, architecture);
+    const GraphPtr lowered = lower(*one.graph, architecture, sizes);
     for (const Node& node : lowered->nodes()) {
       if (!node.op.as<ops::Fused>()) continue;
       Trial& trial = trials.emplace_back(Trial{one.name, {node.op, {}, node.types}});
@@ -143,6 +143,18 @@ void check_on_device(Device& device, const Trial& trial, const KernelBatch& batc
       EXPECT_LT(relative_error({expected[i].dtype(), expected[i].shape(), image.data() + guard, nullptr}, expected[i]),
                 narrow ? 4e-3 : 1e-5);
     }
+  }
+}
+
+TEST(Lowering, KeepsTheResults) {
+  std::mt19937 random(1);
+  for (const KernelCase& one : kernel_cases()) {
+    std::vector<Tensor> inputs;
+    for (const Value input : one.graph->inputs()) inputs.push_back(random_tensor(input.type(), random));
+    const Tensor expected = reference::evaluate(*one.graph, inputs)[0];
+    const Tensor lowered = reference::evaluate(*lower(*one.graph, Architecture::of(90), case_sizes()), inputs)[0];
+    ASSERT_EQ(lowered.shape(), expected.shape()) << one.name;
+    EXPECT_LT(relative_error(lowered, expected), 2e-3) << one.name;
   }
 }
 

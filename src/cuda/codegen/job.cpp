@@ -21,10 +21,16 @@ int Job::operand_of(Value input) const {
   return static_cast<int>(found - body.inputs().begin());
 }
 
-View Job::view(size_t anchor_operand) const {
-  std::optional<View> view = view_of(anchor->inputs.at(anchor_operand));
-  if (!view) fail(Fault::internal, "operand {} of {} is not a view", anchor_operand, anchor->op.name());
-  return *std::move(view);
+View Job::view(size_t anchor_operand) const { return parts(anchor_operand).front(); }
+
+std::vector<View> Job::parts(size_t anchor_operand) const {
+  std::vector<View> views;
+  for (const Value part : parts_of(anchor->inputs.at(anchor_operand))) {
+    std::optional<View> view = view_of(part);
+    if (!view) fail(Fault::internal, "operand {} of {} is not a view", anchor_operand, anchor->op.name());
+    views.push_back(*std::move(view));
+  }
+  return views;
 }
 
 bool Job::is_fixed(Value value) const {

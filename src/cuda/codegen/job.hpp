@@ -34,6 +34,8 @@ struct Job {
 
   /// An operand of the anchor that is read straight from memory.
   View view(size_t anchor_operand) const;
+  /// One that may be several views side by side, along its last axis.
+  std::vector<View> parts(size_t anchor_operand) const;
   /// Whether every input that `value` follows from is fixed when the engine is loaded.
   bool is_fixed(Value value) const;
 };

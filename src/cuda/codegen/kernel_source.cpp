@@ -39,22 +39,23 @@ void KernelSource::size(std::string_view name, const Dim& value) {
   add_function(text("  INLINE Index {}() const {{ return {}; }}\n", name, expression(value)));
 }
 
-void KernelSource::add_table(std::string_view name, const std::vector<std::string>& entries) {
+void KernelSource::add_table(std::string_view type, std::string_view name, const std::vector<std::string>& entries) {
   std::string choices;
-  for (size_t axis = 0; axis < entries.size(); ++axis) choices += text("axis == {} ? {} : ", axis, entries[axis]);
-  add_function(text("  INLINE Index {}(int axis) const {{ return {}1; }}\n", name, choices));
+  for (size_t i = 0; i + 1 < entries.size(); ++i) choices += text("i == {} ? {} : ", i, entries[i]);
+  choices += entries.empty() ? "0" : entries.back();
+  add_function(text("  INLINE {} {}(int i) const {{ return {}; }}\n", type, name, choices));
 }
 
 void KernelSource::sizes(std::string_view name, const Shape& values) {
   std::vector<std::string> entries;
   for (const Dim& value : values) entries.push_back(expression(value));
-  add_table(name, entries);
+  add_table("Index", name, entries);
 }
 
 void KernelSource::passed_sizes(std::string_view name, const Shape& values) {
   std::vector<std::string> entries;
   for (const Dim& value : values) passed_size(entries.emplace_back(text("{}{}", name, entries.size())), value);
-  add_table(name, entries);
+  add_table("Index", name, entries);
 }
 
 void KernelSource::add_argument(const std::string& type, std::string_view name, Argument argument) {
@@ -81,6 +82,13 @@ void KernelSource::writes(std::string_view name, int operand, DType dtype) {
 
 void KernelSource::tensor_map(std::string_view name, TensorMapRecipe recipe) {
   add_argument("TensorMap", name, std::move(recipe));
+}
+
+void KernelSource::tensor_maps(std::string_view name, std::vector<TensorMapRecipe> recipes) {
+  std::vector<std::string> entries;
+  for (TensorMapRecipe& recipe : recipes)
+    tensor_map(entries.emplace_back(text("{}{}", name, entries.size())), std::move(recipe));
+  add_table("const TensorMap*", name, entries);
 }
 
 std::string KernelSource::expression(const Dim& value, Indices indices) {

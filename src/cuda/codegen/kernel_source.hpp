@@ -53,6 +53,8 @@ class KernelSource {
   void reads(std::string_view name, const View& view);
   void writes(std::string_view name, int operand, DType dtype);
   void tensor_map(std::string_view name, TensorMapRecipe recipe);
+  /// `name(index)`.
+  void tensor_maps(std::string_view name, std::vector<TensorMapRecipe> recipes);
 
   void add_function(const std::string& definition) { functions_ += definition; }
 
@@ -64,7 +66,7 @@ class KernelSource {
   Program finish(const Dim& blocks, const BlockShape& shape) const;
 
  private:
-  void add_table(std::string_view name, const std::vector<std::string>& entries);
+  void add_table(std::string_view type, std::string_view name, const std::vector<std::string>& entries);
   void add_argument(const std::string& type, std::string_view name, Argument argument);
 
   const Job& job_;

@@ -29,20 +29,15 @@ struct Reader {
   int depth_in_tile = threadIdx.x % per_row * read_width;
   Index batch;
   WindowStart windows[a_reads];
-  Index a_offsets[a_reads];
-  Index b_offsets[b_reads];
+  Index a_rows[a_reads];
+  const Element* b_rows[b_reads];
 
   INLINE Reader(const Problem& problem, const Tile& tile) : p(problem), batch(tile.batch) {
     EACH(i, a_reads) {
-      const Index row = lesser(tile.row + first_row + i * rows_at_once, p.rows() - 1);
-      if constexpr (axes > 0) {
-        windows[i] = locate_window(p, row);
-      } else {
-        a_offsets[i] = p.a_offset(batch, row);
-      }
+      a_rows[i] = lesser(tile.row + first_row + i * rows_at_once, p.rows() - 1);
+      if constexpr (axes > 0) windows[i] = locate_window(p, a_rows[i]);
     }
-    EACH(i, b_reads)
-    b_offsets[i] = p.b_offset(batch, lesser(tile.column + first_row + i * rows_at_once, p.columns() - 1));
+    EACH(i, b_reads) b_rows[i] = p.b(batch, lesser(tile.column + first_row + i * rows_at_once, p.columns() - 1), 0);
   }
 
   /// Calls `read(i, row in the tile, address, whether the elements exist)`; those that do not are zero.
@@ -53,15 +48,16 @@ struct Reader {
       const int row = first_row + i * rows_at_once;
       if (tile_rows % rows_at_once != 0 && row >= tile_rows) continue;
       bool exists = depth < p.depth();
-      Index offset;
+      const Element* from;
       if constexpr (axes > 0) {
         const Index channels = p.channels() > 0 ? p.channels() : 1;
-        exists &= find_pixel(p, windows[i], locate_tap(p, depth / channels), offset);
-        offset = (offset * p.batches() + batch) * channels + depth % channels;
+        Index pixel;
+        exists &= find_pixel(p, windows[i], locate_tap(p, depth / channels), pixel);
+        from = p.a(0, pixel, batch * channels + depth % channels);
       } else {
-        offset = a_offsets[i] + depth;
+        from = p.a(batch, a_rows[i], depth);
       }
-      read(i, row, p.a + (exists ? offset : 0), exists);
+      read(i, row, exists ? from : b_rows[0], exists);
     }
   }
 
@@ -71,7 +67,7 @@ struct Reader {
     EACH(i, b_reads) {
       const int row = first_row + i * rows_at_once;
       if (tile_columns % rows_at_once != 0 && row >= tile_columns) continue;
-      read(i, row, p.b + (depth < p.depth() ? b_offsets[i] + depth : 0), depth < p.depth());
+      read(i, row, b_rows[i] + (depth < p.depth() ? depth : 0), depth < p.depth());
     }
   }
 };

@@ -1,5 +1,6 @@
 // Matrix products and convolutions on sm_90a: result[rows, columns] = a[rows, depth] times the transpose of
-// b[columns, depth]. With `axes` > 0 the copy engine gathers `a` from an image, one tap at a time.
+// b[columns, depth]. With `axes` > 0 the copy engine gathers `a` from an image, one tap at a time. `a` may
+// lie in several `parts`, side by side.
 //
 // One thread, the producer, fills a ring of stages. A team of `groups` warp groups drains it, each group summing
 // `slabs` slabs of 64 rows. A block goes on to further tiles, and there are three ways to share the work:
@@ -54,7 +55,7 @@ struct Block {
   int rank = blockIdx.x % cluster;
   int first_tile = blockIdx.x / cluster;
   int tile_stride = gridDim.x / cluster;
-  int first_step = split > 1 ? rank* p.steps / split : 0;
+  int first_step = split > 1 ? p.steps* rank / split : 0;
   int steps = split > 1 ? (rank + 1) * p.steps / split - first_step : p.steps;
 
   INLINE int row_of(u32 tile) const { return (tile / p.tiles_across * pair + (pair > 1 ? rank : 0)) * tile_rows; }
@@ -69,7 +70,7 @@ struct Block {
       if (split > 1 && rank == 0) partials_landed.arrive_expecting((split - 1) * partial_bytes);
     } else if (threadIdx.x == 32) {
       prefetch_map(p.b);
-      prefetch_map(p.a);
+      EACH(part, parts) prefetch_map(p.a(part));
       if constexpr (passes_input) prefetch_map(p.passed_input);
       if constexpr (passes_output) prefetch_map(p.passed_output);
     }
@@ -77,34 +78,42 @@ struct Block {
   }
 };
 
-/// Walks along the depth: through the channels of each tap in turn. A matrix has one tap.
+/// Walks along the depth: through the channels of each part of each tap in turn. A matrix has one tap.
 template <typename Problem>
 struct DepthWalk {
   const Problem& p;
+  int part = 0;
   int channel = 0;
-  /// Where this tap's channels start in a row of b.
-  int tap_start = 0;
+  /// Where this part's channels start in a row of b.
+  int part_start = 0;
   int reach[axes > 0 ? axes : 1] = {};
 
-  INLINE DepthWalk(const Problem& problem, int step) : p(problem) {
-    channel = step * tile_depth;
+  INLINE DepthWalk(const Problem& problem, u32 step) : p(problem) {
+    const auto steps_of = [&](int which) { return ceil_div<u32>(p.channels(which), tile_depth); };
     if constexpr (axes > 0) {
-      const u32 steps_per_tap = ceil_div(p.channels, tile_depth);
+      u32 steps_per_tap = 0;
+      EACH(i, parts) steps_per_tap += steps_of(i);
       u32 tap = step / steps_per_tap;
-      channel = step % steps_per_tap * tile_depth;
-      tap_start = tap * p.channels;
+      step %= steps_per_tap;
+      EACH(i, parts) part_start += tap * p.channels(i);
       EACH(axis, axes) reach[axis] = tap % p.taps(axis) * p.dilation(axis), tap /= p.taps(axis);
     }
+    EACH(i, parts - 1) {
+      if (part == i && step >= steps_of(i)) step -= steps_of(i), part_start += p.channels(part++);
+    }
+    channel = step * tile_depth;
   }
 
-  INLINE int depth() const { return tap_start + channel; }
+  INLINE int depth() const { return part_start + channel; }
 
   INLINE void advance() {
     channel += tile_depth;
+    if ((axes == 0 && parts == 1) || channel < p.channels(part)) return;
+    channel = 0;
+    part_start += p.channels(part);
+    if (parts > 1 && ++part < parts) return;
+    part = 0;
     if constexpr (axes > 0) {
-      if (channel < p.channels) return;
-      channel = 0;
-      tap_start += p.channels;
       EACH(axis, axes) {
         reach[axis] += p.dilation(axis);
         if (reach[axis] < p.taps(axis) * p.dilation(axis)) return;
@@ -146,10 +155,13 @@ INLINE void produce(const Block<Problem>& block) {
     const int row = lesser(block.row_of(tile), p.rows - 1), column = block.column_of(tile);
     int origin[axes > 0 ? axes : 1];
     u32 image = row;
+    int first_channel = 0;
+    if constexpr (grouped) first_channel = column / p.group_columns * p.channels(0);
     if constexpr (axes > 0) {
-      EACH(axis, axes)
-      origin[axis] = image % p.output_size(axis) * p.stride(axis) - p.pad(axis),
-      image /= p.output_size(axis);
+      EACH(axis, axes) {
+        origin[axis] = image % p.output_size(axis) * p.stride(axis) - p.pad(axis);
+        image /= p.output_size(axis);
+      }
     }
     if (tile == block.first_tile) wait_for_previous_kernel();
 
@@ -163,9 +175,10 @@ INLINE void produce(const Block<Problem>& block) {
       }
       const u32 to = block.memory + ring.stage * stage_bytes;
       if constexpr (axes > 0) {
-        load_pixels(to, block.full[ring.stage], p.a, walk.channel, origin, image, walk.reach);
+        load_pixels(to, block.full[ring.stage], p.a(walk.part), first_channel + walk.channel, origin, image,
+                    walk.reach);
       } else {
-        load_tile(to, block.full[ring.stage], p.a, walk.channel, row);
+        load_tile(to, block.full[ring.stage], p.a(walk.part), walk.channel, row);
       }
     }
   }
@@ -176,7 +189,7 @@ template <typename Problem>
 struct Consumer {
   const Block<Problem>& block;
   const Problem& p = block.p;
-  int index = __shfl_sync(~0u, threadIdx.x / 128, 0);
+  int index = consumers == 1 ? 0 : __shfl_sync(~0u, threadIdx.x / 128, 0);
   int team = index / groups;
   int thread = threadIdx.x % 128;
   int lane = thread % 32;
@@ -240,7 +253,7 @@ struct Consumer {
 
   INLINE void send_partial(const Sums& sums) const {
     EACH(slab, slabs) EACH(j, tile_columns / 8) {
-      const auto bits = [&](int e) { return __float_as_uint(sums[slab][4 * j + e]); };
+      const auto bits = [&](int e) { return bits_of_sum(sums[slab][4 * j + e]); };
       send(0, block.memory + partial_at(block.rank, slab, j), block.partials_landed, bits(0), bits(1), bits(2),
            bits(3));
     }

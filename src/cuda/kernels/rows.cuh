@@ -112,7 +112,7 @@ struct Row {
     if (!exists) return;
     if constexpr (held > 0) {
       // All the epilogue's loads come first: the compiler may not move one past a store.
-      decltype(finish(0, {})) results[held];
+      decltype(finish(0, {})) results[held > 0 ? held : 1];
       EACH(i, held) {
         if (position(i) < p.length()) results[i] = finish(position(i), kept[i]);
       }

@@ -25,6 +25,13 @@ INLINE void settle(f32 (&sums)[count]) {
   EACH(i, count) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
+/// Seeing a plain cast, the compiler would keep the sums as integers, and the moves would serialise the products.
+INLINE u32 bits_of_sum(f32 sum) {
+  u32 bits;
+  asm("mov.b32 %0, %1;" : "=r"(bits) : "f"(sum));
+  return bits;
+}
+
 // The instruction names every sum, so each width needs its own list. SUMS_n(d) and SLOTS_n serve n columns.
 // clang-format off
 #define EIGHT(d, i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), \

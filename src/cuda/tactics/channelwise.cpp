@@ -22,7 +22,7 @@ struct Patch {
   int columns;
 };
 
-constexpr int threads = 128;
+constexpr int channelwise_threads = 128;
 
 void write_common(KernelSource& source, const Channelwise& problem, int width) {
   const Job& job = source.job();
@@ -45,7 +45,7 @@ Program write_plain(const Job& job, const Channelwise& problem, int width, Indic
   write_window(source, problem.window, problem.transposed);
   source.size("pixels", product(std::span(result.shape).first(result.rank() - 1)));
   source.size("tap_count", product(problem.window.taps));
-  return source.finish(ceil_div(result.count(), int64_t{threads} * width), {threads});
+  return source.finish(ceil_div(result.count(), int64_t{channelwise_threads} * width), {channelwise_threads});
 }
 
 /// One spatial axis of a window. A window with a single axis has this for its first.
@@ -97,13 +97,13 @@ Program write_tiled(const Job& job, const Channelwise& problem, const Patch& pat
     source.size(text("input_{}", name), axis.input);
     source.size(text("output_{}", name), axis.output);
   }
-  return source.finish(ceil_div(thread_count(job, plane, patch), threads), {threads, 0, 2});
+  return source.finish(ceil_div(thread_count(job, plane, patch), channelwise_threads), {channelwise_threads, 0, 2});
 }
 
 double estimate(const Job& job, int64_t thread_total, double instructions, int width) {
-  const double busy = instructions * (threads / 32) / 3.2 / cycles_per_microsecond;
-  const double compute =
-      wave_microseconds(job, divide_up(thread_total, threads), busy, 3 * instructions / cycles_per_microsecond);
+  const double busy = instructions * (channelwise_threads / 32) / 3.2 / cycles_per_microsecond;
+  const double compute = wave_microseconds(job, divide_up(thread_total, channelwise_threads), busy,
+                                           3 * instructions / cycles_per_microsecond);
   return compute + memory_microseconds(job) * (1 + 0.5 / width);
 }
 

@@ -7,14 +7,14 @@
 namespace ingot::cuda {
 namespace {
 
-constexpr int threads = 256;
+constexpr int fma_threads = 256;
 
 Program write_fma(const Job& job, const Product& product, const TileShape& tile, Indices indices) {
   KernelSource source(job, "gemm_fma", indices);
   tile.write(source);
   write_operands(source, product, std::min(product.read_width(), 4),
                  common_width({product.columns}, std::min(tile.columns / 16, 4)));
-  return source.finish(tile.count(product), {threads, 0, bytes_of(product.dtype) > 4 ? 1 : 2});
+  return source.finish(tile.count(product), {fma_threads, 0, bytes_of(product.dtype) > 4 ? 1 : 2});
 }
 
 double estimate(const Job& job, const Product& product, const TileShape& tile) {

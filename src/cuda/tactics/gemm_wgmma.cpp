@@ -54,8 +54,8 @@ struct WgmmaConfig {
   }
 
   /// Of a cluster.
-  Dim tiles(const Product& product) const {
-    return ceil_div(product.rows, int64_t{rows()} * pair) * ceil_div(product.columns, columns);
+  Dim tiles(const TmaProduct& problem) const {
+    return ceil_div(problem.product.rows, int64_t{rows()} * pair) * ceil_div(problem.columns, columns);
   }
 };
 
@@ -93,29 +93,34 @@ Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig
                                     {"stages", config.stages},
                                     {"chunk_columns", config.chunk_columns()},
                                     {"write_width", write_width},
+                                    {"parts", static_cast<int>(problem.a.size())},
                                     {"axes", problem.axes()}}) {
     source.constant(name, value);
   }
   source.flag("b_fixed", job.is_fixed(product.b.base));
   source.flag("bias_fixed", job.anchor->inputs.size() < 3 || job.is_fixed(job.anchor->inputs[2]));
+  source.flag("grouped", problem.is_grouped());
   source.flag("passes_input", static_cast<bool>(passing.input));
   source.flag("passes_output", passing.output);
 
-  source.tensor_map("a", with_box(problem.a, config.rows(), config.depth));
+  std::vector<TensorMapRecipe> parts;
+  for (const TensorMapRecipe& part : problem.a) parts.push_back(with_box(part, config.rows(), config.depth));
+  source.tensor_maps("a", std::move(parts));
   source.tensor_map("b", with_box(problem.b, config.columns / config.pair, config.depth));
   const auto like_result = [&](int operand) {
-    return with_box(matrix_recipe(operand, product.rows, product.columns), 64 * config.slabs, config.chunk_columns());
+    return with_box(matrix_recipe(operand, product.rows, problem.columns), 64 * config.slabs, config.chunk_columns());
   };
   if (passing.input) source.tensor_map("passed_input", like_result(job.operand_of(passing.input)));
   passing.output ? source.tensor_map("passed_output", like_result(job.output_operand())) : write_output(source);
 
   source.passed_size("rows", product.rows);
-  source.passed_size("columns", product.columns);
+  source.passed_size("columns", problem.columns);
   source.passed_size("steps", problem.steps(config.depth));
-  source.passed_size("tiles", config.tiles(product));
-  source.passed_size("tiles_across", ceil_div(product.columns, config.columns));
+  source.passed_size("tiles", config.tiles(problem));
+  source.passed_size("tiles_across", ceil_div(problem.columns, config.columns));
+  source.passed_sizes("channels", problem.channels);
+  if (problem.is_grouped()) source.passed_size("group_columns", product.columns);
   if (problem.axes() > 0) {
-    source.passed_size("channels", problem.channels);
     source.passed_sizes("output_size", problem.window.output);
     source.passed_sizes("taps", to_shape(problem.window.taps));
     source.passed_sizes("stride", to_shape(problem.window.strides));
@@ -126,7 +131,7 @@ Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig
   write_epilogue(source, write_width, passing.input);
 
   const int resident_clusters = std::max(job.architecture.multiprocessors * config.per_multiprocessor / config.pair, 1);
-  const Dim clusters = config.split > 1 ? config.tiles(product) : min(config.tiles(product), resident_clusters);
+  const Dim clusters = config.split > 1 ? config.tiles(problem) : min(config.tiles(problem), resident_clusters);
   return source.finish(clusters * config.cluster(),
                        {config.threads(), config.shared_bytes(), config.per_multiprocessor, config.cluster()});
 }
@@ -135,8 +140,8 @@ Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig
 struct Workload {
   int64_t rows;
   int64_t columns;
-  int64_t channels;
-  int64_t taps;
+  int tile_depth;
+  int64_t total_steps;
   int multiprocessors;
   double memory_cycles;
   /// Instructions for each result.
@@ -146,9 +151,7 @@ struct Workload {
     return divide_up(rows, int64_t{config.rows()} * config.pair) * divide_up(columns, config.columns) *
            config.cluster();
   }
-  int64_t steps(const WgmmaConfig& config) const {
-    return divide_up(divide_up(channels, config.depth) * taps, config.split);
-  }
+  int64_t steps(const WgmmaConfig& config) const { return divide_up(total_steps, config.split); }
 };
 
 double epilogue_instructions(const Job& job) {
@@ -213,12 +216,15 @@ bool complete(const Job& job, const Workload& work, WgmmaConfig& config) {
 
 std::vector<WgmmaConfig> tile_choices(const Workload& work, const Passing& passing) {
   std::vector<WgmmaConfig> choices;
-  const int depth = work.channels <= 16 ? 16 : work.channels <= 32 ? 32 : 64;
   for (const auto& [teams, groups, slabs] :
        {std::tuple(1, 1, 1), {1, 2, 1}, {1, 2, 2}, {2, 1, 1}, {2, 1, 2}, {1, 3, 1}}) {
     for (const int columns : {16, 32, 48, 64, 96, 128, 144, 160, 192, 256}) {
-      const WgmmaConfig config = {
-          .teams = teams, .groups = groups, .slabs = slabs, .columns = columns, .depth = depth, .passing = passing};
+      const WgmmaConfig config = {.teams = teams,
+                                  .groups = groups,
+                                  .slabs = slabs,
+                                  .columns = columns,
+                                  .depth = work.tile_depth,
+                                  .passing = passing};
       const bool awkward = columns == 48 || columns == 144 || columns == 160;
       if ((awkward && work.columns % columns != 0) || (columns > 16 && columns >= 2 * work.columns)) continue;
       if (config.sums_per_thread() <= 128 && (config.rows() == 64 || config.rows() < 2 * work.rows))
@@ -228,19 +234,31 @@ std::vector<WgmmaConfig> tile_choices(const Workload& work, const Passing& passi
   return choices;
 }
 
+int tile_depth_for(const Job& job, const TmaProduct& problem) {
+  // Past the end of a part the copy engine gives zeros, but past the end of a group it gives the next group.
+  if (problem.is_grouped()) return common_width(problem.channels, 64);
+  const int64_t widest = std::ranges::max(evaluate(problem.channels, job.hint));
+  return widest <= 16 ? 16 : widest <= 32 ? 32 : 64;
+}
+
 }  // namespace
 
 void propose_gemm_wgmma(const Job& job, Candidates& candidates) {
   const std::optional<TmaProduct> found = job.architecture.has_wgmma() ? TmaProduct::of(job) : std::nullopt;
   if (!found) return;
   const auto problem = std::make_shared<TmaProduct>(*found);
-  const Workload work = {job.likely(problem->product.rows), job.likely(problem->product.columns),
-                         job.likely(problem->channels),     product(problem->window.taps),
-                         job.architecture.multiprocessors,  memory_microseconds(job) * cycles_per_microsecond,
+  const int depth = tile_depth_for(job, *problem);
+  const Workload work = {job.likely(problem->product.rows),
+                         job.likely(problem->columns),
+                         depth,
+                         job.likely(problem->steps(depth)),
+                         job.architecture.multiprocessors,
+                         memory_microseconds(job) * cycles_per_microsecond,
                          epilogue_instructions(job)};
-  if (work.rows == 0 || work.columns == 0) return;
+  if (work.rows == 0 || work.columns == 0 || depth < 16) return;
 
   const auto add = [&](WgmmaConfig config) {
+    if (problem->is_grouped() && !problem->product.columns.is_multiple_of(config.columns)) return;
     if (!complete(job, work, config)) return;
     std::vector<Condition> guards = problem->guards;
     guards.push_back(at_most(config.split, problem->steps(config.depth)));

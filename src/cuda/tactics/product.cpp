@@ -9,27 +9,47 @@ namespace {
 
 Shape part(const Shape& shape, size_t begin, size_t end) { return {shape.begin() + begin, shape.begin() + end}; }
 
-bool reads_each_pixel_once(const Node& node, const ops::Conv& conv) {
-  const Window& window = conv.window;
-  const size_t axes = window.taps.size();
-  return conv.groups == 1 && window.taps == Ints(axes, 1) && window.strides == window.taps &&
-         window.pads == Shape(axes, 0) && window.output == part(node.inputs[0].shape(), 1, axes + 1);
+/// Where a row of an operand starts. The first axes of the view make up the batch, and the last the row.
+Affine row_offset(FunctionWriter& function, const View& view, const Affine& batch, const Shape& batch_shape,
+                  const Affine& row) {
+  const size_t first = batch_shape.size();
+  const size_t last = view.shape.size() - 1;
+  return function.restride(batch, batch_shape, part(view.strides, 0, first)).value() +
+         function.restride(row, part(view.shape, first, last), part(view.strides, first, last)).value();
 }
 
-/// Writes `name(batch, row)`: where a row of an operand starts.
-void write_row_offset(KernelSource& source, std::string_view name, const Product& product, const View& view) {
-  const size_t batch_axes = product.batch_shape.size();
-  const Shape rows = part(view.shape, batch_axes, view.shape.size() - 1);
+/// Writes `name(batch, row, depth)`: the address of an element of an operand.
+void write_address(KernelSource& source, std::string_view name, const std::vector<View>& parts,
+                   const Shape& batch_shape) {
+  const Shape& shape = parts[0].shape;
   FunctionWriter function(source, 1);
-  const Affine batch = function.index_parameter("batch", product.batches);
-  const Affine row = function.index_parameter("row", ingot::product(rows));
-  const Affine offset = function.restride(batch, product.batch_shape, part(view.strides, 0, batch_axes)).value() +
-                        function.restride(row, rows, part(view.strides, batch_axes, view.shape.size() - 1)).value();
-  function.line(text("return {};", function.print(offset)));
-  function.finish("Index", name);
+  const Affine batch = function.index_parameter("batch", product(batch_shape));
+  const Affine row = function.index_parameter("row", product(part(shape, batch_shape.size(), shape.size() - 1)));
+  function.add_parameter("Index depth");
+  // Each part's row is found whichever is wanted, so that the compiler can move that out of the loop over the depth.
+  std::string choice;
+  Dim start = 0;
+  for (const View& view : parts) {
+    const std::string pointer = function.fresh_name(name);
+    source.reads(pointer, view);
+    const Affine offset = row_offset(function, view, batch, batch_shape, row) + -start;
+    function.line(text("const Element* {0}_row = {0} + ({1});", pointer, function.print(offset)));
+    start += view.shape.back();
+    choice +=
+        &view == &parts.back() ? pointer + "_row" : text("depth < {} ? {}_row : ", source.expression(start), pointer);
+  }
+  function.line(text("return ({}) + depth;", choice));
+  function.finish("const Element*", name);
 }
 
 }  // namespace
+
+bool is_pointwise(const Node& conv) {
+  const auto& op = *conv.op.as<ops::Conv>();
+  const size_t axes = op.window.taps.size();
+  return op.groups == 1 && op.window.taps == Ints(axes, 1) && op.window.strides == op.window.taps &&
+         op.window.pads == Shape(axes, 0) && op.window.output == part(conv.inputs[0].shape(), 1, axes + 1);
+}
 
 bool is_depthwise(const Node& conv) {
   const int64_t groups = conv.op.as<ops::Conv>()->groups;
@@ -40,13 +60,14 @@ std::optional<Product> Product::of(const Job& job) {
   const auto* conv = job.anchor_as<ops::Conv>();
   if (job.anchor_as<ops::MatMul>() == nullptr && (conv == nullptr || is_depthwise(*job.anchor))) return std::nullopt;
   const Type& result = job.anchor->types[0];
-  Product made = {.dtype = result.dtype, .columns = result.shape.back(), .a = job.view(0), .b = job.view(1)};
+  Product made = {.dtype = result.dtype, .columns = result.shape.back(), .a = job.parts(0), .b = job.view(1)};
+  made.channels = made.b.shape.back();
   size_t batch_axes = 0;
   if (conv != nullptr) {
     made.depth = product(part(made.b.shape, 1, made.b.shape.size()));
     made.columns = floor_div(made.columns, conv->groups);
     made.b = {made.b.base, made.b.offset, {made.columns, made.depth}, {made.depth, 1}};
-    if (!reads_each_pixel_once(*job.anchor, *conv)) {
+    if (!is_pointwise(*job.anchor)) {
       made.conv = conv;
       made.batch_shape = {conv->groups};
       made.b = {made.b.base,
@@ -55,7 +76,7 @@ std::optional<Product> Product::of(const Job& job) {
                 {made.columns * made.depth, made.depth, 1}};
     }
   } else {
-    made.depth = made.a.shape.back();
+    made.depth = made.channels;
     batch_axes = made.b.shape.size() - 2;
     made.batch_shape = part(result.shape, 0, batch_axes);
   }
@@ -65,8 +86,9 @@ std::optional<Product> Product::of(const Job& job) {
 }
 
 int Product::read_width() const {
-  const int width = std::min(load_width(a), load_width(b));
-  return conv != nullptr ? common_width({floor_div(a.shape.back(), batches)}, width) : width;
+  int width = common_width({channels}, load_width(b));
+  for (const View& view : a) width = std::min(width, load_width(view));
+  return width;
 }
 
 void TileShape::write(KernelSource& source) const {
@@ -85,17 +107,12 @@ void write_operands(KernelSource& source, const Product& product, int read_width
   source.size("rows", product.rows);
   source.size("columns", product.columns);
   source.size("depth", product.depth);
-  source.reads("a", product.a);
-  source.reads("b", product.b);
+  source.size("channels", product.channels);
   write_output(source);
-  if (product.conv != nullptr) {
-    write_window(source, product.conv->window, product.conv->transposed);
-    source.size("channels", floor_div(product.a.shape.back(), product.batches));
-  } else {
-    write_window(source, {}, false);
-    write_row_offset(source, "a_offset", product, product.a);
-  }
-  write_row_offset(source, "b_offset", product, product.b);
+  const ops::Conv* conv = product.conv;
+  write_window(source, conv != nullptr ? conv->window : Window(), conv != nullptr && conv->transposed);
+  write_address(source, "a", product.a, conv != nullptr ? Shape() : product.batch_shape);
+  write_address(source, "b", {product.b}, product.batch_shape);
   write_bias(source, write_width);
   write_epilogue(source, write_width);
 }

@@ -15,7 +15,10 @@ struct Product {
   Dim rows;
   Dim columns;
   Dim depth;
-  View a;
+  /// The depth under one tap.
+  Dim channels;
+  /// Its parts, which lie side by side along the channels.
+  std::vector<View> a;
   View b;
   /// Null unless the rows of `a` are gathered from under a window. Then a batch is a group.
   const ops::Conv* conv = nullptr;
@@ -27,6 +30,9 @@ struct Product {
   /// The most elements of either operand that can be loaded at once.
   int read_width() const;
 };
+
+/// Whether a Conv is a plain matrix product of its pixels.
+bool is_pointwise(const Node& conv);
 
 /// Whether each channel of a Conv's result follows from one channel of its input, the same.
 bool is_depthwise(const Node& conv);

@@ -8,8 +8,9 @@ namespace ingot::cuda {
 
 Candidates propose(const Job& job) {
   Candidates candidates;
-  for (const auto tactic : {propose_pointwise, propose_transpose, propose_rows, propose_channelwise, propose_gemm_fma,
-                            propose_gemm_mma, propose_gemm_wgmma, propose_attention, propose_recurrent}) {
+  for (const auto tactic :
+       {propose_pointwise, propose_transpose, propose_rows, propose_channelwise, propose_gemm_fma, propose_gemm_mma,
+        propose_gemm_wgmma, propose_attention, propose_recurrent, propose_ordering}) {
     tactic(job, candidates);
   }
   std::erase_if(candidates, [&](const Candidate& candidate) {

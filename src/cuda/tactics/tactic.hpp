@@ -34,6 +34,7 @@ void propose_gemm_fma(const Job& job, Candidates& candidates);
 void propose_gemm_mma(const Job& job, Candidates& candidates);
 void propose_gemm_wgmma(const Job& job, Candidates& candidates);
 void propose_attention(const Job& job, Candidates& candidates);
+void propose_ordering(const Job& job, Candidates& candidates);
 void propose_recurrent(const Job& job, Candidates& candidates);
 
 /// Those of every tactic whose guards hold at the likely size, the most promising first.

@@ -25,45 +25,75 @@ std::vector<T> reversed(const std::vector<T>& items) {
   return {items.rbegin(), items.rend()};
 }
 
-bool describe_image(const Job& job, TmaProduct& made) {
-  const Window& window = made.product.conv->window;
-  const View& image = made.product.a;
-  const int axes = static_cast<int>(window.taps.size());
-  if (made.product.conv->transposed || made.product.batches != 1 || axes < 1 || axes > 3) return false;
-  made.window = {reversed(window.taps), reversed(window.strides), reversed(window.dilations), reversed(window.pads),
-                 reversed(window.output)};
-  Window& walked = made.window;
-  TensorMapRecipe& recipe = made.a;
-  recipe = {.address = {job.operand_of(image.base), image.offset * element_bytes},
-            .sizes = reversed(image.shape),
-            .steps = {1}};
-  for (int axis = 1; axis < axes + 2; ++axis)
-    recipe.strides.push_back(product(std::span(recipe.sizes).first(axis)) * element_bytes);
-
-  // With few channels, a row of taps that never meets padding is read as one tap of overlapping pixels.
-  const bool unpadded = walked.pads[0] == 0 &&
-                        known_at_most((walked.output[0] - 1) * walked.strides[0] + walked.taps[0], recipe.sizes[1]);
-  if (unpadded && walked.dilations[0] == 1 && !recipe.sizes[0].is_multiple_of(64)) {
-    recipe.sizes[0] *= walked.taps[0];
-    recipe.sizes[1] += 1 - walked.taps[0];
-    walked.taps[0] = 1;
+TensorMapRecipe image_recipe(const Job& job, const View& image, std::vector<Condition>& guards) {
+  TensorMapRecipe recipe = {.address = {job.operand_of(image.base), image.offset * element_bytes},
+                            .sizes = reversed(image.shape)};
+  const Shape strides = reversed(image.strides);
+  for (size_t axis = 1; axis < strides.size(); ++axis) {
+    const Dim dense = product(std::span(recipe.sizes).first(axis));
+    recipe.strides.push_back((recipe.sizes[axis] == 1 ? dense : strides[axis]) * element_bytes);
+    guards.push_back(at_most(1, recipe.strides.back()));
   }
-  made.channels = recipe.sizes[0];
+  guards.push_back(at_most(1, product(image.shape)));
+  return recipe;
+}
+
+/// With few channels, a row of taps that never meets padding is read as one tap of overlapping pixels.
+void merge_row_of_taps(TmaProduct& made) {
+  Window& window = made.window;
+  TensorMapRecipe& image = made.a[0];
+  const Dim reach = (window.output[0] - 1) * window.strides[0] + window.taps[0];
+  if (made.a.size() > 1 || image.strides[0] != made.channels[0] * element_bytes || image.sizes[0].is_multiple_of(64) ||
+      window.pads[0] != 0 || window.dilations[0] != 1 || !known_at_most(reach, image.sizes[1])) {
+    return;
+  }
+  made.channels[0] = image.sizes[0] *= window.taps[0];
+  image.sizes[1] += 1 - window.taps[0];
+  window.taps[0] = 1;
+}
+
+bool describe_images(const Job& job, const ops::Conv& conv, TmaProduct& made) {
+  const Window& given = conv.window;
+  const int axes = static_cast<int>(given.taps.size());
+  if (conv.transposed || axes < 1 || axes > 3) return false;
+  made.window = {reversed(given.taps), reversed(given.strides), reversed(given.dilations), reversed(given.pads),
+                 reversed(given.output)};
+  for (const View& part : made.product.a) made.a.push_back(image_recipe(job, part, made.guards));
+  merge_row_of_taps(made);
 
   // The instruction has 16 bits for all the corners, and as many for the taps.
+  const Window& window = made.window;
   const int64_t limit = int64_t{1} << (16 / axes - 1);
+  Ints steps = {1};
+  Shape lower;
+  Shape upper;
   for (int axis = 0; axis < axes; ++axis) {
-    if (walked.strides[axis] > 8 || (walked.taps[axis] - 1) * walked.dilations[axis] >= 2 * limit) return false;
-    recipe.steps.push_back(walked.strides[axis]);
-    recipe.lower_corner.push_back(-walked.pads[axis]);
-    recipe.upper_corner.push_back((walked.output[axis] - 1) * walked.strides[axis] + 1 - walked.pads[axis] -
-                                  recipe.sizes[axis + 1]);
-    for (const Dim& corner : {recipe.lower_corner.back(), recipe.upper_corner.back()}) {
+    if (window.strides[axis] > 8 || (window.taps[axis] - 1) * window.dilations[axis] >= 2 * limit) return false;
+    steps.push_back(window.strides[axis]);
+    lower.push_back(-window.pads[axis]);
+    upper.push_back((window.output[axis] - 1) * window.strides[axis] + 1 - window.pads[axis] -
+                    made.a[0].sizes[axis + 1]);
+    for (const Dim& corner : {lower.back(), upper.back()}) {
       made.guards.insert(made.guards.end(), {at_most(-limit, corner), at_most(corner, limit - 1)});
     }
   }
-  recipe.steps.push_back(1);
-  made.guards.push_back(at_most(1, product(image.shape)));
+  steps.push_back(1);
+  for (TensorMapRecipe& image : made.a) {
+    image.steps = steps;
+    image.lower_corner = lower;
+    image.upper_corner = upper;
+  }
+  return true;
+}
+
+bool describe_matrices(const Job& job, TmaProduct& made) {
+  std::vector<TensorMapRecipe> recipes;
+  for (const View& part : made.product.a) {
+    const auto recipe = rows_recipe(job, part, made.product.rows, made.guards);
+    if (!recipe) return false;
+    recipes.push_back(*recipe);
+  }
+  made.a = std::move(recipes);
   return true;
 }
 
@@ -71,17 +101,26 @@ bool describe_image(const Job& job, TmaProduct& made) {
 
 std::optional<TmaProduct> TmaProduct::of(const Job& job) {
   const std::optional<Product> product = Product::of(job);
-  if (!product || product->dtype != DType::f16 || product->batches != 1 || product->read_width() < 8)
-    return std::nullopt;
-  TmaProduct made = {.product = *product, .channels = product->depth, .guards = {at_most(1, product->depth)}};
-  const auto b = rows_recipe(job, product->b, product->columns, made.guards);
+  if (!product || product->dtype != DType::f16 || product->read_width() < 8) return std::nullopt;
+  const auto* conv = job.anchor_as<ops::Conv>();
+  if (conv == nullptr && product->batches != 1) return std::nullopt;
+
+  TmaProduct made = {
+      .product = *product, .columns = product->batches * product->columns, .guards = {at_most(1, product->depth)}};
+  for (const View& part : product->a)
+    made.channels.push_back(made.is_grouped() ? product->channels : part.shape.back());
+  const auto b = rows_recipe(job, product->b, made.columns, made.guards);
   if (!b) return std::nullopt;
   made.b = *b;
-  if (product->conv != nullptr) return describe_image(job, made) ? std::optional(made) : std::nullopt;
-  const auto a = rows_recipe(job, product->a, product->rows, made.guards);
-  if (!a) return std::nullopt;
-  made.a = *a;
-  return made;
+  // Even a pointwise convolution is read as an image if its pixels are not evenly spaced.
+  if (product->conv == nullptr && describe_matrices(job, made)) return made;
+  return conv != nullptr && describe_images(job, *conv, made) ? std::optional(made) : std::nullopt;
+}
+
+Dim TmaProduct::steps(int tile_depth) const {
+  Dim per_tap = 0;
+  for (const Dim& part : channels) per_tap += ceil_div(part, tile_depth);
+  return per_tap * ingot::product(window.taps);
 }
 
 TensorMapRecipe matrix_recipe(int operand, const Dim& rows, const Dim& columns) {

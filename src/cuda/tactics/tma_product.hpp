@@ -7,19 +7,22 @@ namespace ingot::cuda {
 /// A Product whose operands the copy engine of sm_90 can load.
 struct TmaProduct {
   Product product;
-  /// Their boxes and swizzles depend on the tile, and are not set.
-  TensorMapRecipe a;
+  /// Of all groups together.
+  Dim columns;
+  /// Their boxes and swizzles depend on the tile, and are not set. There is an `a` for each part.
+  std::vector<TensorMapRecipe> a;
   TensorMapRecipe b;
   /// The window that the copy engine walks, innermost axis first. It has no axes for a matrix.
   Window window;
-  /// The depth under one tap.
-  Dim channels;
+  /// The depth of each part under one tap, within one group.
+  Shape channels;
   std::vector<Condition> guards;
 
   static std::optional<TmaProduct> of(const Job& job);
 
   int axes() const { return static_cast<int>(window.taps.size()); }
-  Dim steps(int tile_depth) const { return ceil_div(channels, tile_depth) * ingot::product(window.taps); }
+  bool is_grouped() const { return product.batches != 1; }
+  Dim steps(int tile_depth) const;
 };
 
 /// A dense f16 matrix.

@@ -16,7 +16,7 @@ constexpr int oldest_nvrtc_for_hopper = 12010;
 std::vector<std::string> options_for(const Architecture& architecture) {
   return {text("--gpu-architecture={}_{}{}", architecture.portable ? "compute" : "sm", architecture.version,
                architecture.has_wgmma() ? "a" : ""),
-          "--std=c++17"};
+          "--std=c++17", "--device-as-default-execution-space"};
 }
 
 }  // namespace

@@ -1,0 +1,250 @@
+// Rules that give the matrix kernels fewer, deeper and better aligned problems.
+#include <algorithm>
+#include <limits>
+
+#include "cuda/lowering/rules.hpp"
+#include "cuda/tactics/attention.hpp"
+#include "cuda/tactics/product.hpp"
+#include "graph/build.hpp"
+#include "graph/integer.hpp"
+#include "graph/ops/movement.hpp"
+#include "passes/fusion.hpp"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+/// Each part costs a kernel 128 bytes of arguments.
+constexpr size_t most_parts = 8;
+
+Value pad_last_axis(Value x, const Dim& size) {
+  Shape after(x.rank(), 0);
+  after.back() = size - x.size(-1);
+  return pad(x, Shape(x.rank(), 0), after);
+}
+
+/// From [n, spatial..., c] to [n, cells..., c * strides...]: each cell holds a block of pixels. `before` is the padding
+/// in front, and the far end is padded or cropped to fill the cells.
+Value space_to_depth(Value x, const Ints& strides, const Shape& before, const Shape& cells) {
+  const auto axes = static_cast<int64_t>(strides.size());
+  Shape front = {0};
+  Shape back = {0};
+  Shape blocked = {x.size(0)};
+  Shape result = {x.size(0)};
+  Ints order = {0};
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    front.push_back(before[axis]);
+    back.push_back(cells[axis] * strides[axis] - before[axis] - x.size(axis + 1));
+    blocked.insert(blocked.end(), {cells[axis], strides[axis]});
+    result.push_back(cells[axis]);
+    order.push_back(2 * axis + 1);
+  }
+  front.emplace_back(0);
+  back.emplace_back(0);
+  blocked.push_back(x.size(-1));
+  result.push_back(x.size(-1) * product(strides));
+  // Channels go outside the block, since the images that come here mostly arrive one plane after another.
+  order.push_back(2 * axes + 1);
+  for (int64_t axis = 0; axis < axes; ++axis) order.push_back(2 * axis + 2);
+  return reshape(transpose(reshape(pad(x, front, back), blocked), order), result);
+}
+
+/// From [n, cells..., strides... * c] to [n, spatial..., c].
+Value depth_to_space(Value x, const Ints& strides) {
+  const auto axes = static_cast<int64_t>(strides.size());
+  Shape blocked(x.shape().begin(), x.shape().end() - 1);
+  Shape result = {x.size(0)};
+  Ints order = {0};
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    blocked.emplace_back(strides[axis]);
+    result.push_back(x.size(axis + 1) * strides[axis]);
+    order.insert(order.end(), {axis + 1, axes + axis + 1});
+  }
+  result.push_back(blocked.emplace_back(floor_div(x.size(-1), product(strides))));
+  order.push_back(2 * axes + 1);
+  return reshape(transpose(reshape(x, blocked), order), result);
+}
+
+/// A convolution of odd channels gets zero ones added. With very few, as in a network's stem, that alone would waste
+/// most of the work, so the stride and the padding move into the image too.
+Value align_channels(Value result, const Uses& /*uses*/) {
+  const auto* conv = result.as<ops::Conv>();
+  if (conv == nullptr || result.dtype() != DType::f16 || conv->groups != 1) return {};
+  Values operands = result.node->inputs;
+  const Dim channels = operands[0].size(-1);
+  if (!channels.is_constant() || channels.is_multiple_of(channel_multiple)) return {};
+
+  ops::Conv aligned = *conv;
+  Window& window = aligned.window;
+  const size_t axes = window.taps.size();
+  if (channels.constant() < 2 * channel_multiple && !conv->transposed && window.dilations == Ints(axes, 1)) {
+    Shape cells;
+    for (size_t axis = 0; axis < axes; ++axis) {
+      window.taps[axis] = divide_up(window.taps[axis], window.strides[axis]);
+      cells.push_back(window.output[axis] + window.taps[axis] - 1);
+    }
+    operands[0] = space_to_depth(operands[0], window.strides, window.pads, cells);
+    operands[1] = space_to_depth(operands[1], window.strides, Shape(axes, 0), to_shape(window.taps));
+    window.strides = Ints(axes, 1);
+    window.pads = Shape(axes, 0);
+  }
+  for (const size_t position : {0, 1}) {
+    operands[position] = pad_last_axis(operands[position], round_up(operands[position].size(-1), channel_multiple));
+  }
+  return add_op(aligned, operands);
+}
+
+/// A pointwise convolution with a stride reads a slice of the image.
+Value slice_for_stride(Value result, const Uses& /*uses*/) {
+  const auto* conv = result.as<ops::Conv>();
+  if (conv == nullptr || conv->transposed || conv->groups != 1) return {};
+  ops::Conv plain = *conv;
+  Window& window = plain.window;
+  const size_t axes = window.taps.size();
+  if (window.taps != Ints(axes, 1) || window.strides == window.taps || window.pads != Shape(axes, 0)) return {};
+  Values operands = result.node->inputs;
+  for (size_t axis = 0; axis < axes; ++axis) {
+    const auto position = static_cast<int64_t>(axis) + 1;
+    if (window.output[axis] != ceil_div(operands[0].size(position), window.strides[axis])) return {};
+    operands[0] = slice(operands[0], position, 0, window.output[axis], window.strides[axis]);
+  }
+  window.strides = window.taps;
+  return add_op(plain, operands);
+}
+
+/// a W' + b V' is [a b] [W V]'. So a residual block's shortcut joins its last convolution, and is never stored.
+Value join_summed_products(Value result, const Uses& uses) {
+  const auto* sum = result.as<ops::Elementwise>();
+  if (sum == nullptr || sum->function != Function::add || result.input(0) == result.input(1)) return {};
+  Values parts;
+  Values weights;
+  Value bias;
+  for (const Value term : result.node->inputs) {
+    const bool is_product =
+        term.as<ops::Conv>() ? is_pointwise(*term.node) : term.as<ops::MatMul>() && term.input(1).rank() == 2;
+    if (!is_product || term.node->op != result.input(0).node->op || term.shape() != result.shape() ||
+        uses.count(term) != 1 || !uses.is_fixed(term.input(1))) {
+      return {};
+    }
+    for (const Value part : parts_of(term.input(0))) parts.push_back(part);
+    weights.push_back(term.input(1));
+    if (term.node->inputs.size() > 2) {
+      if (bias && bias.type() != term.input(2).type()) return {};
+      bias = bias ? bias + term.input(2) : term.input(2);
+    }
+  }
+  for (const Value term : result.node->inputs) merge_origins(term, result);
+  Values operands = {concat(parts, -1), concat(weights, -1)};
+  if (bias) operands.push_back(bias);
+  return is_readable_in_parts(operands[0]) ? add_op(result.input(0).node->op, operands) : Value();
+}
+
+/// Groups too narrow for tensor cores are merged, with zeros off the diagonal of their weights.
+Value widen_groups(Value result, const Uses& /*uses*/) {
+  const auto* conv = result.as<ops::Conv>();
+  if (conv == nullptr || result.dtype() != DType::f16 || conv->groups == 1 || is_depthwise(*result.node)) return {};
+  Values operands = result.node->inputs;
+  const Value weights = operands[1];
+  const Dim filters = floor_div(weights.size(0), conv->groups);
+  const Dim channels = weights.size(-1);
+  if (!channels.is_constant() || channels.constant() < 2) return {};
+  int64_t merged = 1;
+  const auto suits = [&] {
+    return merged == conv->groups || (conv->groups % merged == 0 && (channels * merged).is_multiple_of(32) &&
+                                      (filters * merged).is_multiple_of(16));
+  };
+  while (!suits()) ++merged;
+  if (merged == 1 || merged * channels.constant() > 256) return {};
+
+  const Dim taps = product(conv->window.taps);
+  const Value group = iota(*result.node->graph, merged);
+  const Value on_diagonal = equal(reshape(group, {merged, 1, 1, 1}), reshape(group, {merged, 1}));
+  const Value blocks = reshape(weights, {conv->groups / merged, merged, filters * taps, 1, channels});
+  Shape shape = weights.shape();
+  shape.back() *= merged;
+  operands[1] = reshape(select(on_diagonal, blocks, 0.0), shape);
+  return add_op(ops::Conv{conv->window, conv->groups / merged, conv->transposed}, operands);
+}
+
+/// Each place of a strided transposed convolution meets only the taps of one phase. So compute every phase as further
+/// channels of a plain convolution, and then interleave them.
+Value split_into_phases(Value result, const Uses& /*uses*/) {
+  const auto* conv = result.as<ops::Conv>();
+  if (conv == nullptr || !conv->transposed || conv->groups != 1) return {};
+  const Window& given = conv->window;
+  const auto axes = static_cast<int64_t>(given.taps.size());
+  const auto is_negative = [](const Dim& pad) { return !known_at_most(0, pad); };
+  if (given.dilations != Ints(axes, 1) || std::ranges::any_of(given.pads, is_negative)) return {};
+
+  Window window = {{}, given.dilations, given.dilations};
+  for (int64_t axis = 0; axis < axes; ++axis) {
+    window.taps.push_back(divide_up(given.taps[axis], given.strides[axis]));
+    window.pads.emplace_back(window.taps[axis] - 1);
+    window.output.push_back(ceil_div(given.output[axis] + given.pads[axis], given.strides[axis]));
+  }
+  Values operands = result.node->inputs;
+  const Dim filters = result.size(-1);
+  const int64_t phases = product(given.strides);
+  Value weights = space_to_depth(operands[1], given.strides, Shape(axes, 0), to_shape(window.taps));
+  for (int64_t axis = 0; axis < axes; ++axis)
+    weights = slice(weights, axis + 1, window.pads[axis], window.taps[axis], -1);
+  Shape shape = weights.shape();
+  shape.front() *= phases;
+  shape.back() = operands[1].size(-1);
+  operands[1] =
+      reshape(transpose(reshape(weights, {filters * product(window.taps) * shape.back(), phases}), {1, 0}), shape);
+  if (operands.size() > 2)
+    operands[2] = reshape(broadcast(raise_rank(operands[2], 2), {phases, filters}), {shape.front()});
+
+  Value phased = depth_to_space(add_op(ops::Conv{window}, operands), given.strides);
+  for (int64_t axis = 0; axis < axes; ++axis) phased = slice(phased, axis + 1, given.pads[axis], given.output[axis]);
+  return phased;
+}
+
+/// Attention by its definition.
+Value expand_attention(const Node& node) {
+  const auto& op = *node.op.as<ops::Attention>();
+  const Value q = node.inputs[0];
+  const auto by_head = [&](Value x) {
+    const Shape shared = {x.size(0), x.size(1), x.size(2), floor_div(q.size(2), x.size(2)), x.size(3)};
+    x = broadcast(reshape(x, {x.size(0), x.size(1), x.size(2), 1, x.size(3)}), shared);
+    return move_axis(reshape(x, {x.size(0), x.size(1), q.size(2), x.size(4)}), 2, 1);
+  };
+  const DType wide = bits_of(q.dtype()) < 32 ? DType::f32 : q.dtype();
+  Value scores =
+      add_op(ops::MatMul{}, {cast(move_axis(q, 2, 1), wide), cast(by_head(node.inputs[1]), wide)}) * op.scale;
+  if (node.inputs.size() > 3) scores = scores + cast(node.inputs[3], wide);
+  if (op.causal) {
+    const Value query = reshape(iota(*node.graph, q.size(1)), {q.size(1), 1});
+    scores = select(less(query, iota(*node.graph, scores.size(3))), -infinity, scores);
+  }
+  Value weights = add_op(ops::Softmax{3}, {scores});
+  if (node.inputs.size() > 3) weights = select(equal(reduce(Reduction::max, scores, {3}), -infinity), 0.0, weights);
+  return move_axis(add_op(ops::MatMul{}, {cast(weights, q.dtype()), move_axis(by_head(node.inputs[2]), 2, 3)}), 1, 2);
+}
+
+}  // namespace
+
+bool is_readable_in_parts(Value operand) {
+  const Values parts = parts_of(operand);
+  const auto is_aligned = [](Value part) {
+    return part.size(-1).is_multiple_of(channel_multiple) && known_at_most(1, part.size(-1));
+  };
+  return parts.size() > 1 && parts.size() <= most_parts && std::ranges::all_of(parts, is_aligned);
+}
+
+std::vector<Rule> matrix_rules(const Architecture& architecture) {
+  const auto expand = [&](const Node& node, const Uses& /*uses*/) {
+    const bool lacks_kernel = node.op.as<ops::Attention>() && !has_attention_kernel(node, architecture);
+    return lacks_kernel ? Values{expand_attention(node)} : Values{};
+  };
+  std::vector<Rule> rules = {{"expand-attention", expand},
+                             rule("split-into-phases", split_into_phases),
+                             rule("slice-for-stride", slice_for_stride),
+                             rule("join-summed-products", join_summed_products)};
+  if (architecture.has_mma())
+    rules.insert(rules.end(), {rule("widen-groups", widen_groups), rule("align-channels", align_channels)});
+  return rules;
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,98 @@
+// The ops of graph/ops/ordering.hpp. Each has one kernel, for every size.
+#include "graph/ops/ordering.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "cuda/codegen/accessors.hpp"
+#include "cuda/tactics/tactic.hpp"
+
+namespace ingot::cuda {
+namespace {
+
+/// Writes `name(place)`.
+void write_element(KernelSource& source, std::string_view name, Value value) {
+  ElementWriter function(source, 1);
+  function.finish_with(name, value, function.lanes_parameter("place", value.type().count()));
+}
+
+Dim row_count(Value x) { return product(std::span(x.shape()).first(x.rank() - 1)); }
+
+int threads_along(const Job& job, const Dim& length) {
+  return static_cast<int>(std::bit_ceil(std::clamp<uint64_t>(job.likely(length), 32, 1024)));
+}
+
+Program write_scatter(KernelSource& source, const Values& operands, const ops::Scatter& op) {
+  constexpr int warps = 4;
+  const Type& data = operands[0].type();
+  // Every warp reads all the indices, so there are only as many as fill the GPU.
+  const Dim range =
+      max(round_up(ceil_div(data.count(), int64_t{32} * source.job().architecture.multiprocessors), 32), 32);
+  source.choice("UPDATE", names_of(op.update)[static_cast<size_t>(op.update)]);
+  source.size("rows", data.shape[0]);
+  source.size("length", product(std::span(data.shape).subspan(1)));
+  source.size("count", operands[1].size(0));
+  source.size("range", range);
+  write_element(source, "data", operands[0]);
+  write_element(source, "index", operands[1]);
+  write_element(source, "update", operands[2]);
+  return source.finish(ceil_div(data.count(), range * warps), {32 * warps});
+}
+
+Program write_accumulate(KernelSource& source, const Values& operands, const ops::Accumulate& op) {
+  source.flag("multiplies", op.reduction == Reduction::product);
+  source.size("length", operands[0].size(-1));
+  write_element(source, "element", operands[0]);
+  return source.finish(row_count(operands[0]), {threads_along(source.job(), operands[0].size(-1))});
+}
+
+Program write_sort(KernelSource& source, const Values& operands, const ops::Sort& op) {
+  constexpr int threads = 64;
+  source.flag("descending", op.descending);
+  source.size("rows", row_count(operands[0]));
+  source.size("length", operands[0].size(-1));
+  source.size("count", op.count);
+  source.reads("input", source.job().view(0));
+  return source.finish(ceil_div(operands[0].type().count(), threads), {threads});
+}
+
+Program write_suppress(KernelSource& source, const Values& operands, const ops::Suppress& /*op*/) {
+  source.size("length", operands[1].size(1));
+  source.reads("boxes", source.job().view(0));
+  source.reads("labels", source.job().view(1));
+  source.reads("threshold", source.job().view(2));
+  return source.finish(operands[1].size(0), {512});
+}
+
+Program write_reinterpret(KernelSource& source, const Values& operands, const ops::Reinterpret& op) {
+  constexpr int threads = 256;
+  source.type("Output", op.to);
+  source.size("count", operands[0].type().count());
+  source.reads("input", source.job().view(0));
+  return source.finish(ceil_div(operands[0].type().count(), threads), {threads});
+}
+
+template <OpStruct T>
+void propose_for(const Job& job, Candidates& candidates, Program (*write)(KernelSource&, const Values&, const T&)) {
+  const T* op = job.anchor_as<T>();
+  if (op == nullptr) return;
+  const auto write_program = [&job, op, write](Indices indices) {
+    KernelSource source(job, T::name, indices);
+    source.type("Element", job.anchor->inputs[0].dtype());
+    write_output(source);
+    return write(source, job.anchor->inputs, *op);
+  };
+  candidates.push_back({std::string(T::name), memory_microseconds(job), {}, write_program, true});
+}
+
+}  // namespace
+
+void propose_ordering(const Job& job, Candidates& candidates) {
+  propose_for(job, candidates, write_scatter);
+  propose_for(job, candidates, write_accumulate);
+  propose_for(job, candidates, write_sort);
+  propose_for(job, candidates, write_suppress);
+  propose_for(job, candidates, write_reinterpret);
+}
+
+}  // namespace ingot::cuda
