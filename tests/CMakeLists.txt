@@ -10,7 +10,7 @@ ingot_tests(onnx ingot_onnx)
 
 ingot_tests(passes ingot_passes)
 
-ingot_tests(random ingot_passes)
+ingot_tests(random ingot_engine)
 
 ingot_tests(plan ingot_plan)
 
@@ -19,6 +19,7 @@ ingot_tests(cpu ingot_cpu)
 ingot_tests(cuda ingot_cuda)
 
 ingot_tests(engine ingot_engine)
+target_compile_definitions(engine_tests PRIVATE INGOT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/engine")
 
 ingot_tests(devices ingot_engine)
 

@@ -1,6 +1,8 @@
 // INGOT_RANDOM_GRAPHS sets how many graphs each test tries, and INGOT_RANDOM_SEED the seed of the first.
 #include <cstdlib>
 
+#include "engine/context.hpp"
+#include "engine/devices.hpp"
 #include "passes/checks.hpp"
 #include "random/generator.hpp"
 
@@ -57,6 +59,26 @@ TEST(RandomGraphs, NarrowedAndFused) {
   try_graphs(200, f16_tolerance,
              [](const Graph& graph) { return on_reference(fuse(*optimize(graph, Precision::fp16, {}), gpu_rules())); });
 }
+
+void try_device(const std::string& name, Precision precision, uint64_t count) {
+  std::shared_ptr<Device> device;
+  try {
+    device = open_device({.name = name}, {});
+  } catch (const Error& error) {
+    if (name != "cuda") throw;
+    GTEST_SKIP() << "no GPU: " << error.what();
+  }
+  try_graphs(count, precision == Precision::fp16 ? f16_tolerance : f32_tolerance, [&](const Graph& graph) -> Runner {
+    const auto context = std::make_shared<Context>(Engine::build(graph, device, {.precision = precision}));
+    return [context](const std::vector<Tensor>& inputs) { return context->run(inputs); };
+  });
+}
+
+TEST(RandomGraphs, OnReference) { try_device("reference", Precision::model, 100); }
+TEST(RandomGraphs, OnCpu) { try_device("cpu", Precision::model, 300); }
+TEST(RandomGraphs, OnCpuInF16) { try_device("cpu", Precision::fp16, 100); }
+TEST(RandomGraphs, OnCuda) { try_device("cuda", Precision::model, 10); }
+TEST(RandomGraphs, OnCudaInF16) { try_device("cuda", Precision::fp16, 10); }
 
 TEST(RandomGraphs, PrintAsTheyParse) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
