@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Exports six networks, checks Ingot's outputs against onnxruntime's, and prints Ingot's times beside PyTorch's.
+"""Exports networks, checks Ingot's outputs against onnxruntime's, and prints Ingot's times beside PyTorch's.
 
 Each model gets one engine for each precision, with a dynamic batch and a plan for each row. Times are median
 milliseconds with the inputs on the device, and only one program uses the GPU at a time. The exit status is 1 if a row
@@ -31,9 +31,26 @@ BATCHES = {
     "gru_seq2seq": [1, 64],
     "bilstm": [1, 64],
 }
+# Networks of other families, which run only when asked for.
+OTHER_BATCHES = {
+    "detector": [1, 16],
+    "unet": [1, 8],
+    "efficientnet_b0": [1, 64],
+    "convnext_tiny": [1, 64],
+    "resnext50": [1, 64],
+    "densenet121": [1, 64],
+    "swin_t": [1, 64],
+    "r3d_18": [1, 8],
+    "minilm_l6": [1, 64],
+    "whisper_tiny_encoder": [1, 8],
+    "decoder_prompt": [1, 4],
+    "decoder_token": [1, 16],
+    "cross_attention": [1, 16],
+    "lstm_512": [1, 64],
+}
 TOLERANCES = {"fp16": 5e-3, "fp32": 1e-4}
 PEERS = ("eager", "graph", "fused")
-LINE = "{:<13} {:>5} {:>9} {:>8} {:>8} {:>8} {:>8} {:>7} {:>8} {:>7} {:>7}  {}"
+LINE = "{:<20} {:>5} {:>9} {:>8} {:>8} {:>8} {:>8} {:>7} {:>8} {:>7} {:>7}  {}"
 HEADING = ("model", "batch", "precision", "Ingot", *PEERS, "speedup", "error", "kernels", "build s", "")
 
 
@@ -216,7 +233,9 @@ def measure(case: Case, precision: str, cases: list[Case]) -> list[Row]:
 def parse_options() -> tuple[argparse.Namespace, dict[str, list[int]]]:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("rows", nargs="*", default=list(BATCHES), metavar="MODEL[:BATCH]", help=f"of {', '.join(BATCHES)}")
+    known = BATCHES | OTHER_BATCHES
+    add("rows", nargs="*", metavar="MODEL[:BATCH]", help=f"of {', '.join(known)}; default: the first six")
+    add("--others", action="store_true", help="run the models after the first six")
     add("--precision", nargs="+", choices=TOLERANCES, default=list(TOLERANCES), help="default: both")
     add("--ingot", type=Path, default=ROOT / "build/bin/ingot", help="the program to measure")
     add("--work", type=Path, default=ROOT / "build/bench", help="keeps models and references for the next run")
@@ -229,11 +248,11 @@ def parse_options() -> tuple[argparse.Namespace, dict[str, list[int]]]:
     options.pytorch &= options.device == "cuda"
 
     rows: dict[str, list[int]] = {}
-    for row in options.rows:
+    for row in options.rows or (OTHER_BATCHES if options.others else BATCHES):
         name, _, batch = row.partition(":")
-        if name not in BATCHES or not (batch or "1").isdigit():
-            parser.error(f"expected MODEL or MODEL:BATCH with one of {', '.join(BATCHES)}, but found {row!r}")
-        rows[name] = sorted({*rows.get(name, []), *([int(batch)] if batch else BATCHES[name])})
+        if name not in known or not (batch or "1").isdigit():
+            parser.error(f"expected MODEL or MODEL:BATCH with one of {', '.join(known)}, but found {row!r}")
+        rows[name] = sorted({*rows.get(name, []), *([int(batch)] if batch else known[name])})
     return options, rows
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import families
 import numpy as np
 import onnxruntime
 import torch
@@ -20,8 +21,12 @@ class Model:
     inputs: Callable[[int], Inputs]
 
 
-def images(batch: int) -> Inputs:
-    return {"images": torch.randn(batch, 3, 224, 224)}
+def images(batch: int, side: int = 224) -> Inputs:
+    return {"images": torch.randn(batch, 3, side, side)}
+
+
+def clips(batch: int) -> Inputs:
+    return {"clips": torch.randn(batch, 3, 16, 112, 112)}
 
 
 def tokens(batch: int) -> Inputs:
@@ -38,12 +43,22 @@ def spectrograms(batch: int) -> Inputs:
     return {"input_features": torch.randn(batch, 80, 3000)}
 
 
-def vision(name: str) -> nn.Module:
-    """A torchvision model whose activations stay near unit scale, as a trained one's do."""
-    import torchvision
+def prompt(batch: int) -> Inputs:
+    return {"input_ids": torch.randint(32000, (batch, 1024))}
 
-    model = torchvision.models.get_model(name, weights=None)
-    norms = [m for m in model.modules() if isinstance(m, nn.BatchNorm2d)]
+
+def token_and_past(batch: int) -> Inputs:
+    past = {f"past_{kind}_{layer}": torch.randn(batch, 4, 1023, 128) for layer in range(4) for kind in ("key", "value")}
+    return {"input_ids": torch.randint(32000, (batch, 1)), **past}
+
+
+def queries_and_memory(batch: int) -> Inputs:
+    return {"queries": torch.randn(batch, 100, 256), "memory": torch.randn(batch, 1600, 256)}
+
+
+def as_if_trained(model: nn.Module, inputs: Callable[[int], Inputs] = images) -> nn.Module:
+    """Keeps the activations near unit scale, as a trained model's are."""
+    norms = [m for m in model.modules() if isinstance(m, nn.BatchNorm2d | nn.BatchNorm3d)]
     for norm in norms:
         nn.init.uniform_(norm.weight, 0.2, 0.6)
         nn.init.uniform_(norm.bias, 0.0, 0.4)
@@ -51,10 +66,18 @@ def vision(name: str) -> nn.Module:
     for layer in model.modules():
         if isinstance(layer, nn.Linear) and not layer.weight.any():
             nn.init.normal_(layer.weight, std=0.02)  # torchvision zeroes ViT's head
+        if hasattr(layer, "layer_scale"):
+            nn.init.uniform_(layer.layer_scale, 0.2, 0.6)  # and all but switches off ConvNeXt's blocks
     if norms:
         with torch.no_grad():
-            model.train()(torch.randn(4, 3, 224, 224))
+            model.train()(*inputs(4).values())
     return model
+
+
+def vision(name: str, inputs: Callable[[int], Inputs] = images) -> nn.Module:
+    import torchvision
+
+    return as_if_trained(torchvision.models.get_model(name, weights=None), inputs)
 
 
 class Bert(nn.Module):
@@ -113,6 +136,18 @@ SUITE: dict[str, Model] = {
     "bilstm": Model(BiLstm, frames),
     "minilm_l6": Model(lambda: Bert(layers=6, width=384), tokens),
     "whisper_tiny_encoder": Model(WhisperTinyEncoder, spectrograms),
+    "detector": Model(lambda: as_if_trained(families.Detector()), lambda batch: images(batch, 640)),
+    "unet": Model(lambda: as_if_trained(families.UNet()), lambda batch: images(batch, 256)),
+    "efficientnet_b0": Model(lambda: vision("efficientnet_b0"), images),
+    "convnext_tiny": Model(lambda: vision("convnext_tiny"), images),
+    "resnext50": Model(lambda: vision("resnext50_32x4d"), images),
+    "densenet121": Model(lambda: vision("densenet121"), images),
+    "swin_t": Model(lambda: vision("swin_t"), images),
+    "r3d_18": Model(lambda: vision("r3d_18", clips), clips),
+    "decoder_prompt": Model(lambda: families.Decoder(layers=4), prompt),
+    "decoder_token": Model(lambda: families.Decoder(layers=4), token_and_past),
+    "cross_attention": Model(families.CrossAttender, queries_and_memory),
+    "lstm_512": Model(lambda: families.Tagger(512), frames),
 }
 
 

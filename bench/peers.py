@@ -45,12 +45,19 @@ def captured(run: Run) -> Run:
     return replay
 
 
+def channels_last(x: Tensor) -> Tensor:
+    return x.contiguous(memory_format=torch.channels_last if x.dim() == 4 else torch.channels_last_3d)
+
+
 def for_fp16(model: nn.Module) -> nn.Module:
-    if any(isinstance(m, nn.BatchNorm2d) for m in model.modules()):
+    if any(isinstance(m, nn.BatchNorm2d | nn.BatchNorm3d) for m in model.modules()):
         from torch.fx.experimental.optimization import fuse
 
         model = fuse(model)
-    return model.half().to(memory_format=torch.channels_last)
+    for layer in model.half().modules():
+        if isinstance(layer, nn.Conv2d | nn.Conv3d | nn.ConvTranspose2d):
+            layer.weight.data = channels_last(layer.weight.data)
+    return model
 
 
 def fused_resnet(net: nn.Module, x: Tensor) -> Tensor:
@@ -69,9 +76,9 @@ def fused_resnet(net: nn.Module, x: Tensor) -> Tensor:
     return net.fc(x.mean((2, 3)))
 
 
-def as_fp16(x: Tensor) -> Tensor:
+def as_fp16(name: str, x: Tensor) -> Tensor:
     x = x.half() if x.is_floating_point() else x
-    return x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x
+    return channels_last(x) if name in ("images", "clips") else x
 
 
 @functools.cache
@@ -81,7 +88,7 @@ def on_gpu(name: str) -> nn.Module:
 
 
 def inputs_on_gpu(name: str, batch: int) -> list[Tensor]:
-    return [as_fp16(x.cuda()) for x in models.sample(name, batch).values()]
+    return [as_fp16(label, x.cuda()) for label, x in models.sample(name, batch).items()]
 
 
 @torch.no_grad()
