@@ -73,6 +73,7 @@ class Grammar {
     add_bench();
     add_verify();
     add_inspect();
+    add_doctor();
   }
 
  private:
@@ -145,9 +146,38 @@ class Grammar {
     command.footer("With --verbose it lists each plan's kernels. It exits with 1 if it finds a problem.");
   }
 
-  CLI::App& add_command(const char* name, ExitStatus (*function)(const Arguments&), const char* summary) {
+  void add_doctor() {
+    CLI::App& command = add_bare_command("doctor", doctor, "Check this machine's GPU stack, or a program's libraries");
+    CLI::Option* program =
+        command.add_option("PROGRAM", arguments_.program, "An ELF program or library. It is read, not run")
+            ->type_name("");
+    command.add_option("--host", arguments_.host, "Resolve PROGRAM as a plug-in that this program opens")
+        ->type_name("EXE")
+        ->needs(program);
+    command.add_option("--load", arguments_.libraries, "Really open these libraries, in order, in a child process")
+        ->type_name("LIB")
+        ->excludes(program);
+    command.add_option("--timeout", arguments_.timeout_seconds, "When a child process counts as hung (default: 60)")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.1, 3600.0).description(""));
+    add_json(command);
+    add_verbosity(command);
+    command.footer(
+        "It ends with a verdict, and exits with 1 if it finds a problem.\n\n"
+        "Examples:\n"
+        "  ingot doctor\n"
+        "  ingot doctor ./libmy_plugin.so --host /usr/bin/dotnet\n"
+        "  ingot doctor --load libcudnn.so.8 libcudnn_cnn_infer.so.8");
+  }
+
+  CLI::App& add_bare_command(const char* name, ExitStatus (*function)(const Arguments&), const char* summary) {
     CLI::App& command = *program_.add_subcommand(name, summary)->group("Commands");
     command.callback([&arguments = arguments_, function] { arguments.command = function; });
+    return command;
+  }
+
+  CLI::App& add_command(const char* name, ExitStatus (*function)(const Arguments&), const char* summary) {
+    CLI::App& command = add_bare_command(name, function, summary);
     command.add_option("MODEL", arguments_.model, "An ONNX model or an engine file")->type_name("")->required();
     return command;
   }
@@ -197,6 +227,10 @@ class Grammar {
         ->type_name("N")
         ->check(CLI::Range(0, 1024).description(""));
     command.add_flag("--no-replan", arguments_.no_replan, "Refuse an engine file that has no plan for this device");
+    add_verbosity(command);
+  }
+
+  void add_verbosity(CLI::App& command) {
     CLI::Option* verbose = command.add_flag("-v,--verbose", arguments_.verbose, "Log more");
     command.add_flag("-q,--quiet", arguments_.quiet, "Log only warnings and errors")->excludes(verbose);
   }

@@ -41,6 +41,11 @@ struct Arguments {
 
   std::string source;
   std::optional<double> tolerance;
+
+  std::string program;
+  std::string host;
+  std::vector<std::string> libraries;
+  double timeout_seconds = 60;
 };
 
 /// Gives a status if there is nothing left to do: it has printed help, the version or what is wrong.

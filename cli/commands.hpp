@@ -10,5 +10,6 @@ ExitStatus run(const Arguments& arguments);
 ExitStatus bench(const Arguments& arguments);
 ExitStatus verify(const Arguments& arguments);
 ExitStatus inspect(const Arguments& arguments);
+ExitStatus doctor(const Arguments& arguments);
 
 }  // namespace ingot::cli

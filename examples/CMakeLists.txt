@@ -1,3 +1,8 @@
-add_executable(classify_digits digits/classify.cpp)
-target_link_libraries(classify_digits PRIVATE ingot::ingot ingot_warnings)
-set_target_properties(classify_digits PROPERTIES CXX_STANDARD 11)
+function(ingot_example name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ingot::ingot ingot_warnings)
+  set_target_properties(${name} PROPERTIES CXX_STANDARD 11)
+endfunction()
+
+ingot_example(classify_digits digits/classify.cpp)
+ingot_example(encoder_decoder gru/encoder_decoder.cpp)

@@ -23,6 +23,15 @@ target_compile_definitions(engine_tests PRIVATE INGOT_FIXTURES="${CMAKE_CURRENT_
 
 ingot_tests(devices ingot_engine)
 
+ingot_tests(machine ingot_base)
+find_path(INGOT_cuda_INCLUDE cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES include)
+if(INGOT_cuda_INCLUDE)
+  target_include_directories(machine_tests SYSTEM PRIVATE ${INGOT_cuda_INCLUDE})
+endif()
+# The Python tests build these in many variants. This target only makes them known to lint.
+add_library(stand_ins OBJECT EXCLUDE_FROM_ALL machine/stand_in_driver.c machine/stand_in_nvrtc.c)
+set_target_properties(stand_ins PROPERTIES UNITY_BUILD OFF)
+
 ingot_tests(api ingot::ingot)
 target_compile_definitions(api_tests PRIVATE INGOT_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 add_subdirectory(clients)

@@ -309,6 +309,16 @@ INGOT_API ingot_status ingot_context_describe(ingot_context* context, ingot_buff
 INGOT_API ingot_status ingot_context_profile(ingot_context* context, const ingot_tensor* const* inputs,
                                              size_t input_count, size_t repeats, ingot_buffer** json);
 
+/* ---- The system: what `ingot doctor` shows. Versions are as CUDA numbers them: 12040 is 12.4. -------------------- */
+
+/* JSON: the NVIDIA driver and its GPUs. Fails, with the cure, if no driver works. */
+INGOT_API ingot_status ingot_system_describe_driver(ingot_buffer** json);
+/* JSON: the names of the NVRTC libraries that a build would try, in order. It opens none of them. */
+INGOT_API ingot_status ingot_system_list_nvrtc(ingot_buffer** json);
+/* JSON: whether one of those compiles for a target such as "sm_86" and for a driver's version, or 0 for any. */
+INGOT_API ingot_status ingot_system_describe_nvrtc(const char* name, const char* target, int32_t driver_version,
+                                                   ingot_buffer** json);
+
 #ifdef __cplusplus
 }
 #endif

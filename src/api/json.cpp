@@ -58,6 +58,10 @@ Json describe_plan(const PlanDescription& plan) {
           {"kernels", list(plan.kernels, describe_kernel)}};
 }
 
+Json describe_gpu(const cuda::GpuSurvey& gpu) {
+  return {{"name", gpu.name}, {"target", gpu.target}, {"multiprocessors", gpu.multiprocessors}};
+}
+
 }  // namespace
 
 std::string network_json(const ingot_network& network) {
@@ -90,5 +94,22 @@ std::string context_json(Context& context, const std::vector<KernelDescription>&
                {"arena_bytes", context.arena_bytes()},
                {"kernels", list(kernels, timed ? describe_timed_kernel : describe_kernel)}});
 }
+
+std::string driver_json(const cuda::DriverSurvey& driver) {
+  return dump({{"path", driver.path},
+               {"version", driver.version},
+               {"passed_over", driver.passed_over},
+               {"gpus", list(driver.gpus, describe_gpu)}});
+}
+
+std::string nvrtc_json(const cuda::NvrtcSurvey& nvrtc) {
+  return dump({{"path", nvrtc.path},
+               {"version", nvrtc.version},
+               {"target", nvrtc.target},
+               {"problem", nvrtc.problem},
+               {"cure", nvrtc.cure}});
+}
+
+std::string names_json(const std::vector<std::string>& names) { return dump({{"names", names}}); }
 
 }  // namespace ingot::api

@@ -6,17 +6,9 @@
 #include <cstdlib>
 #include <memory>
 
-#include "base/error.hpp"
+#include "base/file.hpp"
 
 namespace ingot {
-namespace {
-
-std::string real_path(const char* path) {
-  const std::unique_ptr<char, decltype(&std::free)> resolved(realpath(path, nullptr), &std::free);
-  return resolved ? resolved.get() : path;
-}
-
-}  // namespace
 
 Library::Library(const std::string& name) : handle_(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)), path_(name) {
   if (handle_ == nullptr) {
@@ -31,6 +23,11 @@ Library::Library(const std::string& name) : handle_(dlopen(name.c_str(), RTLD_NO
 
 void* Library::find(const char* symbol) const { return dlsym(handle_, symbol); }
 
+// The loader's message starts with a path if it found a file.
+bool is_absent(const Error& error, const std::string& name) {
+  return std::string_view(error.what()).starts_with(name + ':');
+}
+
 std::string own_folder() {
   Dl_info info{};
   link_map* map = nullptr;
@@ -39,6 +36,29 @@ std::string own_folder() {
   // The loader has no name for the program itself.
   const std::string file = real_path(found && *map->l_name != '\0' ? map->l_name : "/proc/self/exe");
   return file.substr(0, file.rfind('/'));
+}
+
+std::vector<std::string> search_path(const char* variable) {
+  std::vector<std::string> folders;
+  const std::string list = environment(variable).value_or("") + ':';
+  for (size_t start = 0, end = 0; (end = list.find(':', start)) != std::string::npos; start = end + 1) {
+    if (list[start] == '/') folders.push_back(list.substr(start, end - start));
+  }
+  return folders;
+}
+
+std::vector<std::string> system_library_folders() {
+#if defined(__aarch64__)
+  constexpr const char* multiarch = "/usr/lib/aarch64-linux-gnu";
+#else
+  constexpr const char* multiarch = "/usr/lib/x86_64-linux-gnu";
+#endif
+  return {multiarch, "/usr/lib64", "/usr/lib", "/usr/lib/wsl/lib"};
+}
+
+std::string real_path(const std::string& path) {
+  const std::unique_ptr<char, decltype(&std::free)> resolved(realpath(path.c_str(), nullptr), &std::free);
+  return resolved ? resolved.get() : path;
 }
 
 }  // namespace ingot

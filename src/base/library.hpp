@@ -1,6 +1,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
+
+#include "base/error.hpp"
 
 namespace ingot {
 
@@ -20,7 +23,16 @@ class Library {
   std::string path_;
 };
 
+/// Whether opening a library by its bare name failed because there is none, and not because it is broken.
+bool is_absent(const Error& error, const std::string& name);
+
 /// The folder of the file that holds Ingot's own code.
 std::string own_folder();
+/// The absolute folders in a variable such as PATH.
+std::vector<std::string> search_path(const char* variable);
+/// Where distributions put their libraries.
+std::vector<std::string> system_library_folders();
+/// With every link followed; unchanged if there is no such file.
+std::string real_path(const std::string& path);
 
 }  // namespace ingot

@@ -146,6 +146,15 @@ TEST(ApiNetwork, BuildsAGruThatFollowsItsEquations) {
   EXPECT_THAT(Context(Engine::build(network)).run({x}).at(0).values<float>(), Pointwise(FloatNear(1e-5), expected));
 }
 
+TEST(ApiNetwork, AWrongWeightCountNamesTheLayerAndBothSizes) {
+  Network network;
+  const std::vector<Value> inputs = {network.add_input("x", INGOT_FLOAT32, {"steps", 1, 5}),
+                                     network.add_constant(wave({1, 16, 5}, 1)),
+                                     network.add_constant(wave({1, 24, 8}, 1))};
+  EXPECT_THAT(failure_of([&] { network.add(Node("GRU", {{"hidden_size", 8}}).name("encoder"), inputs, 1); }),
+              AllOf(HasSubstr("encoder"), HasSubstr("16"), HasSubstr("24")));
+}
+
 TEST(ApiEngine, LoadsFromAFileAndFromMemory) {
   const Engine built = Engine::build(squares(), on_cpu().shape("x", {7, 2}));
   const std::string path = testing::TempDir() + "ingot api é.engine";

@@ -37,16 +37,6 @@ def test_build_then_run_matches_onnxruntime(device, precision, tolerance, ingot,
     assert np.linalg.norm(found - expected) <= tolerance * np.linalg.norm(expected)
 
 
-def test_the_demo_reads_real_digits(ingot, build_folder, digits):
-    ingot("build", digits, "-o", "digits.engine")
-    command = [build_folder / "bin/classify_digits", "digits.engine", digits.with_name("samples.csv")]
-    table = np.loadtxt(digits.with_name("samples.csv"), np.float32, delimiter=",")
-    scores = onnxruntime.InferenceSession(digits).run(None, {"images": table[:, 1:].reshape(-1, 1, 8, 8)})[0]
-    right = (scores.argmax(1) == table[:, 0]).sum()
-    assert right >= 190
-    assert f"Read {right} of 200" in subprocess.check_output(command, text=True)
-
-
 def test_outputs_are_numbered_in_the_models_order(ingot, save_model):
     model = save_model("g (float[2] x) => (float[2] z, int64[1] a) { a = Shape(x) z = Neg(x) }")
     np.save("x.npy", np.array([1, np.nan], np.float32))

@@ -1,6 +1,9 @@
 #include "cuda/runtime/driver.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "cuda/toolchain/architecture.hpp"
 #include "cuda/toolchain/entry_points.hpp"
 
@@ -8,43 +11,68 @@ namespace ingot::cuda {
 namespace {
 
 constexpr int oldest_driver = 11000;
+constexpr const char* soname = "libcuda.so.1";
 
-Library open_library() {
-  try {
-    return Library("libcuda.so.1");
-  } catch (const Error& error) {
-    fail(Fault::device, "no NVIDIA driver was found ({})", error.what());
+/// The loader's own choice, and then the copies that it may hide.
+std::vector<std::string> driver_candidates() {
+  std::vector<std::string> files = {soname};
+  for (const auto& folders : {search_path("LD_LIBRARY_PATH"), system_library_folders()}) {
+    for (const std::string& folder : folders) {
+      if (const std::string file = text("{}/{}", folder, soname); is_file(file)) files.push_back(file);
+    }
   }
+  return files;
 }
 
 }  // namespace
 
 Driver::Driver() {
-  const Library library = open_library();
-  EntryPoints entry_points(library);
+  if (std::ranges::none_of(driver_candidates(), [&](const std::string& file) { return open(file); })) {
+    if (passed_over.empty())
+      fail(Fault::device, "no NVIDIA driver ({}) was found: install one, or give the container the GPU", soname);
+    fail(Fault::device, "no NVIDIA driver works: {}. Take that file off LD_LIBRARY_PATH, or install the driver again",
+         join(passed_over, "; "));
+  }
+  const Status status = cuInit(0);
+  if (status == Status::no_device) {
+    fail(Fault::device, "{} sees no GPU: check CUDA_VISIBLE_DEVICES, and in a container that it was given the GPU",
+         name());
+  }
+  if (status == Status::driver_mismatch) {
+    fail(Fault::device, "{} does not match the kernel's module: restart the machine if the driver was just updated",
+         name());
+  }
+  check(status, "start " + name());
+}
+
+bool Driver::open(const std::string& file) {
+  const auto pass_over = [&](const std::string& reason) {
+    if (std::ranges::count(passed_over, reason) == 0) passed_over.push_back(reason);
+    return false;
+  };
+  std::optional<Library> library;
+  try {
+    library.emplace(file);
+  } catch (const Error& error) {
+    return !is_absent(error, soname) && pass_over(error.what());
+  }
+  path = library->path();
+  EntryPoints entry_points(*library);
 #define INGOT_RESOLVE(need, symbol, ...) entry_points.need(symbol, #symbol);
   INGOT_DRIVER_FUNCTIONS(INGOT_RESOLVE)
 #undef INGOT_RESOLVE
 
-  if (cuDriverGetVersion != nullptr) cuDriverGetVersion(&version);
-  const std::string name = text("the NVIDIA driver {} (for CUDA {})", library.path(), cuda_version_name(version));
-  if (version != 0 && version < oldest_driver) fail(Fault::device, "{} is too old: install driver 450 or later", name);
-  if (!entry_points.missing().empty()) {
-    fail(Fault::device,
-         "{} lacks {}: install the driver again, and see that no other libcuda.so.1 is on LD_LIBRARY_PATH", name,
-         join(entry_points.missing()));
+  version = 0;
+  if (cuDriverGetVersion != nullptr && cuDriverGetVersion(&version) == Status::stub_library) {
+    return pass_over(text("{} is the CUDA toolkit's stub, which is only for linking", path));
   }
+  if (version != 0 && version < oldest_driver)
+    fail(Fault::device, "{} is too old: install driver 450 or later", name());
+  return entry_points.missing().empty() || pass_over(text("{} lacks {}", name(), join(entry_points.missing())));
+}
 
-  const Status status = cuInit(0);
-  if (status == Status::no_device) {
-    fail(Fault::device, "{} sees no GPU: check CUDA_VISIBLE_DEVICES, and in a container that it was given the GPU",
-         name);
-  }
-  if (status == Status::driver_mismatch) {
-    fail(Fault::device, "{} does not match the kernel's module: restart the machine if the driver was just updated",
-         name);
-  }
-  check(status, "start " + name);
+std::string Driver::name() const {
+  return text("the NVIDIA driver {} (for CUDA {})", path, cuda_version_name(version));
 }
 
 void Driver::refuse(Status status, std::string_view action) const {

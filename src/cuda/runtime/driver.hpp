@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 // The part of the CUDA driver's interface that Ingot uses, declared here so that building needs no toolkit. A test
 // holds it against cuda.h.
@@ -12,7 +13,7 @@ namespace ingot::cuda {
 
 using Handle = void*;
 
-enum class Status : int { success = 0, out_of_memory = 2, no_device = 100, driver_mismatch = 803 };
+enum class Status : int { success = 0, out_of_memory = 2, stub_library = 34, no_device = 100, driver_mismatch = 803 };
 
 enum class DeviceAttribute : int {
   multiprocessors = 16,
@@ -121,6 +122,9 @@ struct Driver {
 
   /// The newest CUDA that it takes: 12040 is 12.4.
   int version = 0;
+  std::string path;
+  /// Why each library that came before it on the search path was of no use.
+  std::vector<std::string> passed_over;
 
   /// Opens and starts the driver. Throws Fault::device, with the cure, if there is none that works.
   Driver();
@@ -133,6 +137,9 @@ struct Driver {
   }
 
  private:
+  /// False, with the reason in `passed_over`, if the file is not a whole driver.
+  bool open(const std::string& file);
+  std::string name() const;
   [[noreturn]] void refuse(Status status, std::string_view action) const;
 };
 

@@ -11,6 +11,10 @@ namespace {
 
 using Paths = std::vector<std::string>;
 
+/// The loader finds these in its cache, on the host program's own search path, or already open.
+constexpr std::string_view sonames[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so.11.1",
+                                        "libnvrtc.so.11.0"};
+
 /// The entries of a folder whose names start with `prefix`, the highest versions first.
 Paths entries(const std::string& folder, std::string_view prefix) {
   Paths paths;
@@ -26,17 +30,16 @@ Paths python_prefixes() {
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
     if (auto prefix = environment(variable)) prefixes.push_back(*std::move(prefix));
   }
-  const std::string search_path = environment("PATH").value_or("") + ':';
-  for (size_t start = 0, end = 0; (end = search_path.find(':', start)) != std::string::npos; start = end + 1) {
-    const std::string folder = search_path.substr(start, end - start);
-    if (folder.starts_with('/') && is_file(folder + "/python3")) prefixes.push_back(folder + "/..");
+  for (const std::string& folder : search_path("PATH")) {
+    if (is_file(folder + "/python3")) prefixes.push_back(folder + "/..");
   }
   if (const auto home = environment("HOME")) prefixes.push_back(*home + "/.local");
   return prefixes;
 }
 
 Paths folders_to_search() {
-  Paths folders = {own_folder() + "/nvrtc"};
+  Paths folders = search_path("LD_LIBRARY_PATH");
+  folders.push_back(own_folder() + "/nvrtc");
   Paths toolkits;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (auto toolkit = environment(variable)) toolkits.push_back(*std::move(toolkit));
@@ -57,6 +60,7 @@ Paths folders_to_search() {
   for (const std::string& packages : package_folders) {
     for (const std::string& wheel : entries(packages + "/nvidia", "cu")) folders.push_back(wheel + "/lib");
   }
+  for (std::string& folder : system_library_folders()) folders.push_back(std::move(folder));
   return folders;
 }
 
@@ -66,12 +70,12 @@ std::vector<std::string> nvrtc_candidates() {
   if (const auto named = environment("INGOT_NVRTC")) return {*named};
   Paths candidates;
   for (const std::string& folder : folders_to_search()) {
-    // The other names in a folder are links to the same file.
-    const Paths libraries = entries(folder, "libnvrtc.so.");
-    if (!libraries.empty()) candidates.push_back(libraries.front());
+    for (const std::string& name : entries(folder, "libnvrtc.so.")) {
+      std::string file = real_path(name);
+      if (std::ranges::count(candidates, file) == 0) candidates.push_back(std::move(file));
+    }
   }
-  candidates.insert(candidates.end(),
-                    {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so.11.1", "libnvrtc.so.11.0"});
+  candidates.insert(candidates.end(), std::begin(sonames), std::end(sonames));
   return candidates;
 }
 
@@ -80,7 +84,12 @@ std::shared_ptr<const Nvrtc> open_nvrtc(const std::string& name) {
   if (const size_t slash = name.rfind('/'); slash != std::string::npos) {
     for (const std::string& builtins : entries(name.substr(0, slash), "libnvrtc-builtins.so.")) Library{builtins};
   }
-  return std::make_shared<Nvrtc>(name);
+  try {
+    return std::make_shared<Nvrtc>(name);
+  } catch (const Error& error) {
+    if (std::ranges::count(sonames, name) > 0 && is_absent(error, name)) return nullptr;
+    throw;
+  }
 }
 
 }  // namespace ingot::cuda
