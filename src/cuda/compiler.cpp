@@ -34,6 +34,8 @@ struct Search {
   std::vector<Condition> narrow_guards = narrow_index_guards(job);
   /// The contenders, and once one has won, it and those that stand in where its guards fail.
   std::vector<Draft> drafts;
+  /// How many of the candidates have been drafted.
+  size_t considered = 0;
   /// Of the tuning cache.
   std::string key;
 
@@ -51,23 +53,25 @@ struct Search {
     return {&candidate, std::move(guards), candidate.write(indices)};
   }
 
-  /// Those worth timing: the estimates are good to about a half.
+  /// The next that are worth timing: the estimates are good to about a half.
   void shortlist(size_t most) {
     const Indices indices = all_hold(narrow_guards, job.hint) ? Indices::narrow : Indices::wide;
     if (job.likely(job.output().type().count()) == 0) most = 1;
-    for (const Candidate& candidate : candidates) {
-      if (drafts.size() == most || candidate.microseconds > 1.6 * candidates.front().microseconds) break;
-      drafts.push_back(draft(candidate, indices));
+    const double limit = 1.6 * candidates[considered].microseconds;
+    while (considered < candidates.size() && drafts.size() < most && candidates[considered].microseconds <= limit) {
+      drafts.push_back(draft(candidates[considered++], indices));
     }
   }
 
   void keep_only(size_t winner) { drafts = {Draft(drafts[winner])}; }
 
   void add_stand_ins() {
-    const Candidate& universal =
-        *std::find_if(candidates.begin(), candidates.end(), [](const Candidate& one) { return one.universal; });
+    const Candidate& winner = *drafts.back().candidate;
+    const Candidate& universal = winner.universal ? winner
+                                                  : *std::find_if(candidates.begin(), candidates.end(),
+                                                                  [](const Candidate& one) { return one.universal; });
     // Where a guard only excludes empty tensors, speed does not matter.
-    const auto& guards = drafts.back().candidate->guards;
+    const auto& guards = winner.guards;
     const bool may_matter =
         std::any_of(guards.begin(), guards.end(), [](const Condition& guard) { return guard.left != 1; });
     if (may_matter) drafts.push_back(draft(universal, Indices::narrow));
@@ -99,13 +103,9 @@ class GpuCompiler final : public Compiler {
   void implement(std::span<Task> tasks, const Bindings& hint, const Log& log) override {
     std::deque<Search> searches;
     std::vector<Search*> undecided;
-    for (Task& task : tasks) {
-      Search& search = searches.emplace_back(task, toolchain_.architecture(), hint);
-      search.shortlist(tuner_ ? most_timed(search.job) : 1);
-      if (search.drafts.size() > 1 && !recall_winner(search)) undecided.push_back(&search);
-      for (const Draft& draft : search.drafts) batch_.add(draft.program);
-    }
-    batch_.compile(log);
+    for (Task& task : tasks) undecided.push_back(&searches.emplace_back(task, toolchain_.architecture(), hint));
+    compile_contenders(undecided, log);
+    std::erase_if(undecided, [](const Search* search) { return search->drafts.size() == 1; });
 
     for (size_t done = 0; done < undecided.size(); ++done) {
       tune(*undecided[done], log);
@@ -132,18 +132,40 @@ class GpuCompiler final : public Compiler {
                : 5;
   }
 
-  bool recall_winner(Search& search) const {
+  /// Goes down each search's candidates until some compile.
+  void compile_contenders(std::vector<Search*> searches, const Log& log) {
+    while (!searches.empty()) {
+      for (Search* search : searches) {
+        search->shortlist(tuner_ ? most_timed(search->job) : 1);
+        if (search->drafts.size() > 1) recall_winner(*search);
+        for (const Draft& draft : search->drafts) batch_.add(draft.program);
+      }
+      batch_.compile(log);
+      for (Search* search : searches) drop_failures(*search, log);
+      std::erase_if(searches, [](const Search* search) { return !search->drafts.empty(); });
+    }
+  }
+
+  void drop_failures(Search& search, const Log& log) {
+    std::string reason;
+    skipped_ += std::erase_if(search.drafts, [&](const Draft& draft) {
+      if (batch_.failure(draft.program).empty()) return false;
+      reason = text("{}: {}", draft.candidate->name, batch_.failure(draft.program));
+      log.write(Severity::verbose, "skipping {}", reason);
+      return true;
+    });
+    if (search.drafts.empty() && search.considered == search.candidates.size()) fail(Fault::device, "{}", reason);
+  }
+
+  void recall_winner(Search& search) const {
     search.key = text("{} for {} with {}", tuner_->gpu().name(), search.task.inputs, search.task.results);
     for (const Draft& draft : search.drafts)
       search.key +=
           text("\n{} {}", toolchain_.identify(draft.program.source), describe_sizes(draft.program, search.job));
     const std::optional<std::string> name = winners_.find(search.key);
     for (size_t i = 0; name && i < search.drafts.size(); ++i) {
-      if (search.drafts[i].candidate->name != *name) continue;
-      search.keep_only(i);
-      return true;
+      if (search.drafts[i].candidate->name == *name) return search.keep_only(i);
     }
-    return false;
   }
 
   static std::string describe_sizes(const Program& program, const Job& job) {
@@ -156,27 +178,15 @@ class GpuCompiler final : public Compiler {
 
   void tune(Search& search, const Log& log) {
     std::vector<Launch> launches;
-    std::vector<size_t> drafts;
-    for (size_t i = 0; i < search.drafts.size(); ++i) {
-      if (auto launch = batch_.launch(search.drafts[i].program)) {
-        launches.push_back(*std::move(launch));
-        drafts.push_back(i);
-      } else {
-        ++skipped_;
-        log.write(Severity::verbose, "skipping {}: {}", search.drafts[i].candidate->name,
-                  batch_.failure(search.drafts[i].program));
-      }
-    }
-    if (launches.empty()) return search.keep_only(0);
-
+    for (const Draft& draft : search.drafts) launches.push_back(batch_.launch(draft.program).value());
     const std::vector<double> times = tuner_->time(search.task, search.scratch(), launches, search.job.hint);
     std::string report;
     for (size_t i = 0; i < times.size(); ++i) {
-      const Candidate& candidate = *search.drafts[drafts[i]].candidate;
+      const Candidate& candidate = *search.drafts[i].candidate;
       report += text("\n  {:8.2f} us, estimated {:8.2f}: {}", times[i], candidate.microseconds, candidate.name);
     }
     log.write(Severity::verbose, "timed {} to {}:{}", search.task.inputs, search.task.results, report);
-    search.keep_only(drafts[std::min_element(times.begin(), times.end()) - times.begin()]);
+    search.keep_only(std::min_element(times.begin(), times.end()) - times.begin());
     winners_.store(search.key, search.drafts.front().candidate->name);
   }
 
@@ -195,7 +205,7 @@ class GpuCompiler final : public Compiler {
   KernelBatch batch_{toolchain_};
   std::optional<Tuner> tuner_;
   Cache winners_{"tuning"};
-  int skipped_ = 0;
+  size_t skipped_ = 0;
 };
 
 }  // namespace

@@ -132,13 +132,16 @@ def test_an_nvrtc_with_the_wrong_builtins_is_refused(machine, run, monkeypatch):
     assert holds(run().stderr, "libnvrtc-builtins", "LD_LIBRARY_PATH")
 
 
-def test_tactics_that_do_not_compile_are_skipped_with_one_line(machine, run, monkeypatch):
+@pytest.mark.parametrize("where", [("--device", "cuda"), ("--target", "sm_86")])
+def test_tactics_that_do_not_compile_are_skipped_with_one_line(where, machine, ingot, digits, monkeypatch):
     machine.driver()
     machine.nvrtc(11010)
-    monkeypatch.setenv("STAND_IN_REJECT", "gemm_mma.cuh")
-    result = run()
-    assert result.returncode == 0, result.stderr
-    assert result.stderr.count("did not compile") == 1
+    words = ("build", digits, "-o", "model.engine", "--precision", "fp16", *where)
+    monkeypatch.setenv("STAND_IN_REJECT", "#include")
+    assert "the stand-in rejects this kernel" in ingot.attempt(*words).stderr
+    monkeypatch.setenv("STAND_IN_REJECT", "stages = 4")
+    assert ingot(*words).stderr.count("did not compile") == 1
+    assert "4 stages" not in ingot("inspect", "model.engine", "--verbose").stdout
 
 
 def test_an_engine_built_elsewhere_needs_no_nvrtc(machine, run, ingot, digits, monkeypatch):
