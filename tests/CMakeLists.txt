@@ -7,6 +7,7 @@ ingot_tests(graph ingot_graph)
 ingot_tests(reference ingot_reference)
 
 ingot_tests(onnx ingot_onnx)
+target_compile_definitions(onnx_tests PRIVATE INGOT_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
 ingot_tests(passes ingot_passes)
 

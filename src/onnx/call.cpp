@@ -9,6 +9,8 @@ namespace ingot::onnx {
 
 Graph& Call::graph() const { return scope_->graph(); }
 
+const std::string& Call::label() const { return label_of(*node_); }
+
 Value Call::any(size_t position) const {
   require(has(position), "its input number {} is missing", position);
   return (*inputs_)[position];
@@ -90,6 +92,8 @@ int64_t Call::axis(int rank, std::optional<int64_t> otherwise) const {
 DType Call::dtype(std::string_view name, std::optional<DType> otherwise) const {
   return otherwise && integer(name, 0) == 0 ? *otherwise : dtype_from_onnx(integer(name));
 }
+
+const Type& Call::type(std::string_view name) const { return *find<Type>(name, "a type", true); }
 
 Tensor Call::tensor(std::string_view name) const {
   require(has(name), "its attribute {} is missing", name);

@@ -20,6 +20,10 @@ class Call {
   Scope& scope() const { return *scope_; }
   Graph& graph() const;
   int64_t opset() const { return opset_; }
+  /// The node's name, for origins.
+  const std::string& label() const;
+  /// The same call, adding its nodes and conditions to a nested graph. Its inputs must be captured there.
+  Call inside(Scope& nested) const { return {nested, *node_, *inputs_, *attributes_, opset_}; }
 
   /// An input that is a tensor.
   Value operator[](size_t position) const;
@@ -49,6 +53,7 @@ class Call {
   /// The attribute "axis", checked and counted from 0.
   int64_t axis(int rank, std::optional<int64_t> otherwise = {}) const;
   DType dtype(std::string_view name, std::optional<DType> otherwise = {}) const;
+  const Type& type(std::string_view name) const;
   Tensor tensor(std::string_view name) const;
   const GraphDef& body(std::string_view name) const;
 

@@ -70,7 +70,36 @@ Value Knowledge::folded(Value value) {
 Tensor Knowledge::fixed(Value value, std::string_view meaning) { return evaluate(value, meaning); }
 
 Tensor Knowledge::evaluate(Value value, std::string_view meaning) {
-  std::unordered_map<const Node*, std::vector<Tensor>> done;
+  return evaluate_with(value, [&](const Node& node, const Tensors& operands) -> Tensors {
+    if (node.op.as<ops::Input>()) return {take_offer(node, meaning)};
+    if (!can_fold(node)) fail(Fault::unsupported, "{} must not depend on sizes that vary", meaning);
+    Bindings none;
+    return reference::evaluate(node.op, operands, none);
+  });
+}
+
+std::optional<Tensor> Knowledge::likely(Value value) {
+  Bindings offered_sizes;
+  for (const auto& [input, offer] : offers_) {
+    for (size_t axis = 0; axis < std::min(offer.shape().size(), input->types[0].shape.size()); ++axis) {
+      if (const std::string* name = input->types[0].shape[axis].symbol_name())
+        offered_sizes[*name] = offer.shape()[axis];
+    }
+  }
+  try {
+    return evaluate_with(value, [&](const Node& node, const Tensors& operands) -> Tensors {
+      if (offers_.contains(&node)) return {offers_.at(&node)};
+      const bool is_cheap = node.op.role() != Role::control && std::ranges::all_of(node.types, is_small);
+      require(is_cheap && !node.op.as<ops::Input>(), "it takes a run to know");
+      return reference::evaluate(node.op, operands, offered_sizes);
+    });
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Tensor Knowledge::evaluate_with(Value value, const Evaluator& evaluator) const {
+  std::unordered_map<const Node*, Tensors> done;
   const auto result = [&](Value made) { return done.at(made.node)[made.index]; };
   for (std::vector<const Node*> pending = {value.node}; !pending.empty();) {
     const Node& node = *pending.back();
@@ -82,17 +111,9 @@ Tensor Knowledge::evaluate(Value value, std::string_view meaning) {
       continue;
     }
     pending.pop_back();
-    std::vector<Tensor> operands;
+    Tensors operands;
     for (const Value input : inputs) operands.push_back(result(input));
-    if (alias != aliases_.end()) {
-      done[&node] = operands;
-    } else if (node.op.as<ops::Input>()) {
-      done[&node] = {take_offer(node, meaning)};
-    } else {
-      if (!can_fold(node)) fail(Fault::unsupported, "{} must not depend on sizes that vary", meaning);
-      Bindings none;
-      done[&node] = reference::evaluate(node.op, operands, none);
-    }
+    done[&node] = alias == aliases_.end() ? evaluator(node, operands) : operands;
   }
   return result(value);
 }

@@ -19,6 +19,8 @@ class Knowledge {
   Value folded(Value value);
   /// The elements, which must follow from constants and from inputs that `offer` was called for.
   Tensor fixed(Value value, std::string_view meaning);
+  /// The elements if the inputs are as offered, sizes too, and that is cheap to work out. Nothing holds a run to it.
+  std::optional<Tensor> likely(Value value);
 
   /// The elements of an integer tensor of fixed shape. Those that depend on data become symbols, bound while running.
   Shape sizes(Value value) { return elements(value, Sign::never_negative, 0); }
@@ -41,7 +43,11 @@ class Knowledge {
   enum class Sign : uint8_t { never_negative, any };
   enum class Constancy : uint8_t { cheap, costly, variable };
 
+  using Tensors = std::vector<Tensor>;
+  using Evaluator = std::function<Tensors(const Node& node, const Tensors& operands)>;
+
   Constancy constancy(Value value);
+  Tensor evaluate_with(Value value, const Evaluator& evaluator) const;
   Tensor evaluate(Value value, std::string_view meaning);
   Tensor take_offer(const Node& input, std::string_view meaning);
   Shape elements(Value value, Sign sign, int depth);

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "graph/ops/sources.hpp"
+#include "onnx/composite.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/scope.hpp"
 
@@ -48,6 +49,16 @@ void survey(const GraphDef& graph, const Session& session, ModelSummary& summary
   }
 }
 
+Form declared_form(const ValueDef& value) {
+  Form form = {{dtype_from_onnx(value.element), value.shape.value_or(Shape()), value.kind, value.optional},
+               value.shape ? Form::Ranks::one : Form::Ranks::several};
+  // In a sequence, a named size may differ from item to item.
+  for (Dim& size : form.type.shape) {
+    if (value.kind == Type::Kind::sequence && !size.is_constant()) size = differs;
+  }
+  return form;
+}
+
 /// Runs one step of an import. Returns whether it worked, and otherwise records why not.
 bool attempt(const std::function<void()>& step, std::vector<Problem>& problems) {
   try {
@@ -82,26 +93,33 @@ struct Network::State {
     return next;
   }
 
-  Type input_type(const ValueDef& input, const std::optional<Tensor>& fixed) {
-    if (input.kind != Type::Kind::tensor || input.optional) {
-      fail(Fault::unsupported, "a model's inputs must be tensors, not sequences or optionals");
+  /// Sizes that have no name get one. `type` has no shape if the model gives no rank.
+  Value add_port(const std::string& name, Type type, bool has_rank) {
+    const std::optional<Tensor> fixed = take_fixed(name);
+    if (!has_rank) {
+      if (!fixed) fail(Fault::unsupported, "the model does not give its rank, so give its value when building");
+      type.shape.assign(fixed->shape().size(), differs);
     }
-    if (!input.shape && !fixed) {
-      fail(Fault::unsupported, "the model does not give its rank, so give its value when building");
-    }
-    Type type = {dtype_from_onnx(input.element), input.shape ? *input.shape : Shape(fixed->shape().size(), -1)};
     for (Dim& size : type.shape) {
-      if (size == -1) size = session.knowledge.fresh_size("unnamed");
+      if (size == differs) size = session.knowledge.fresh_size("unnamed");
     }
-    return type;
+    const Value value = graph->add_input(name, std::move(type));
+    if (fixed) session.knowledge.offer(value, *fixed);
+    return value;
   }
 
   void add_input(const ValueDef& input) {
-    const std::optional<Tensor> fixed = take_fixed(input.name);
     try {
-      const Value value = graph->add_input(input.name, input_type(input, fixed));
-      scope.define(input.name, value);
-      if (fixed) session.knowledge.offer(value, *fixed);
+      Form form = declared_form(input);
+      const bool is_tensor = input.kind == Type::Kind::tensor;
+      const Types types = part_types(form);
+      Values parts;
+      for (const std::string_view suffix : part_suffixes(form)) {
+        const bool has_rank = input.shape || !is_tensor || !parts.empty();
+        parts.push_back(add_port(input.name + std::string(suffix), types[parts.size()], has_rank));
+      }
+      if (is_tensor) form = {{parts[0].dtype(), parts[0].shape(), input.kind, input.optional}};
+      scope.define(input.name, from_parts(form, parts));
     } catch (const Error& error) {
       throw error.within(text("input {}", quote(input.name)));
     }
@@ -111,14 +129,14 @@ struct Network::State {
     try {
       const Value value = scope.look_up(output.name);
       require(static_cast<bool>(value), "it has no name");
-      if (!value.type().is_tensor()) {
-        fail(Fault::unsupported, "a model's outputs must be tensors, not sequences or optionals");
-      }
       const auto element = static_cast<int64_t>(value.dtype());
       if (output.element != 0 && output.element != element) {
         fail(Fault::invalid, "it is declared as {}, but is {}", dtype_from_onnx(output.element), value.type());
       }
-      graph->add_output(output.name, value);
+      const Form form = form_of(value);
+      const Values parts = parts_of(value, form);
+      for (size_t i = 0; i < parts.size(); ++i)
+        graph->add_output(text("{}{}", output.name, part_suffixes(form)[i]), parts[i]);
     } catch (const Error& error) {
       throw error.within(text("output {}", quote(output.name)));
     }
@@ -224,7 +242,9 @@ ModelSummary Network::parse(const SharedBytes& model, const std::string& folder)
   state_->scope.set_opsets(read.opsets);
   state_->add_graph(read.graph, summary.problems);
   for (const NodeDef& node : read.graph.nodes) {
-    summary.results.insert(summary.results.end(), node.outputs.begin(), node.outputs.end());
+    for (const std::string& name : node.outputs) {
+      if (const Value value = find(name); value && value.type().is_tensor()) summary.results.push_back(name);
+    }
   }
   state_->problems.insert(state_->problems.end(), summary.problems.begin(), summary.problems.end());
   return summary;

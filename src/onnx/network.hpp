@@ -43,7 +43,7 @@ struct ModelSummary {
   std::map<std::string, int64_t> operators;
   /// Every unsupported node, and every invalid one that does not follow from another problem.
   std::vector<Problem> problems;
-  /// The names of what the top-level nodes make, in order.
+  /// The names of the tensors that the top-level nodes make, in order.
   std::vector<std::string> results;
 };
 

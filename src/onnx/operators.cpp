@@ -19,23 +19,12 @@ const std::map<std::string_view, const Operator*>& all_operators() {
   static const auto table = [] {
     std::map<std::string_view, const Operator*> rows;
     for (const Operators family : {
-             activation_operators(),
-             attention_operators(),
-             detection_operators(),
-             elementwise_operators(),
-             indexing_operators(),
-             matrix_operators(),
-             normalization_operators(),
-             ordering_operators(),
-             quantization_operators(),
-             recurrent_operators(),
-             reduction_operators(),
-             resize_operators(),
-             sampling_operators(),
-             scattering_operators(),
-             shape_operators(),
-             source_operators(),
-             window_operators(),
+             activation_operators(),    attention_operators(), control_operators(),      detection_operators(),
+             elementwise_operators(),   fused_operators(),     indexing_operators(),     matrix_operators(),
+             normalization_operators(), ordering_operators(),  quantization_operators(), random_operators(),
+             recurrent_operators(),     reduction_operators(), resize_operators(),       sampling_operators(),
+             scattering_operators(),    sequence_operators(),  shape_operators(),        signal_operators(),
+             source_operators(),        window_operators(),
          }) {
       for (const Operator& row : family) rows.emplace(row.type, &row);
     }

@@ -9,7 +9,7 @@
 namespace ingot::onnx {
 namespace {
 
-constexpr int64_t most_inlined_nodes = 2'000'000;
+constexpr int64_t most_nested_nodes = 2'000'000;
 
 class DepthGuard {
  public:
@@ -101,6 +101,11 @@ void Scope::add_node(const NodeDef& node) {
 
 Values Scope::add_graph(const GraphDef& graph, const Values& arguments) {
   const DepthGuard guard(session_->depth);
+  session_->nested_nodes += std::ssize(graph.nodes);
+  if (session_->nested_nodes > most_nested_nodes) {
+    fail(Fault::unsupported, "the model's functions, branches and loops expand to more than {} nodes",
+         most_nested_nodes);
+  }
   require(arguments.size() <= graph.inputs.size(), "a graph of {} inputs is given {}", graph.inputs.size(),
           arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -129,10 +134,6 @@ Attributes Scope::resolved_attributes(const NodeDef& node) const {
 }
 
 Values Scope::call_function(const FunctionDef& function, const Values& inputs, Attributes attributes) {
-  session_->inlined_nodes += std::ssize(function.body.nodes);
-  if (session_->inlined_nodes > most_inlined_nodes) {
-    fail(Fault::unsupported, "the model's functions expand to more than {} nodes", most_inlined_nodes);
-  }
   attributes.insert(function.defaults.begin(), function.defaults.end());
   Opsets opsets = function.opsets;
   opsets.insert(opsets_.begin(), opsets_.end());

@@ -14,8 +14,10 @@ struct Session {
   /// Every nested graph, even one that was tried and dropped, as `knowledge` remembers their nodes.
   std::vector<GraphPtr> graphs;
   int depth = 0;
-  /// Counts the nodes of functions' bodies, which can multiply.
-  int64_t inlined_nodes = 0;
+  /// Counts the nodes of functions and nested graphs each time that they are added, which can multiply.
+  int64_t nested_nodes = 0;
+  /// Gives each random operator that has no seed one of its own.
+  uint32_t unseeded_nodes = 0;
 
   std::shared_ptr<Graph> make_graph();
 };

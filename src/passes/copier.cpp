@@ -34,6 +34,8 @@ Survey::Survey(const Graph& graph)
 
 Copier::Copier(const Graph& source)
     : source_(source), target_(std::make_shared<Graph>()), results_(source.nodes().size()) {
+  // These go first, as an importer words its conditions better than the type rules that they make hold.
+  for (const Condition& condition : source.conditions()) target_->add_condition(condition);
   for (const Value input : source.inputs()) {
     target_->set_origins(input.node->origins);
     set(*input.node, {target_->add_input(input.as<ops::Input>()->label, input.type())});
@@ -63,7 +65,6 @@ const Node& Copier::copy(const Node& node, const Op& op, Values inputs) {
 GraphPtr Copier::finish() {
   target_->set_origins({});
   for (const Graph::Output& output : source_.outputs()) target_->add_output(output.label, (*this)[output.value]);
-  for (const Condition& condition : source_.conditions()) target_->add_condition(condition);
   return std::move(target_);
 }
 

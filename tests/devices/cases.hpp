@@ -10,6 +10,11 @@
 // One table of small networks, which every device must run as the reference does.
 namespace ingot::cases {
 
+using enum DType;
+
+inline constexpr int64_t yes = 1;
+inline constexpr int64_t no = 0;
+
 /// Writes a network in few words. Its weights and inputs are random, and the same every time.
 class Model {
  public:

@@ -4,11 +4,6 @@
 namespace ingot::cases {
 namespace {
 
-using enum DType;
-
-constexpr int64_t yes = 1;
-constexpr int64_t no = 0;
-
 Attributes to(DType dtype) { return {{"to", static_cast<int64_t>(dtype)}}; }
 Attributes axis(int64_t number) { return {{"axis", number}}; }
 

@@ -6,8 +6,6 @@
 namespace ingot::cases {
 namespace {
 
-constexpr int64_t yes = 1;
-
 Value dense(Model& m, Value x, int64_t columns) {
   const int64_t depth = x.size(-1).constant();
   return m.op("Add", {m.op("MatMul", {x, m.weights({depth, columns}, depth)}), m.weights({columns})});

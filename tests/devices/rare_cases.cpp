@@ -4,10 +4,6 @@
 namespace ingot::cases {
 namespace {
 
-using enum DType;
-
-constexpr int64_t yes = 1;
-
 void add_sampling(Cases& cases) {
   for (const char* mode : {"nearest", "linear", "cubic"}) {
     cases.push_back({text("resize_{}", mode),

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "onnx/loops.hpp"
+#include "onnx/control.hpp"
 #include "onnx/operators.hpp"
 
 namespace ingot::onnx {
@@ -175,7 +175,7 @@ Value determinant(Call& in) {
   in.require_equal(x.size(-1), x.size(-2), "the matrices must be square");
   const Values start = {reshape(x, {product(batch), x.size(-1), x.size(-1)}),
                         filled(in.graph(), x.dtype(), {product(batch), 1, 1}, 1)};
-  const auto step = [](Value trip, const Values& state, const Capture&) { return eliminate(trip, state); };
+  const auto step = [](Scope& /*scope*/, Value trip, const Values& state) { return eliminate(trip, state); };
   return cast(reshape(repeat(in, x.size(-1), start, step)[1], batch), in[0].dtype());
 }
 

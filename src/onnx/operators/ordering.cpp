@@ -1,7 +1,8 @@
 #include "graph/ops/ordering.hpp"
 
-#include "onnx/loops.hpp"
+#include "onnx/control.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/scope.hpp"
 
 // Operators that sort, or whose results have sizes that depend on data.
 namespace ingot::onnx {
@@ -31,8 +32,8 @@ Value compress(Call& in) {
 /// The order of the rows of a matrix, as words are ordered: a stable sort by each column, from the last to the first.
 Value row_order(Call& in, Value rows) {
   if (rows.size(1) == 1) return sorted_places(flatten(rows), rows.size(0));
-  const auto step = [&](Value trip, const Values& order, const Capture& capture) {
-    const Value column = gather(capture(rows), size_like(trip, rows.size(1) - 1) - trip, 1);
+  const auto step = [&](Scope& scope, Value trip, const Values& order) {
+    const Value column = gather(scope.capture(rows), size_like(trip, rows.size(1) - 1) - trip, 1);
     return Values{gather(order[0], sorted_places(gather(column, order[0], 0), rows.size(0)), 0)};
   };
   return repeat(in, rows.size(1), {iota(in.graph(), rows.size(0))}, step)[0];

@@ -2,8 +2,9 @@
 
 #include "graph/ops/matrix.hpp"
 #include "onnx/activations.hpp"
-#include "onnx/loops.hpp"
+#include "onnx/control.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/scope.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -121,11 +122,13 @@ Values spell_direction(Call& in, const Layer& layer, int direction, std::span<co
   Values first;
   for (const Value state : layer.states) first.push_back(own(state));
 
-  const auto step = [&](Value trip, const Values& state, const Capture& capture) {
+  const auto step = [&](Scope& scope, Value trip, const Values& state) {
+    const auto capture = [&](Value outer) { return scope.capture(outer); };
     const Value time = backward ? size_like(trip, x.size(1) - 1) - trip : trip;
     const SpelledCell cell = {&in, activations, capture(own(layer.weights)), capture(own(layer.bias)),
                               capture(own(in.optional(7)))};
     Values next = cell.step(layer.op.cell, gather(capture(x), time, 1), state);
+    for (size_t i = 0; i < state.size(); ++i) next[i] = with_shape(next[i], state[i].shape());
     next.push_back(next[0]);
     if (!layer.lengths) return next;
     const Value active = insert_axis(less(time, cast(capture(layer.lengths), DType::i64)), 1);

@@ -1,0 +1,215 @@
+#include "onnx/control.hpp"
+
+#include <algorithm>
+
+#include "graph/ops/control.hpp"
+#include "onnx/composite.hpp"
+#include "onnx/scope.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+using Forms = std::vector<Form>;
+
+void append(Values& to, const Values& more) { to.insert(to.end(), more.begin(), more.end()); }
+
+/// A graph inside the caller's, and the names that its nodes see.
+struct Nested {
+  std::shared_ptr<Graph> graph;
+  Scope scope;
+
+  explicit Nested(Call& in) : graph(in.scope().session().make_graph()), scope(in.scope(), *graph) {
+    graph->set_origins({in.label()});
+  }
+
+  /// The symbols that mean nothing outside, beside `more`.
+  std::set<std::string> own_symbols(const Shape& more = {}) const {
+    std::set<std::string> names;
+    for (const Dim& symbol : more) symbol.collect_symbols(names);
+    for (const Node& node : graph->nodes()) {
+      for (const Dim& symbol : node.op.binds()) symbol.collect_symbols(names);
+    }
+    return names;
+  }
+
+  void add_outputs(const Values& parts) const {
+    for (const Value part : parts) graph->add_output("result", part);
+  }
+};
+
+Values all_parts(std::span<const Value> values, const Forms& forms) {
+  Values parts;
+  for (size_t i = 0; i < forms.size(); ++i) append(parts, parts_of(values[i], forms[i]));
+  return parts;
+}
+
+Values from_all_parts(const Forms& forms, std::span<const Value> parts) {
+  Values values;
+  for (const Form& form : forms) {
+    const size_t count = part_types(form).size();
+    values.push_back(from_parts(form, parts.first(count)));
+    parts = parts.subspan(count);
+  }
+  return values;
+}
+
+/// The types of all the parts. Each size that differs gets a new symbol, which is added to `symbols`.
+Types named_part_types(Call& in, const Forms& forms, Shape& symbols) {
+  Types types;
+  for (const Form& form : forms) {
+    for (Type type : part_types(form)) {
+      for (Dim& size : type.shape) {
+        if (size == differs) size = symbols.emplace_back(in.scope().session().knowledge.fresh_size());
+      }
+      types.push_back(std::move(type));
+    }
+  }
+  return types;
+}
+
+Value as_flag(Value condition) {
+  require(condition.type().is_tensor() && condition.dtype() == DType::boolean,
+          "a condition must be a boolean, but is {}", condition.type());
+  return as_scalar(condition);
+}
+
+bool is_always_true(Call& in, Value flag) {
+  const std::optional<Tensor> known = in.known(flag);
+  return known && known->integer(0) != 0;
+}
+
+Values inlined(Call& in, const Branch& branch) {
+  Scope scope(in.scope(), in.graph());
+  return branch(scope);
+}
+
+/// Negative if the first result whose ranks differ has fewer axes in `a`, positive if in `b`, and else 0.
+int compare_ranks(const Values& a, const Values& b) {
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (a[i].type().is_tensor() && b[i].type().is_tensor() && a[i].rank() != b[i].rank())
+      return a[i].rank() - b[i].rank();
+  }
+  return 0;
+}
+
+/// A loop's body, added under one guess at the forms of its state.
+struct Attempt {
+  Nested nested;
+  Shape varying;
+  Value going;
+  Values next;
+  Values items;
+
+  Attempt(Call& in, const Forms& forms, const Body& body) : nested(in) {
+    const Value trip = nested.graph->add_input("trip", {DType::i64, {}});
+    Values parts;
+    for (const Type& type : named_part_types(in, forms, varying))
+      parts.push_back(nested.graph->add_input("carried", type));
+    const Values made = body(nested.scope, trip, from_all_parts(forms, parts));
+    require(made.size() > forms.size(), "its body must return a condition and {} carried values, but has {} outputs",
+            forms.size(), made.size());
+    going = as_flag(made[0]);
+    next.assign(made.begin() + 1, made.begin() + 1 + std::ssize(forms));
+    items.assign(made.begin() + 1 + std::ssize(forms), made.end());
+  }
+
+  /// The forms that hold both the state and the next one.
+  Forms widened(Forms forms) const {
+    const std::set<std::string> own = nested.own_symbols(varying);
+    for (size_t i = 0; i < forms.size(); ++i) forms[i] = merged(forms[i], without(form_of(next[i]), own));
+    return forms;
+  }
+};
+
+Values add_loop(Call& in, Value most_trips, Value start, const Values& state, Forms forms, const Attempt& attempt) {
+  const Values first = all_parts(state, forms);
+  attempt.nested.add_outputs({attempt.going});
+  attempt.nested.add_outputs(all_parts(attempt.next, forms));
+  attempt.nested.add_outputs(attempt.items);
+
+  const bool is_counted = most_trips && is_always_true(in, start) && is_always_true(in, attempt.going);
+  const std::set<std::string> own = attempt.nested.own_symbols(attempt.varying);
+  for (const Value item : attempt.items) {
+    require(item.type().is_tensor(), "a loop can stack only tensors, not {}", item.type());
+    const Dim trips = is_counted ? max(in.signed_sizes(most_trips)[0], 0) : differs;
+    forms.push_back({{item.dtype(), joined({trips}, without(form_of(item), own).type.shape)}});
+  }
+  ops::Loop op = {attempt.nested.graph, std::ssize(first), attempt.varying};
+  op.results = named_part_types(in, forms, op.fresh);
+
+  Values inputs = {most_trips ? most_trips : sizes(in.graph(), {INT64_MAX}, {}), start};
+  append(inputs, first);
+  append(inputs, attempt.nested.scope.captured());
+  Values results = from_all_parts(forms, in.graph().add(op, inputs).results());
+  // ONNX lets a body take an optional and return its contents.
+  for (size_t i = 0; i < state.size(); ++i) {
+    if (!attempt.next[i].type().optional) results[i] = contents_of(results[i]);
+  }
+  return results;
+}
+
+}  // namespace
+
+Values choose(Call& in, Value condition, const Branch& if_true, const Branch& if_false) {
+  condition = as_flag(condition);
+  if (const std::optional<Tensor> known = in.known(condition))
+    return inlined(in, known->integer(0) != 0 ? if_true : if_false);
+
+  // The branches take the same inputs, so each captures what the other does.
+  Nested first(in);
+  Nested second(in);
+  const Values a = if_true(first.scope);
+  for (const Value outer : first.scope.captured()) second.scope.capture(outer);
+  const Values b = if_false(second.scope);
+  for (const Value outer : second.scope.captured()) first.scope.capture(outer);
+  require(a.size() == b.size(), "one branch has {} outputs and the other {}", a.size(), b.size());
+
+  // Ranks are fixed, so one branch is built and each run is held to it. Exporters write the squeeze of an axis that may
+  // not be 1 like this, and the model's author expected that it would be.
+  if (const int difference = compare_ranks(a, b); difference != 0) {
+    const std::optional<Tensor> likely = in.scope().session().knowledge.likely(condition);
+    const bool expected = likely ? likely->integer(0) != 0 : difference < 0;
+    in.require_equal(
+        in.size(cast(condition, DType::i64)), expected ? 1 : 0,
+        "its branches differ in rank, so the condition must be as it was for the inputs that it was built with");
+    return inlined(in, expected ? if_true : if_false);
+  }
+
+  const std::set<std::string> first_symbols = first.own_symbols();
+  const std::set<std::string> second_symbols = second.own_symbols();
+  Forms forms;
+  for (size_t i = 0; i < a.size(); ++i) {
+    forms.push_back(merged(without(form_of(a[i]), first_symbols), without(form_of(b[i]), second_symbols)));
+  }
+  first.add_outputs(all_parts(a, forms));
+  second.add_outputs(all_parts(b, forms));
+  ops::If op = {first.graph, second.graph};
+  op.results = named_part_types(in, forms, op.fresh);
+  Values inputs = {condition};
+  append(inputs, first.scope.captured());
+  return from_all_parts(forms, in.graph().add(op, inputs).results());
+}
+
+Values loop(Call& in, Value most_trips, Value start, const Values& state, const Body& body) {
+  if (most_trips) most_trips = as_scalar(cast(most_trips, DType::i64));
+  start = start ? as_flag(start) : scalar(in.graph(), DType::boolean, 1);
+  Forms forms;
+  for (const Value first : state) forms.push_back(form_of(first));
+  // Each round forgets something, so they end.
+  while (true) {
+    const Attempt attempt(in, forms, body);
+    Forms wider = attempt.widened(forms);
+    if (wider == forms) return add_loop(in, most_trips, start, state, forms, attempt);
+    forms = std::move(wider);
+  }
+}
+
+Values repeat(Call& in, const Dim& trips, const Values& state, const Step& step) {
+  return loop(in, sizes(in.graph(), {trips}, {}), {}, state, [&](Scope& scope, Value trip, const Values& carried) {
+    Values made = {scalar(scope.graph(), DType::boolean, 1)};
+    append(made, step(scope, trip, carried));
+    return made;
+  });
+}
+
+}  // namespace ingot::onnx

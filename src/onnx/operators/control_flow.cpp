@@ -1,0 +1,119 @@
+#include "onnx/composite.hpp"
+#include "onnx/control.hpp"
+#include "onnx/operators.hpp"
+#include "onnx/scope.hpp"
+#include "onnx/sliding.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+Values import_if(Call& in) {
+  const auto branch = [&](std::string_view name) {
+    return [&graph = in.body(name)](Scope& scope) { return scope.add_graph(graph, {}); };
+  };
+  return choose(in, in[0], branch("then_branch"), branch("else_branch"));
+}
+
+Values import_loop(Call& in) {
+  Values first;
+  for (size_t position = 2; position < in.input_count(); ++position) first.push_back(in.any(position));
+  return loop(in, in.optional(0), in.optional(1), first, [&](Scope& scope, Value trip, const Values& state) {
+    Values arguments = {trip, scalar(scope.graph(), DType::boolean, 1)};
+    arguments.insert(arguments.end(), state.begin(), state.end());
+    return scope.add_graph(in.body("body"), arguments);
+  });
+}
+
+/// Scan with no batch axis. `inputs` are the first state and then what is scanned.
+Values scan_once(Call& in, const Values& inputs) {
+  const int64_t count = in.integer("num_scan_inputs");
+  require(count > 0 && count <= std::ssize(inputs), "it cannot scan {} of {} inputs", count, inputs.size());
+  const Values first(inputs.begin(), inputs.end() - count);
+  const Ints axes = per_axis(in, "scan_input_axes", count, 0);
+  const Ints backwards = per_axis(in, in.opset() < 9 ? "directions" : "scan_input_directions", count, 0);
+  Values scanned;
+  for (int64_t i = 0; i < count; ++i) {
+    const Value x = move_axis(inputs[first.size() + i], axes[i], 0);
+    scanned.push_back(backwards[i] != 0 ? reversed(x, 0) : x);
+    in.require_equal(x.size(0), scanned[0].size(0), "the scanned inputs must be equally long");
+  }
+
+  Values results = repeat(in, scanned[0].size(0), first, [&](Scope& scope, Value trip, Values arguments) {
+    for (const Value x : scanned) arguments.push_back(gather(scope.capture(x), trip, 0));
+    return scope.add_graph(in.body("body"), arguments);
+  });
+  const std::span<Value> stacks = std::span(results).subspan(first.size());
+  const Ints output_axes = per_axis(in, "scan_output_axes", stacks.size(), 0);
+  const Ints prepends = per_axis(in, "scan_output_directions", stacks.size(), 0);
+  for (size_t i = 0; i < stacks.size(); ++i) {
+    stacks[i] = move_axis(prepends[i] != 0 ? reversed(stacks[i], 0) : stacks[i], 0, output_axes[i]);
+  }
+  return results;
+}
+
+Values scan(Call& in) {
+  if (in.opset() >= 9) return scan_once(in, in.tensors());
+  if (in.has(0)) fail(Fault::unsupported, "sequence_lens is not supported; convert the model to opset 9 or later");
+  require_rank(in[1], 1, 64, "each input");
+  return repeat(in, in[1].size(0), {}, [&](Scope& scope, Value sample, const Values& /*state*/) {
+    Values inputs;
+    for (const Value x : in.tensors(1)) inputs.push_back(gather(scope.capture(x), sample, 0));
+    Call inner = in.inside(scope);
+    return scan_once(inner, inputs);
+  });
+}
+
+/// Runs the body on the items at `position`. Inputs that are tensors go to it whole.
+Values map_item(Call in, const Dim& position) {
+  Values arguments;
+  for (size_t i = 0; i < in.input_count(); ++i) {
+    const Value input = in.scope().capture(in.any(i));
+    arguments.push_back(input.type().is_tensor() ? input : item_at(in, input, position));
+  }
+  return in.scope().add_graph(in.body("body"), arguments);
+}
+
+Values sequence_map(Call& in) {
+  const Dim length = length_of(in.any(0));
+  Values empty;
+  for (size_t i = 1; i < in.input_count(); ++i) {
+    if (!in.any(i).type().is_tensor()) in.require_equal(length_of(in.any(i)), length, "sequences must be equally long");
+  }
+  for (const ValueDef& output : in.body("body").outputs) {
+    empty.push_back(make_sequence(in.graph(), dtype_from_onnx(output.element), {}));
+  }
+  const auto extended = [](Call inner, const Dim& position, Values sequences) {
+    const Values items = map_item(inner, position);
+    for (size_t i = 0; i < items.size(); ++i)
+      sequences[i] = with_item(inner, sequences[i], length_of(sequences[i]), items[i]);
+    return sequences;
+  };
+  if (!listed_items(in.any(0))) {
+    return repeat(in, length, empty, [&](Scope& scope, Value trip, const Values& sequences) {
+      return extended(in.inside(scope), in.size(trip), sequences);
+    });
+  }
+  Values sequences = empty;
+  for (int64_t position = 0; position < length.constant(); ++position) {
+    Scope scope(in.scope(), in.graph());
+    sequences = extended(in.inside(scope), position, sequences);
+  }
+  return sequences;
+}
+
+constexpr Operator control_table[] = {
+    {"If", import_if, 1, "else_branch then_branch",
+     "Of branches that differ in rank, only one is built: that which the inputs given to the build choose, or else the "
+     "lower. A run that needs the other fails."},
+    {"Loop", import_loop, any_number, "body", "A carried value may change its sizes, but not its rank."},
+    {"Scan", scan, any_number,
+     "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions",
+     "No sequence_lens, which only opset 8 has."},
+    {"SequenceMap", sequence_map, any_number, "body"},
+};
+
+}  // namespace
+
+Operators control_operators() { return control_table; }
+
+}  // namespace ingot::onnx

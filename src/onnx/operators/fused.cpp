@@ -1,0 +1,112 @@
+#include "onnx/activations.hpp"
+#include "onnx/operators.hpp"
+#include "onnx/sliding.hpp"
+
+// What onnxruntime's optimiser makes of several operators. Each is taken apart again, for Ingot's own passes to fuse.
+namespace ingot::onnx {
+namespace {
+
+Value biased(Call& in, Value x, size_t position) { return in.has(position) ? x + in[position] : x; }
+
+Value bias_gelu(Call& in) { return apply(Function::gelu, {biased(in, in[0], 1)}); }
+Value fast_gelu(Call& in) { return apply(Function::gelu_tanh, {biased(in, in[0], 1)}); }
+Value quick_gelu(Call& in) { return in[0] * sigmoid(in[0] * in.number("alpha", 1.702)); }
+Value bias_add(Call& in) { return in[0] + in[1] + in[2]; }
+
+Value bias_split_gelu(Call& in) {
+  const Value x = in[0] + in[1];
+  require_rank(x, 1, 64, "the input");
+  const Dim half = floor_div(x.size(-1), 2);
+  return slice(x, -1, 0, half) * apply(Function::gelu, {slice(x, -1, half, half)});
+}
+
+Value normalized_rows(Call& in, Value x, bool centered) {
+  return add_op(ops::Normalize{{x.rank() - 1}, in.number("epsilon", 1e-12), centered}, {x});
+}
+
+template <bool centered>
+Values skip_layer_normalization(Call& in) {
+  const Value sum = biased(in, in[0], centered ? 4 : 3) + in[1];
+  const Value y = normalized_rows(in, sum, centered) * in[2];
+  return {centered ? biased(in, y, 3) : y, {}, {}, sum};
+}
+
+Values embed_layer_normalization(Call& in) {
+  const Value ids = in[0];
+  require_rank(ids, 2, 2, "input_ids");
+  Value sum = gather(in[2], ids, 0) + (in.has(8) ? gather(in[3], in[8], 0) : slice(in[3], 0, 0, ids.size(1)));
+  if (in.has(1)) sum = sum + gather(in[4], in[1], 0);
+  const Value lengths =
+      in.has(7) ? flatten(reduce(Reduction::sum, in[7], {1})) : filled(in.graph(), DType::i32, {ids.size(0)});
+  return {normalized_rows(in, sum, true) * in[5] + in[6], lengths, sum};
+}
+
+Value group_norm(Call& in) {
+  require_rank(in[0], 4, 4, "the input");
+  const bool is_last = in.flag("channels_last", true);
+  const Value x = is_last ? in[0] : channels_last(in[0]);
+  const Dim groups = in.integer("groups");
+  const Value grouped = reshape(x, {x.size(0), x.size(1) * x.size(2), groups, floor_div(x.size(3), groups)});
+  Value y = reshape(add_op(ops::Normalize{{1, 3}, in.number("epsilon", 1e-5)}, {grouped}), x.shape());
+  y = y * cast(in[1], x.dtype()) + cast(in[2], x.dtype());
+  if (in.flag("activation")) y = y * sigmoid(y);
+  return is_last ? y : channels_first(y);
+}
+
+Value fused_matmul(Call& in) {
+  const auto operand = [&](size_t position, std::string_view batch, std::string_view matrix) {
+    const Value x = in.flag(batch) ? move_axis(in[position], 0, -2) : in[position];
+    return in.flag(matrix) && x.rank() > 1 ? move_axis(x, -1, -2) : x;
+  };
+  return matmul(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")) * in.number("alpha", 1);
+}
+
+Value activated(Call& in, Value x, std::vector<double> parameters) {
+  const std::string_view name =
+      in.choice("activation", {"", "Relu", "LeakyRelu", "Tanh", "Sigmoid", "HardSigmoid", "Clip"});
+  parameters.resize(2);
+  if (name == "Relu") return relu(x);
+  if (name == "LeakyRelu") return leaky_relu(x, parameters[0]);
+  if (name == "Tanh") return tanh(x);
+  if (name == "Sigmoid") return sigmoid(x);
+  if (name == "HardSigmoid") return hard_sigmoid(x, parameters[0], parameters[1]);
+  return name == "Clip" ? clamp(x, parameters[0], parameters[1]) : x;
+}
+
+Value fused_conv(Call& in) {
+  const Value y = channels_first(convolve(in, in[0], in[1], in.optional(2)));
+  return activated(in, biased(in, y, 3), in.numbers("activation_params"));
+}
+
+Value fused_gemm(Call& in) {
+  const Value y = require_operator("", "Gemm").importer(in)[0];
+  return activated(in, y, {in.number("activation_alpha", 0), in.number("activation_beta", 0)});
+}
+
+Value nhwc_conv(Call& in) { return convolve(in, channels_first(in[0]), channels_first(in[1]), in.optional(2)); }
+
+constexpr std::string_view no_statistics = "No mean or inverse deviation outputs.";
+
+constexpr Operator fused_table[] = {
+    {"com.microsoft.BiasAdd", bias_add, 3},
+    {"com.microsoft.BiasGelu", bias_gelu, 2},
+    {"com.microsoft.BiasSplitGelu", bias_split_gelu, 2},
+    {"com.microsoft.EmbedLayerNormalization", embed_layer_normalization, 9, "epsilon mask_index_type"},
+    {"com.microsoft.FastGelu", fast_gelu, 2},
+    {"com.microsoft.FusedConv", fused_conv, 4,
+     "activation activation_params auto_pad dilations group kernel_shape pads strides"},
+    {"com.microsoft.FusedGemm", fused_gemm, 3, "activation activation_alpha activation_beta alpha beta transA transB"},
+    {"com.microsoft.FusedMatMul", fused_matmul, 2, "alpha transA transB transBatchA transBatchB"},
+    {"com.microsoft.Gelu", bias_gelu, 1},
+    {"com.microsoft.GroupNorm", group_norm, 3, "activation channels_last epsilon groups"},
+    {"com.microsoft.NhwcConv", nhwc_conv, 3, "auto_pad dilations group kernel_shape pads strides"},
+    {"com.microsoft.QuickGelu", quick_gelu, 1, "alpha"},
+    {"com.microsoft.SkipLayerNormalization", skip_layer_normalization<true>, 5, "epsilon", no_statistics},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", skip_layer_normalization<false>, 4, "epsilon", no_statistics},
+};
+
+}  // namespace
+
+Operators fused_operators() { return fused_table; }
+
+}  // namespace ingot::onnx

@@ -1,0 +1,9 @@
+import pytest
+from runtime import why_no_gpu
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and why_no_gpu():
+        pytest.skip(why_no_gpu())
+    return request.param

@@ -1,0 +1,193 @@
+"""What ONNX's node tests leave out: sizes that vary, other attributes, and other domains."""
+
+import numpy as np
+import pytest
+from oracle import compare, parse
+from runtime import Model
+
+IMAGES = [{"n": n, "h": h, "w": w} for n, h, w in ((1, 4, 5), (2, 7, 10), (1, 14, 3))]
+
+
+@pytest.mark.parametrize("transformation", ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"])
+@pytest.mark.parametrize("mode", ['"nearest"', '"nearest", nearest_mode = "floor"', '"linear"', '"cubic"'])
+def test_resize_by_scales_and_by_computed_sizes(device, mode, transformation):
+    resize = f'Resize <mode = {mode}, coordinate_transformation_mode = "{transformation}">'
+    graph = f"""(float[n,2,h,w] x) => (float[] doubled, float[] scaled, float[] sized)
+        <float[4] twice = {{1,1,2,2}}, float[4] odd = {{1,1,1.5,0.7}}, int64[2] area = {{11,6}}> {{
+        doubled = {resize} (x, "", twice)  scaled = {resize} (x, "", odd)
+        front = Shape <end = 2> (x)  sizes = Concat <axis = 0> (front, area)  sized = {resize} (x, "", "", sizes) }}"""
+    compare(device, graph, IMAGES)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_antialiasing_follows_a_size_that_varies(device, mode):
+    graph = f"""(float[n,2,h,w] x) => (float[] y) <int64[2] area = {{3,4}}> {{
+        y = Resize <mode = "{mode}", antialias = 1, exclude_outside = 1, axes = [2,3]> (x, "", "", area) }}"""
+    compare(device, graph, IMAGES)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_resize_of_opset_10_with_scales_that_follow_from_sizes(device, mode):
+    graph = f"""(float[n,2,h,w] x) => (float[] y)
+        <float[2] ones = {{1,1}}, float[2] area = {{28,2}}, int64[2] axes = {{2,3}}> {{
+        shape = Shape(x)  sizes = Gather(shape, axes)  numbers = Cast <to = 1> (sizes)  ratios = Div(area, numbers)
+        scales = Concat <axis = 0> (ones, ratios)  y = Resize <mode = "{mode}"> (x, scales) }}"""
+    compare(device, graph, IMAGES, opset=10)
+
+
+@pytest.mark.parametrize("aligned", [0, 1])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_grid_sample_far_outside_the_image(device, mode, padding, aligned):
+    graph = f"""(float[n,2,h,w] x, float[n,5,6,2] grid) => (float[] y) {{
+        y = GridSample <mode = "{mode}", padding_mode = "{padding}", align_corners = {aligned}> (x, grid) }}"""
+    compare(device, graph, [image | {"grid": range(-3, 3)} for image in IMAGES], opset=20)
+
+
+@pytest.mark.parametrize("opset", [10, 16])
+@pytest.mark.parametrize("attributes", ["sampling_ratio = 0", "sampling_ratio = 2", 'mode = "max"'])
+def test_roi_align(device, attributes, opset):
+    graph = f"""(float[2,3,h,w] x, float[n,2] corner, float[n,2] extent, int64[n] image) => (float[] y) {{
+        far = Add(corner, extent)  boxes = Concat <axis = 1> (corner, far)
+        y = RoiAlign <output_height = 2, output_width = 3, spatial_scale = 0.5, {attributes}> (x, boxes, image) }}"""
+    ranges = {"corner": range(-5, 15), "extent": range(1, 20), "image": range(2)}
+    compare(device, graph, [ranges | {"n": n, "h": 9, "w": 12 - n} for n in (6, 1, 0)], opset)
+
+
+def test_max_roi_pool(device):
+    graph = """(float[2,3,9,8] x, float[3,5] boxes) => (float[] y) {
+        y = MaxRoiPool <pooled_shape = [2,3], spatial_scale = 0.5> (x, boxes) }"""
+    compare(device, graph, [{"boxes": [[0, 1, 1, 13, 9], [1, 4, 6, 5, 30], [1, 12, -3, 25, 7]]}])
+
+
+def test_deformable_convolution_in_groups(device):
+    graph = """(float[2,4,7,6] x, float[6,2,3,2] W, float[2,24,4,5] offsets, float[6] B, float[2,12,4,5] mask)
+        => (float[] y) {
+        y = DeformConv <group = 2, offset_group = 2, strides = [2,1], pads = [1,0,1,0]> (x, W, offsets, B, mask) }"""
+    compare(device, graph, [{"offsets": range(-3, 3)}], opset=19)
+
+
+@pytest.mark.parametrize("centered", [0, 1])
+def test_non_max_suppression(device, centered):
+    graph = f"""(float[2,n,4] boxes, float[2,3,n] scores) => (int64[] kept)
+        <int64[1] most = {{9}}, float[1] overlap = {{0.3}}, float[1] least = {{0.1}}> {{
+        kept = NonMaxSuppression <center_point_box = {centered}> (boxes, scores, most, overlap, least) }}"""
+    compare(device, graph, [{"n": n, "boxes": range(5)} for n in (60, 1, 12)])
+
+
+def test_efficient_nms_pads_its_results(device):
+    graph = """(float[1,4,4] boxes, float[1,4,2] scores) => (int32[] n, float[] b, float[] s, int32[] c) {
+        n, b, s, c = EfficientNMS_TRT <max_output_boxes = 5, iou_threshold = 0.5, score_threshold = 0.25,
+            box_coding = 1, background_class = -1, score_activation = 0, plugin_version = "1"> (boxes, scores) }"""
+    boxes = np.array([[[2, 2, 4, 4], [2, 2.5, 4, 4], [9, 9, 2, 2], [20, 20, 2, 2]]], np.float32)
+    scores = np.array([[[0.75, 0], [0.875, 0.5], [0, 0.625], [0.125, 0]]], np.float32)
+    with Model(parse(graph), device) as ingot:
+        count, kept, best, classes = ingot(boxes, scores)
+    assert count.tolist() == [[3]]
+    assert kept.tolist() == [[[0, 0.5, 4, 4.5], [8, 8, 10, 10], [0, 0.5, 4, 4.5], [0] * 4, [0] * 4]]
+    assert (best.tolist(), classes.tolist()) == ([[0.875, 0.625, 0.5, 0, 0]], [[0, 1, 1, 0, 0]])
+
+
+@pytest.mark.parametrize("attributes", ["sorted = 0", "sorted = 1", "axis = 0", "axis = 1, sorted = 0"])
+def test_unique(device, attributes):
+    graph = f"""(int64[n,m] x) => (int64[] y, int64[] first, int64[] inverse, int64[] counts) {{
+        y, first, inverse, counts = Unique <{attributes}> (x) }}"""
+    compare(device, graph, [{"n": n, "m": m, "x": range(-1, 2)} for n, m in ((20, 2), (2, 20), (1, 1))])
+
+
+def test_top_k_with_k_from_data(device):
+    graph = "(float[n,3] x, int64[1] k) => (float[] y, int64[] i) { y, i = TopK <axis = 0> (x, k) }"
+    compare(device, graph, [{"n": 5000, "k": [4500]}, {"n": 4, "k": [1]}, {"n": 2, "k": [0]}])
+
+
+def test_spectra_of_signals_of_any_length(device):
+    graph = """(float[2,n,1] x, float[16] Window) => (float[] frames, float[] whole) <int64 hop = {5}> {
+        frames = STFT(x, hop, Window)  whole = DFT <axis = 1> (x) }"""
+    compare(device, graph, [{"n": 64}, {"n": 21}], tolerance=1e-4)
+
+
+def test_random_numbers_have_the_distribution_asked_for(device):
+    graph = """(float[n] p, float[1,3] odds) => (float[] a, float[] b, float[] u, float[] coin, int32[] die) {
+        a = RandomNormalLike <mean = 2.0, scale = 3.0> (p)  b = RandomNormalLike <mean = 2.0, scale = 3.0> (p)
+        u = RandomUniform <shape = [40000], low = -1.0, high = 3.0, seed = 7.0> ()
+        coin = Bernoulli(p)  die = Multinomial <sample_size = 40000> (odds) }"""
+    with Model(parse(graph), device) as ingot:
+        a, b, u, coin, die = ingot(np.full(40000, 0.2, np.float32), np.log([[0.1, 0.3, 0.6]], dtype=np.float32))
+    assert (a.mean(), a.std(), u.mean(), u.min(), u.max()) == pytest.approx((2, 3, 1, -1, 3), abs=0.05)
+    assert np.abs([np.corrcoef(a, b)[0, 1], np.corrcoef(u[1:], u[:-1])[0, 1]]).max() < 0.02
+    assert [coin.mean(), *np.bincount(die[0]) / 40000] == pytest.approx([0.2, 0.1, 0.3, 0.6], abs=0.01)
+
+
+TOKENS = "float[n,t,16] x"
+CACHE = "float[n,2,p,8] pk, float[n,2,p,8] pv"
+BYTES = "uint8[n,t,16] q, float S, uint8 Z"
+
+# The inputs, the outputs and the node.
+ONNXRUNTIME_OPERATORS = [
+    (TOKENS, "y", "Gelu(x)"),
+    (TOKENS, "y", "QuickGelu(x)"),
+    (f"{TOKENS}, float[16] B", "y", "BiasGelu(x, B)"),
+    (f"{TOKENS}, float[16] B", "y", "FastGelu(x, B)"),
+    (f"{TOKENS}, float[n,t,16] s, float[16] G, float[16] B, float[16] C", 'y, "", "", z',
+     "SkipLayerNormalization(x, s, G, B, C)"),
+    (f"{TOKENS}, float[n,t,16] s, float[16] G", "y", "SkipSimplifiedLayerNormalization <epsilon = 0.1> (x, s, G)"),
+    ("int32[n,t] ids, int32[n,t] seen, float[9,8] W, float[9,8] P, float[2,8] T, float[8] G, float[8] B", "y, int32:m",
+     "EmbedLayerNormalization(ids, seen, W, P, T, G, B, seen)"),
+    (f"{TOKENS}, float[t,n,16] z", "y", "FusedMatMul <alpha = 0.5, transB = 1, transBatchB = 1> (x, z)"),
+    ("float[n,16] x, float[5,16] W, float[5] B", "y",
+     'FusedGemm <transB = 1, activation = "LeakyRelu", activation_alpha = 0.2> (x, W, B)'),
+    ("float[n,2,t,6] x, float[3,2,1,3] W, float[3] B", "y",
+     'FusedConv <activation = "Clip", activation_params = [-0.5, 0.5]> (x, W, B)'),
+    (f"{TOKENS}, float[16,48] W, float[48] B, int32[n,t] seen", "y", "Attention <num_heads = 2> (x, W, B, seen)"),
+    (f"{TOKENS}, float[16,40] W, float[40] B, int32[n] lengths, float[1,2,t,t] bias", "y",
+     'Attention <num_heads = 2, qkv_hidden_sizes = [16,16,8]> (x, W, B, lengths, "", bias)'),
+    (f"{TOKENS}, float[16,48] W, float[48] B, float[2,n,2,p,8] past", "y, present",
+     'Attention <num_heads = 2, unidirectional = 1> (x, W, B, "", past)'),
+    (f"{TOKENS}, float[n,t,16] k, float[n,t,16] v, float[48] B, int32[n,t] seen", "y",
+     "MultiHeadAttention <num_heads = 2, scale = 0.3> (x, k, v, B, seen)"),
+    (f"{TOKENS}, float[n,t,16] k, float[n,t,16] v, {CACHE}", "y, keys, values",
+     'MultiHeadAttention <num_heads = 2, unidirectional = 1> (x, k, v, "", "", "", pk, pv)'),
+    (f"{TOKENS}, {CACHE}", "y", "MultiHeadAttention <num_heads = 2> (x, pk, pv)"),
+    (f"{TOKENS}, int64[n,t] ids, float[9,4] C, float[9,4] S", "y", "RotaryEmbedding <interleaved = 1> (x, ids, C, S)"),
+    (f"{TOKENS}, int64[1] first, float[9,2] C, float[9,2] S", "y",
+     "RotaryEmbedding <num_heads = 2, rotary_embedding_dim = 4> (x, first, C, S)"),
+    ("float[n,t,40] x, uint8[5,3,8] W, float[15] S", "y",
+     "MatMulNBits <K = 40, N = 5, bits = 4, block_size = 16> (x, W, S)"),
+    ("float[n,t,40] x, uint8[5,3,8] W, float[15] S, uint8[10] Z, float[5] B", "y",
+     'MatMulNBits <K = 40, N = 5, bits = 4, block_size = 16> (x, W, S, Z, "", B)'),
+    (f"{TOKENS}, uint8[16,5] W, float[5] S, uint8[5] Z, float[5] B", "y", "DynamicQuantizeMatMul(x, W, S, Z, B)"),
+    (f"{BYTES}, uint8[16,5] W, float[5] T", "y", "MatMulIntegerToFloat(q, W, S, T, Z)"),
+    ("uint8[n,16] q, float S, uint8 Z, uint8[5,16] W, int32[5] C", "y", "QGemm <transB = 1> (q, S, Z, W, S, Z, C)"),
+    (f"{BYTES}, uint8[16] B, float T", "uint8:y", "QLinearAdd(q, S, Z, B, T, Z, S, Z)"),
+    (f"{BYTES}, uint8[16] B, float T", "uint8:y", "QLinearMul(q, S, Z, B, T, Z, S, Z)"),
+    (f"{BYTES}, float T", "uint8:y", "QLinearSigmoid(q, S, Z, T, Z)"),
+    (f"{BYTES}, float T", "uint8:y", "QLinearLeakyRelu <alpha = 0.3> (q, S, Z, T, Z)"),
+    (f"{BYTES}, float T", "uint8:y", "QLinearGlobalAveragePool <channels_last = 0> (q, S, Z, T, Z)"),
+    (f"{BYTES}, float T", "uint8:y", "QLinearConcat <axis = 1> (T, Z, q, S, Z, q, T, Z)"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "node"), ONNXRUNTIME_OPERATORS, ids=[row[2].split()[0] for row in ONNXRUNTIME_OPERATORS]
+)
+def test_onnxruntimes_own_operators(device, inputs, outputs, node):
+    typed = [output.rpartition(":") for output in outputs.split(", ")]
+    declared = ", ".join(f"{dtype or 'float'}[] {name}" for dtype, _, name in typed if name != '""')
+    graph = f"({inputs}) => ({declared}) {{ {', '.join(name for _, _, name in typed)} = com.microsoft.{node} }}"
+    ranges = {"ids": range(9), "first": range(3), "lengths": range(1, 3), "C": range(-9, 9), "q": range(90, 140)}
+    scales = {"S": 0.0371, "T": 0.0113, "Z": 117} if "float S" in inputs and "float[5] T" not in inputs else {}
+    runs = [
+        {"n": 2, "t": 5, "p": 3, "seen": [[1, 1, 1, 0, 0], [1] * 5]},
+        {"n": 1, "t": 2, "p": 1, "seen": [[1, 1]]},
+    ]
+    compare(device, graph, [ranges | scales | run for run in runs])
+
+
+@pytest.mark.parametrize("attributes", ["scale = 0.2", "do_rotary = 1", "local_window_size = 2"])
+def test_group_query_attention_extends_its_cache(device, attributes):
+    graph = f"""(float[n,t,64] q, float[n,t,32] k, float[n,t,32] v, float[n,2,p,16] pk, float[n,2,p,16] pv,
+        int32[n] last, int32 total, float[12,8] C, float[12,8] S) => (float[] y, float[] keys, float[] values) {{
+        y, keys, values = com.microsoft.GroupQueryAttention <num_heads = 4, kv_num_heads = 2, {attributes}>
+            (q, k, v, pk, pv, last, total, C, S) }}"""
+    steps = ((2, 4, 0), (2, 1, 4), (1, 3, 5))
+    compare(device, graph, [{"n": n, "t": t, "p": p, "last": [p + t - 1] * n, "total": p + t} for n, t, p in steps])
