@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/pages.hpp"
 #include "graph/half.hpp"
 #include "graph/integer.hpp"
 
@@ -17,8 +18,9 @@ int64_t checked_count(const Ints& shape) {
   return product(shape);
 }
 
-/// calloc leaves large blocks untouched until they are used.
+/// Large blocks are left untouched until they are used.
 std::shared_ptr<std::byte> allocate_zeroed(size_t bytes) {
+  if (bytes >= huge_page_bytes) return std::static_pointer_cast<std::byte>(allocate_huge_pages(bytes));
   constexpr size_t alignment = 64;
   size_t room = bytes + alignment;
   void* start = std::calloc(room, 1);

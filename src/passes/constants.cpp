@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/hash.hpp"
+#include "base/threads.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "passes/copier.hpp"
@@ -18,6 +19,9 @@ namespace {
 constexpr int64_t small_bytes = 8192;
 /// Rules need to see the elements of scalars, indices and per-channel vectors. Anything larger is a weight.
 constexpr int64_t moderate_bytes = 262144;
+/// Each holds the half-way copies of one weight.
+constexpr int most_folding_threads = 8;
+constexpr size_t folding_batch = 64;
 
 using Known = std::unordered_map<Value, Tensor>;
 
@@ -95,28 +99,41 @@ class Folder {
     const Survey survey(graph);
     const std::vector<bool> folds = choose_folded(graph, survey);
     const auto is_folded = [&](const Node* node) -> bool { return folds[node->id]; };
+    Values wanted;
+    for (const Node* node : survey.nodes()) {
+      if (is_folded(node) && (survey.is_output(*node) || !std::ranges::all_of(survey.readers(*node), is_folded))) {
+        std::ranges::copy(node->results(), std::back_inserter(wanted));
+      }
+    }
+    evaluate_all(wanted);
+
     Copier copier(graph);
     for (const Node* node : survey.nodes()) {
       if (!is_folded(node)) {
         const Op op = with_nested_graphs(node->op, [&](const Graph& nested) { return fold(nested); });
         copier.copy(*node, op, copier[node->inputs]);
-      } else if (survey.is_output(*node) || !std::ranges::all_of(survey.readers(*node), is_folded)) {
-        add_constants(*node, copier);
+      } else if (known_.contains(node->result())) {
+        copier.target().set_origins(node->origins);
+        Values results;
+        for (const Value result : node->results()) results.push_back(constant(copier.target(), known_.at(result)));
+        copier.set(*node, std::move(results));
       }
     }
     return copier.finish();
   }
 
  private:
-  void add_constants(const Node& node, Copier& copier) {
-    copier.target().set_origins(node.origins);
-    Values results;
-    for (const Value result : node.results()) {
-      const Tensor elements = shared(evaluate_from(known_, result));
-      known_[result] = elements;
-      results.push_back(constant(copier.target(), elements));
+  /// A batch at a time, so that later values can start from earlier ones.
+  void evaluate_all(std::span<const Value> values) {
+    const auto is_weight = [](Value value) { return total_bytes({value.type()}) > moderate_bytes; };
+    const int weights = static_cast<int>(std::ranges::count_if(values, is_weight));
+    ThreadPool pool(weights > 1 ? std::min({weights, usable_cores(), most_folding_threads}) : 1);
+    while (!values.empty()) {
+      std::vector<Tensor> batch(std::min(values.size(), folding_batch));
+      pool.for_each(std::ssize(batch), [&](int64_t i, int /*thread*/) { batch[i] = evaluate_from(known_, values[i]); });
+      for (size_t i = 0; i < batch.size(); ++i) known_[values[i]] = shared(batch[i]);
+      values = values.subspan(batch.size());
     }
-    copier.set(node, std::move(results));
   }
 
   /// Exporters write a tied embedding twice, and the branches of an If each fold the weights that they share.

@@ -2,7 +2,7 @@
 
 #include "graph/graph.hpp"
 
-// Rules leave their work on weights as ops on constants. It is all done at once, one weight at a time, so that no
+// Rules leave their work on weights as ops on constants. It is all done at once, a few weights at a time, so that no
 // half-way copy of the model is ever held.
 namespace ingot {
 

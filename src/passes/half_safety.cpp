@@ -1,7 +1,7 @@
 #include "passes/half_safety.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
@@ -34,10 +34,14 @@ enum class Need : uint8_t {
 
 Risk risk_of(const Tensor& tensor) {
   if (tensor.dtype() != DType::f32) return Risk::none;
-  float largest = 0;
+  // Magnitudes are ordered as their bits are, and comparing those is several times faster.
+  constexpr int32_t infinity_bits = 0x7f800000;
+  int32_t largest_bits = 0;
   for (const float element : tensor.elements<float>()) {
-    if (std::isfinite(element)) largest = std::max(largest, std::abs(element));
+    const int32_t bits = std::bit_cast<int32_t>(element) & INT32_MAX;
+    largest_bits = std::max(largest_bits, bits < infinity_bits ? bits : 0);
   }
+  const auto largest = std::bit_cast<float>(largest_bits);
   if (largest > largest_half) return Risk::huge;
   return largest > 0 && largest < smallest_normal_half ? Risk::tiny : Risk::none;
 }
