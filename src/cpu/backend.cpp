@@ -28,6 +28,7 @@ class CpuCompiler final : public Compiler {
                               .accepts = [&](const Node& node) { return accepts(simd_, node); },
                               .access = [](const Node&, size_t) { return Access::strided; },
                               .takes_epilogue = [](const Node&) { return true; },
+                              .computes_by_element = false,
                           });
   }
 

@@ -75,6 +75,51 @@ bool trace_scores(Value value, std::vector<Step>& steps, int& allowance) {
   return false;
 }
 
+/// `x`, broadcast along those axes of `shape` where its own size is not the constant 1.
+Value stretched_operand(Value x, Shape shape) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.size(axis) == 1) shape[axis] = 1;
+  }
+  return x.rank() == 0 ? x : broadcast(x, shape);
+}
+
+/// Scores broadcast to `shape`, as the scores of queries and keys that are; null if they are no such thing.
+Value stretched_scores(Value scores, const Shape& shape, const Uses& uses, int& allowance) {
+  Values inputs = scores.node->inputs;
+  if (--allowance < 0 || uses.count(scores) > 1 || scores.rank() != std::ssize(shape)) return {};
+  if (scores.as<ops::MatMul>()) {
+    if (inputs.size() > 2 || inputs[1].rank() != scores.rank()) return {};
+    for (const size_t side : {0, 1}) {
+      Shape sizes = shape;
+      sizes.end()[-2] = shape[shape.size() - 2 + side];
+      sizes.back() = inputs[side].size(-1);
+      inputs[side] = stretched_operand(inputs[side], sizes);
+    }
+    return redo(scores, inputs);
+  }
+  if (scores.node->op.role() != Role::elementwise) return {};
+  for (const size_t position : score_positions(scores)) {
+    const Value inner = stretched_scores(inputs[position], shape, uses, allowance);
+    if (!inner) continue;
+    for (Value& input : inputs) input = stretched_operand(input, shape);
+    inputs[position] = inner;
+    return redo(scores, inputs);
+  }
+  return {};
+}
+
+/// Exporters often give a mask's length a symbol of its own. The scores are then broadcast, in case theirs turns out to
+/// be 1, which would hide the attention. Broadcasting the operands comes to the same, and costs nothing.
+Value stretch_before_product(Value result, const Uses& uses) {
+  if (!result.as<ops::Broadcast>() || result.input(0).rank() != result.rank()) return {};
+  const Value scores = result.input(0);
+  for (int axis = 0; axis < result.rank(); ++axis) {
+    if (scores.size(axis) == 1 && result.size(axis) != 1) return {};
+  }
+  int allowance = longest_score_chain;
+  return stretched_scores(scores, result.shape(), uses, allowance);
+}
+
 /// The heads in the first axis of q[batch * heads, queries, size], going by the reshape that merged them.
 Dim merged_heads(Value q) {
   Value x = q;
@@ -179,10 +224,17 @@ Value absorb_scale(Value result, const Uses& /*uses*/) {
 }
 
 /// If `x` repeats each place along this axis several times in a row, one of each; else null.
-Value without_repeats(Value x, int64_t axis) {
+Value without_repeats(Value x, int64_t axis, size_t depth = 0) {
+  if (depth == longest_score_chain) return {};
   if (const auto* op = x.as<ops::Transpose>()) {
-    const Value distinct = x.input(0).as<ops::Reshape>() ? without_repeats(x.input(0), op->order[axis]) : Value();
+    const Value distinct = without_repeats(x.input(0), op->order[axis], depth + 1);
     return distinct ? transpose(distinct, op->order) : Value();
+  }
+  if (x.as<ops::Broadcast>() && x.input(0).rank() > 0 && x.input(0).size(axis) == x.size(axis)) {
+    const Value distinct = without_repeats(x.input(0), axis, depth + 1);
+    Shape shape = x.shape();
+    if (distinct) shape[axis] = distinct.size(axis);
+    return distinct ? broadcast(distinct, shape) : Value();
   }
   if (!x.as<ops::Reshape>() || x.input(0).rank() != x.rank() + 1) return {};
   const Value repeated = x.input(0);
@@ -218,8 +270,9 @@ Value shrink_mask(Value result, const Uses& /*uses*/) {
 }  // namespace
 
 Rules attention_rules() {
-  return {rule("attention", recognise_attention), rule("attention-scale", absorb_scale),
-          rule("attention-grouped-heads", group_heads), rule("attention-mask", shrink_mask)};
+  return {rule("attention-stretch", stretch_before_product), rule("attention", recognise_attention),
+          rule("attention-scale", absorb_scale), rule("attention-grouped-heads", group_heads),
+          rule("attention-mask", shrink_mask)};
 }
 
 }  // namespace ingot

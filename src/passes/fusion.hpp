@@ -33,6 +33,8 @@ struct FusionRules {
   std::function<bool(const Node&)> accepts;
   std::function<Access(const Node& anchor, size_t operand)> access;
   std::function<bool(const Node& anchor)> takes_epilogue;
+  /// Whether a kernel computes just the elements that it reads of a light op, so that reading a part costs a part.
+  bool computes_by_element = true;
 };
 
 GraphPtr fuse(const Graph& graph, const FusionRules& rules);

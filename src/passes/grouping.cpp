@@ -1,6 +1,7 @@
 #include "passes/grouping.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/hash.hpp"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr size_t longest_view_chain = 16;
 constexpr double most_repeats = 4;
+constexpr size_t most_demands = 4;
 constexpr int64_t typical_size = 32;
 
 /// A kernel's wish for the elements of a value.
@@ -23,6 +25,8 @@ struct Demand {
   uint64_t path = 0;
   /// About how often each element is asked for.
   double repeats = 1;
+  /// About what part of the elements is asked for.
+  double share = 1;
 };
 
 struct Load {
@@ -62,6 +66,13 @@ bool is_cheap(const Node& node) {
   return is_index_work || node.op.as<ops::Cast>() || node.op.as<ops::Gather>();
 }
 
+/// Work that is done again in less time than storing it would take.
+bool is_simple(const Node& node) {
+  using enum Function;
+  const auto* op = node.op.as<ops::Elementwise>();
+  return op == nullptr || std::ranges::count(std::array{neg, add, sub, mul, min, max, select}, op->function) > 0;
+}
+
 Demand passed_on(Demand demand, const Node& reader, size_t operand) {
   const Value input = reader.inputs[operand];
   const bool elementwise = reader.op.role() == Role::elementwise;
@@ -69,6 +80,8 @@ Demand passed_on(Demand demand, const Node& reader, size_t operand) {
   demand.path = hash_combine(hash_combine(demand.path, reader.id), operand);
   if (elementwise || reader.op.as<ops::Broadcast>() || reader.op.as<ops::Gather>()) {
     demand.repeats *= typical_count(reader.result()) / typical_count(input);
+  } else if (reader.op.as<ops::Slice>()) {
+    demand.share *= typical_count(reader.result()) / typical_count(input);
   }
   return demand;
 }
@@ -215,7 +228,7 @@ class Grouper {
     demands.erase(std::ranges::unique(demands, {}, key).begin(), demands.end());
 
     bool store = result_.is_stored[node.id];
-    if (store || (!is_free(node) && (demands.size() != 1 || !pays_to_inline(node, demands[0])))) {
+    if (store || (!is_free(node) && !pays_to_inline(node, demands))) {
       store = true;
     } else {
       for (const Demand& demand : demands) store |= !try_to_join(node, demand);
@@ -230,9 +243,18 @@ class Grouper {
     }
   }
 
-  bool pays_to_inline(const Node& node, const Demand& demand) const {
-    if (survey_.is_fixed(node) && !survey_.is_fixed(*result_.groups[demand.group].root)) return false;
-    return demand.repeats <= most_repeats || is_cheap(node);
+  bool pays_to_inline(const Node& node, std::span<const Demand> demands) const {
+    double work = 0;
+    for (const Demand& demand : demands) {
+      if (survey_.is_fixed(node) && !survey_.is_fixed(*result_.groups[demand.group].root)) return false;
+      work += demand.repeats * demand.share;
+    }
+    if (demands.size() == 1) return demands[0].repeats <= most_repeats || is_cheap(node);
+    if (demands.empty() || demands.size() > most_demands || !rules_.computes_by_element) return false;
+    // Readers that split a value between them repeat no work. One kernel that reads it at a few places, as an
+    // interpolation does, finds its operands in the cache.
+    const bool is_one_kernel = demands.front().group == demands.back().group;
+    return work < 1.001 || (is_one_kernel && work <= most_repeats && is_simple(node));
   }
 
   bool try_to_join(const Node& node, const Demand& demand) {

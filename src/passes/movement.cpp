@@ -92,6 +92,35 @@ Value slice_of_concat(Value result, const Uses& /*uses*/) {
   return {};
 }
 
+/// One slice for two that lie side by side in one value; else null.
+Value rejoined(Value first, Value second, int64_t axis) {
+  const auto* a = first.as<ops::Slice>();
+  const auto* b = second.as<ops::Slice>();
+  if (!a || !b || first.input(0) != second.input(0) || a->steps != b->steps) return {};
+  ops::Slice both = *a;
+  both.starts[axis] += a->shape[axis] * a->steps[axis];
+  both.shape[axis] = b->shape[axis];
+  if (both.starts != b->starts || both.shape != b->shape) return {};
+  both.starts = a->starts;
+  both.shape[axis] += a->shape[axis];
+  return add_op(both, {first.input(0)});
+}
+
+/// What was split and is then concatenated was never apart.
+Value rejoin_slices(Value result, const Uses& /*uses*/) {
+  const auto* op = result.as<ops::Concat>();
+  if (!op) return {};
+  Values parts;
+  for (const Value part : result.node->inputs) {
+    if (const Value both = parts.empty() ? Value() : rejoined(parts.back(), part, op->axis)) {
+      parts.back() = both;
+    } else {
+      parts.push_back(part);
+    }
+  }
+  return parts.size() < result.node->inputs.size() ? reshape(concat(parts, op->axis), result.shape()) : Value();
+}
+
 /// The first of `indices`, if they count up by one and lie within an axis of this size.
 std::optional<Dim> start_of_range(Value indices, const Dim& size) {
   while (indices.as<ops::Reshape>()) indices = indices.input(0);
@@ -128,6 +157,7 @@ Rules movement_rules() {
           rule("merge-slices", merge_slices),
           rule("drop-empty-parts", drop_empty_parts),
           rule("slice-of-concat", slice_of_concat),
+          rule("rejoin-slices", rejoin_slices),
           rule("gather-as-slice", gather_as_slice)};
 }
 

@@ -33,7 +33,7 @@ std::vector<Stage> stages(Precision precision, Tally& tally) {
   // Patterns are easiest to see as their exporters wrote them.
   all.push_back({"recognise", rewriting({formula_rules(), attention_rules()}, tally)});
   all.push_back({"lay out", rewriting({attention_rules(), causal_rules(), weight_rules(), layout_rules()}, tally)});
-  all.push_back({"merge siblings", merge_sibling_matmuls});
+  all.push_back({"merge siblings", merge_siblings});
   all.push_back({"slice early", rewriting({slice_rules()}, tally)});
   // Narrowing comes last, since it goes by the weights' final values.
   if (precision == Precision::fp16) all.push_back({"narrow to f16", narrow_to_f16});

@@ -4,8 +4,8 @@
 
 namespace ingot {
 
-/// Products of one value with several constant matrices, as attention's queries, keys and values are, become slices of
-/// one wider product.
-GraphPtr merge_sibling_matmuls(const Graph& graph);
+/// Products or convolutions of one value with several constant weights, as attention's queries, keys and values are,
+/// become slices of one wider one. An activation that they have in common is applied before the slices.
+GraphPtr merge_siblings(const Graph& graph);
 
 }  // namespace ingot

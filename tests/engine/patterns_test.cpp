@@ -7,8 +7,7 @@
 #include "cuda/lowering/lowering.hpp"
 #include "graph/ops/control.hpp"
 #include "onnx/network.hpp"
-#include "passes/fusion.hpp"
-#include "passes/optimize.hpp"
+#include "passes/checks.hpp"
 #include "plan/planner.hpp"
 
 namespace ingot {
@@ -43,7 +42,11 @@ class Pattern : public ::testing::Test {
 
   Value weights(const Ints& shape) {
     const Tensor tensor(DType::f32, shape);
-    for (float& element : tensor.elements<float>()) element = 1 + std::sin(static_cast<float>(++drawn_)) / 2;
+    const auto fan_in = static_cast<float>(tensor.count() / shape[0]);
+    for (float& element : tensor.elements<float>()) {
+      const float drawn = std::uniform_real_distribution<float>(-1, 1)(random_);
+      element = fan_in == 1 ? 1 + drawn / 2 : drawn / std::sqrt(fan_in);
+    }
     return network_.add_constant("", tensor);
   }
 
@@ -121,6 +124,7 @@ class Pattern : public ::testing::Test {
         kernels.push_back(anchor ? anchor->op.name() : "light");
       }
       EXPECT_EQ(join(kernels, " "), expected) << "on sm_" << version;
+      testing::expect_same_results(*compiler.lower(*portable, hints[0]), *network_.graph(), 5e-3);
     }
   }
 
@@ -129,7 +133,7 @@ class Pattern : public ::testing::Test {
 
  private:
   Network network_;
-  int drawn_ = 0;
+  std::mt19937 random_;
 };
 
 TEST_F(Pattern, ResidualBlock) {
@@ -147,8 +151,16 @@ TEST_F(Pattern, InvertedBottleneck) {
 
 TEST_F(Pattern, SqueezeAndExcite) {
   const Value x = silu(conv(input({32, 8, 8}), 32, 5, 32));
-  const Value gate = op("Sigmoid", {conv(silu(conv(op("GlobalAveragePool", {x}), 8, 1)), 32, 1)});
+  const Value gate = op("Sigmoid", {conv(silu(conv(op("GlobalAveragePool", {x}), 6, 1)), 32, 1)});
   expect_kernels(classify(conv(op("Mul", {gate, x}), 16, 1)), "light conv reduce conv conv light conv reduce matmul");
+}
+
+TEST_F(Pattern, BranchesThatAreConcatenated) {
+  const Value x = silu(conv(input({16, 8, 8}), 32, 1));
+  const Value kept = silu(conv(x, 16, 1));
+  const Value deep = silu(conv(silu(conv(x, 16, 1)), 16, 3));
+  expect_kernels(classify(conv(op("Concat", {deep, kept}, {{"axis", int64_t{1}}}), 32, 1)),
+                 "light conv conv conv conv reduce matmul");
 }
 
 TEST_F(Pattern, DepthwiseBlockWithALayerNorm) {

@@ -88,6 +88,24 @@ TEST(Fusion, AValueThatIsReadAtSeveralPlacesIsStored) {
             (Kernels{"slice exp", "add"}));
 }
 
+TEST(Fusion, AnInterpolationAlongTwoAxesIsOneKernel) {
+  const std::string source = square(R"(
+      low = constant(i64[12])  high = constant(i64[12])
+      a = gather(x, low)  b = gather(x, high)  rows = add(a, b)
+      c = gather(rows, low, axis=1)  d = gather(rows, high, axis=1)  y = add(c, d))");
+  EXPECT_EQ(fused(source), Kernels{"gather gather add gather gather add"});
+  FusionRules whole = gpu_rules();
+  whole.computes_by_element = false;
+  EXPECT_EQ(fused(source, whole), (Kernels{"gather gather add", "gather gather add"}));
+}
+
+TEST(Fusion, ReadersOfDifferentPartsEachComputeTheirOwn) {
+  EXPECT_EQ(fused(square(R"(
+      e = exp(x)  a = slice(e, starts=[0, 0], steps=[1, 1], shape=[2, 6])  b = softmax(a)
+      c = slice(e, starts=[2, 0], steps=[1, 1], shape=[4, 6])  y = concat(b, c))")),
+            (Kernels{"exp slice softmax", "exp slice concat"}));
+}
+
 TEST(Fusion, WorkOnConstantsStaysApart) {
   EXPECT_EQ(fused(square("e = exp(w)  y = add(e, x)")), (Kernels{"exp", "add"}));
   EXPECT_EQ(fused(square("p = matmul(w, w)  y = add(p, x)")), (Kernels{"matmul", "add"}));

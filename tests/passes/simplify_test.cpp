@@ -65,6 +65,14 @@ TEST(Movement, SlicesThePartOfAConcat) {
                    "y = abs(x)");
 }
 
+TEST(Movement, RejoinsWhatWasSplit) {
+  const std::string halves = R"(
+      a = slice(x, starts=[0, 0], steps=[1, 1], shape=[n, 2])  b = slice(x, starts=[0, 2], steps=[1, 1], shape=[n, 4]))";
+  expect_rewritten("f32[n, 6]", halves + "e = exp(x)  y = concat(a, b, e, axis=1)",
+                   "e = exp(x)  y = concat(x, e, axis=1)");
+  expect_kept("f32[n, 6]", halves + "y = concat(b, a, axis=1)");
+}
+
 TEST(Movement, GatherOfARangeIsASlice) {
   expect_rewritten("f32[n, 4]", "i = constant(i64[] {-1})  y = gather(x, i, axis=1)",
                    "s = slice(x, starts=[0, 3], steps=[1, 1], shape=[n, 1])  y = reshape(s, shape=[n])");
@@ -168,6 +176,20 @@ TEST(Weights, SiblingsAreMerged) {
       y = matmul(a, b))");
 }
 
+TEST(Weights, SiblingConvolutionsShareAnActivation) {
+  const std::string window = "taps=[2], strides=[1], dilations=[1], pads=[0], output=[4])\n";
+  const auto layer = [&](const std::string& name, int filters) {
+    return text("w = constant(f32[{}, 2, 3])  c = conv(x, w, {} s = sigmoid(c)  {} = mul(c, s)\n", filters, window,
+                name);
+  };
+  expect_rewritten("f32[n, 5, 3]", layer("a", 8) + layer("b", 16) + "y = concat(b, a, axis=2)", layer("p", 24) + R"(
+      a = slice(p, starts=[0, 0, 0], steps=[1, 1, 1], shape=[n, 4, 8])
+      b = slice(p, starts=[0, 0, 8], steps=[1, 1, 1], shape=[n, 4, 16])
+      y = concat(b, a, axis=2))");
+  expect_kept("f32[n, 5, 3]", layer("a", 8) + "v = constant(f32[16, 2, 3])  d = conv(x, v, " + window +
+                                  "t = tanh(d)  b = mul(d, t)  y = concat(b, a, axis=2)");
+}
+
 TEST(Weights, SiblingsKeepTheirEpilogues) {
   expect_kept("f32[n, 4]", R"(
       u = constant(f32[8, 4])  a = matmul(x, u)  v = constant(f32[8, 4])  b = matmul(x, v)  g = gelu(a)  y = mul(g, b))");
@@ -259,6 +281,18 @@ TEST(Attention, TurnsASelectIntoAMask) {
   expect_attention("d = matmul(q, k)  e = select(m, -1e4, d)  p = softmax(e, axis=3)", R"(
       never = constant(f32[] {-1e30})  zero = constant(f32[] {0})  mask = select(m, never, zero)
       y = attention(x, z, z, mask))");
+}
+
+TEST(Attention, TakesAMaskWhoseLengthHasItsOwnSymbol) {
+  const GraphPtr spelled = parse_graph(R"(
+      q = input("q", f32[1, 2, 3, 4])  k = input("k", f32[1, 2, s, 4])
+      v = input("v", f32[1, 2, 4, t])  m = input("m", f32[1, 1, 1, t])
+      d = matmul(q, k)  e = mul(d, 0.5)  w = broadcast(e, shape=[1, 2, 3, t])  f = add(w, m)
+      p = softmax(f, axis=3)  y = matmul(p, v)  output("y", y))");
+  const GraphPtr optimized = optimize(*spelled, Precision::model, {});
+  EXPECT_EQ(to_string(*optimized).find("softmax"), std::string::npos) << to_string(*optimized);
+  const std::vector<Tensor> inputs = random_inputs(*spelled, 1, 1);  // One key is spread over a mask of two.
+  EXPECT_TRUE(are_close(reference::evaluate(*optimized, inputs), reference::evaluate(*spelled, inputs), 1e-5));
 }
 
 TEST(Attention, SeesThroughMergedHeads) {

@@ -243,7 +243,8 @@ std::vector<Rule> matrix_rules(const Architecture& architecture) {
                              rule("slice-for-stride", slice_for_stride),
                              rule("join-summed-products", join_summed_products)};
   if (architecture.has_mma())
-    rules.insert(rules.end(), {rule("widen-groups", widen_groups), rule("align-channels", align_channels)});
+    rules.insert(rules.end(), {rule("widen-groups", widen_groups), rule("align-filters", align_filters),
+                               rule("align-channels", align_channels)});
   return rules;
 }
 

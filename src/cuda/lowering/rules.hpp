@@ -14,6 +14,9 @@ inline constexpr int64_t channel_multiple = 8;
 /// Whether a matrix kernel can read this operand's parts where they lie, so that they need not be joined first.
 bool is_readable_in_parts(Value operand);
 
+/// Gives a convolution of odd channels aligned ones, by adding filters to the convolution before it.
+Value align_filters(Value result, const Uses& uses);
+
 std::vector<Rule> matrix_rules(const Architecture& architecture);
 std::vector<Rule> row_rules(const Architecture& architecture, const Bindings& hint);
 
