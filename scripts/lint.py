@@ -56,8 +56,9 @@ def read_units(build: Path) -> list[Unit]:
     groups: dict[tuple[Path, Flags], list[Path]] = defaultdict(list)
     for source in list_files([]):
         if source in flags_of:
-            # Each instruction set is the same code with another target, so those cannot be joined.
-            groups[source if source.parent.name == "simd" else source.parent, flags_of[source]].append(source)
+            # Each instruction set is the same code for another target, and each C file is a whole program.
+            alone = source.parent.name == "simd" or source.suffix == ".c"
+            groups[source if alone else source.parent, flags_of[source]].append(source)
     return [Unit(flags, sources) for (_, flags), sources in groups.items()]
 
 

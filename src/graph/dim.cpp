@@ -41,7 +41,7 @@ Bounds multiply(Bounds a, Bounds b) {
   return {low, high};
 }
 
-int64_t evaluate(const Atom& atom, const Bindings& bindings) {
+int64_t evaluate_atom(const Atom& atom, const Bindings& bindings) {
   if (!atom.is_symbol()) {
     return combine(atom.kind, atom.left.evaluate(bindings), atom.right.evaluate(bindings)).constant();
   }
@@ -137,7 +137,7 @@ int64_t Dim::evaluate(const Bindings& bindings) const {
   int64_t sum = constant_;
   for (const Term& term : terms()) {
     int64_t part = term.coefficient;
-    for (const auto& factor : term.factors) part = checked_multiply(part, ingot::evaluate(*factor, bindings));
+    for (const auto& factor : term.factors) part = checked_multiply(part, evaluate_atom(*factor, bindings));
     sum = checked_add(sum, part);
   }
   return sum;

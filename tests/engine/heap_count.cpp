@@ -4,13 +4,13 @@
 #include <new>
 
 namespace {
-thread_local int64_t count = 0;
+thread_local int64_t allocations_made = 0;
 }
 
-int64_t ingot::heap_allocations() { return count; }
+int64_t ingot::heap_allocations() { return allocations_made; }
 
 void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  ++count;
+  ++allocations_made;
   return std::malloc(bytes == 0 ? 1 : bytes);
 }
 

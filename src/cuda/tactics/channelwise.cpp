@@ -101,7 +101,7 @@ Program write_tiled(const Job& job, const Channelwise& problem, const Patch& pat
 }
 
 double estimate(const Job& job, int64_t thread_total, double instructions, int width) {
-  const double busy = instructions * (channelwise_threads / 32) / 3.2 / cycles_per_microsecond;
+  const double busy = instructions * (channelwise_threads / 32.0) / 3.2 / cycles_per_microsecond;
   const double compute = wave_microseconds(job, divide_up(thread_total, channelwise_threads), busy,
                                            3 * instructions / cycles_per_microsecond);
   return compute + memory_microseconds(job) * (1 + 0.5 / width);

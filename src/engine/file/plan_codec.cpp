@@ -29,7 +29,7 @@ class Writer {
 
   template <PlainStruct T>
   void write(const T& value) {
-    std::apply([this](const auto&... members) { (write(members), ...); }, members_of(value));
+    std::apply([this](const auto&... members) { (this->write(members), ...); }, members_of(value));
   }
 
   template <typename T>
@@ -41,7 +41,7 @@ class Writer {
   template <typename... Cases>
   void write(const std::variant<Cases...>& choice) {
     write(choice.index());
-    std::visit([this](const auto& value) { write(value); }, choice);
+    std::visit([this](const auto& value) { this->write(value); }, choice);
   }
 
   void write(const std::string& bytes) {
