@@ -123,20 +123,11 @@ class GpuCompiler final : public Compiler {
   }
 
  private:
-  /// Kernels that share their source between layers are cheap to try.
-  static size_t most_timed(const Job& job) {
-    return job.architecture.has_wgmma() && job.anchor != nullptr && job.anchor->types[0].dtype == DType::f16 &&
-                   (job.anchor_as<ops::MatMul>() ||
-                    (job.anchor_as<ops::Conv>() && job.anchor_as<ops::Conv>()->groups == 1))
-               ? 24
-               : 5;
-  }
-
   /// Goes down each search's candidates until some compile.
   void compile_contenders(std::vector<Search*> searches, const Log& log) {
     while (!searches.empty()) {
       for (Search* search : searches) {
-        search->shortlist(tuner_ ? most_timed(search->job) : 1);
+        search->shortlist(tuner_ ? search->candidates.front().field : 1);
         if (search->drafts.size() > 1) recall_winner(*search);
         for (const Draft& draft : search->drafts) batch_.add(draft.program);
       }

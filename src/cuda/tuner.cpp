@@ -83,7 +83,7 @@ std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::spa
     for (const Ints& offsets : layout.offsets) {
       std::vector<void*> operands;
       for (const int64_t offset : offsets) operands.push_back(pool + offset);
-      chain.emplace_back(driver, launch, functions.back(), sizes).bind(operands);
+      chain.emplace_back(driver, launch, functions.back(), sizes, chain.size()).bind(operands);
     }
     graphs.emplace_back(*gpu_, chain);
   }

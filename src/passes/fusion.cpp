@@ -137,9 +137,17 @@ Values parts_of(Value value) {
                                                                                                 : Values{value};
 }
 
+std::vector<const Node*> anchors_of(const Graph& body) {
+  std::vector<const Node*> anchors;
+  for (const Node& node : body.nodes()) {
+    if (node.op.role() == Role::kernel) anchors.push_back(&node);
+  }
+  return anchors;
+}
+
 const Node* anchor_of(const Graph& body) {
-  const auto found = std::ranges::find(body.nodes(), Role::kernel, [](const Node& node) { return node.op.role(); });
-  return found == body.nodes().end() ? nullptr : &*found;
+  const std::vector<const Node*> anchors = anchors_of(body);
+  return anchors.empty() ? nullptr : anchors.back();
 }
 
 }  // namespace ingot

@@ -42,7 +42,10 @@ GraphPtr fuse(const Graph& graph, const FusionRules& rules);
 /// What a Concat along the last axis joins; any other value is its own only part.
 Values parts_of(Value value);
 
-/// The anchor of a Fused op's body; null if it has none.
+/// Only a body that was chained has more than one.
+std::vector<const Node*> anchors_of(const Graph& body);
+
+/// The last anchor of a Fused op's body; null if it has none.
 const Node* anchor_of(const Graph& body);
 
 }  // namespace ingot

@@ -113,6 +113,18 @@ void add_convolutions(Cases& c) {
   c.add("max pool", {add_op(ops::Pool{window_over(x, 3, 2, 1), Reduction::max}, {x})});
 }
 
+void add_chains(Cases& c) {
+  const Value image = cast(transpose(c.input(f32, {c.batch, 3, 61, c.length}), {0, 2, 3, 1}), f16);
+  const Value stem = maximum(c.conv(image, 64, window_over(image, 7, 2, 3)), 0.0) - 1.0;
+  c.add("chain of stem and pool", {add_op(ops::Pool{window_over(stem, 3, 2, 1), Reduction::max}, {stem})});
+  for (const auto& [taps, stride] : {std::pair(3, 1), {5, 2}}) {
+    const Value x = c.input(f16, {c.batch, 19, 30, 24});
+    const Value wide = sigmoid(c.conv(x, 136, window_over(x, 1, 1, 0)));
+    c.add(text("chain with {} taps", taps),
+          {c.plus_residual(c.conv(wide, 136, window_over(wide, taps, stride, taps / 2), 136))});
+  }
+}
+
 void add_rows(Cases& c) {
   const Value normal = add_op(ops::Normalize{{2}, 1e-5}, {c.input(f16, {c.batch, 7, 776})});
   c.add("layer norm", {normal * c.input(f16, {776}) + c.input(f16, {776})});
@@ -154,6 +166,10 @@ void add_sequences(Cases& c) {
         {add_op(ops::Attention{0.5, true},
                 {c.input(f16, {1, 200, 4, 40}), c.input(f16, {1, 200, 2, 40}), c.input(f16, {1, 200, 2, 24})})});
 
+  c.add("cross attention",
+        {add_op(ops::Attention{0.3}, {c.input(f16, {c.batch, 130, 2, 128}), c.input(f16, {c.batch, 700, 2, 128}),
+                                      c.input(f16, {c.batch, 700, 2, 80}), c.input(f32, {1, 2, 130, 700})})});
+
   const auto add = [&](const std::string& name, DType dtype, const ops::Recurrent& op, int64_t units, bool lengths) {
     const int64_t sums = op.gates() * units;
     Values operands = {c.input(dtype, {11, 9, op.directions(), sums}), c.input(dtype, {op.directions(), sums, units}),
@@ -174,7 +190,8 @@ Bindings case_sizes() { return {{"batch", 3}, {"length", 77}}; }
 
 std::vector<KernelCase> kernel_cases() {
   Cases cases;
-  for (const auto add : {add_products, add_convolutions, add_rows, add_movement, add_ordering, add_sequences})
+  for (const auto add :
+       {add_products, add_convolutions, add_chains, add_rows, add_movement, add_ordering, add_sequences})
     add(cases);
   return cases.finish();
 }

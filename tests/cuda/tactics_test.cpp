@@ -85,6 +85,7 @@ double relative_error(const Tensor& got, const Tensor& want) {
   double worst = 0;
   double largest = 1e-9;
   for (int64_t i = 0; i < want.count(); ++i) {
+    if (std::isnan(want.number(i)) && std::isnan(got.number(i))) continue;
     const double difference = std::abs(got.number(i) - want.number(i));
     worst = std::isnan(difference) ? INFINITY : std::max(worst, difference);
     largest = std::max(largest, std::abs(want.number(i)));

@@ -20,22 +20,27 @@ void write_accessor(KernelSource& source, std::string_view name, Value value, in
   function.finish_with(name, value, coordinate_parameters(function, value.shape()));
 }
 
-void write_bias(KernelSource& source, int width) {
-  const Node& anchor = *source.job().anchor;
-  if (anchor.inputs.size() > 2) return write_accessor(source, "bias", anchor.inputs[2], width);
+void write_bias(KernelSource& source, int width) { write_bias(source, "bias", *source.job().anchor, width); }
+
+void write_bias(KernelSource& source, std::string_view name, const Node& anchor, int width) {
+  if (anchor.inputs.size() > 2) return write_accessor(source, name, anchor.inputs[2], width);
   // Adding a negative zero changes nothing, so the compiler leaves it out.
-  source.add_function(text("  INLINE auto bias(Index) const {{ return repeat<{}>({}(-0.0)); }}\n", width,
+  source.add_function(text("  INLINE auto {}(Index) const {{ return repeat<{}>({}(-0.0)); }}\n", name, width,
                            stored_name(computed_type(anchor.types[0].dtype))));
 }
 
 void write_epilogue(KernelSource& source, int width, Value passed_input) {
-  const Value result = source.job().anchor->result();
+  write_epilogue(source, "finish", source.job().anchor->result(), source.job().output(), width, passed_input);
+}
+
+void write_epilogue(KernelSource& source, std::string_view name, Value result, Value output, int width,
+                    Value passed_input) {
   const Shape matrix = {product(std::span(result.shape()).first(result.rank() - 1)), result.size(-1)};
   ElementWriter function(source, width);
   const Affine place = coordinate_parameters(function, matrix);
   function.provide("sums", result, place);
   if (passed_input) function.provide("passed", passed_input, place);
-  function.finish_with("finish", source.job().output(), place);
+  function.finish_with(name, output, place);
 }
 
 void write_output(KernelSource& source) {

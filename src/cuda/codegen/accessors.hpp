@@ -14,10 +14,13 @@ void write_accessor(KernelSource& source, std::string_view name, Value value, in
 
 /// Writes `bias(column)` for a convolution, a product or a pool, whether or not it has one.
 void write_bias(KernelSource& source, int width);
+void write_bias(KernelSource& source, std::string_view name, const Node& anchor, int width);
 
 /// Writes `finish(row, column, sums)`: the epilogue of an anchor whose result is seen as a matrix, with its last axis
 /// for columns. Given an input of the body that has the result's layout, it takes that input's elements too.
 void write_epilogue(KernelSource& source, int width, Value passed_input = {});
+void write_epilogue(KernelSource& source, std::string_view name, Value result, Value output, int width,
+                    Value passed_input = {});
 
 /// Adds `output`.
 void write_output(KernelSource& source);

@@ -120,13 +120,14 @@ Program KernelSource::finish(const Dim& blocks, const BlockShape& shape) const {
 {0}constexpr int threads = {1};
 
 struct Problem {{
+  bool goes_backward;
 {2}
 {3}}};
 
 #include "{4}.cuh"
 
-extern "C" __global__ void {5}__launch_bounds__(threads, {6}) {4}({7}) {{
-  run(Problem{{{8}}});
+extern "C" __global__ void {5}__launch_bounds__(threads, {6}) {4}(bool goes_backward, {7}) {{
+  run(Problem{{goes_backward, {8}}});
 }}
 )";
   const std::string cluster = shape.cluster > 1 ? text("__cluster_dims__({}, 1, 1) ", shape.cluster) : "";

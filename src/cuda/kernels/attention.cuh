@@ -1,8 +1,8 @@
 // Attention with mma.sync and a running softmax, so that the scores never reach memory. A block takes some queries of
 // one head, a warp `slabs` slabs of 16 of them, and the keys and values stream through two stages.
 #pragma once
-#include "functions.cuh"
 #include "mma.cuh"
+#include "running_softmax.cuh"
 
 constexpr int warp_queries = 16 * slabs, tile_queries = threads / 32 * warp_queries;
 constexpr int key_steps = ceil_div(key_size, 16), value_steps = ceil_div(value_size, 16);
@@ -29,101 +29,60 @@ INLINE void copy_rows(f16 (&to)[rows][pitch], const f16* from, Index stride, Ind
   }
 }
 
-/// The softmax of 16 queries so far. A thread has two of them, 8 apart, and shares them with three neighbours.
-struct Slab {
-  f32 results[2 * value_steps][4] = {};
-  f32 top[2] = {-infinity(), -infinity()};
-  f32 total[2] = {};
-
-  /// Turns scores into weights, and scales what came before to match. `unit` converts a score to powers of two.
-  INLINE void weigh(f32 (&scores)[tile_keys / 8][4], f32 unit) {
-    EACH(half, 2) {
-      f32 highest = top[half];
-      EACH(j, tile_keys / 8) highest = fmaxf(highest, fmaxf(scores[j][2 * half], scores[j][2 * half + 1]));
-      EACH(bit, 2) highest = fmaxf(highest, exchange(highest, 1 << bit));
-      const f32 base = highest == -infinity() ? 0 : highest;
-      const f32 fade = Quick::exp2((top[half] - base) * unit);
-      top[half] = highest;
-      total[half] *= fade;
-      EACH(j, 2 * value_steps) EACH(e, 2) results[j][2 * half + e] *= fade;
-      EACH(j, tile_keys / 8) EACH(e, 2) {
-        f32& score = scores[j][2 * half + e];
-        // A mask may hold the lowest float, whose product with the unit would overflow.
-        score = Quick::exp2(masked ? (score - base) * unit : fmaf(score, unit, -base * unit));
-        total[half] += score;
-      }
-    }
-  }
-};
-
 template <typename Problem>
 struct Warp {
   const Problem& p;
   Tiles& tiles;
-  Index batch, head, first_query;
+  const Assignment& block;
   int lane = threadIdx.x % 32;
   int first_row = threadIdx.x / 32 * warp_queries;
   Fragment queries[slabs][key_steps];
-  Slab own[slabs];
-
-  INLINE Index query_of(int slab, int half) const { return first_query + first_row + 16 * slab + 8 * half + lane / 4; }
+  Results results[slabs] = {};
+  RunningSoftmax softmax[slabs];
 
   INLINE void load_queries() {
     const u32 start = shared_address(&tiles.queries[first_row + lane % 16][lane / 16 * 8]);
     EACH(slab, slabs) EACH(k, key_steps) queries[slab][k] = load_fragment(start + (slab * query_pitch + k) * 32);
   }
 
-  /// `partial` says that some of these keys do not exist, or are hidden from some of the queries.
   template <bool partial>
   INLINE void attend(int stage, Index first_key, Index visible_keys) {
     const auto needed = [&](int sixteen) { return !partial || first_key + 16 * sixteen < visible_keys; };
-    f32 scores[slabs][tile_keys / 8][4] = {};
+    Scores scores[slabs] = {};
     const u32 keys = shared_address(&tiles.keys[stage][lane / 16 * 8 + lane % 8][lane / 8 % 2 * 8]);
     EACH(j, tile_keys / 16) {
       if (!needed(j)) continue;
       EACH(k, key_steps) {
         const Fragment b = load_fragment(keys + (j * key_pitch + k) * 32);
-        EACH(slab, slabs) EACH(i, 2) multiply_add(scores[slab][2 * j + i], queries[slab][k], b[2 * i], b[2 * i + 1]);
+        EACH(slab, slabs)
+        EACH(i, 2) multiply_add(scores[slab] + 8 * j + 4 * i, queries[slab][k], b[2 * i], b[2 * i + 1]);
       }
     }
 
     EACH(slab, slabs) {
-      EACH(j, tile_keys / 8) EACH(half, 2) EACH(e, 2) {
-        const Index query = query_of(slab, half), key = first_key + 8 * j + lane % 4 * 2 + e;
-        f32& score = scores[slab][j][2 * half + e];
-        if constexpr (masked) {
-          const Index first = key - e % mask_width, column = partial ? lesser(first, p.keys() - mask_width) : first;
-          score = fmaf(score, f32(scale), p.mask(batch, head, lesser(query, p.queries() - 1), column)[e % mask_width]);
-        }
-        if (partial && (key >= p.keys() || (causal && key > query))) score = -infinity();
-      }
-      own[slab].weigh(scores[slab], f32((masked ? 1 : scale) * 1.4426950408889634));
+      apply_mask<partial>(p, block, block.first_query + first_row + 16 * slab + lane / 4, first_key, scores[slab]);
+      rescale(results[slab], softmax[slab].weigh(scores[slab]));
     }
 
     const u32 values = shared_address(&tiles.values[stage][lane % 16][lane / 16 * 8]);
     EACH(k, tile_keys / 16) {
       if (!needed(k)) continue;
       Fragment weights[slabs];
-      EACH(slab, slabs) EACH(i, 4) {
-        const f32* pair = scores[slab][2 * k + i / 2] + i % 2 * 2;
-        weights[slab][i] = to_f16_pair(pair[0], pair[1]);
-      }
+      EACH(slab, slabs) weights[slab] = to_fragment(scores[slab] + 8 * k);
       EACH(j, value_steps) {
         const Fragment b = load_fragment_transposed(values + (k * value_pitch + j) * 32);
-        EACH(slab, slabs) EACH(i, 2) multiply_add(own[slab].results[2 * j + i], weights[slab], b[2 * i], b[2 * i + 1]);
+        EACH(slab, slabs) EACH(i, 2) multiply_add(results[slab] + 8 * j + 4 * i, weights[slab], b[2 * i], b[2 * i + 1]);
       }
     }
   }
 
   INLINE void write_results() {
-    EACH(slab, slabs) EACH(half, 2) {
-      f32 total = own[slab].total[half];
-      EACH(bit, 2) total += exchange(total, 1 << bit);
-      const f32 share = total == 0 ? 0 : Quick::reciprocal(total);
-      EACH(j, 2 * value_steps) {
-        const f32* pair = own[slab].results[j] + 2 * half;
-        store(&tiles.queries[first_row + 16 * slab + 8 * half + lane / 4][8 * j + lane % 4 * 2],
-              Pack<f32, 2>{pair[0] * share, pair[1] * share});
+    EACH(slab, slabs) {
+      rescale(results[slab], softmax[slab].shares());
+      EACH(j, 2 * value_steps) EACH(i, 2) {
+        const f32* pair = results[slab] + 4 * j + 2 * i;
+        store(&tiles.queries[first_row + 16 * slab + 8 * i + lane / 4][8 * j + lane % 4 * 2],
+              Pack<f32, 2>{pair[0], pair[1]});
       }
     }
     __syncwarp();
@@ -131,8 +90,9 @@ struct Warp {
     using Word = typename Stored<f16, read_width>::Word;
     EACH(i, ceil_div(warp_queries * per_row, 32)) {
       const int slot = 32 * i + lane, row = first_row + slot / per_row, column = slot % per_row * read_width;
-      if (slot >= warp_queries * per_row || first_query + row >= p.queries()) continue;
-      f16* to = p.output + ((batch * p.queries() + first_query + row) * p.heads() + head) * value_size + column;
+      if (slot >= warp_queries * per_row || block.first_query + row >= p.queries()) continue;
+      f16* to = p.output +
+                ((block.batch * p.queries() + block.first_query + row) * p.heads() + block.head) * value_size + column;
       *reinterpret_cast<Word*>(to) = *reinterpret_cast<const Word*>(&tiles.queries[row][column]);
     }
   }
@@ -142,38 +102,34 @@ template <typename Problem>
 INLINE void run(const Problem& p) {
   Tiles& tiles = *reinterpret_cast<Tiles*>(shared_memory);
   let_next_kernel_start();
-  // The last queries go first: under a causal mask they have the most to do.
-  const u32 parts = ceil_div(p.queries(), tile_queries), heads = p.heads();
-  const Index first_query = Index(parts - 1 - blockIdx.x % parts) * tile_queries;
-  const Index head = blockIdx.x / parts % heads, batch = blockIdx.x / parts / heads;
-  const Index key_head = head / (p.heads() / p.key_heads());
-  Warp<Problem> warp = {p, tiles, batch, head, first_query};
+  const Assignment block(p, tile_queries);
+  Warp<Problem> warp = {p, tiles, block};
 
   const auto copy_stage = [&](int stage, Index key) {
     const auto rows = [&](const f16* start, auto stride) {
-      return start + batch * stride(0) + key * stride(1) + key_head * stride(2);
+      return start + block.batch * stride(0) + key * stride(1) + block.key_head * stride(2);
     };
     copy_rows<key_size>(tiles.keys[stage], rows(p.k, [&](int axis) { return p.k_stride(axis); }), p.k_stride(1),
                         p.keys() - key);
     copy_rows<value_size>(tiles.values[stage], rows(p.v, [&](int axis) { return p.v_stride(axis); }), p.v_stride(1),
                           p.keys() - key);
   };
-  const Index block_keys = causal ? lesser(p.keys(), first_query + tile_queries) : p.keys();
-  const Index warp_query = first_query + warp.first_row;
+  const Index warp_query = block.first_query + warp.first_row;
   const Index warp_keys = warp_query >= p.queries() ? 0
                           : causal                  ? lesser(p.keys(), warp_query + warp_queries)
                                                     : p.keys();
 
   wait_for_previous_kernel();
-  const f16* queries = p.q + batch * p.q_stride(0) + first_query * p.q_stride(1) + head * p.q_stride(2);
-  copy_rows<key_size>(tiles.queries, queries, p.q_stride(1), p.queries() - first_query);
+  const f16* queries =
+      p.q + block.batch * p.q_stride(0) + block.first_query * p.q_stride(1) + block.head * p.q_stride(2);
+  copy_rows<key_size>(tiles.queries, queries, p.q_stride(1), p.queries() - block.first_query);
   EACH(stage, 2) {
-    if (stage * tile_keys < block_keys) copy_stage(stage, stage * tile_keys);
+    if (stage * tile_keys < block.keys) copy_stage(stage, stage * tile_keys);
     end_copy_group();
   }
   if constexpr (masked) {
     if (warp.lane < 16 * slabs && warp_keys > 0)
-      p.prefetch_mask(batch, head, lesser(warp_query + warp.lane, p.queries() - 1), 0);
+      p.prefetch_mask(block.batch, block.head, lesser(warp_query + warp.lane, p.queries() - 1), 0);
   }
   wait_for_copies<1>();
   __syncthreads();
@@ -181,11 +137,11 @@ INLINE void run(const Problem& p) {
 
   int stage = 0;
 #pragma unroll 1
-  for (Index key = 0; key < block_keys; key += tile_keys, stage ^= 1) {
+  for (Index key = 0; key < block.keys; key += tile_keys, stage ^= 1) {
     if (key > 0) {
       wait_for_copies<0>();
       __syncthreads();
-      if (key + tile_keys < block_keys) copy_stage(stage ^ 1, key + tile_keys);
+      if (key + tile_keys < block.keys) copy_stage(stage ^ 1, key + tile_keys);
       end_copy_group();
     }
     if (key + tile_keys <= (causal ? lesser(warp_keys, warp_query + 1) : warp_keys)) {

@@ -8,7 +8,7 @@ INLINE void run(const Problem& p) {
   using Value = Wide<Element>;
   let_next_kernel_start();
   wait_for_previous_kernel();
-  const Index place = (Index(blockIdx.x) * threads + threadIdx.x) * width;
+  const Index place = (Index(block_number(p)) * threads + threadIdx.x) * width;
   const Index pixel = place / p.channels(), channel = place % p.channels();
   if (pixel >= p.pixels()) return;
 

@@ -13,7 +13,7 @@ struct Tile {
 template <typename Problem>
 INLINE Tile locate_tile(const Problem& p) {
   const Index across = ceil_div(p.columns(), tile_columns), down = ceil_div(p.rows(), tile_rows);
-  const Index block = blockIdx.x;
+  const Index block = block_number(p);
   return {block / across / down, block / across % down * tile_rows, block % across * tile_columns};
 }
 

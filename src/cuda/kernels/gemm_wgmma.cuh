@@ -58,8 +58,10 @@ struct Block {
   int first_step = split > 1 ? p.steps* rank / split : 0;
   int steps = split > 1 ? (rank + 1) * p.steps / split - first_step : p.steps;
 
-  INLINE int row_of(u32 tile) const { return (tile / p.tiles_across * pair + (pair > 1 ? rank : 0)) * tile_rows; }
-  INLINE int column_of(u32 tile) const { return tile % p.tiles_across * tile_columns; }
+  INLINE int row_of(u32 tile) const {
+    return (in_turn(p, tile, p.tiles) / p.tiles_across * pair + (pair > 1 ? rank : 0)) * tile_rows;
+  }
+  INLINE int column_of(u32 tile) const { return in_turn(p, tile, p.tiles) % p.tiles_across * tile_columns; }
 
   INLINE void set_up() const {
     if (threadIdx.x == 0) {

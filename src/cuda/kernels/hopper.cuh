@@ -72,6 +72,14 @@ INLINE void load_tile(u32 to, Barrier barrier, const TensorMap* map, int x, int 
       : "memory");
 }
 
+INLINE void load_tile(u32 to, Barrier barrier, const TensorMap* map, int x, int y, int z, int w) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%2, {%3, %4, %5, %6}], [%1];"
+      :
+      : "r"(to), "r"(barrier.address), "l"(map), "r"(x), "r"(y), "r"(z), "r"(w)
+      : "memory");
+}
+
 /// Loads into the same place of each block in the mask.
 INLINE void multicast_tile(u32 to, Barrier barrier, const TensorMap* map, int x, int y, u16 blocks) {
   asm volatile(
@@ -104,6 +112,12 @@ INLINE void load_pixels(u32 to, Barrier barrier, const TensorMap* map, int chann
 INLINE void store_tile(const TensorMap* map, int x, int y, u32 from) {
   asm volatile("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%2, %3}], [%1];" ::"l"(map), "r"(from),
                "r"(x), "r"(y)
+               : "memory");
+}
+INLINE void store_tile(const TensorMap* map, int x, int y, int z, int w, u32 from) {
+  asm volatile("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group [%0, {%2, %3, %4, %5}], [%1];"
+               :
+               : "l"(map), "r"(from), "r"(x), "r"(y), "r"(z), "r"(w)
                : "memory");
 }
 INLINE void end_store_group() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }

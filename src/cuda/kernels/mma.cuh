@@ -26,7 +26,7 @@ INLINE Fragment load_fragment_transposed(u32 address) {
 
 /// sums[16x8] += a[16x16] b[16x8]. Lane l holds columns 2 * (l % 4) and the next, of row l / 4 and then of 8 rows
 /// lower.
-INLINE void multiply_add(f32 (&sums)[4], const Fragment& a, u32 b_low, u32 b_high) {
+INLINE void multiply_add(f32* sums, const Fragment& a, u32 b_low, u32 b_high) {
 #if __CUDA_ARCH__ >= 800
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
       "%3};"

@@ -6,7 +6,7 @@ template <typename Problem>
 INLINE void run(const Problem& p) {
   let_next_kernel_start();
   wait_for_previous_kernel();
-  const Index first = (Index(blockIdx.x) * repeats * threads + threadIdx.x) * width;
+  const Index first = (Index(block_number(p)) * repeats * threads + threadIdx.x) * width;
   decltype(p.element(0)) packs[repeats];
   EACH(i, repeats) {
     const Index place = first + i * threads * width;

@@ -228,4 +228,15 @@ INLINE void wait_for_previous_kernel() {
 #endif
 }
 
+/// Every other kernel goes through its work backward, and so starts on what the one before it left in the cache.
+template <typename Problem>
+INLINE u32 in_turn(const Problem& p, u32 item, u32 count) {
+  return p.goes_backward ? count - 1 - item : item;
+}
+
+template <typename Problem>
+INLINE u32 block_number(const Problem& p) {
+  return in_turn(p, blockIdx.x, gridDim.x);
+}
+
 INLINE void prefetch(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }

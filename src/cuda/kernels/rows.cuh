@@ -49,7 +49,7 @@ struct Row {
 
   INLINE explicit Row(const Problem& problem) : p(problem) {
     member = along_row ? threadIdx.x % members : threadIdx.x / teams;
-    index = (Index(blockIdx.x) * teams + (along_row ? threadIdx.x / members : threadIdx.x % teams)) * row_step;
+    index = (Index(block_number(p)) * teams + (along_row ? threadIdx.x / members : threadIdx.x % teams)) * row_step;
     exists = index < p.rows();
     index = lesser(index, p.rows() - row_step);
 

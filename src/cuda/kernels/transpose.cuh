@@ -9,7 +9,7 @@ INLINE void run(const Problem& p) {
   __shared__ Value turned[tile][tile + 1];
   let_next_kernel_start();
 
-  Index rest = blockIdx.x;
+  Index rest = block_number(p);
   const auto take = [&](Index count) {
     const Index digit = rest % count;
     rest /= count;

@@ -10,6 +10,11 @@ INLINE u64 describe_operand(u32 address) {
   return (address & 0x3ffff) >> 4 | 1ull << 16 | eight_rows << 32 | mode << 62;
 }
 
+/// Describes a tile with a row for each depth. It lies in swizzled chunks of 64 columns, `chunk_bytes` apart.
+INLINE u64 describe_transposed_operand(u32 address, u64 chunk_bytes) {
+  return describe_operand<128>(address) + ((chunk_bytes / 16 - 1) << 16);
+}
+
 INLINE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 INLINE void end_product_group() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
@@ -52,36 +57,45 @@ INLINE u32 bits_of_sum(f32 sum) {
 #define SUMS_224(d) SUMS_208(d), EIGHT(d, 104)
 #define SUMS_240(d) SUMS_224(d), EIGHT(d, 112)
 #define SUMS_256(d) SUMS_240(d), EIGHT(d, 120)
-#define SLOTS_16 "%3, %4, %5, %6, %7, %8, %9, %10"
-#define SLOTS_32 SLOTS_16 ", %11, %12, %13, %14, %15, %16, %17, %18"
-#define SLOTS_48 SLOTS_32 ", %19, %20, %21, %22, %23, %24, %25, %26"
-#define SLOTS_64 SLOTS_48 ", %27, %28, %29, %30, %31, %32, %33, %34"
-#define SLOTS_80 SLOTS_64 ", %35, %36, %37, %38, %39, %40, %41, %42"
-#define SLOTS_96 SLOTS_80 ", %43, %44, %45, %46, %47, %48, %49, %50"
-#define SLOTS_112 SLOTS_96 ", %51, %52, %53, %54, %55, %56, %57, %58"
-#define SLOTS_128 SLOTS_112 ", %59, %60, %61, %62, %63, %64, %65, %66"
-#define SLOTS_144 SLOTS_128 ", %67, %68, %69, %70, %71, %72, %73, %74"
-#define SLOTS_160 SLOTS_144 ", %75, %76, %77, %78, %79, %80, %81, %82"
-#define SLOTS_176 SLOTS_160 ", %83, %84, %85, %86, %87, %88, %89, %90"
-#define SLOTS_192 SLOTS_176 ", %91, %92, %93, %94, %95, %96, %97, %98"
-#define SLOTS_208 SLOTS_192 ", %99, %100, %101, %102, %103, %104, %105, %106"
-#define SLOTS_224 SLOTS_208 ", %107, %108, %109, %110, %111, %112, %113, %114"
-#define SLOTS_240 SLOTS_224 ", %115, %116, %117, %118, %119, %120, %121, %122"
-#define SLOTS_256 SLOTS_240 ", %123, %124, %125, %126, %127, %128, %129, %130"
+#define SLOTS_16 "%6, %7, %8, %9, %10, %11, %12, %13"
+#define SLOTS_32 SLOTS_16 ", %14, %15, %16, %17, %18, %19, %20, %21"
+#define SLOTS_48 SLOTS_32 ", %22, %23, %24, %25, %26, %27, %28, %29"
+#define SLOTS_64 SLOTS_48 ", %30, %31, %32, %33, %34, %35, %36, %37"
+#define SLOTS_80 SLOTS_64 ", %38, %39, %40, %41, %42, %43, %44, %45"
+#define SLOTS_96 SLOTS_80 ", %46, %47, %48, %49, %50, %51, %52, %53"
+#define SLOTS_112 SLOTS_96 ", %54, %55, %56, %57, %58, %59, %60, %61"
+#define SLOTS_128 SLOTS_112 ", %62, %63, %64, %65, %66, %67, %68, %69"
+#define SLOTS_144 SLOTS_128 ", %70, %71, %72, %73, %74, %75, %76, %77"
+#define SLOTS_160 SLOTS_144 ", %78, %79, %80, %81, %82, %83, %84, %85"
+#define SLOTS_176 SLOTS_160 ", %86, %87, %88, %89, %90, %91, %92, %93"
+#define SLOTS_192 SLOTS_176 ", %94, %95, %96, %97, %98, %99, %100, %101"
+#define SLOTS_208 SLOTS_192 ", %102, %103, %104, %105, %106, %107, %108, %109"
+#define SLOTS_224 SLOTS_208 ", %110, %111, %112, %113, %114, %115, %116, %117"
+#define SLOTS_240 SLOTS_224 ", %118, %119, %120, %121, %122, %123, %124, %125"
+#define SLOTS_256 SLOTS_240 ", %126, %127, %128, %129, %130, %131, %132, %133"
+
+#define EACH_WIDTH(f) f(16) f(32) f(48) f(64) f(80) f(96) f(112) f(128) f(144) f(160) f(176) f(192) f(208) f(224) f(240) f(256)
+// The six operands before the sums are marked as written only so that they take the first numbers.
+#define PRODUCT(n, operands, a0, a1, a2, a3)                                                              \
+  if constexpr (2 * count == n) {                                                                         \
+    asm volatile("{ .reg .pred add; setp.ne.b32 add, %5, 0; wgmma.mma_async.sync.aligned.m64n" #n         \
+                 "k16.f32.f16.f16 {" SLOTS_##n "}, " operands "; }"                                       \
+                 : a0, a1, a2, a3, "+l"(b), "+r"(accumulate), SUMS_##n(sums));                            \
+  }
 
 /// sums[64 x columns] = a[64 x 16] times the transpose of b[columns x 16], plus `sums` if `accumulate`. In thread t,
 /// sums[4j + 2i + e] is row 16 * (t / 32) + t % 32 / 4 + 8i and column 8j + 2 * (t % 4) + e.
 template <int count>
 INLINE void start_product(f32 (&sums)[count], u64 a, u64 b, int accumulate) {
-  // The first three are marked as written only so that they take the first numbers.
-#define WIDTH(n)                                                                                          \
-  if constexpr (2 * count == n) {                                                                         \
-    asm volatile("{ .reg .pred add; setp.ne.b32 add, %2, 0; wgmma.mma_async.sync.aligned.m64n" #n         \
-                 "k16.f32.f16.f16 {" SLOTS_##n "}, %0, %1, add, 1, 1, 0, 0; }"                            \
-                 : "+l"(a), "+l"(b), "+r"(accumulate), SUMS_##n(sums));                                   \
-  }
-  WIDTH(16) WIDTH(32) WIDTH(48) WIDTH(64) WIDTH(80) WIDTH(96) WIDTH(112) WIDTH(128)
-  WIDTH(144) WIDTH(160) WIDTH(176) WIDTH(192) WIDTH(208) WIDTH(224) WIDTH(240) WIDTH(256)
-#undef WIDTH
+  u32 unused[3] = {};
+#define FROM_MEMORY(n) PRODUCT(n, "%0, %4, add, 1, 1, 0, 0", "+l"(a), "=r"(unused[0]), "=r"(unused[1]), "=r"(unused[2]))
+  EACH_WIDTH(FROM_MEMORY)
+}
+
+/// The same, with `a` in registers and a transposed b[16 x columns].
+template <int count>
+INLINE void start_product(f32 (&sums)[count], Pack<u32, 4>& a, u64 b, int accumulate) {
+#define FROM_REGISTERS(n) PRODUCT(n, "{%0, %1, %2, %3}, %4, add, 1, 1, 1", "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]))
+  EACH_WIDTH(FROM_REGISTERS)
 }
 // clang-format on

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "cuda/lowering/rules.hpp"
+#include "cuda/tactics/conv_channelwise.hpp"
 #include "cuda/tactics/product.hpp"
 #include "graph/ops/ordering.hpp"
+#include "passes/chaining.hpp"
 #include "passes/fusion.hpp"
 
 namespace ingot::cuda {
@@ -47,7 +49,9 @@ Access access(const Node& anchor, size_t operand) {
 GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bindings& hint) {
   std::vector<Rule> rules = matrix_rules(architecture);
   std::ranges::move(row_rules(architecture, hint), std::back_inserter(rules));
-  return fuse(*rewrite(portable, rules), {accepts, access, takes_epilogue});
+  GraphPtr fused = fuse(*rewrite(portable, rules), {accepts, access, takes_epilogue});
+  if (!architecture.has_mma()) return fused;
+  return chain(*chain(*fused, chains_conv_to_channelwise), chains_light_ops_to_conv);
 }
 
 }  // namespace ingot::cuda

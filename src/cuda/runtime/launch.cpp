@@ -15,7 +15,8 @@ std::vector<T> converted(const Ints& values) {
 
 }  // namespace
 
-BoundLaunch::BoundLaunch(const Driver& driver, const Launch& launch, Resource function, const Bindings& bindings)
+BoundLaunch::BoundLaunch(const Driver& driver, const Launch& launch, Resource function, const Bindings& bindings,
+                         size_t position)
     : driver_(&driver), launch_(&launch), function_(std::move(function)) {
   for (size_t axis = 0; axis < grid_.size(); ++axis) {
     const int64_t blocks = launch.grid[axis].evaluate(bindings);
@@ -25,6 +26,8 @@ BoundLaunch::BoundLaunch(const Driver& driver, const Launch& launch, Resource fu
     }
     grid_[axis] = blocks;
   }
+  // Before its own arguments, every kernel takes `goes_backward`.
+  slots_.push_back({.word = position % 2});
   for (const Argument& argument : launch.arguments) {
     Slot& slot = slots_.emplace_back();
     const auto* address = std::get_if<Address>(&argument);

@@ -10,8 +10,8 @@ namespace ingot::cuda {
 /// A Launch with its sizes known and its arguments laid out for the driver.
 class BoundLaunch {
  public:
-  /// `launch` must outlive this. `function` is its loaded kernel.
-  BoundLaunch(const Driver& driver, const Launch& launch, Resource function, const Bindings& bindings);
+  /// `launch` must outlive this. `function` is its loaded kernel, and `position` its place in the run.
+  BoundLaunch(const Driver& driver, const Launch& launch, Resource function, const Bindings& bindings, size_t position);
 
   /// Points the arguments at these operands, and returns whether any has moved.
   bool bind(std::span<void* const> operands);

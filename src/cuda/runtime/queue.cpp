@@ -36,7 +36,7 @@ class Stretch {
       : site_(site), bindings_(bindings) {
     for (size_t call = 0; call < calls.size(); ++call) {
       for (const Launch& launch : static_cast<const LoadedRoutine&>(*calls[call].task).variant_for(bindings).launches) {
-        BoundLaunch bound(gpu.driver(), launch, gpu.load(*launch.kernel), bindings);
+        BoundLaunch bound(gpu.driver(), launch, gpu.load(*launch.kernel), bindings, launches_.size());
         if (bound.is_empty()) continue;
         launches_.push_back(std::move(bound));
         call_of_.push_back(call);

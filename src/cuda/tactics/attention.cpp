@@ -28,25 +28,10 @@ struct AttentionConfig {
   }
 };
 
-Dim block_count(const Job& job, const AttentionConfig& config) {
-  const Shape& q = job.anchor->inputs[0].shape();
-  return q[0] * q[2] * ceil_div(q[1], config.tile_queries());
-}
-
 Program write_attention(const Job& job, const AttentionConfig& config, Indices indices) {
-  const auto& op = *job.anchor_as<ops::Attention>();
-  const Values& operands = job.anchor->inputs;
   KernelSource source(job, "attention", indices);
-  source.real("scale", op.scale);
-  source.flag("causal", op.causal);
+  write_running_softmax(source, config.tile_keys);
   source.constant("slabs", config.slabs);
-  source.constant("tile_keys", config.tile_keys);
-  source.constant("key_size", operands[0].size(3).constant());
-  source.constant("value_size", operands[2].size(3).constant());
-  source.size("queries", operands[0].size(1));
-  source.size("heads", operands[0].size(2));
-  source.size("keys", operands[1].size(1));
-  source.size("key_heads", operands[1].size(2));
   int read_width = 8;
   for (const auto& [position, name] : {std::pair(0, "q"), {1, "k"}, {2, "v"}}) {
     const View view = job.view(position);
@@ -56,18 +41,7 @@ Program write_attention(const Job& job, const AttentionConfig& config, Indices i
   }
   source.constant("read_width", read_width);
   write_output(source);
-
-  const bool masked = operands.size() > 3;
-  const int mask_width = masked ? common_width({operands[3].size(3)}, 2) : 1;
-  source.flag("masked", masked);
-  source.constant("mask_width", mask_width);
-  if (masked) {
-    write_accessor(source, "mask", operands[3], mask_width);
-    ElementWriter prefetch(source, 1);
-    prefetch.finish_prefetching("prefetch_mask", operands[3], coordinate_parameters(prefetch, operands[3].shape()),
-                                false);
-  }
-  return source.finish(block_count(job, config),
+  return source.finish(attention_blocks(job, config.tile_queries()),
                        {32 * config.warps, config.shared_bytes(), config.resident(job.architecture)});
 }
 
@@ -79,12 +53,42 @@ double estimate(const Job& job, const AttentionConfig& config) {
       static_cast<double>(keys) * (config.slabs * (sizes / 16 + 2.5) + sizes / 32) + steps * config.slabs * 80;
   const double loads = static_cast<double>(keys) * sizes * 2 / 40;
   const double busy = std::max(warp_cycles * config.warps / 4, loads) + 1500.0 / config.resident(job.architecture);
-  return wave_microseconds(job, job.likely(block_count(job, config)), busy / cycles_per_microsecond,
+  return wave_microseconds(job, job.likely(attention_blocks(job, config.tile_queries())), busy / cycles_per_microsecond,
                            2 + (warp_cycles + 100 * steps) / cycles_per_microsecond) +
          0.3 * memory_microseconds(job);
 }
 
 }  // namespace
+
+Dim attention_blocks(const Job& job, int tile_queries) {
+  const Shape& q = job.anchor->inputs[0].shape();
+  return q[0] * q[2] * ceil_div(q[1], tile_queries);
+}
+
+void write_running_softmax(KernelSource& source, int tile_keys) {
+  const auto& op = *source.job().anchor_as<ops::Attention>();
+  const Values& operands = source.job().anchor->inputs;
+  source.constant("tile_keys", tile_keys);
+  source.real("scale", op.scale);
+  source.flag("causal", op.causal);
+  source.constant("key_size", operands[0].size(3).constant());
+  source.constant("value_size", operands[2].size(3).constant());
+  source.size("queries", operands[0].size(1));
+  source.size("heads", operands[0].size(2));
+  source.size("keys", operands[1].size(1));
+  source.size("key_heads", operands[1].size(2));
+
+  const bool masked = operands.size() > 3;
+  const int mask_width = masked ? common_width({operands[3].size(3)}, 2) : 1;
+  source.flag("masked", masked);
+  source.constant("mask_width", mask_width);
+  if (masked) {
+    write_accessor(source, "mask", operands[3], mask_width);
+    ElementWriter prefetch(source, 1);
+    prefetch.finish_prefetching("prefetch_mask", operands[3], coordinate_parameters(prefetch, operands[3].shape()),
+                                false);
+  }
+}
 
 bool has_attention_kernel(const Node& attention, const Architecture& architecture) {
   const auto fits = [](const Dim& size) {

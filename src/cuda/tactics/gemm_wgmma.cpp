@@ -173,18 +173,19 @@ double estimate(const Workload& work, const WgmmaConfig& config) {
   // Narrow products wait for shared memory, not for the tensor cores.
   const double arithmetic =
       config.rows() * config.depth / 1024.0 * std::max(config.columns / 2.0, 20 + config.columns / 3.2);
-  const double loads =
-      2.0 * config.depth * (config.rows() + 1.0 * config.columns / config.pair) / std::min(60.0, 5000 / active);
-  const double main_loop =
-      steps * (std::max({arithmetic, loads, 900 / (config.stages * resident)}) + 0.1 * std::min(arithmetic, loads));
-  const double epilogue =
-      400 + config.sums_per_thread() * work.epilogue * (config.groups + 0.7) * (config.passing.output ? 1 : 1.3);
+  const double loads = 2.0 * config.depth * (config.rows() + config.columns * (config.pair > 1 ? 0.85 : 1)) /
+                       std::min(60.0, 7200 / active);
+  const double main_loop = steps * (std::max({arithmetic, loads, 900 / ((config.stages - 0.7) * resident)}) +
+                                    0.15 * std::min(arithmetic, loads));
+  const double epilogue = 400 + config.sums_per_thread() * work.epilogue * (config.groups + 0.7) *
+                                    (config.passing.output || config.split > 3 ? 1 : 3);
   const double overlap = std::min(config.teams * resident, rounds);
   const double round = std::max(main_loop, (main_loop + epilogue + (config.passing.input ? 500 : 0)) / overlap);
-  const double exchange = config.split > 1 ? 350 + config.rows() * config.columns * (config.split - 1) / 10.0 : 0;
+  const double exchange =
+      config.split > 1 ? 350 + config.rows() * config.columns * (config.split - 1) / 10.0 : 600 * (config.pair - 1);
   // The next kernel can start early only where there is room for it.
   const double crowding =
-      config.shared_bytes() * resident > 114 * 1024 && active > work.multiprocessors / 2.0 ? 900 : 0;
+      config.shared_bytes() * resident > 114 * 1024 && active > work.multiprocessors / 2.0 ? 150 : 0;
   const double busy = rounds * round + (overlap > 1 ? epilogue : 0) + exchange + crowding;
   return (2600 + std::max(busy, work.memory_cycles) + 0.25 * std::min(busy, work.memory_cycles)) /
          cycles_per_microsecond;
@@ -264,6 +265,7 @@ void propose_gemm_wgmma(const Job& job, Candidates& candidates) {
     guards.push_back(at_most(config.split, problem->steps(config.depth)));
     candidates.push_back({to_string(config), estimate(work, config), std::move(guards),
                           [&job, problem, config](Indices) { return write_wgmma(job, *problem, config); }});
+    candidates.back().field = 14;
   };
   for (WgmmaConfig config : tile_choices(work, passing_for(job, problem->product))) {
     for (const auto& [pair, split] : {std::pair(1, 1), {2, 1}, {1, 2}, {1, 3}, {1, 4}, {1, 6}, {1, 8}}) {

@@ -3,15 +3,20 @@
 #include <algorithm>
 
 #include "graph/integer.hpp"
+#include "passes/fusion.hpp"
 
 namespace ingot::cuda {
 
 Candidates propose(const Job& job) {
   Candidates candidates;
-  for (const auto tactic :
-       {propose_pointwise, propose_transpose, propose_rows, propose_channelwise, propose_gemm_fma, propose_gemm_mma,
-        propose_gemm_wgmma, propose_attention, propose_recurrent, propose_ordering}) {
-    tactic(job, candidates);
+  if (anchors_of(job.body).size() > 1) {
+    propose_conv_channelwise(job, candidates);
+  } else {
+    for (const auto tactic :
+         {propose_pointwise, propose_transpose, propose_rows, propose_channelwise, propose_gemm_fma, propose_gemm_mma,
+          propose_gemm_wgmma, propose_attention, propose_attention_wgmma, propose_recurrent, propose_ordering}) {
+      tactic(job, candidates);
+    }
   }
   std::erase_if(candidates, [&](const Candidate& candidate) {
     return !std::all_of(candidate.guards.begin(), candidate.guards.end(),

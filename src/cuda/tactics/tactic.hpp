@@ -21,6 +21,8 @@ struct Candidate {
   /// Whether `write` takes wide indices, and there are no guards: then it serves any size.
   bool universal = false;
   Shape scratch;
+  /// How many candidates are worth timing if this one is estimated to be the best.
+  size_t field = 5;
 };
 
 using Candidates = std::vector<Candidate>;
@@ -34,8 +36,12 @@ void propose_gemm_fma(const Job& job, Candidates& candidates);
 void propose_gemm_mma(const Job& job, Candidates& candidates);
 void propose_gemm_wgmma(const Job& job, Candidates& candidates);
 void propose_attention(const Job& job, Candidates& candidates);
+void propose_attention_wgmma(const Job& job, Candidates& candidates);
 void propose_ordering(const Job& job, Candidates& candidates);
 void propose_recurrent(const Job& job, Candidates& candidates);
+
+/// For the only kind of job that has two anchors.
+void propose_conv_channelwise(const Job& job, Candidates& candidates);
 
 /// Those of every tactic whose guards hold at the likely size, the most promising first.
 Candidates propose(const Job& job);

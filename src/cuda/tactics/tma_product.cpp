@@ -25,19 +25,6 @@ std::vector<T> reversed(const std::vector<T>& items) {
   return {items.rbegin(), items.rend()};
 }
 
-TensorMapRecipe image_recipe(const Job& job, const View& image, std::vector<Condition>& guards) {
-  TensorMapRecipe recipe = {.address = {job.operand_of(image.base), image.offset * element_bytes},
-                            .sizes = reversed(image.shape)};
-  const Shape strides = reversed(image.strides);
-  for (size_t axis = 1; axis < strides.size(); ++axis) {
-    const Dim dense = product(std::span(recipe.sizes).first(axis));
-    recipe.strides.push_back((recipe.sizes[axis] == 1 ? dense : strides[axis]) * element_bytes);
-    guards.push_back(at_most(1, recipe.strides.back()));
-  }
-  guards.push_back(at_most(1, product(image.shape)));
-  return recipe;
-}
-
 /// With few channels, a row of taps that never meets padding is read as one tap of overlapping pixels.
 void merge_row_of_taps(TmaProduct& made) {
   Window& window = made.window;
@@ -58,7 +45,7 @@ bool describe_images(const Job& job, const ops::Conv& conv, TmaProduct& made) {
   if (conv.transposed || axes < 1 || axes > 3) return false;
   made.window = {reversed(given.taps), reversed(given.strides), reversed(given.dilations), reversed(given.pads),
                  reversed(given.output)};
-  for (const View& part : made.product.a) made.a.push_back(image_recipe(job, part, made.guards));
+  for (const View& part : made.product.a) made.a.push_back(view_recipe(job.operand_of(part.base), part, made.guards));
   merge_row_of_taps(made);
 
   // The instruction has 16 bits for all the corners, and as many for the taps.
@@ -125,6 +112,18 @@ Dim TmaProduct::steps(int tile_depth) const {
 
 TensorMapRecipe matrix_recipe(int operand, const Dim& rows, const Dim& columns) {
   return {.address = {operand}, .sizes = {columns, rows}, .strides = {columns * element_bytes}, .steps = {1, 1}};
+}
+
+TensorMapRecipe view_recipe(int operand, const View& view, std::vector<Condition>& guards) {
+  TensorMapRecipe recipe = {.address = {operand, view.offset * element_bytes}, .sizes = reversed(view.shape)};
+  const Shape strides = reversed(view.strides);
+  for (size_t axis = 1; axis < strides.size(); ++axis) {
+    const Dim dense = product(std::span(recipe.sizes).first(axis));
+    recipe.strides.push_back((recipe.sizes[axis] == 1 ? dense : strides[axis]) * element_bytes);
+    guards.push_back(at_most(1, recipe.strides.back()));
+  }
+  guards.push_back(at_most(1, product(view.shape)));
+  return recipe;
 }
 
 TensorMapRecipe with_box(TensorMapRecipe recipe, int rows, int columns) {

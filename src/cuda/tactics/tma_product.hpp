@@ -28,6 +28,9 @@ struct TmaProduct {
 /// A dense f16 matrix.
 TensorMapRecipe matrix_recipe(int operand, const Dim& rows, const Dim& columns);
 
+/// An f16 view whose rows are aligned. The copy engine takes it only if the guards that this adds hold.
+TensorMapRecipe view_recipe(int operand, const View& view, std::vector<Condition>& guards);
+
 /// The recipe with tiles of this many rows, each swizzled whole.
 TensorMapRecipe with_box(TensorMapRecipe recipe, int rows, int columns);
 

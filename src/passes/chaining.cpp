@@ -1,0 +1,83 @@
+#include "passes/chaining.hpp"
+
+#include <map>
+#include <tuple>
+
+#include "base/text.hpp"
+#include "graph/ops/control.hpp"
+#include "passes/copier.hpp"
+
+namespace ingot {
+namespace {
+
+/// Its inputs are those of `second`, with those of `first` in place of the one at `position`.
+GraphPtr joined_body(const Graph& first, const Graph& second, size_t position) {
+  const auto body = std::make_shared<Graph>();
+  const auto add_input = [&](Value like) { return body->add_input(text("in{}", body->inputs().size()), like.type()); };
+  Values arguments;
+  for (const Value input : second.inputs()) {
+    if (arguments.size() != position) {
+      arguments.push_back(add_input(input));
+      continue;
+    }
+    Values first_arguments;
+    for (const Value first_input : first.inputs()) first_arguments.push_back(add_input(first_input));
+    arguments.push_back(inline_graph(*body, first, first_arguments)[0]);
+  }
+  for (const Value result : inline_graph(*body, second, arguments))
+    body->add_output(text("out{}", body->outputs().size()), result);
+  return body;
+}
+
+class Chainer {
+ public:
+  explicit Chainer(const ChainRule& can_chain) : can_chain_(can_chain) {}
+
+  GraphPtr run(const Graph& graph) {
+    const Survey survey(graph);
+    Copier copier(graph);
+    for (const Node* node : survey.nodes()) {
+      if (try_to_chain(*node, survey, copier)) continue;
+      copier.copy(*node, with_nested_graphs(node->op, [&](const Graph& nested) { return run(nested); }),
+                  copier[node->inputs]);
+    }
+    return copier.finish();
+  }
+
+ private:
+  bool try_to_chain(const Node& node, const Survey& survey, Copier& copier) {
+    const auto* second = node.op.as<ops::Fused>();
+    for (size_t position = 0; second != nullptr && position < node.inputs.size(); ++position) {
+      const Node& source = *node.inputs[position].node;
+      const Node& copied = *copier[node.inputs[position]].node;
+      const auto* first = copied.op.as<ops::Fused>();
+      if (first == nullptr || source.types.size() != 1 || survey.readers(source).size() != 1 ||
+          survey.is_output(source) || survey.is_fixed(source) ||
+          !can_chain_(*first->body, *second->body, second->body->inputs()[position])) {
+        continue;
+      }
+      GraphPtr& body = bodies_[{first->body, second->body, position}];
+      if (!body) body = joined_body(*first->body, *second->body, position);
+
+      Values inputs = copier[node.inputs];
+      inputs.insert(inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(position)), copied.inputs.begin(),
+                    copied.inputs.end());
+      Origins origins = copied.origins;
+      append_origins(origins, node.origins);
+      copier.target().set_origins(std::move(origins));
+      copier.set(node, copier.target().add(ops::Fused{body}, std::move(inputs)).results());
+      return true;
+    }
+    return false;
+  }
+
+  const ChainRule& can_chain_;
+  /// Equal bodies must be one object for their kernels to be shared.
+  std::map<std::tuple<GraphPtr, GraphPtr, size_t>, GraphPtr> bodies_;
+};
+
+}  // namespace
+
+GraphPtr chain(const Graph& fused, const ChainRule& can_chain) { return Chainer(can_chain).run(fused); }
+
+}  // namespace ingot
