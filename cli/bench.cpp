@@ -29,8 +29,11 @@ Benchmark measure(const Arguments& arguments) {
   std::ranges::sort(times);
 
   const bool profiled = arguments.profile || !arguments.report.empty();
-  Benchmark benchmark = read_context_description(
-      profiled ? context.profile(inputs, runs_within(500, times.front(), 3, 21)) : context.describe());
+  Benchmark benchmark = read_context_description(context.describe());
+  // A GPU is profiled by running ever longer beginnings of the plan.
+  const double runs_each = benchmark.plan.target == "cuda" ? static_cast<double>(benchmark.plan.kernels.size()) : 1;
+  if (profiled)
+    benchmark = read_context_description(context.profile(inputs, runs_within(500, runs_each * times.front(), 3, 21)));
   benchmark.model = arguments.model;
   benchmark.precision = read_model_description(engine.describe()).precision;
   benchmark.profiled = profiled;

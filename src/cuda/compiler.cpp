@@ -10,7 +10,7 @@
 #include "cuda/tactics/tactic.hpp"
 #include "cuda/tuner.hpp"
 #include "graph/ops/control.hpp"
-#include "graph/ops/matrix.hpp"
+#include "plan/cost.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -24,6 +24,13 @@ struct Draft {
 
 bool all_hold(const std::vector<Condition>& guards, const Bindings& sizes) {
   return std::all_of(guards.begin(), guards.end(), [&](const Condition& guard) { return guard.holds(sizes); });
+}
+
+/// Work on weights runs once, and on little data every kernel takes as long as its launch.
+bool is_worth_tuning(const Job& job) {
+  constexpr int64_t least_bytes = int64_t{64} << 10;
+  return !job.is_fixed(job.output()) && job.likely(job.output().type().count()) > 0 &&
+         traffic_of(job.task, job.hint) >= least_bytes;
 }
 
 /// The search for one task's routine.
@@ -56,7 +63,6 @@ struct Search {
   /// The next that are worth timing: the estimates are good to about a half.
   void shortlist(size_t most) {
     const Indices indices = all_hold(narrow_guards, job.hint) ? Indices::narrow : Indices::wide;
-    if (job.likely(job.output().type().count()) == 0) most = 1;
     const double limit = 1.6 * candidates[considered].microseconds;
     while (considered < candidates.size() && drafts.size() < most && candidates[considered].microseconds <= limit) {
       drafts.push_back(draft(candidates[considered++], indices));
@@ -127,7 +133,7 @@ class GpuCompiler final : public Compiler {
   void compile_contenders(std::vector<Search*> searches, const Log& log) {
     while (!searches.empty()) {
       for (Search* search : searches) {
-        search->shortlist(tuner_ ? search->candidates.front().field : 1);
+        search->shortlist(tuner_ && is_worth_tuning(search->job) ? search->candidates.front().field : 1);
         if (search->drafts.size() > 1) recall_winner(*search);
         for (const Draft& draft : search->drafts) batch_.add(draft.program);
       }

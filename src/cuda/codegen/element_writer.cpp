@@ -187,20 +187,31 @@ std::optional<std::string> ElementWriter::try_pad(Value value, const Affine& pla
   const Value data = value.input(0);
   auto coordinates = split(place, value.shape());
   if (!coordinates) return std::nullopt;
-  std::vector<std::string> tests = {"true"};
+  std::vector<int> padded;
   for (int axis = 0; axis < value.rank(); ++axis) {
-    Affine& coordinate = (*coordinates)[axis];
     if (pad.before[axis] == 0 && pad.after[axis] == 0) continue;
+    const Affine& coordinate = (*coordinates)[axis];
     if (!stays_together(coordinate, pad.before[axis]) || !stays_together(coordinate, data.size(axis)))
       return std::nullopt;
-    coordinate = coordinate + -pad.before[axis];
-    tests.push_back(text("0 <= {0} && {0} < {1}", print(coordinate), source().expression(data.size(axis))));
+    padded.push_back(axis);
   }
 
+  // A place outside reads the first element and drops it. Behind a branch, each load would wait for the one before.
   std::string name = make(value.dtype(), place.has_lanes(), compute(value.input(1), {}) + "[0]");
-  open_block(text("if ({})", join(tests, " && ")));
-  for (int axis = 0; axis < value.rank(); ++axis) (*coordinates)[axis] = bounded((*coordinates)[axis], data.size(axis));
-  assign(name, text("at({}, lane)", compute(data, join_coordinates(*coordinates, data.shape()))));
+  std::string has_elements = "true";
+  for (const int axis : padded) has_elements += text(" && {} > 0", source().expression(data.size(axis)));
+  open_block(text("if ({})", has_elements));
+  std::string inside = "true";
+  for (const int axis : padded) {
+    Affine& coordinate = (*coordinates)[axis];
+    const std::string moved = print(coordinate + -pad.before[axis]);
+    const std::string test = text("is_below<Index>({}, {})", moved, source().expression(data.size(axis)));
+    inside += " && " + test;
+    coordinate = define(text("{} ? {} : 0", test, moved), data.size(axis), coordinate.has_lanes() ? width() : 1) +
+                 Affine{0, {}, coordinate.step};
+  }
+  const std::string element = compute(data, join_coordinates(*coordinates, data.shape()));
+  assign(name, text("{} ? at({}, lane) : {}[lane]", inside, element, name));
   close_block();
   return name;
 }

@@ -62,7 +62,7 @@ Affine FunctionWriter::define(const std::string& expression, const Dim& limit, i
         std::find_if(locals_.begin(), locals_.end(), [&](const Local& local) { return local.name == *name; });
     return {0, {{static_cast<int>(found - locals_.begin()), 1}}, 0};
   }
-  const std::string name = fresh_name("i");
+  const std::string name = fresh_name("index");
   Affine local = add_local(name, limit, multiple);
   if (local.terms.empty()) return local;
   line(text("const Index {} = {};", name, expression));

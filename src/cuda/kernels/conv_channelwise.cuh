@@ -26,21 +26,29 @@ struct Block {
   /// Where its part of the middle starts.
   Index top, left;
 
+  /// A thread takes 16 channels at a time, so with no more than that the compiler knows which channel each is.
   INLINE void load_source() const {
-    constexpr int per_pixel = 2 * depth_steps, slots = source_y * source_x * per_pixel, at_once = 4;
+    constexpr int slots = source_y * source_x * depth_steps, at_once = lesser(ceil_div(slots, threads), 3);
 #pragma unroll 1
     for (int first = threadIdx.x; first < slots; first += at_once * threads) {
-      Pack<f32, 8> packs[at_once] = {};
+      Pack<f32, 8> packs[at_once][2];
+      bool inside[at_once];
       EACH(i, at_once) {
-        const u32 slot = first + i * threads, pixel = slot / per_pixel, channel = slot % per_pixel * 8;
+        const u32 slot = lesser(first + i * threads, slots - 1), pixel = slot / depth_steps;
         const Index y = top * filter_stride_y - p.filter_pad_y() + int(pixel / source_x);
         const Index x = left * filter_stride_x - p.filter_pad_x() + int(pixel % source_x);
-        const bool inside = y >= 0 && y < p.filter_input_y() && x >= 0 && x < p.filter_input_x();
-        if (slot < slots && channel < depth && inside) packs[i] = p.source(image, y, x, channel);
+        inside[i] = is_below(y, p.filter_input_y()) && is_below(x, p.filter_input_x());
+        if (p.filter_input_y() == 0 || p.filter_input_x() == 0) continue;
+        EACH(half, 2)
+        packs[i][half] = p.source(image, inside[i] ? y : 0, inside[i] ? x : 0,
+                                  lesser<int>(slot % depth_steps * 16 + 8 * half, depth - 8));
       }
-      EACH(i, at_once) {
-        const u32 slot = first + i * threads;
-        if (slot < slots) store(&shared.source[slot / per_pixel][slot % per_pixel * 8], packs[i]);
+      EACH(i, at_once) EACH(half, 2) {
+        const u32 slot = first + i * threads, channel = slot % depth_steps * 16 + 8 * half;
+        if (slot >= slots) continue;
+        f16* to = &shared.source[slot / depth_steps][channel];
+        store(to, packs[i][half]);
+        if (!inside[i] || channel >= depth) *reinterpret_cast<uint4*>(to) = {};
       }
     }
   }
@@ -90,7 +98,7 @@ struct Block {
       const u32 pixel = first_pixel + 16 * slab + 8 * half + lane / 4;
       if (pixel >= middle_y * middle_x) continue;
       const Index y = top + int(pixel / middle_x), x = left + int(pixel % middle_x);
-      const bool inside = y >= 0 && y < p.input_y() && x >= 0 && x < p.input_x();
+      const bool inside = is_below(y, p.input_y()) && is_below(x, p.input_x());
       const Index place = inside ? (image * p.input_y() + y) * p.input_x() + x : 0;
       EACH(j, chunk / 8) {
         const auto pair = p.activate(place, channel_of(j), {sums[slab][j][2 * half], sums[slab][j][2 * half + 1]});

@@ -271,6 +271,12 @@ INLINE T leftover(T a, T b) {
   return a - quotient(a, b) * b;
 }
 
+/// Whether `a` lies in [0, limit).
+template <typename T>
+INLINE bool is_below(T a, T limit) {
+  return sizeof(T) == 4 ? u32(a) < u32(limit) : u64(a) < u64(limit);
+}
+
 /// Lane `lane` of a pack, or the value that all lanes share.
 template <typename T, int N>
 INLINE T at(const Pack<T, N>& pack, int lane) {

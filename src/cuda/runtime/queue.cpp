@@ -70,7 +70,7 @@ class Stretch {
     double before = 0;
     for (size_t end = 1; end <= launches_.size(); ++end) {
       const LaunchGraph graph(gpu, std::span(launches_).first(end));
-      const std::vector<double> runs = gpu.time(4, stream, [&](int) { graph.enqueue(stream); });
+      const std::vector<double> runs = gpu.time(2, stream, [&](int) { graph.enqueue(stream); });
       const double after = std::max(before, *std::min_element(runs.begin(), runs.end()));
       times[call_of_[end - 1]] += after - before;
       before = after;

@@ -99,11 +99,11 @@ double estimate(const Job& job, const ChainConfig& config) {
                             25 * std::ceil(2 * steps * config.chunk / threads) +
                             config.patch.instructions(chain.channelwise);
   const double instructions =
-      80 + loads * (view_of(chain.conv.inputs[0]) ? 45 : 110) + real(config.chunks_each) * each_chunk;
-  const double stalls = 900 * std::ceil(loads / 4) + 500 * real(config.chunks_each) + 1.5 * instructions;
+      80 + loads * (view_of(chain.conv.inputs[0]) ? 35 : 60) + real(config.chunks_each) * each_chunk;
+  const double stalls = 900 * std::ceil(loads / 6) + 500 * real(config.chunks_each) + 2 * instructions;
 
   const int64_t blocks_each = divide_up(job.likely(config.blocks()), job.architecture.multiprocessors);
-  const double busy = real(blocks_each) * instructions * config.warps() / 4;
+  const double busy = 0.7 * real(blocks_each) * instructions * config.warps() / 4;
   const double waiting = real(divide_up(blocks_each, config.resident(job.architecture))) * stalls;
   return 1 + std::hypot(busy, waiting) / cycles_per_microsecond + 0.3 * memory_microseconds(job);
 }
@@ -193,7 +193,7 @@ void propose_conv_channelwise(const Job& job, Candidates& candidates) {
                               {},
                               [&job, chain, config](Indices indices) { return write_chain(job, config, indices); },
                               true});
-        candidates.back().field = 10;
+        candidates.back().field = 8;
       }
     }
   }

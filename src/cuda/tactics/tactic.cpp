@@ -4,6 +4,7 @@
 
 #include "graph/integer.hpp"
 #include "passes/fusion.hpp"
+#include "plan/cost.hpp"
 
 namespace ingot::cuda {
 
@@ -50,10 +51,7 @@ std::vector<Condition> narrow_index_guards(const Job& job) {
 
 double memory_microseconds(const Job& job) {
   constexpr double bytes_per_microsecond_per_multiprocessor = 21e3;
-  double bytes = 0;
-  for (const Types* types : {&job.task.inputs, &job.task.results}) {
-    for (const Type& type : *types) bytes += static_cast<double>(job.likely(type.bytes()));
-  }
+  const auto bytes = static_cast<double>(traffic_of(job.task, job.hint));
   return bytes / (bytes_per_microsecond_per_multiprocessor * job.architecture.multiprocessors);
 }
 
