@@ -26,6 +26,10 @@ if(PROJECT_IS_TOP_LEVEL)
   include(cmake/install.cmake)
 endif()
 
+if(SKBUILD OR INGOT_TESTS)
+  add_subdirectory(python)
+endif()
+
 if(INGOT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -98,7 +98,7 @@ def main() -> int:
     c_files = [file for file in files if file.suffix in C_SUFFIXES]
     results = {
         "clang-format": check(["clang-format-19", "--dry-run", "--Werror"], c_files),
-        "ruff and mypy": check_python([file for file in files if file.suffix == ".py"]),
+        "ruff and mypy": check_python([file for file in files if file.suffix in (".py", ".pyi")]),
         "clang-tidy": check_tidy(c_files, options.build, options.jobs),
     }
     failed = [tool for tool, clean in results.items() if not clean]

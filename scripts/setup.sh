@@ -34,6 +34,8 @@ find_missing_packages() {
   if [[ $job != build ]]; then
     need_header gtest/gtest.h libgtest-dev
     need_header gmock/gmock.h libgmock-dev
+    [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2> /dev/null)/Python.h ]] ||
+      missing+=(python3-dev)
   fi
   if [[ $job == lint ]]; then
     need_program git git

@@ -1,0 +1,25 @@
+# The Python package. pip builds it into a wheel; `make test` builds it for the Python in .venv.
+if(NOT SKBUILD)
+  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/.venv/bin/python)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                  OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+  if(NOT Python_FOUND OR NOT nanobind_ROOT)
+    return()
+  endif()
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+# nanobind's own sources are not written to be joined.
+set(CMAKE_UNITY_BUILD OFF)
+nanobind_add_module(ingot_python NB_SUPPRESS_WARNINGS core.cpp)
+target_link_libraries(ingot_python PRIVATE ingot::ingot ingot_warnings)
+set_target_properties(ingot_python PROPERTIES OUTPUT_NAME _core INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
+
+# The package's folder is laid out as a prefix, so the command finds the library as it does elsewhere.
+set(package COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS ingot_python LIBRARY DESTINATION ingot ${package})
+install(TARGETS ingot LIBRARY DESTINATION ingot/${CMAKE_INSTALL_LIBDIR} ${package} NAMELINK_SKIP)
+install(TARGETS ingot_cli RUNTIME DESTINATION ingot/bin ${package})
+install(DIRECTORY ingot DESTINATION . ${package} PATTERN __pycache__ EXCLUDE)

@@ -1,0 +1,81 @@
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from . import _core
+from ._arrays import ElementType, to_tensor, type_number
+
+
+class ModelProto(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+Path = str | os.PathLike[str]
+OnnxModel = Path | bytes | ModelProto
+
+
+class Value:
+    """What flows through a network, or an input or output of an engine."""
+
+    def __init__(self, handle: _core.Value) -> None:
+        self._handle = handle
+        self.name = handle.name
+        self.dtype = _core.type_name(handle.type)
+        #: A size that is known only when the engine runs is text, such as "batch".
+        self.shape = tuple(
+            text if size < 0 else size for size, text in zip(handle.shape, handle.shape_text, strict=True)
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.name or 'value'}: {self.dtype}[{', '.join(map(str, self.shape))}]"
+
+
+class Network:
+    """A model before it is built: empty, or an ONNX model to extend.
+
+    `fixed` gives the values of those inputs whose elements decide axes or a rank. Others in it are ignored.
+    """
+
+    def __init__(self, model: OnnxModel | None = None, fixed: Mapping[str, Any] | None = None) -> None:
+        self._handle = _core.Network()
+        for name, array in (fixed or {}).items():
+            self._handle.fix_input(name, to_tensor(array))
+        if isinstance(model, str | os.PathLike):
+            self._handle.parse_file(os.fspath(model))
+        elif model is not None:
+            message = model if isinstance(model, bytes) else model.SerializeToString()
+            self._handle.parse_memory(np.frombuffer(message, np.uint8))
+
+    def add_input(self, name: str, dtype: ElementType, shape: Sequence[int | str]) -> Value:
+        return Value(self._handle.add_input(name, type_number(dtype), shape))
+
+    def add(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> Value:
+        """Adds an ONNX operator. An input is a Value, an array for a constant, or None for one left out."""
+        return self.add_many(operator, *inputs, results=1, name=name, **attributes)[0]
+
+    def add_many(self, operator: str, *inputs: Any, results: int, name: str = "", **attributes: Any) -> list[Value]:
+        """The same for an operator with several results."""
+        settings = [
+            _core.Attribute(key, to_tensor(value) if isinstance(value, np.ndarray) else value)
+            for key, value in attributes.items()
+        ]
+        operands = [self._operand(item) for item in inputs]
+        return [Value(result) for result in self._handle.add(operator, name, operands, settings, results)]
+
+    def add_output(self, name: str, value: Value) -> None:
+        self._handle.add_output(name, value._handle)
+
+    def find(self, name: str) -> Value:
+        """An input, an output, or any value of a parsed model."""
+        return Value(self._handle.find(name))
+
+    def describe(self) -> dict[str, Any]:
+        return dict(json.loads(self._handle.describe()))
+
+    def _operand(self, item: Any) -> _core.Value:
+        if item is None:
+            return _core.Value()
+        return item._handle if isinstance(item, Value) else self._handle.add_constant(to_tensor(item), "")
