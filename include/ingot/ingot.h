@@ -204,6 +204,11 @@ typedef void (*ingot_log_callback)(void* user, ingot_severity severity, const ch
 /* Returns 0 to go on, and anything else to cancel. */
 typedef int (*ingot_progress_callback)(void* user, const char* stage, int64_t done, int64_t total);
 
+/* Returns memory of the device, aligned to 256 bytes, or NULL to refuse. */
+typedef void* (*ingot_allocate_callback)(void* user, size_t bytes);
+/* Called once no work can be using the memory. */
+typedef void (*ingot_release_callback)(void* user, void* memory, size_t bytes);
+
 INGOT_API ingot_status ingot_options_create(ingot_options** options);
 INGOT_API void ingot_options_destroy(ingot_options* options);
 
@@ -221,6 +226,13 @@ INGOT_API ingot_status ingot_options_add_target(ingot_options* options, const ch
  * any valid shape runs. */
 INGOT_API ingot_status ingot_options_set_shape(ingot_options* options, size_t plan, const char* input,
                                                const int64_t* shape, size_t rank);
+/* The most device memory that the engine, its contexts and its tuning may hold together; 0, the default, is no limit.
+ * What cannot be timed within it is chosen by estimate, and anything else past it fails with INGOT_ERROR_MEMORY. */
+INGOT_API ingot_status ingot_options_set_memory_limit(ingot_options* options, size_t bytes);
+/* All that memory comes from these, which need a device other than "auto". They are called from any thread that uses
+ * the engine or its contexts, until all of those are destroyed. Two NULLs go back to the device's own memory. */
+INGOT_API ingot_status ingot_options_set_allocator(ingot_options* options, ingot_allocate_callback allocate,
+                                                   ingot_release_callback release, void* user);
 /* Whether an engine file with no plan for this device and release is planned again (the default) or refused. */
 INGOT_API ingot_status ingot_options_set_replan(ingot_options* options, int allowed);
 INGOT_API ingot_status ingot_options_set_log_callback(ingot_options* options, ingot_log_callback callback, void* user);

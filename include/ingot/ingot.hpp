@@ -400,6 +400,11 @@ class Options {
   Options& shape(const std::string& input, const Shape& sizes, size_t plan = 0) {
     return set(ingot_options_set_shape, plan, input.c_str(), sizes.data(), sizes.size());
   }
+  Options& memory_limit(size_t bytes) { return set(ingot_options_set_memory_limit, bytes); }
+  /// `user` must outlive the engine and its contexts.
+  Options& allocator(ingot_allocate_callback allocate, ingot_release_callback release, void* user) {
+    return set(ingot_options_set_allocator, allocate, release, user);
+  }
   Options& replan(bool allowed) { return set(ingot_options_set_replan, allowed ? 1 : 0); }
 
   /// What either callback throws comes out of the call that was given these options.

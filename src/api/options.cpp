@@ -70,6 +70,24 @@ ingot_status ingot_options_set_shape(ingot_options* options, size_t plan, const 
   });
 }
 
+ingot_status ingot_options_set_memory_limit(ingot_options* options, size_t bytes) {
+  return guard([&] {
+    given(options, "options").build.device.memory.limit = static_cast<int64_t>(std::min<uint64_t>(bytes, INT64_MAX));
+  });
+}
+
+ingot_status ingot_options_set_allocator(ingot_options* options, ingot_allocate_callback allocate,
+                                         ingot_release_callback release, void* user) {
+  return guard([&] {
+    MemoryOptions& memory = given(options, "options").build.device.memory;
+    require((allocate == nullptr) == (release == nullptr), "an allocator needs both functions, or neither");
+    memory = {memory.limit};
+    if (allocate == nullptr) return;
+    memory.allocate = [=](int64_t bytes) { return allocate(user, bytes); };
+    memory.release = [=](void* block, int64_t bytes) { release(user, block, bytes); };
+  });
+}
+
 ingot_status ingot_options_set_replan(ingot_options* options, int allowed) {
   return guard([&] { given(options, "options").replan = allowed != 0; });
 }

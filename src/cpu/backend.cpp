@@ -72,7 +72,8 @@ class WeightMemory {
 
 class CpuDevice final : public HostDevice, public std::enable_shared_from_this<CpuDevice> {
  public:
-  CpuDevice(int threads, const Simd& simd) : pool_(threads), simd_(simd) {}
+  CpuDevice(int threads, const Simd& simd, const MemoryOptions& memory)
+      : HostDevice(memory), pool_(threads), simd_(simd) {}
 
   std::string description() const override {
     return text("CPU ({}, {} thread{})", simd_.name, pool_.size(), pool_.size() == 1 ? "" : "s");
@@ -80,10 +81,6 @@ class CpuDevice final : public HostDevice, public std::enable_shared_from_this<C
   std::string target() const override { return std::string(target_name); }
   std::unique_ptr<Compiler> make_compiler(const Log& /*log*/) override { return std::make_unique<CpuCompiler>(simd_); }
   std::unique_ptr<Queue> make_queue() override;
-
-  std::shared_ptr<void> allocate(int64_t bytes) override {
-    return bytes >= huge_page_bytes ? allocate_huge_pages(bytes) : HostDevice::allocate(bytes);
-  }
 
   std::unique_ptr<LoadedTask> load(const Task& task, std::span<const void* const> fixed_inputs) override {
     const auto* fused = task.op.as<ops::Fused>();
@@ -94,7 +91,7 @@ class CpuDevice final : public HostDevice, public std::enable_shared_from_this<C
 
     Program packing = empty_program();
     loaded->weights = pack_fixed_weights(packing, *fused->body, fixed_inputs, [&](const Ints& sizes) {
-      loaded->weight_memory = weight_memory_.allocate(product(sizes) * bytes_of(DType::f32));
+      loaded->weight_memory = allocate_weights(product(sizes) * bytes_of(DType::f32));
       return Array{Layout::dense(sizes), {.constant = loaded->weight_memory.get()}};
     });
     if (loaded->weights) run(packing, {}, allocate(packing.memory_bytes()).get());
@@ -108,6 +105,10 @@ class CpuDevice final : public HostDevice, public std::enable_shared_from_this<C
   }
 
  private:
+  std::shared_ptr<void> allocate_weights(int64_t bytes) {
+    return budget().allocate(bytes, [this](int64_t size) { return weight_memory_.allocate(size); });
+  }
+
   ThreadPool pool_;
   WeightMemory weight_memory_;
   const Simd& simd_;
@@ -127,6 +128,8 @@ class CpuQueue final : public HostQueue {
   void run_call(const Call& call, const Bindings& bindings) override {
     const Program& program = program_for(static_cast<const CpuTask&>(*call.task), bindings);
     if (program.memory_bytes() > memory_bytes_) {
+      memory_.reset();
+      memory_bytes_ = 0;
       memory_ = device_->allocate(program.memory_bytes());
       memory_bytes_ = program.memory_bytes();
     }
@@ -159,15 +162,15 @@ std::unique_ptr<Queue> CpuDevice::make_queue() { return std::make_unique<CpuQueu
 
 }  // namespace
 
-std::shared_ptr<Device> open_device(int threads, const Simd& simd) {
-  return std::make_shared<CpuDevice>(threads, simd);
+std::shared_ptr<Device> open_device(int threads, const Simd& simd, const MemoryOptions& memory) {
+  return std::make_shared<CpuDevice>(threads, simd, memory);
 }
 
-std::shared_ptr<Device> open_device(int threads) {
+std::shared_ptr<Device> open_device(int threads, const MemoryOptions& memory) {
   if (instruction_sets().empty()) {
     fail(Fault::device, "the CPU device needs x86-64 with SSE4.2, or 64-bit Arm; here, use the reference device");
   }
-  return open_device(threads, *instruction_sets().front());
+  return open_device(threads, *instruction_sets().front(), memory);
 }
 
 }  // namespace ingot::cpu

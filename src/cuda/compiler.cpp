@@ -114,7 +114,7 @@ class GpuCompiler final : public Compiler {
     std::erase_if(undecided, [](const Search* search) { return search->drafts.size() == 1; });
 
     for (size_t done = 0; done < undecided.size(); ++done) {
-      tune(*undecided[done], log);
+      tune_or_estimate(*undecided[done], log);
       log.progress("tuning", static_cast<int64_t>(done) + 1, std::ssize(undecided));
     }
     for (Search& search : searches) {
@@ -173,6 +173,18 @@ class GpuCompiler final : public Compiler {
     return text("{}", sizes);
   }
 
+  /// The timing needs memory of its own, which the engine may well do without.
+  void tune_or_estimate(Search& search, const Log& log) {
+    try {
+      tune(search, log);
+    } catch (const Error& error) {
+      if (error.fault() != Fault::memory) throw;
+      log.write(std::exchange(lacked_memory_, true) ? Severity::verbose : Severity::warning,
+                "some kernels are chosen by estimate, for want of memory to time them: {}", error.what());
+      search.keep_only(0);
+    }
+  }
+
   void tune(Search& search, const Log& log) {
     std::vector<Launch> launches;
     for (const Draft& draft : search.drafts) launches.push_back(batch_.launch(draft.program).value());
@@ -203,6 +215,7 @@ class GpuCompiler final : public Compiler {
   std::optional<Tuner> tuner_;
   Cache winners_{"tuning"};
   size_t skipped_ = 0;
+  bool lacked_memory_ = false;
 };
 
 }  // namespace

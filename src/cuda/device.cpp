@@ -83,8 +83,8 @@ std::shared_ptr<Device> make_device(std::shared_ptr<Gpu> gpu, const Architecture
   return std::make_shared<GpuDevice>(std::move(gpu), architecture);
 }
 
-std::shared_ptr<Device> open_device(int ordinal) {
-  const auto gpu = std::make_shared<Gpu>(ordinal);
+std::shared_ptr<Device> open_device(int ordinal, const MemoryOptions& memory) {
+  const auto gpu = std::make_shared<Gpu>(ordinal, memory);
   return make_device(gpu, gpu->architecture());
 }
 

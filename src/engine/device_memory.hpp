@@ -13,16 +13,20 @@ class DeviceMemory {
   void* address() const { return block_.get(); }
   bool holds(int64_t bytes) const { return block_ != nullptr && bytes <= capacity_; }
 
-  /// Growing loses the contents. A block that has grown once will likely grow again, so it gets room to spare.
+  /// Growing loses the contents. A block that has grown once will likely grow again, so it gets room to spare,
+  /// if there is any.
   void* reserve(Device& device, int64_t bytes) {
-    if (!holds(bytes)) {
-      const int64_t capacity = std::max({bytes, capacity_ + capacity_ / 4, arena_alignment});
-      block_.reset();
-      capacity_ = 0;
-      block_ = device.allocate(capacity);
-      capacity_ = capacity;
+    if (holds(bytes)) return address();
+    const int64_t needed = std::max(bytes, arena_alignment);
+    const int64_t ample = capacity_ + capacity_ / 4;
+    block_.reset();
+    capacity_ = 0;
+    try {
+      return take(device, std::max(needed, ample));
+    } catch (const Error& error) {
+      if (error.fault() != Fault::memory || ample <= needed) throw;
+      return take(device, needed);
     }
-    return address();
   }
 
   void* upload(Device& device, const Tensor& value, Stream stream) {
@@ -33,6 +37,12 @@ class DeviceMemory {
   }
 
  private:
+  void* take(Device& device, int64_t bytes) {
+    block_ = device.allocate(bytes);
+    capacity_ = bytes;
+    return address();
+  }
+
   std::shared_ptr<void> block_;
   int64_t capacity_ = 0;
 };

@@ -19,20 +19,21 @@ std::optional<int> gpu_ordinal(std::string_view name) {
   return error == std::errc() && stop == end && ordinal >= 0 ? std::optional(ordinal) : std::nullopt;
 }
 
-std::shared_ptr<Device> open_cpu_instead(const Error& reason, Severity severity, int threads, const Log& log) {
-  std::shared_ptr<Device> device = cpu::open_device(threads);
+std::shared_ptr<Device> open_cpu_instead(const Error& reason, Severity severity, const DeviceOptions& options,
+                                         const Log& log) {
+  std::shared_ptr<Device> device = cpu::open_device(options.threads, options.memory);
   log.write(severity, "using {}, as no GPU is usable: {}", device->description(), reason.what());
   return device;
 }
 
-std::shared_ptr<Device> open_best(int threads, const Log& log) {
+std::shared_ptr<Device> open_best(const DeviceOptions& options, const Log& log) {
   try {
-    std::shared_ptr<Device> device = cuda::open_device(0);
+    std::shared_ptr<Device> device = cuda::open_device(0, options.memory);
     log.write(Severity::info, "using {}", device->description());
     return device;
   } catch (const Error& error) {
     if (error.fault() != Fault::device) throw;
-    return open_cpu_instead(error, Severity::info, threads, log);
+    return open_cpu_instead(error, Severity::info, options, log);
   }
 }
 
@@ -40,11 +41,13 @@ std::shared_ptr<Device> open_best(int threads, const Log& log) {
 
 std::shared_ptr<Device> open_device(const DeviceOptions& options, const Log& log) {
   require(options.threads >= 0, "the number of threads must not be negative, but is {}", options.threads);
-  if (options.name == "auto") return open_best(options.threads, log);
-  if (options.name == "cpu") return cpu::open_device(options.threads);
-  if (options.name == "reference") return open_reference_device();
+  require(options.name != "auto" || !options.memory.allocate,
+          "an allocator gives one device's memory, so name the device: cuda, cuda:N, cpu or reference");
+  if (options.name == "auto") return open_best(options, log);
+  if (options.name == "cpu") return cpu::open_device(options.threads, options.memory);
+  if (options.name == "reference") return open_reference_device(options.memory);
   if (options.name == "none") return nullptr;
-  if (const auto ordinal = gpu_ordinal(options.name)) return cuda::open_device(*ordinal);
+  if (const auto ordinal = gpu_ordinal(options.name)) return cuda::open_device(*ordinal, options.memory);
   fail(Fault::invalid, "there is no device {}: choose auto, cuda, cuda:N, cpu or reference", quote(options.name));
 }
 
@@ -53,7 +56,7 @@ std::unique_ptr<Compiler> open_compiler(std::shared_ptr<Device>& device, const D
     return device->make_compiler(log);
   } catch (const Error& error) {
     if (error.fault() != Fault::device || options.name != "auto") throw;
-    device = open_cpu_instead(error, Severity::warning, options.threads, log);
+    device = open_cpu_instead(error, Severity::warning, options, log);
     return device->make_compiler(log);
   }
 }

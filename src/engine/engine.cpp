@@ -110,7 +110,7 @@ Engine Engine::build(const Graph& imported, std::shared_ptr<Device> device, cons
   blueprint.hints = hints_for(imported, options.shapes, log);
   std::vector<Target> targets;
   if (device) targets.push_back({nullptr, open_compiler(device, options.device, log)});
-  for (const std::string& name : options.targets) targets.push_back(open_target(name, options.device.threads, log));
+  for (const std::string& name : options.targets) targets.push_back(open_target(name, options.device, log));
 
   blueprint.portable = optimize(imported, options.precision, log);
   for (const Target& target : targets) put_plans(blueprint, plan_for(blueprint, *target.compiler, log));

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/memory_budget.hpp"
 #include "passes/optimize.hpp"
 
 namespace ingot {
@@ -16,6 +17,8 @@ struct DeviceOptions {
   std::string name = "auto";
   /// For the CPU; 0 means one for each usable core.
   int threads = 0;
+  /// Covers the engine, its contexts and its tuning together.
+  MemoryOptions memory;
 };
 
 struct BuildOptions {

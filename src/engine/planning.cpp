@@ -71,12 +71,12 @@ std::vector<Bindings> hints_for(const Graph& graph, const std::vector<NamedShape
   return hints;
 }
 
-Target open_target(const std::string& name, int threads, const Log& log) {
+Target open_target(const std::string& name, const DeviceOptions& options, const Log& log) {
   if (is_gpu(name)) return {nullptr, cuda::make_compiler(name, log)};
   require(name == "cpu" || name == "reference" || name.starts_with("cuda"),
           "there is no target {}: choose a GPU architecture such as sm_86, or cuda, cuda:N, cpu or reference",
           quote(name));
-  const std::shared_ptr<Device> device = open_device({name, threads}, log);
+  const std::shared_ptr<Device> device = open_device({name, options.threads, options.memory}, log);
   return {device, device->make_compiler(log)};
 }
 

@@ -16,7 +16,7 @@ struct Target {
 };
 
 /// `name` is an entry of `BuildOptions::targets`.
-Target open_target(const std::string& name, int threads, const Log& log);
+Target open_target(const std::string& name, const DeviceOptions& options, const Log& log);
 
 /// Plans for each of the blueprint's hints. Logs any work that falls back on the host.
 PlanSet plan_for(const Blueprint& blueprint, Compiler& compiler, const Log& log);

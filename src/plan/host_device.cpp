@@ -4,18 +4,26 @@
 #include <cstring>
 #include <new>
 
+#include "base/pages.hpp"
+
 namespace ingot {
+namespace {
 
-bool HostDevice::can_run(const std::string& plan_target, std::span<const Task> /*tasks*/) const {
-  return plan_target == target();
-}
-
-std::shared_ptr<void> HostDevice::allocate(int64_t bytes) {
+std::shared_ptr<void> from_system(int64_t bytes) {
+  if (bytes >= huge_page_bytes) return allocate_huge_pages(bytes);
   static constexpr std::align_val_t alignment{256};
   void* memory = operator new(bytes, alignment, std::nothrow);
   if (memory == nullptr) fail(Fault::memory, "cannot allocate {} bytes of host memory: try smaller inputs", bytes);
   return {memory, [](void* block) { operator delete(block, alignment); }};
 }
+
+}  // namespace
+
+bool HostDevice::can_run(const std::string& plan_target, std::span<const Task> /*tasks*/) const {
+  return plan_target == target();
+}
+
+std::shared_ptr<void> HostDevice::allocate(int64_t bytes) { return budget_.allocate(bytes, from_system); }
 
 void HostDevice::copy(void* to, const void* from, int64_t bytes, CopyKind /*kind*/, Stream /*stream*/) {
   if (bytes > 0) std::memcpy(to, from, bytes);

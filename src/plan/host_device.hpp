@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/memory_budget.hpp"
 #include "plan/backend.hpp"
 
 namespace ingot {
@@ -7,6 +8,8 @@ namespace ingot {
 /// What all devices that work in the host's memory have in common.
 class HostDevice : public Device {
  public:
+  explicit HostDevice(const MemoryOptions& memory) : budget_(memory) {}
+
   bool is_host() const override { return true; }
   bool can_run(const std::string& plan_target, std::span<const Task> tasks) const override;
 
@@ -14,6 +17,12 @@ class HostDevice : public Device {
   void copy(void* to, const void* from, int64_t bytes, CopyKind kind, Stream stream) override;
   void synchronize(Stream /*stream*/) override {}
   std::vector<double> time(const std::function<void()>& enqueue, int repeats, Stream stream) override;
+
+ protected:
+  const MemoryBudget& budget() const { return budget_; }
+
+ private:
+  MemoryBudget budget_;
 };
 
 /// A queue whose calls are finished when they return.

@@ -52,6 +52,8 @@ class ReferenceQueue : public HostQueue {
 
 class ReferenceDevice : public HostDevice {
  public:
+  using HostDevice::HostDevice;
+
   std::string description() const override { return target_name; }
   std::string target() const override { return target_name; }
 
@@ -66,7 +68,9 @@ class ReferenceDevice : public HostDevice {
 
 }  // namespace
 
-std::shared_ptr<Device> open_reference_device() { return std::make_shared<ReferenceDevice>(); }
+std::shared_ptr<Device> open_reference_device(const MemoryOptions& memory) {
+  return std::make_shared<ReferenceDevice>(memory);
+}
 
 void run_on_reference(const Task& task, std::span<void* const> operands, const Bindings& bindings) {
   std::vector<Tensor> inputs;

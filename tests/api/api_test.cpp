@@ -51,6 +51,35 @@ void expect_squares(const Engine& engine) {
   EXPECT_THAT(y.values<float>(), ElementsAre(2, 5, 10, 17));
 }
 
+TEST(ApiMemory, ComesFromTheCallersAllocatorAndAllGoesBack) {
+  const auto allocate = [](void* held, size_t bytes) {
+    *static_cast<size_t*>(held) += bytes;
+    return operator new(bytes, std::align_val_t{256});
+  };
+  const auto release = [](void* held, void* memory, size_t bytes) {
+    *static_cast<size_t*>(held) -= bytes;
+    operator delete(memory, std::align_val_t{256});
+  };
+  size_t held = 0;
+  {
+    const Engine engine = Engine::build(squares(), on_cpu().allocator(allocate, release, &held));
+    expect_squares(engine);
+    EXPECT_GT(held, 0);
+  }
+  EXPECT_EQ(held, 0);
+
+  const auto refusal = [&](const Options& options, ingot_status status) {
+    return failure_of([&] { Engine::build(squares(), options); }, status);
+  };
+  EXPECT_THAT(
+      refusal(on_cpu().allocator([](void*, size_t) -> void* { return nullptr; }, release, &held), INGOT_ERROR_MEMORY),
+      HasSubstr("the allocator refused"));
+  EXPECT_THAT(refusal(Options().allocator(allocate, release, &held), INGOT_ERROR_INVALID),
+              HasSubstr("name the device"));
+  EXPECT_THAT(refusal(on_cpu().memory_limit(1), INGOT_ERROR_MEMORY), HasSubstr("memory limit of 1 "));
+  EXPECT_THAT(failure_of([&] { Options().allocator(allocate, nullptr, nullptr); }), HasSubstr("both functions"));
+}
+
 TEST(ApiTensor, ConvertsAndRefusesWhatDoesNotFit) {
   EXPECT_THAT(Tensor::of<double>({2}, {0.1, -3}).convert(INGOT_FLOAT32).values<float>(), ElementsAre(0.1F, -3));
   const int64_t beyond_double = (int64_t{1} << 62) + 1;

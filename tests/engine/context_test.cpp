@@ -294,6 +294,20 @@ TEST(Context, EightThreadsShareOneEngine) {
   }
 }
 
+TEST(Context, AMemoryLimitCoversAllContextsAndLeavesThemUsable) {
+  // A row needs 80 bytes of arena, so 10,000 rows fit in one context but not in two.
+  const Engine engine = engine_on(open_device({"reference", 0, {.limit = 900000}}, {}), two_layers);
+  Context second(engine);
+  {
+    Context first(engine);
+    first.run({ramp({9900, 8})});
+    first.run({ramp({10000, 8})});  // There is no room to spare.
+    EXPECT_THAT(error_of([&] { second.run({ramp({10000, 8})}); }), HasSubstr("of the memory limit of 900000"));
+    expect_near(second.run({ramp({3, 8})}), reference_results(two_layers, {ramp({3, 8})}));
+  }
+  EXPECT_EQ(second.run({ramp({10000, 8})})[0].shape(), Ints({10000, 4}));
+}
+
 TEST(Devices, AreChosenByName) {
   EXPECT_EQ(open_device({"reference"}, {})->target(), "reference");
   EXPECT_EQ(open_device({"none"}, {}), nullptr);

@@ -16,7 +16,7 @@ Gpu::Scope::~Scope() {
   driver_.cuCtxPopCurrent_v2(&popped);
 }
 
-Gpu::Gpu(int ordinal) {
+Gpu::Gpu(int ordinal, const MemoryOptions& memory) : budget_(memory) {
   int count = 0;
   driver_.check(driver_.cuDeviceGetCount(&count), "count the GPUs");
   if (count == 0) fail(Fault::device, "the NVIDIA driver sees no GPU: check CUDA_VISIBLE_DEVICES");
@@ -59,6 +59,17 @@ Resource Gpu::own(Handle handle, Status (*release)(Handle), bool once_idle) {
 
 Resource Gpu::allocate(int64_t bytes) {
   const Scope scope(*this);
+  Resource block = budget_.allocate(bytes, [this](int64_t size) { return allocate_from_driver(size); });
+  if (!budget_.has_allocator()) return block;
+  // The caller gets its memory back only once no kernel can be using it.
+  const Resource idle = own(block.get(), [](Handle) { return Status::success; }, true);
+  return {block.get(), [block, wait = idle](void*) mutable {
+            wait.reset();
+            block.reset();
+          }};
+}
+
+Resource Gpu::allocate_from_driver(int64_t bytes) {
   void* memory = nullptr;
   const Status status = driver_.cuMemAlloc_v2(&memory, std::max<int64_t>(bytes, 1));
   if (status == Status::out_of_memory) {

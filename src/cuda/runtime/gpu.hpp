@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "base/memory_budget.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/toolchain/architecture.hpp"
 #include "plan/routine.hpp"
@@ -29,7 +30,7 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
     const Driver& driver_;
   };
 
-  explicit Gpu(int ordinal);
+  explicit Gpu(int ordinal, const MemoryOptions& memory = {});
   ~Gpu();
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
@@ -53,8 +54,10 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
  private:
   /// `once_idle` is for what running kernels may still use.
   Resource own(Handle handle, Status (*release)(Handle), bool once_idle);
+  Resource allocate_from_driver(int64_t bytes);
 
   Driver driver_;
+  MemoryBudget budget_;
   int device_ = 0;
   Handle context_ = nullptr;
   std::string name_;
