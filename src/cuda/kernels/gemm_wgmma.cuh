@@ -269,47 +269,68 @@ struct Consumer {
     }
   }
 
-  /// Runs the epilogue on two neighbouring sums. It stores them too, unless the results pass through shared memory.
-  INLINE u32 finish_pair(int row, int column, Pack<f32, 2> sums, u32 input_pair) const {
-    const auto finish = [&](int at_row, int at_column, const auto& own) {
+  /// Runs the epilogue on two neighbouring sums. A place past the edge takes the operands of the last one.
+  INLINE auto finish_pair(int row, int column, Pack<f32, 2> sums, u32 input_pair) const {
+    const auto finish = [&](int at_column, const auto& own) {
+      const int inside_row = lesser(row, p.rows - 1), inside_column = lesser(at_column, p.columns - write_width);
       if constexpr (passes_input) {
-        return p.finish(at_row, at_column, own, from_f16_pair(input_pair));
+        return p.finish(inside_row, inside_column, own, from_f16_pair(input_pair));
       } else {
-        return p.finish(at_row, at_column, own);
+        return p.finish(inside_row, inside_column, own);
       }
     };
-    if constexpr (passes_output) {
-      const auto results = finish(lesser(row, p.rows - 1), lesser(column, p.columns - 2), sums);
-      return to_f16_pair(results[0], results[1]);
+    if constexpr (write_width == 2) {
+      return finish(column, sums);
     } else {
-      EACH(e, 2 / write_width) {
-        if (row >= p.rows || column + e >= p.columns) continue;
-        Pack<f32, write_width> own;
-        EACH(i, write_width) own[i] = sums[e + i];
-        store(p.output + row * p.columns + column + e, finish(row, column + e, own));
-      }
-      return 0;
+      return pair_of(finish(column, repeat<1>(sums[0]))[0], finish(column + 1, repeat<1>(sums[1]))[0]);
     }
   }
 
-  /// A warp finishes 16 by 16 sums at a time.
+  template <typename Results>
+  INLINE void store_pair(int row, int column, const Results& results) const {
+    if constexpr (!passes_output) {
+      EACH(e, 2 / write_width) {
+        if (row >= p.rows || column + e >= p.columns) continue;
+        auto own = repeat<write_width>(results[e]);
+        EACH(i, write_width) own[i] = results[e + i];
+        store(p.output + row * p.columns + column + e, own);
+      }
+    }
+  }
+
+  /// A warp finishes 16 by 16 sums at a time. Results that go straight to memory wait for the rest of their chunk, as
+  /// the compiler may not move the epilogue's loads past a store.
   INLINE void finish_tile(const Sums& sums, int row, int column) const {
+    constexpr int blocks = chunk_columns / 16;
     const int warp_row = thread / 32 * 16;
-    EACH(j, tile_columns / 16) {
-      Pack<f32, 2> bias[2];
-      EACH(half, 2) bias[half] = load<2>(biases + 16 * j + 8 * half + lane % 4 * 2);
-      EACH(slab, slabs) {
-        const int in_chunk =
-            (slab * 64 + warp_row + lane % 16) * chunk_columns + 16 * j % chunk_columns + lane / 16 * 8;
-        const u32 address = passing + 16 * j / chunk_columns * chunk_bytes + swizzled<2 * chunk_columns>(2 * in_chunk);
-        Fragment fragment = passes_input ? load_fragment(address) : Fragment{};
-        EACH(i, 4) {
-          const f32* own = sums[slab] + 8 * j + 2 * i;
-          fragment[i] =
-              finish_pair(row + slab * 64 + warp_row + i % 2 * 8 + lane / 4, column + 16 * j + i / 2 * 8 + lane % 4 * 2,
-                          {own[0] + bias[i / 2][0], own[1] + bias[i / 2][1]}, fragment[i]);
+    const auto row_of = [&](int slab, int i) { return row + slab * 64 + warp_row + i % 2 * 8 + lane / 4; };
+    const auto column_of = [&](int j, int i) { return column + 16 * j + i / 2 * 8 + lane % 4 * 2; };
+    EACH(chunk, chunks) {
+      decltype(finish_pair(0, 0, {}, 0)) results[blocks][slabs][4];
+      EACH(k, blocks) {
+        const int j = chunk * blocks + k;
+        Pack<f32, 2> bias[2];
+        EACH(half, 2) bias[half] = load<2>(biases + 16 * j + 8 * half + lane % 4 * 2);
+        EACH(slab, slabs) {
+          const int in_chunk = (slab * 64 + warp_row + lane % 16) * chunk_columns + 16 * k + lane / 16 * 8;
+          const u32 address = passing + chunk * chunk_bytes + swizzled<2 * chunk_columns>(2 * in_chunk);
+          Fragment fragment = passes_input ? load_fragment(address) : Fragment{};
+          EACH(i, 4) {
+            const f32* own = sums[slab] + 8 * j + 2 * i;
+            const auto pair = finish_pair(row_of(slab, i), column_of(j, i),
+                                          {own[0] + bias[i / 2][0], own[1] + bias[i / 2][1]}, fragment[i]);
+            if constexpr (passes_output) {
+              fragment[i] = to_f16_pair(pair[0], pair[1]);
+            } else {
+              results[k][slab][i] = pair;
+            }
+          }
+          if (passes_output) store_fragment(address, fragment);
         }
-        if (passes_output) store_fragment(address, fragment);
+      }
+      if constexpr (!passes_output) {
+        EACH(k, blocks)
+        EACH(slab, slabs) EACH(i, 4) store_pair(row_of(slab, i), column_of(chunk * blocks + k, i), results[k][slab][i]);
       }
     }
     if (passes_input || passes_output) publish_to_async_units();

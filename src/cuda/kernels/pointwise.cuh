@@ -8,10 +8,7 @@ INLINE void run(const Problem& p) {
   wait_for_previous_kernel();
   const Index first = (Index(block_number(p)) * repeats * threads + threadIdx.x) * width;
   decltype(p.element(0)) packs[repeats];
-  EACH(i, repeats) {
-    const Index place = first + i * threads * width;
-    if (place < p.count) packs[i] = p.element(place);
-  }
+  EACH(i, repeats) packs[i] = p.element(lesser(first + i * threads * width, p.count - width));
   EACH(i, repeats) {
     const Index place = first + i * threads * width;
     if (place < p.count) store(p.output + place, packs[i]);

@@ -107,6 +107,11 @@ INLINE Pack<T, N> repeat(T x) {
   return pack;
 }
 
+template <typename T>
+INLINE Pack<T, 2> pair_of(T first, T second) {
+  return {first, second};
+}
+
 INLINE u32 to_f16_pair(f32 low, f32 high) {
   u32 pair;
 #if __CUDA_ARCH__ >= 800

@@ -14,7 +14,8 @@ constexpr int teams = threads / members;
 constexpr int position_step = along_row ? width : 1;
 constexpr int row_step = along_row ? 1 : width;
 
-/// Combines `x` over the members of a team, in a fixed order, and gives each of them the result.
+/// Combines `x` over the members of a team, in a fixed order. The first gets the result, and the others too if they
+/// have elements to write.
 template <typename T, int N, typename Combine>
 INLINE Pack<T, N> across_members(Pack<T, N> x, Combine combine) {
   constexpr int spacing = along_row ? 1 : teams, span = spacing * members;
@@ -24,14 +25,15 @@ INLINE Pack<T, N> across_members(Pack<T, N> x, Combine combine) {
     EACH(lane, N) x[lane] = combine(x[lane], exchange(x[lane], 1 << bit));
   }
   if constexpr (span > warp_spacing) {
-    __shared__ Pack<T, N> parts[threads];
+    __shared__ T parts[N][threads];
     __syncthreads();
-    parts[threadIdx.x] = x;
+    EACH(lane, N) parts[lane][threadIdx.x] = x[lane];
     __syncthreads();
+    if (operation <= Operation::arg_max && threadIdx.x % span >= warp_spacing) return x;
     const int first = threadIdx.x / span * span + threadIdx.x % warp_spacing;
-    x = parts[first];
-    EACH(other, span / warp_spacing - 1) {
-      EACH(lane, N) x[lane] = combine(x[lane], parts[first + (other + 1) * warp_spacing][lane]);
+    EACH(lane, N) {
+      x[lane] = parts[lane][first];
+      EACH(other, span / warp_spacing - 1) x[lane] = combine(x[lane], parts[lane][first + (other + 1) * warp_spacing]);
     }
   }
   return x;
@@ -56,9 +58,7 @@ struct Row {
     let_next_kernel_start();
     if constexpr (held > 0) EACH(i, held) p.prefetch_fixed(index, lesser(position(i), p.length() - position_step));
     wait_for_previous_kernel();
-    EACH(i, held) {
-      if (position(i) < p.length()) kept[i] = p.element(index, position(i));
-    }
+    EACH(i, held) kept[i] = p.element(index, lesser(position(i), p.length() - position_step));
   }
 
   INLINE Index position(Index i) const { return (i * members + member) * position_step; }
@@ -70,8 +70,16 @@ struct Row {
         if (position(i) < p.length()) visit(position(i), kept[i]);
       }
     } else {
-#pragma unroll 4
-      for (Index i = 0; position(i) < p.length(); ++i) visit(position(i), p.element(index, position(i)));
+      // Several loads in flight. Past the end they repeat the last, as behind a branch each would wait for the one
+      // before.
+      constexpr int at_once = 4;
+      for (Index first = 0; position(first) < p.length(); first += at_once) {
+        Values loaded[at_once];
+        EACH(i, at_once) loaded[i] = p.element(index, lesser(position(first + i), p.length() - position_step));
+        EACH(i, at_once) {
+          if (position(first + i) < p.length()) visit(position(first + i), loaded[i]);
+        }
+      }
     }
   }
 
@@ -113,9 +121,7 @@ struct Row {
     if constexpr (held > 0) {
       // All the epilogue's loads come first: the compiler may not move one past a store.
       decltype(finish(0, {})) results[held > 0 ? held : 1];
-      EACH(i, held) {
-        if (position(i) < p.length()) results[i] = finish(position(i), kept[i]);
-      }
+      EACH(i, held) results[i] = finish(lesser(position(i), p.length() - position_step), kept[i]);
       EACH(i, held) {
         if (position(i) < p.length()) store(p.output + p.place(index, position(i)), results[i]);
       }

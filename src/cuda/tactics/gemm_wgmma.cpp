@@ -178,7 +178,7 @@ double estimate(const Workload& work, const WgmmaConfig& config) {
   const double main_loop = steps * (std::max({arithmetic, loads, 900 / ((config.stages - 0.7) * resident)}) +
                                     0.15 * std::min(arithmetic, loads));
   const double epilogue = 400 + config.sums_per_thread() * work.epilogue * (config.groups + 0.7) *
-                                    (config.passing.output || config.split > 3 ? 1 : 3);
+                                    (config.passing.output || config.split > 3 ? 1 : 2.5);
   const double overlap = std::min(config.teams * resident, rounds);
   const double round = std::max(main_loop, (main_loop + epilogue + (config.passing.input ? 500 : 0)) / overlap);
   const double exchange =
@@ -265,7 +265,8 @@ void propose_gemm_wgmma(const Job& job, Candidates& candidates) {
     guards.push_back(at_most(config.split, problem->steps(config.depth)));
     candidates.push_back({to_string(config), estimate(work, config), std::move(guards),
                           [&job, problem, config](Indices) { return write_wgmma(job, *problem, config); }});
-    candidates.back().field = 14;
+    // Large problems have the most to gain, and share their kernels the most.
+    candidates.back().field = candidates.back().microseconds > 20 ? 18 : 12;
   };
   for (WgmmaConfig config : tile_choices(work, passing_for(job, problem->product))) {
     for (const auto& [pair, split] : {std::pair(1, 1), {2, 1}, {1, 2}, {1, 3}, {1, 4}, {1, 6}, {1, 8}}) {

@@ -16,6 +16,8 @@ struct Architecture {
   /// What the blocks on one multiprocessor may share, and the most that one of them may have.
   int shared_bytes = 0;
   int shared_bytes_per_block = 0;
+  /// Lets an H100 measure the kernels that other cards run.
+  bool avoids_wgmma = false;
 
   /// The limits that every card of this version has, and a typical number of multiprocessors.
   static Architecture of(int version);
@@ -26,7 +28,7 @@ struct Architecture {
   /// Kernels may start while the one before them runs, and form clusters.
   bool has_overlap() const { return version >= 90; }
   /// Only sm_90a has it, and no PTX that uses it runs elsewhere.
-  bool has_wgmma() const { return version == 90 && !portable; }
+  bool has_wgmma() const { return version == 90 && !portable && !avoids_wgmma; }
 };
 
 /// The version in a name such as "sm_86" or "sm_90a"; 0 if it is not such a name.
