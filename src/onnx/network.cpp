@@ -235,6 +235,7 @@ ModelSummary Network::parse(const SharedBytes& model, const std::string& folder)
   ModelDef read = read_model(model, files_under(folder));
   Session& session = state_->session;
   session.functions = std::move(read.functions);
+  session.expanded_sizes.clear();
 
   ModelSummary summary = {read.producer, read.opsets};
   survey(read.graph, session, summary);

@@ -11,6 +11,11 @@ namespace {
 
 constexpr int64_t most_nested_nodes = 2'000'000;
 
+void require_few_enough(int64_t nested_nodes) {
+  if (nested_nodes <= most_nested_nodes) return;
+  fail(Fault::unsupported, "the model's functions, branches and loops expand to more than {} nodes", most_nested_nodes);
+}
+
 class DepthGuard {
  public:
   explicit DepthGuard(int& depth) : depth_(&depth) {
@@ -31,6 +36,17 @@ std::shared_ptr<Graph> Session::make_graph() {
   auto graph = std::make_shared<Graph>();
   graphs.push_back(graph);
   return graph;
+}
+
+int64_t Session::expanded_size(const FunctionDef& function) {
+  if (const auto known = expanded_sizes.find(&function); known != expanded_sizes.end()) return known->second;
+  const DepthGuard guard(depth);
+  int64_t size = std::ssize(function.body.nodes);
+  for (const NodeDef& node : function.body.nodes) {
+    const auto called = functions.find(full_type(node.domain, node.type));
+    if (called != functions.end()) require_few_enough(size += expanded_size(called->second));
+  }
+  return expanded_sizes[&function] = size;
 }
 
 Scope::Scope(Session& session, Graph& graph, Opsets opsets, Attributes arguments)
@@ -101,11 +117,7 @@ void Scope::add_node(const NodeDef& node) {
 
 Values Scope::add_graph(const GraphDef& graph, const Values& arguments) {
   const DepthGuard guard(session_->depth);
-  session_->nested_nodes += std::ssize(graph.nodes);
-  if (session_->nested_nodes > most_nested_nodes) {
-    fail(Fault::unsupported, "the model's functions, branches and loops expand to more than {} nodes",
-         most_nested_nodes);
-  }
+  require_few_enough(session_->nested_nodes += std::ssize(graph.nodes));
   require(arguments.size() <= graph.inputs.size(), "a graph of {} inputs is given {}", graph.inputs.size(),
           arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -134,6 +146,7 @@ Attributes Scope::resolved_attributes(const NodeDef& node) const {
 }
 
 Values Scope::call_function(const FunctionDef& function, const Values& inputs, Attributes attributes) {
+  require_few_enough(session_->nested_nodes + session_->expanded_size(function));
   attributes.insert(function.defaults.begin(), function.defaults.end());
   Opsets opsets = function.opsets;
   opsets.insert(opsets_.begin(), opsets_.end());

@@ -18,8 +18,11 @@ struct Session {
   int64_t nested_nodes = 0;
   /// Gives each random operator that has no seed one of its own.
   uint32_t unseeded_nodes = 0;
+  std::map<const FunctionDef*, int64_t> expanded_sizes;
 
   std::shared_ptr<Graph> make_graph();
+  /// How many nodes a call will add, found without adding them so that too many are refused at once.
+  int64_t expanded_size(const FunctionDef& function);
 };
 
 /// Thrown on reaching a node or a value whose problem has been reported already.

@@ -116,7 +116,13 @@ void guess(const std::string& symbol, int64_t likely, std::span<const Condition>
   }
   candidates.insert(candidates.end(), {256, 512, 1024, 64, 32, 16, 8, 4, 3, 2, 1, 16000, 0});
 
-  const auto holds = [&](const Condition* condition) { return condition->holds(hint); };
+  const auto holds = [&](const Condition* condition) {
+    try {
+      return condition->holds(hint);
+    } catch (const Error&) {
+      return false;  // The candidate is so large that a size overflows.
+    }
+  };
   for (const int64_t candidate : candidates) {
     value = candidate;
     if (candidate >= 0 && std::all_of(completed.begin(), completed.end(), holds)) return;

@@ -83,12 +83,16 @@ class Model(Handles):
             self.output_count = library().ingot_engine_output_count(engine)
             self.context = self.make("context", "context_create", engine)
 
-    def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
+    def link_state(self, output: int, port: int) -> None:
+        call("context_link_state", self.context, c_size_t(output), c_size_t(port))
+
+    def __call__(self, *arrays: np.ndarray | None) -> list[np.ndarray]:
+        """A linked input is given as None, and its output is left out."""
         with Handles() as handles:
-            inputs = (c_void_p * len(arrays))(*map(handles.tensor, arrays))
+            inputs = (c_void_p * len(arrays))(*(None if array is None else handles.tensor(array) for array in arrays))
             outputs = (c_void_p * self.output_count)()
             call("context_run", self.context, inputs, c_size_t(len(inputs)), outputs, c_size_t(len(outputs)))
-            return [handles.array(handles.own("tensor", c_void_p(output))) for output in outputs]
+            return [handles.array(handles.own("tensor", c_void_p(output))) for output in outputs if output]
 
 
 @cache

@@ -34,6 +34,29 @@ def test_unusual_recurrent_layers(device, operator, gates, attributes, direction
     compare(device, graph, [{"t": 5, "n": 2, "lengths": [5, 2]}, {"t": 1, "n": 1, "lengths": [1]}])
 
 
+def test_a_long_stream_keeps_its_state(device):
+    model = parse("""(float[2,1,3] x, float[1,1,8] h, float[1,1,8] c, float[1,32,3] W, float[1,32,8] R)
+        => (float[] y, float[] next_h, float[] next_c) {
+        y, next_h, next_c = LSTM <hidden_size = 8> (x, W, R, "", "", h, c) }""")
+    oracle = open_oracle(model)
+    h = c = np.zeros((1, 1, 8), np.float32)
+    with Model(model, device) as ingot:
+        ingot.link_state(1, 1)
+        ingot.link_state(2, 2)
+        found, expected = [], []
+        for x in np.random.default_rng(0).normal(size=(10_000, 2, 1, 3)).astype(np.float32):
+            y, h, c = oracle.run(None, {"x": x, "h": h, "c": c})
+            expected.append(y)
+            found += ingot(x, None, None)
+    assert_close(np.array(found), np.array(expected), 2e-5)
+
+
+def test_slopes_of_opset_6_lie_along_the_channels(device):
+    graph = "(float[1,2,2] x) => (float[] y) <float[2] slopes = {2, 3}> { y = PRelu(x, slopes) }"
+    with Model(parse(graph, opset=6), device) as ingot:
+        assert ingot(np.full((1, 2, 2), -1, np.float32))[0].tolist() == [[[-2, -2], [-3, -3]]]
+
+
 def test_int64_stays_exact_where_double_does_not(device):
     graph = """(int64[n] id, float[16,3] Table) => (int64[] rest, int64[] part, int64[] moved, float[] row)
         <int64 buckets = {16}, int64 ten = {10}, int64 far = {1099511627776}, int64 prime = {4294967311}> {

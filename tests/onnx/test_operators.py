@@ -93,6 +93,8 @@ def test_unique(device, attributes):
     graph = f"""(int64[n,m] x) => (int64[] y, int64[] first, int64[] inverse, int64[] counts) {{
         y, first, inverse, counts = Unique <{attributes}> (x) }}"""
     compare(device, graph, [{"n": n, "m": m, "x": range(-1, 2)} for n, m in ((20, 2), (2, 20), (1, 1))])
+    with Model(parse(graph), device) as ingot:
+        assert [result.size for result in ingot(np.zeros((0, 0), np.int64))] == [0] * 4
 
 
 def test_top_k_with_k_from_data(device):

@@ -7,7 +7,6 @@ namespace {
 
 Value import_relu(Call& in) { return relu(in[0]); }
 Value import_leaky_relu(Call& in) { return leaky_relu(in[0], in.number("alpha", 0.01)); }
-Value prelu(Call& in) { return leaky_relu(in[0], in[1]); }
 Value import_thresholded_relu(Call& in) { return thresholded_relu(in[0], in.number("alpha", 1)); }
 Value import_elu(Call& in) { return elu(in[0], in.number("alpha", 1)); }
 Value import_softplus(Call& in) { return softplus(in[0]); }
@@ -16,6 +15,12 @@ Value import_hard_sigmoid(Call& in) { return hard_sigmoid(in[0], in.number("alph
 Value hard_swish(Call& in) { return in[0] * hard_sigmoid(in[0], 1.0 / 6, 0.5); }
 Value mish(Call& in) { return in[0] * tanh(softplus(in[0])); }
 Value swish(Call& in) { return in[0] * sigmoid(in[0] * in.number("alpha", 1)); }
+
+/// Before opset 7 a vector of slopes lay along the channels.
+Value prelu(Call& in) {
+  const bool is_per_channel = in.opset() < 7 && in[1].rank() == 1 && in[0].rank() > 1;
+  return leaky_relu(in[0], is_per_channel ? along(in[1], 1, in[0].rank()) : in[1]);
+}
 
 Value selu(Call& in) {
   return elu(in[0], in.number("alpha", 1.67326319217681884765625)) * in.number("gamma", 1.05070102214813232421875);

@@ -40,16 +40,18 @@ Value parameter_of(Call& in, size_t position) {
 }
 
 Value quantize_linear(Call& in) {
-  const Value scale = parameter_of(in, 1);
+  const DType scale_type = in[1].dtype();
   const DType precision =
-      in.dtype("precision", is_float(scale.dtype()) && bits_of(scale.dtype()) >= 16 ? scale.dtype() : DType::f32);
+      in.dtype("precision", is_float(scale_type) && bits_of(scale_type) >= 16 ? scale_type : DType::f32);
+  const Value scale = parameter_of(in, 1);
   const DType dtype = in.dtype("output_dtype", in.has(2) ? in[2].dtype() : DType::u8);
   return quantized(cast(in[0], precision) / cast(scale, precision), parameter_of(in, 2), dtype,
                    in.flag("saturate", true));
 }
 
 Value dequantize_linear(Call& in) {
-  return cast(dequantized(in[0], parameter_of(in, 1), parameter_of(in, 2)), in.dtype("output_dtype", in[1].dtype()));
+  const DType dtype = in.dtype("output_dtype", in[1].dtype());
+  return cast(dequantized(in[0], parameter_of(in, 1), parameter_of(in, 2)), dtype);
 }
 
 /// The bytes, the scale and the zero point that cover the range of `x`.

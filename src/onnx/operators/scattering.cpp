@@ -25,7 +25,10 @@ Value scatter_elements(Call& in) {
 }
 
 Value scatter_nd(Call& in) {
-  const auto [rows, numbers] = rows_by_index(in[0], in[1], 0);
+  // The ranks say how long each index is, even if its size is not fixed.
+  const Dim depth = in[0].rank() + in[1].rank() - 1 - in[2].rank();
+  const Value indices = with_shape(in[1], joined(sizes_between(in[1], 0, in[1].rank() - 1), {depth}));
+  const auto [rows, numbers] = rows_by_index(in[0], indices, 0);
   const Value updates = reshape(in[2], joined({numbers.type().count()}, sizes_from(rows, 1)));
   return reshape(add_op(scatter_op(in), {rows, flatten(numbers), updates}), in[0].shape());
 }
