@@ -2,7 +2,7 @@
 """Times Ingot on the CPU in FP32, in turns with onnxruntime, and with OpenVINO if that is installed.
 
 Times are median milliseconds, and the ratio is Ingot's over onnxruntime's. The error is the relative L2 distance from
-onnxruntime's output; the exit status is 1 if one is above 1e-4. Run it on a quiet machine.
+onnxruntime's output; the exit status is 1 if one is above 1e-4. Run it on a quiet machine, or with --busy.
 """
 
 import argparse
@@ -118,14 +118,15 @@ def prepare(name: str, batch: int, work: Path) -> tuple[Path, Path]:
 
 def time_in_turns(runs: dict[str, Run], inputs: Inputs, options: argparse.Namespace) -> dict[str, float]:
     times: dict[str, list[float]] = {runtime: [] for runtime in runs}
+    clock = time.process_time if options.busy else time.perf_counter
     for _ in range(options.rounds):
         for runtime, run in runs.items():
             time.sleep(PAUSE)
             end = time.monotonic() + options.turn
             while time.monotonic() < end:
-                start = time.perf_counter()
+                start = clock()
                 run(inputs)
-                times[runtime].append(1000 * (time.perf_counter() - start))
+                times[runtime].append(1000 * (clock() - start))
     return {runtime: statistics.median(values) for runtime, values in times.items()}
 
 
@@ -151,11 +152,12 @@ def compare_times(options: argparse.Namespace) -> bool:
     return all(error <= TOLERANCES["fp32"] for error in errors)
 
 
-def first_result(runtime: str, library: Path, model: Path, inputs: Path, threads: int) -> str:
+def first_result(runtime: str, library: Path, model: Path, inputs: Path, threads: int, busy: bool) -> str:
     arrays = dict(np.load(inputs))
-    start = time.perf_counter()
+    clock = time.process_time if busy else time.perf_counter
+    start = clock()
     open_runtime(runtime, library, model, threads)(arrays)
-    seconds = time.perf_counter() - start
+    seconds = clock() - start
     peak_kib = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
     return f"{runtime} {seconds:5.2f} s {int(peak_kib) // 1024:5} MiB"
 
@@ -163,7 +165,7 @@ def first_result(runtime: str, library: Path, model: Path, inputs: Path, threads
 def compare_starts(options: argparse.Namespace) -> None:
     print("\nIn a new Python process: the time to load the runtime and the model and run once, and the peak memory")
     for name in options.models:
-        job = (options.library, *prepare(name, options.batches[0], options.work), options.threads[-1])
+        job = (options.library, *prepare(name, options.batches[0], options.work), options.threads[-1], options.busy)
         cells = [in_new_process("cpu.first_result", runtime, *job) for runtime in ("Ingot", "onnxruntime")]
         print(f"{name:<21}", *cells, sep="   ", flush=True)
 
@@ -176,11 +178,14 @@ def main() -> int:
     add("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
     add("--rounds", type=int, default=3, help="turns for each runtime in each row")
     add("--turn", type=float, default=0.2, metavar="SECONDS", help="how long a turn lasts; it has at least one run")
+    add("--busy", action="store_true", help="the machine has other work: count processor time, at one thread")
     add("--library", type=Path, default=ROOT / "build/lib/libingot.so", help="the library to measure")
     add("--work", type=Path, default=ROOT / "build/bench", help="keeps models and inputs for the next run")
     options = parser.parse_args()
     if unknown := set(options.models) - set(MODELS):
         parser.error(f"expected models from {', '.join(MODELS)}, but found {', '.join(sorted(unknown))}")
+    if options.busy:
+        options.threads = [1]
     options.work.mkdir(parents=True, exist_ok=True)
     accurate = compare_times(options)
     compare_starts(options)
