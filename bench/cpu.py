@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import re
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -25,6 +26,7 @@ MODELS = [*BATCHES, "minilm_l6", "whisper_tiny_encoder"]
 ONNX_TYPES = {"float32": 1, "int64": 7}
 PAUSE = 0.1  # Seconds in which one runtime's threads stop spinning, before the next runtime needs the cores.
 LINE = "{:<21} {:>5} {:>7} {:>9} {:>11} {:>9} {:>6} {:>8}"
+START_LINE = "{:<21} {:>20} {:>20} {:>20}"
 
 Array = np.ndarray[Any, Any]
 Inputs = dict[str, Array]
@@ -42,8 +44,11 @@ class Ingot:
         options, network = self.make("options_create"), self.make("network_create")
         self.do("options_set_device", options, b"cpu")
         self.do("options_set_threads", options, threads)
-        self.do("network_parse_file", network, os.fsencode(model))
-        engine = self.make("engine_build", network, options)
+        if model.suffix == ".engine":
+            engine = self.make("engine_load", os.fsencode(model), options)
+        else:
+            self.do("network_parse_file", network, os.fsencode(model))
+            engine = self.make("engine_build", network, options)
         self.context = self.make("context_create", engine)
         for kind, handle in ("options", options), ("network", network), ("engine", engine):
             self.destroy(kind, handle)
@@ -159,15 +164,26 @@ def first_result(runtime: str, library: Path, model: Path, inputs: Path, threads
     open_runtime(runtime, library, model, threads)(arrays)
     seconds = clock() - start
     peak_kib = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return f"{runtime} {seconds:5.2f} s {int(peak_kib) // 1024:5} MiB"
+    return f"{seconds:5.2f} s {int(peak_kib) // 1024:5} MiB"
 
 
 def compare_starts(options: argparse.Namespace) -> None:
     print("\nIn a new Python process: the time to load the runtime and the model and run once, and the peak memory")
+    print(START_LINE.format("model", "Ingot, engine", "Ingot, ONNX", "onnxruntime"))
     for name in options.models:
-        job = (options.library, *prepare(name, options.batches[0], options.work), options.threads[-1], options.busy)
-        cells = [in_new_process("cpu.first_result", runtime, *job) for runtime in ("Ingot", "onnxruntime")]
-        print(f"{name:<21}", *cells, sep="   ", flush=True)
+        model, inputs = prepare(name, options.batches[0], options.work)
+        engine = model.with_name(f"{name}-cpu.engine")
+        program = options.library.parent.parent / "bin/ingot"
+        subprocess.run(
+            [program, "build", model, "-o", engine, "--device", "cpu", "--quiet"], check=True, stdout=subprocess.PIPE
+        )
+        cells = [
+            in_new_process(
+                "cpu.first_result", runtime, options.library, path, inputs, options.threads[-1], options.busy
+            )
+            for runtime, path in (("Ingot", engine), ("Ingot", model), ("onnxruntime", model))
+        ]
+        print(START_LINE.format(name, *cells), flush=True)
 
 
 def main() -> int:

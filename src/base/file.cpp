@@ -11,6 +11,8 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <system_error>
 
 #include "base/error.hpp"
@@ -35,6 +37,38 @@ class Descriptor {
 
  private:
   int number_;
+};
+
+/// The live mappings. Dropping the pages of any other memory would zero it.
+class Mappings {
+ public:
+  /// It is never destroyed, since a caller's own static may hold a mapping.
+  static Mappings& all() {
+    static auto* const mappings = new Mappings;
+    return *mappings;
+  }
+
+  std::shared_ptr<void> own(void* start, size_t size) {
+    std::shared_ptr<void> owner(start, [this, size](void* mapping) {
+      const std::lock_guard lock(mutex_);
+      sizes_.erase(reinterpret_cast<uintptr_t>(mapping));
+      munmap(mapping, size);
+    });
+    const std::lock_guard lock(mutex_);
+    sizes_[reinterpret_cast<uintptr_t>(start)] = size;
+    return owner;
+  }
+
+  bool contain(std::span<const std::byte> bytes) {
+    const auto start = reinterpret_cast<uintptr_t>(bytes.data());
+    const std::lock_guard lock(mutex_);
+    const auto next = sizes_.upper_bound(start);
+    return next != sizes_.begin() && start + bytes.size() <= std::prev(next)->first + std::prev(next)->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<uintptr_t, size_t> sizes_;
 };
 
 /// For pipes and the like, which cannot be mapped.
@@ -95,8 +129,14 @@ SharedBytes map_file(const std::string& path) {
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED && errno == ENODEV) return read_to_end(file, path);
   if (start == MAP_FAILED) fail_to("map", path);
-  const std::shared_ptr<void> owner(start, [size](void* mapping) { munmap(mapping, size); });
-  return {owner, {static_cast<const std::byte*>(start), size}};
+  return {Mappings::all().own(start, size), {static_cast<const std::byte*>(start), size}};
+}
+
+void evict_pages(std::span<const std::byte> bytes) {
+  constexpr size_t worth_a_call = size_t{1} << 17;
+  if (bytes.size() < worth_a_call || !Mappings::all().contain(bytes)) return;
+  const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<std::byte*>(bytes.data()) - into_page, into_page + bytes.size(), MADV_DONTNEED);
 }
 
 void write_file(const std::string& path, const std::function<void(const WriteBytes&)>& contents) {

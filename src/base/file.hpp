@@ -19,6 +19,10 @@ struct SharedBytes {
 
 SharedBytes map_file(const std::string& path);
 
+/// Says that these bytes have been copied and are unlikely to be read again. If `map_file` mapped them, they stop
+/// taking up this process's memory until they are. They stay valid either way.
+void evict_pages(std::span<const std::byte> bytes);
+
 using WriteBytes = std::function<void(std::span<const std::byte>)>;
 
 /// Writes under a temporary name and renames, so `path` holds either its old contents or all of the new ones.

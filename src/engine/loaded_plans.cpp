@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "base/file.hpp"
 #include "plan/arena.hpp"
 
 namespace ingot {
@@ -32,6 +33,7 @@ void LoadedPlans::upload(int constant) {
     constants_[constant] = fixed.value.bytes().data();
   } else if (!fixed.packed && fixed.bytes > 0) {
     device_->copy(constants_[constant], fixed.value.bytes().data(), fixed.bytes, CopyKind::to_device, nullptr);
+    evict_pages(fixed.value.bytes());
   }
 }
 
@@ -109,7 +111,12 @@ void LoadedPlans::load_tasks() {
       if (task.fixed[i]) fixed_inputs[i] = constants_[plan.buffers[work.operands[i]].index];
     }
     const LoadedTask*& ready = loaded[{work.task, fixed_inputs}];
-    if (ready == nullptr) ready = tasks_.emplace_back(device_->load(task, fixed_inputs)).get();
+    if (ready != nullptr) return ready;
+    ready = tasks_.emplace_back(device_->load(task, fixed_inputs)).get();
+    // A host device has by now packed the weights that it will read in full.
+    for (size_t i = 0; i < fixed_inputs.size() && device_->is_host(); ++i) {
+      if (task.fixed[i]) evict_pages(set_->constants[plan.buffers[work.operands[i]].index].value.bytes());
+    }
     return ready;
   };
   for (const Plan& plan : set_->plans) {

@@ -99,6 +99,7 @@ Tensor from_raw(DType dtype, const Ints& shape, const SharedBytes& raw) {
   }
   Tensor copy(dtype, shape);
   std::ranges::copy(raw.bytes, copy.bytes().begin());
+  evict_pages(raw.bytes);
   return copy;
 }
 

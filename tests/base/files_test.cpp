@@ -45,6 +45,17 @@ TEST(File, ReadsBackWhatWasWritten) {
   EXPECT_THAT(list_folder(folder.path()), ElementsAre("a b é", "empty"));
 }
 
+TEST(File, EvictingPagesLosesNothing) {
+  const ScratchFolder folder;
+  const std::string contents(size_t{1} << 20, 'x');
+  write_text(folder / "file", contents);
+  const SharedBytes mapped = map_file(folder / "file");
+  for (const std::span<const std::byte> bytes : {mapped.bytes, std::as_bytes(std::span(contents))}) {
+    evict_pages(bytes.subspan(5));
+    EXPECT_EQ(std::count(bytes.begin(), bytes.end(), std::byte{'x'}), 1 << 20);
+  }
+}
+
 TEST(File, ErrorsNameThePathAndTheReason) {
   const ScratchFolder folder;
   EXPECT_THAT(error_of([&] { map_file(folder / "absent"); }), AllOf(HasSubstr("absent"), HasSubstr("No such file")));
