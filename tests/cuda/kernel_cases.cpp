@@ -83,6 +83,7 @@ void add_convolutions(Cases& c) {
           {c.plus_residual(c.conv(x, filters, window_over(x, window[0], window[1], window[2], window[3]), groups))});
   };
   add("conv 3x3", f16, {c.batch, 17, 19, 72}, 136, {3, 1, 1, 1});
+  add("conv dilated", f16, {c.batch, c.length, 21, 32}, 64, {3, 1, 2, 2});
   add("conv strided and dilated", f16, {c.batch, c.length, 12, 32}, 32, {3, 2, 2, 2});
   add("conv 1x1 strided", f16, {c.batch, 14, 14, 128}, 64, {1, 2, 0, 1});
   add("conv 1-D", f16, {c.batch, c.length, 16}, 24, {5, 1, 2, 1});
@@ -105,6 +106,9 @@ void add_convolutions(Cases& c) {
   c.add("conv with a shortcut",
         {add_op(ops::Conv{window_over(inner, 1, 1, 0)}, {inner, c.weights({72, 1, 1, 80}), c.input(f32, {72})}) +
          add_op(ops::Conv{window_over(outer, 1, 2, 0)}, {outer, c.weights({72, 1, 1, 136})})});
+
+  const Value scaled = c.input(f16, {c.batch, 13, 11, 16});
+  c.add("conv scaled by pixel", {c.conv(scaled, 32, window_over(scaled, 3, 1, 0)) * c.input(f16, {c.batch, 11, 9, 1})});
 
   const Window growing = {{3, 3}, {2, 2}, {1, 1}, {1, 1}, {14, 12}};
   c.add("conv transposed", {c.conv(c.input(f16, {c.batch, 7, 6, 16}), 24, growing, 1, true)});

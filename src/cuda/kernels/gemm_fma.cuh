@@ -55,9 +55,13 @@ INLINE void run(const Problem& p) {
     }
   }
 
-  EACH(i, own_rows) EACH(j, own_columns / write_width) {
-    Pack<Value, write_width> pack;
-    EACH(lane, write_width) pack[lane] = sums[i][j * write_width + lane];
-    write_sums(p, tile, row_of(i), column_of(j * write_width), pack);
+  EACH(i, own_rows) {
+    write_sums<own_columns / write_width>(
+        [&](int j) { return Destination(p, tile, row_of(i), column_of(j * write_width)); },
+        [&](int j) {
+          Pack<Value, write_width> pack;
+          EACH(lane, write_width) pack[lane] = sums[i][j * write_width + lane];
+          return pack;
+        });
   }
 }

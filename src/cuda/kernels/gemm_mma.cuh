@@ -48,15 +48,24 @@ INLINE void write_tile(const Problem& p, const Tile& tile, const Sums& sums, con
       store(to + warp.lane % 4 * 2, Pack<f32, 2>{sums[i][j][2 * half], sums[i][j][2 * half + 1]});
     }
     __syncthreads();
-#pragma unroll 2
-    for (int slot = threadIdx.x * write_width; slot < warps_down * 16 * tile_columns; slot += threads * write_width) {
-      const int row = slot / tile_columns, column = slot % tile_columns;
-      auto total = load<write_width>(&passing[0][row][column]);
-      EACH(slice, slices - 1) {
-        const auto part = load<write_width>(&passing[slice + 1][row][column]);
-        EACH(lane, write_width) total[lane] += part[lane];
-      }
-      write_sums(p, tile, row / 16 * warp_rows + i * 16 + row % 16, column, total);
+    constexpr int per_row = tile_columns / write_width, slots = warps_down * 16 * per_row;
+    static_assert(threads % per_row == 0);
+    constexpr int at_once = lesser(ceil_div(slots, threads), 4);
+#pragma unroll 1
+    for (u32 first = threadIdx.x; first < slots; first += at_once * threads) {
+      const auto row_of = [&](int k) { return (first + k * threads) / per_row; };
+      const int column = first % per_row * write_width;
+      const auto locate = [&](int k) {
+        return Destination(p, tile, row_of(k) / 16 * warp_rows + i * 16 + row_of(k) % 16, column);
+      };
+      write_sums<at_once>(locate, [&](int k) {
+        auto total = load<write_width>(&passing[0][row_of(k)][column]);
+        EACH(slice, slices - 1) {
+          const auto part = load<write_width>(&passing[slice + 1][row_of(k)][column]);
+          EACH(lane, write_width) total[lane] += part[lane];
+        }
+        return total;
+      });
     }
   }
 }

@@ -72,19 +72,37 @@ struct Reader {
   }
 };
 
-/// The epilogue, for `write_width` sums. Batches lie under one another in the result, and groups side by side.
+/// Where `write_width` sums go. Batches lie under one another in the result, and groups side by side. A place past the
+/// edge takes the operands of the last one, so that no branch keeps the loads of several epilogues apart.
 template <typename Problem>
-INLINE void write_sums(const Problem& p, const Tile& tile, int row_in_tile, int column_in_tile,
-                       Pack<Wide<Element>, write_width> sums) {
-  Index row = tile.row + row_in_tile, column = tile.column + column_in_tile, pitch = p.columns();
-  if (row >= p.rows() || column >= p.columns()) return;
-  if (axes > 0) {
-    column += tile.batch * p.columns();
-    pitch *= p.batches();
-  } else {
-    row += tile.batch * p.rows();
+struct Destination {
+  const Problem& p;
+  bool exists;
+  Index row, column;
+
+  INLINE Destination(const Problem& problem, const Tile& tile, int row_in_tile, int column_in_tile) : p(problem) {
+    exists = tile.row + row_in_tile < p.rows() && tile.column + column_in_tile < p.columns();
+    row = lesser(tile.row + row_in_tile, p.rows() - 1) + (axes > 0 ? 0 : tile.batch * p.rows());
+    column =
+        lesser(tile.column + column_in_tile, p.columns() - write_width) + (axes > 0 ? tile.batch * p.columns() : 0);
   }
-  const auto bias = p.bias(column);
-  EACH(lane, write_width) sums[lane] += bias[lane];
-  store(p.output + row * pitch + column, p.finish(row, column, sums));
+
+  INLINE auto finish(Pack<Wide<Element>, write_width> sums) const {
+    const auto bias = p.bias(column);
+    EACH(lane, write_width) sums[lane] += bias[lane];
+    return p.finish(row, column, sums);
+  }
+
+  template <typename Results>
+  INLINE void write(const Results& results) const {
+    if (exists) store(p.output + row * (axes > 0 ? p.batches() : 1) * p.columns() + column, results);
+  }
+};
+
+/// Finishes `count` packs, and then writes them all. `locate(i)` gives a Destination, and `sums(i)` what goes there.
+template <int count, typename Locate, typename Sums>
+INLINE void write_sums(Locate locate, Sums sums) {
+  decltype(locate(0).finish(sums(0))) results[count];
+  EACH(i, count) results[i] = locate(i).finish(sums(i));
+  EACH(i, count) locate(i).write(results[i]);
 }

@@ -80,6 +80,15 @@ INLINE void load_tile(u32 to, Barrier barrier, const TensorMap* map, int x, int 
       : "memory");
 }
 
+INLINE void load_tile(u32 to, Barrier barrier, const TensorMap* map, int x, int y, int z, int w, int v) {
+  asm volatile(
+      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%2, {%3, %4, %5, %6, %7}], [%1];"
+      :
+      : "r"(to), "r"(barrier.address), "l"(map), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
+      : "memory");
+}
+
 /// Loads into the same place of each block in the mask.
 INLINE void multicast_tile(u32 to, Barrier barrier, const TensorMap* map, int x, int y, u16 blocks) {
   asm volatile(

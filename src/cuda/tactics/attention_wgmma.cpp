@@ -39,11 +39,7 @@ Program write_wgmma_attention(const Job& job, const std::vector<TensorMapRecipe>
   auto operand = operands.begin();
   for (const auto& [name, rows] :
        {std::pair("q", 64), {"k", config.tile_keys}, {"v", config.tile_keys}, {"output", 16}}) {
-    TensorMapRecipe recipe = *operand++;
-    recipe.box = {64, 1, rows, 1};
-    recipe.steps = {1, 1, 1, 1};
-    recipe.swizzle_bytes = 128;
-    source.tensor_map(name, std::move(recipe));
+    source.tensor_map(name, with_box(*operand++, {64, 1, rows}));
   }
   return source.finish(attention_blocks(job, 64 * config.groups),
                        {128 * config.groups, config.shared_bytes(), config.resident(job.architecture)});

@@ -1,8 +1,9 @@
+// Lists and ranks the configurations of gemm_wgmma.cuh.
 #include <algorithm>
 
 #include "cuda/codegen/accessors.hpp"
 #include "cuda/tactics/tactic.hpp"
-#include "cuda/tactics/tma_product.hpp"
+#include "cuda/tactics/wgmma_config.hpp"
 #include "graph/integer.hpp"
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/sources.hpp"
@@ -10,130 +11,12 @@
 namespace ingot::cuda {
 namespace {
 
-/// What goes through shared memory on its way to or from the epilogue.
-struct Passing {
-  Value input;
-  bool output = false;
-};
-
-/// gemm_wgmma.cuh explains these.
-struct WgmmaConfig {
-  int teams = 1;
-  int groups = 1;
-  int slabs = 1;
-  int columns = 0;
-  int depth = 64;
-  int pair = 1;
-  int split = 1;
-  int stages = 0;
-  int per_multiprocessor = 1;
-  Passing passing;
-
-  int rows() const { return 64 * slabs * groups; }
-  int consumers() const { return teams * groups; }
-  int cluster() const { return pair * split; }
-  int sums_per_thread() const { return slabs * columns / 2; }
-  int chunk_columns() const { return common_width({columns}, 64); }
-  /// Two consumers with this many sums need the producer's registers, so it takes a whole warp group.
-  int threads() const { return 128 * consumers() + (consumers() == 2 && sums_per_thread() > 96 ? 128 : 32); }
-
-  int stage_bytes() const {
-    return 2 * depth * rows() + static_cast<int>(divide_up(int64_t{2} * depth * columns, 1024)) * 1024;
-  }
-  int shared_bytes() const {
-    const int passing_bytes = passing.input || passing.output ? teams * rows() * columns * 2 : 0;
-    const int barriers = 8 * (2 * stages + consumers() + 1);
-    return stages * stage_bytes() + passing_bytes + (split - 1) * rows() * columns * 4 + consumers() * columns * 4 +
-           barriers;
-  }
-
-  bool has_registers() const {
-    if (threads() % 128 == 0) return per_multiprocessor == 1;
-    const auto warps_per_scheduler = static_cast<int>(divide_up(int64_t{threads()} / 32 * per_multiprocessor, 4));
-    return sums_per_thread() + 44 <= std::min(512 / warps_per_scheduler / 8 * 8, 248);
-  }
-
-  /// Of a cluster.
-  Dim tiles(const TmaProduct& problem) const {
-    return ceil_div(problem.product.rows, int64_t{rows()} * pair) * ceil_div(problem.columns, columns);
-  }
-};
-
-std::string to_string(const WgmmaConfig& config) {
-  std::string name = text("wgmma {}x{}x{}, {} stages", config.rows(), config.columns, config.depth, config.stages);
-  if (config.groups > 1) name += text(", {} groups", config.groups);
-  if (config.teams > 1) name += ", 2 teams";
-  if (config.per_multiprocessor > 1) name += text(", {} resident", config.per_multiprocessor);
-  if (config.pair > 1) name += ", paired";
-  if (config.split > 1) name += text(", split {}", config.split);
-  return config.passing.output ? name : name + ", direct";
-}
-
 Passing passing_for(const Job& job, const Product& product) {
   if (!product.columns.is_multiple_of(8)) return {};
   const Values aligned = aligned_values(job);
   const auto input = std::find_if(aligned.begin(), aligned.end(),
                                   [](Value value) { return value.as<ops::Input>() && value.dtype() == DType::f16; });
   return {input == aligned.end() ? Value() : *input, job.output().dtype() == DType::f16};
-}
-
-/// Sizes are passed, not built in, so most layers of a network share a few kernels.
-Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig& config) {
-  const Product& product = problem.product;
-  const Passing& passing = config.passing;
-  const int write_width = common_width({product.columns}, 2);
-  KernelSource source(job, "gemm_wgmma", Indices::narrow);
-  for (const auto& [name, value] : {std::pair("teams", config.teams),
-                                    {"groups", config.groups},
-                                    {"slabs", config.slabs},
-                                    {"tile_columns", config.columns},
-                                    {"tile_depth", config.depth},
-                                    {"pair", config.pair},
-                                    {"split", config.split},
-                                    {"stages", config.stages},
-                                    {"chunk_columns", config.chunk_columns()},
-                                    {"write_width", write_width},
-                                    {"parts", static_cast<int>(problem.a.size())},
-                                    {"axes", problem.axes()}}) {
-    source.constant(name, value);
-  }
-  source.flag("b_fixed", job.is_fixed(product.b.base));
-  source.flag("bias_fixed", job.anchor->inputs.size() < 3 || job.is_fixed(job.anchor->inputs[2]));
-  source.flag("grouped", problem.is_grouped());
-  source.flag("passes_input", static_cast<bool>(passing.input));
-  source.flag("passes_output", passing.output);
-
-  std::vector<TensorMapRecipe> parts;
-  for (const TensorMapRecipe& part : problem.a) parts.push_back(with_box(part, config.rows(), config.depth));
-  source.tensor_maps("a", std::move(parts));
-  source.tensor_map("b", with_box(problem.b, config.columns / config.pair, config.depth));
-  const auto like_result = [&](int operand) {
-    return with_box(matrix_recipe(operand, product.rows, problem.columns), 64 * config.slabs, config.chunk_columns());
-  };
-  if (passing.input) source.tensor_map("passed_input", like_result(job.operand_of(passing.input)));
-  passing.output ? source.tensor_map("passed_output", like_result(job.output_operand())) : write_output(source);
-
-  source.passed_size("rows", product.rows);
-  source.passed_size("columns", problem.columns);
-  source.passed_size("steps", problem.steps(config.depth));
-  source.passed_size("tiles", config.tiles(problem));
-  source.passed_size("tiles_across", ceil_div(problem.columns, config.columns));
-  source.passed_sizes("channels", problem.channels);
-  if (problem.is_grouped()) source.passed_size("group_columns", product.columns);
-  if (problem.axes() > 0) {
-    source.passed_sizes("output_size", problem.window.output);
-    source.passed_sizes("taps", to_shape(problem.window.taps));
-    source.passed_sizes("stride", to_shape(problem.window.strides));
-    source.passed_sizes("dilation", to_shape(problem.window.dilations));
-    source.passed_sizes("pad", problem.window.pads);
-  }
-  write_bias(source, 1);
-  write_epilogue(source, write_width, passing.input);
-
-  const int resident_clusters = std::max(job.architecture.multiprocessors * config.per_multiprocessor / config.pair, 1);
-  const Dim clusters = config.split > 1 ? config.tiles(problem) : min(config.tiles(problem), resident_clusters);
-  return source.finish(clusters * config.cluster(),
-                       {config.threads(), config.shared_bytes(), config.per_multiprocessor, config.cluster()});
 }
 
 /// The likely sizes of a job, and what it costs whatever the configuration.
@@ -151,7 +34,7 @@ struct Workload {
     return divide_up(rows, int64_t{config.rows()} * config.pair) * divide_up(columns, config.columns) *
            config.cluster();
   }
-  int64_t steps(const WgmmaConfig& config) const { return divide_up(total_steps, config.split); }
+  int64_t steps(const WgmmaConfig& config) const { return divide_up(total_steps / config.shared_taps, config.split); }
 };
 
 double epilogue_instructions(const Job& job) {
@@ -171,9 +54,10 @@ double estimate(const Workload& work, const WgmmaConfig& config) {
   const auto steps = static_cast<double>(work.steps(config));
 
   // Narrow products wait for shared memory, not for the tensor cores.
-  const double arithmetic =
-      config.rows() * config.depth / 1024.0 * std::max(config.columns / 2.0, 20 + config.columns / 3.2);
-  const double loads = 2.0 * config.depth * (config.rows() + config.columns * (config.pair > 1 ? 0.85 : 1)) /
+  const double arithmetic = config.shared_taps * config.rows() * config.depth / 1024.0 *
+                            std::max(config.columns / 2.0, 20 + config.columns / 3.2);
+  const double loads = 2.0 * config.depth *
+                       (config.loaded_rows() + config.shared_taps * config.columns * (config.pair > 1 ? 0.85 : 1)) /
                        std::min(60.0, 7200 / active);
   const double main_loop = steps * (std::max({arithmetic, loads, 900 / ((config.stages - 0.7) * resident)}) +
                                     0.15 * std::min(arithmetic, loads));
@@ -235,6 +119,20 @@ std::vector<WgmmaConfig> tile_choices(const Workload& work, const Passing& passi
   return choices;
 }
 
+std::vector<WgmmaConfig> with_strips(const std::vector<WgmmaConfig>& plain, const TmaProduct& problem) {
+  std::vector<WgmmaConfig> choices = plain;
+  for (WgmmaConfig config : plain) {
+    if (!problem.suits_strips() || config.columns > 128) continue;
+    for (const int width : {8, 16}) {
+      config.strip_width = width;
+      config.shared_taps = static_cast<int>(problem.window.taps[1]);
+      config.rows_between_taps = width * static_cast<int>(problem.window.dilations[1]);
+      choices.push_back(config);
+    }
+  }
+  return choices;
+}
+
 int tile_depth_for(const Job& job, const TmaProduct& problem) {
   // Past the end of a part the copy engine gives zeros, but past the end of a group it gives the next group.
   if (problem.is_grouped()) return common_width(problem.channels, 64);
@@ -249,16 +147,17 @@ void propose_gemm_wgmma(const Job& job, Candidates& candidates) {
   if (!found) return;
   const auto problem = std::make_shared<TmaProduct>(*found);
   const int depth = tile_depth_for(job, *problem);
-  const Workload work = {job.likely(problem->product.rows),
-                         job.likely(problem->columns),
-                         depth,
-                         job.likely(problem->steps(depth)),
-                         job.architecture.multiprocessors,
-                         memory_microseconds(job) * cycles_per_microsecond,
-                         epilogue_instructions(job)};
+  Workload work = {job.likely(problem->product.rows),
+                   job.likely(problem->columns),
+                   depth,
+                   job.likely(problem->steps(depth)),
+                   job.architecture.multiprocessors,
+                   memory_microseconds(job) * cycles_per_microsecond,
+                   epilogue_instructions(job)};
   if (work.rows == 0 || work.columns == 0 || depth < 16) return;
 
   const auto add = [&](WgmmaConfig config) {
+    if (config.strip_width > 0 && (config.cluster() > 1 || !config.passing.output)) return;
     if (problem->is_grouped() && !problem->product.columns.is_multiple_of(config.columns)) return;
     if (!complete(job, work, config)) return;
     std::vector<Condition> guards = problem->guards;
@@ -268,7 +167,8 @@ void propose_gemm_wgmma(const Job& job, Candidates& candidates) {
     // Large problems have the most to gain, and share their kernels the most.
     candidates.back().field = candidates.back().microseconds > 20 ? 18 : 12;
   };
-  for (WgmmaConfig config : tile_choices(work, passing_for(job, problem->product))) {
+  for (WgmmaConfig config : with_strips(tile_choices(work, passing_for(job, problem->product)), *problem)) {
+    work.rows = job.likely(config.total_rows(*problem));
     for (const auto& [pair, split] : {std::pair(1, 1), {2, 1}, {1, 2}, {1, 3}, {1, 4}, {1, 6}, {1, 8}}) {
       for (const int resident : {1, 2, 3, 4}) {
         config.pair = pair;

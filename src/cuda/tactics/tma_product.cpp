@@ -1,6 +1,7 @@
 #include "cuda/tactics/tma_product.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "cuda/tactics/tactic.hpp"
 
@@ -13,8 +14,8 @@ std::optional<TensorMapRecipe> rows_recipe(const Job& job, const View& view, con
                                            std::vector<Condition>& guards) {
   const std::optional<View> matrix = view.reshaped({rows, view.shape.back()});
   if (!matrix) return std::nullopt;
-  TensorMapRecipe recipe = matrix_recipe(job.operand_of(view.base), rows, view.shape.back());
-  recipe.address.offset = view.offset * element_bytes;
+  TensorMapRecipe recipe =
+      dense_recipe({job.operand_of(view.base), view.offset * element_bytes}, {view.shape.back(), rows});
   if (rows != 1) recipe.strides = {matrix->strides[0] * element_bytes};
   guards.push_back(at_most(1, recipe.strides[0]));
   return recipe;
@@ -110,9 +111,22 @@ Dim TmaProduct::steps(int tile_depth) const {
   return per_tap * ingot::product(window.taps);
 }
 
-TensorMapRecipe matrix_recipe(int operand, const Dim& rows, const Dim& columns) {
-  return {.address = {operand}, .sizes = {columns, rows}, .strides = {columns * element_bytes}, .steps = {1, 1}};
+bool TmaProduct::suits_strips() const {
+  return axes() >= 2 && window.strides[0] == 1 && window.strides[1] == 1 && window.taps[1] > 1 &&
+         (window.taps[1] - 1) * window.dilations[1] <= 8;
 }
+
+Dim TmaProduct::row_depth() const { return std::accumulate(channels.begin(), channels.end(), Dim()) * window.taps[0]; }
+
+TensorMapRecipe TmaProduct::b_by_rows_of_taps() const {
+  TensorMapRecipe recipe =
+      dense_recipe(b.address, {row_depth(), window.taps[1], axes() > 2 ? window.taps[2] : 1, columns});
+  std::rotate(recipe.sizes.begin() + 1, recipe.sizes.end() - 1, recipe.sizes.end());
+  std::rotate(recipe.strides.begin(), recipe.strides.end() - 1, recipe.strides.end());
+  return recipe;
+}
+
+Dim TmaProduct::planes() const { return a[0].sizes.back() * (axes() > 2 ? window.output[2] : 1); }
 
 TensorMapRecipe view_recipe(int operand, const View& view, std::vector<Condition>& guards) {
   TensorMapRecipe recipe = {.address = {operand, view.offset * element_bytes}, .sizes = reversed(view.shape)};
@@ -126,9 +140,20 @@ TensorMapRecipe view_recipe(int operand, const View& view, std::vector<Condition
   return recipe;
 }
 
-TensorMapRecipe with_box(TensorMapRecipe recipe, int rows, int columns) {
-  recipe.box = {columns, rows};
-  recipe.swizzle_bytes = columns * element_bytes;
+TensorMapRecipe dense_recipe(const Address& address, const Shape& sizes) {
+  TensorMapRecipe recipe = {.address = address, .sizes = sizes};
+  for (size_t axis = 1; axis < sizes.size(); ++axis)
+    recipe.strides.push_back(product(std::span(sizes).first(axis)) * element_bytes);
+  return recipe;
+}
+
+TensorMapRecipe with_box(TensorMapRecipe recipe, Ints box) {
+  recipe.swizzle_bytes = static_cast<int>(box[0]) * element_bytes;
+  if (recipe.lower_corner.empty()) {
+    box.resize(recipe.sizes.size(), 1);
+    recipe.steps.assign(recipe.sizes.size(), 1);
+  }
+  recipe.box = std::move(box);
   return recipe;
 }
 

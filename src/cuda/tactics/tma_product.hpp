@@ -23,15 +23,24 @@ struct TmaProduct {
   int axes() const { return static_cast<int>(window.taps.size()); }
   bool is_grouped() const { return product.batches != 1; }
   Dim steps(int tile_depth) const;
+
+  /// Whether neighbouring windows read neighbouring pixels, so that a column of taps can share what is loaded.
+  bool suits_strips() const;
+  /// The depth under a row of taps.
+  Dim row_depth() const;
+  /// As [row of taps, columns, taps down, layers of taps].
+  TensorMapRecipe b_by_rows_of_taps() const;
+  /// How many two-dimensional images the result has.
+  Dim planes() const;
 };
 
-/// A dense f16 matrix.
-TensorMapRecipe matrix_recipe(int operand, const Dim& rows, const Dim& columns);
+/// A dense f16 tensor, innermost axis first.
+TensorMapRecipe dense_recipe(const Address& address, const Shape& sizes);
 
 /// An f16 view whose rows are aligned. The copy engine takes it only if the guards that this adds hold.
 TensorMapRecipe view_recipe(int operand, const View& view, std::vector<Condition>& guards);
 
-/// The recipe with tiles of this many rows, each swizzled whole.
-TensorMapRecipe with_box(TensorMapRecipe recipe, int rows, int columns);
+/// The recipe with this tile, whose rows are each swizzled whole. Sizes that are left out are 1.
+TensorMapRecipe with_box(TensorMapRecipe recipe, Ints box);
 
 }  // namespace ingot::cuda

@@ -1,0 +1,217 @@
+// The warp groups of gemm_wgmma.cuh that multiply, and then run the epilogue.
+#pragma once
+#include "gemm_wgmma_block.cuh"
+#include "mma.cuh"
+#include "wgmma.cuh"
+
+/// One warp group.
+template <typename Problem>
+struct Consumer {
+  const Block<Problem>& block;
+  const Problem& p = block.p;
+  int index = consumers == 1 ? 0 : __shfl_sync(~0u, threadIdx.x / 128, 0);
+  int team = index / groups;
+  int thread = threadIdx.x % 128;
+  int lane = thread % 32;
+  u32 passing = block.memory + passing_at + index * passing_bytes;
+  f32* biases = reinterpret_cast<f32*>(shared_memory + biases_at) + index * tile_columns;
+  RingPlace ring;
+
+  INLINE void sync_group() const { sync_threads(1 + index, 128); }
+  INLINE int turn_of(int which_team) const { return 1 + consumers + which_team; }
+
+  INLINE void release(int stage) const {
+    if constexpr (pair > 1) {
+      if (thread < pair) block.empty[stage].arrive_in_block(thread);
+    } else {
+      if (thread == 0) block.empty[stage].arrive();
+    }
+  }
+
+  /// Calls `copy(address, coordinates in the result...)`.
+  template <typename Copy>
+  INLINE void for_each_chunk(int row, int column, Copy copy) const {
+    EACH(chunk, chunks) {
+      if constexpr (strip_width > 0) {
+        const PlaceInStrips at(p, row);
+        copy(passing + chunk * chunk_bytes, column + chunk * chunk_columns, at.x, at.y, at.plane);
+      } else {
+        copy(passing + chunk * chunk_bytes, column + chunk * chunk_columns, row);
+      }
+    }
+  }
+
+  /// The epilogue's operand lands where the results will be, once the last tile's have left.
+  INLINE void request_input(int row, int column) const {
+    if constexpr (passes_input) {
+      if (thread == 0 && (split == 1 || block.rank == 0)) {
+        wait_for_store_reads();
+        block.input_landed[index].arrive_expecting(passing_bytes);
+        for_each_chunk(row, column, [&](u32 to, auto... place) {
+          load_tile(to, block.input_landed[index], p.passed_input, place...);
+        });
+      }
+      __syncwarp();
+    }
+  }
+
+  template <typename AfterFirstStep, typename AfterLastStep>
+  INLINE void multiply(Sums& sums, AfterFirstStep after_first_step, AfterLastStep after_last_step) {
+    int previous = 0;
+#pragma unroll 1
+    for (int step = 0; step < block.steps; ++step, previous = ring.stage, ring.advance()) {
+      const u32 stage = block.memory + ring.stage * stage_bytes;
+      const u64 a = describe_operand<row_bytes>(stage + index % groups * group_rows * row_bytes);
+      const u64 b = describe_operand<row_bytes>(stage + b_at);
+      block.full[ring.stage].wait(ring.parity);
+      begin_products();
+      // Descriptors count in units of 16 bytes.
+      EACH(tap, shared_taps) EACH(k, tile_depth / 16) EACH(slab, slabs) {
+        start_product(sums[slab], a + (tap * rows_between_taps + 64 * slab) * row_bytes / 16 + 2 * k,
+                      b + tap * tap_bytes / 16 + 2 * k, step > 0 || tap > 0 || k > 0);
+      }
+      end_product_group();
+      wait_for_products<1>();
+      step == 0 ? after_first_step() : release(previous);
+    }
+    after_last_step();
+    wait_for_products<0>();
+    EACH(slab, slabs) settle(sums[slab]);
+    release(previous);
+  }
+
+  INLINE int partial_at(int from_rank, int slab, int quartet) const {
+    const int slot = (slab * tile_columns / 8 + quartet) * 128 * groups + threadIdx.x;
+    return partials_at + (from_rank - 1) * partial_bytes + 16 * slot;
+  }
+
+  INLINE void send_partial(const Sums& sums) const {
+    EACH(slab, slabs) EACH(j, tile_columns / 8) {
+      const auto bits = [&](int e) { return bits_of_sum(sums[slab][4 * j + e]); };
+      send(0, block.memory + partial_at(block.rank, slab, j), block.partials_landed, bits(0), bits(1), bits(2),
+           bits(3));
+    }
+  }
+
+  INLINE void add_partials(Sums& sums) const {
+    block.partials_landed.wait(0);
+    EACH(other, split - 1) EACH(slab, slabs) EACH(j, tile_columns / 8) {
+      const auto part = load<4>(reinterpret_cast<const f32*>(shared_memory + partial_at(other + 1, slab, j)));
+      EACH(e, 4) sums[slab][4 * j + e] += part[e];
+    }
+  }
+
+  /// Runs the epilogue on two neighbouring sums. A place past the edge takes the operands of the last one.
+  INLINE auto finish_pair(int row, int column, Pack<f32, 2> sums, u32 input_pair) const {
+    const auto finish = [&](int at_column, const auto& own) {
+      const int inside_row = nearest_row(p, row), inside_column = lesser(at_column, p.columns - write_width);
+      if constexpr (passes_input) {
+        return p.finish(inside_row, inside_column, own, from_f16_pair(input_pair));
+      } else {
+        return p.finish(inside_row, inside_column, own);
+      }
+    };
+    if constexpr (write_width == 2) {
+      return finish(column, sums);
+    } else {
+      return pair_of(finish(column, repeat<1>(sums[0]))[0], finish(column + 1, repeat<1>(sums[1]))[0]);
+    }
+  }
+
+  template <typename Results>
+  INLINE void store_pair(int row, int column, const Results& results) const {
+    if constexpr (!passes_output) {
+      EACH(e, 2 / write_width) {
+        if (row >= p.rows || column + e >= p.columns) continue;
+        auto own = repeat<write_width>(results[e]);
+        EACH(i, write_width) own[i] = results[e + i];
+        store(p.output + row * p.columns + column + e, own);
+      }
+    }
+  }
+
+  /// A warp finishes 16 by 16 sums at a time. Results that go straight to memory wait for the rest of their chunk, as
+  /// the compiler may not move the epilogue's loads past a store.
+  INLINE void finish_tile(const Sums& sums, int row, int column) const {
+    constexpr int blocks = chunk_columns / 16;
+    const int warp_row = thread / 32 * 16;
+    const auto row_of = [&](int slab, int i) { return row + slab * 64 + warp_row + i % 2 * 8 + lane / 4; };
+    const auto column_of = [&](int j, int i) { return column + 16 * j + i / 2 * 8 + lane % 4 * 2; };
+    EACH(chunk, chunks) {
+      decltype(finish_pair(0, 0, {}, 0)) results[blocks][slabs][4];
+      EACH(k, blocks) {
+        const int j = chunk * blocks + k;
+        Pack<f32, 2> bias[2];
+        EACH(half, 2) bias[half] = load<2>(biases + 16 * j + 8 * half + lane % 4 * 2);
+        EACH(slab, slabs) {
+          const int in_chunk = (slab * 64 + warp_row + lane % 16) * chunk_columns + 16 * k + lane / 16 * 8;
+          const u32 address = passing + chunk * chunk_bytes + swizzled<2 * chunk_columns>(2 * in_chunk);
+          Fragment fragment = passes_input ? load_fragment(address) : Fragment{};
+          EACH(i, 4) {
+            const f32* own = sums[slab] + 8 * j + 2 * i;
+            const auto pair = finish_pair(row_of(slab, i), column_of(j, i),
+                                          {own[0] + bias[i / 2][0], own[1] + bias[i / 2][1]}, fragment[i]);
+            if constexpr (passes_output) {
+              fragment[i] = to_f16_pair(pair[0], pair[1]);
+            } else {
+              results[k][slab][i] = pair;
+            }
+          }
+          if (passes_output) store_fragment(address, fragment);
+        }
+      }
+      if constexpr (!passes_output) {
+        EACH(k, blocks)
+        EACH(slab, slabs) EACH(i, 4) store_pair(row_of(slab, i), column_of(chunk * blocks + k, i), results[k][slab][i]);
+      }
+    }
+    if (passes_input || passes_output) publish_to_async_units();
+    sync_group();
+    if constexpr (passes_output) {
+      if (thread == 0) {
+        for_each_chunk(row, column, [&](u32 from, auto... place) { store_tile(p.passed_output, place..., from); });
+        end_store_group();
+      }
+    }
+  }
+
+  INLINE void consume() {
+    constexpr int own_biases = ceil_div(tile_columns, 128);
+    if (!bias_fixed) wait_for_previous_kernel();
+    if (team > 0) ring.skip(block.steps);
+    int round = 0;
+    for (int tile = block.first_tile + team * block.tile_stride; tile < p.tiles;
+         tile += teams * block.tile_stride, ++round) {
+      const int row = block.row_of(tile) + index % groups * group_rows, column = block.column_of(tile);
+      f32 bias[own_biases];
+      EACH(i, own_biases) bias[i] = p.bias(lesser(column + 128 * i + thread, p.columns - 1))[0];
+      if (round == 0) wait_for_previous_kernel();
+
+      // A lone team must not stand idle while its last results leave, so it starts multiplying first.
+      const bool request_early = teams > 1 || round == 0;
+      if (request_early) request_input(row, column);
+      if (teams > 1 && tile != block.first_tile) sync_threads(turn_of(team), 128 * consumers);
+      Sums sums;
+      multiply(
+          sums,
+          [&] {
+            if (!request_early) request_input(row, column);
+          },
+          [&] {
+            if (teams > 1 && tile + block.tile_stride < p.tiles) signal_threads(turn_of(1 - team), 128 * consumers);
+          });
+      if (teams > 1) ring.skip(block.steps);
+      if (split > 1 && block.rank > 0) return send_partial(sums);
+
+      EACH(i, own_biases) {
+        if (128 * i + thread < tile_columns) biases[128 * i + thread] = bias[i];
+      }
+      if (passes_output && thread == 0) wait_for_store_reads();
+      sync_group();
+      if (split > 1) add_partials(sums);
+      if (passes_input) block.input_landed[index].wait(round & 1);
+      finish_tile(sums, row, column);
+    }
+    if (passes_output && thread == 0) wait_for_store_reads();
+  }
+};

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+
+#include "cuda/tactics/tma_product.hpp"
+#include "graph/integer.hpp"
+
+namespace ingot::cuda {
+
+/// What goes through shared memory on its way to or from the epilogue.
+struct Passing {
+  Value input;
+  bool output = false;
+};
+
+/// gemm_wgmma.cuh explains these.
+struct WgmmaConfig {
+  int teams = 1;
+  int groups = 1;
+  int slabs = 1;
+  int columns = 0;
+  int depth = 64;
+  int pair = 1;
+  int split = 1;
+  int stages = 0;
+  int per_multiprocessor = 1;
+  int strip_width = 0;
+  int shared_taps = 1;
+  int rows_between_taps = 0;
+  Passing passing;
+
+  int rows() const { return 64 * slabs * groups; }
+  int consumers() const { return teams * groups; }
+  int cluster() const { return pair * split; }
+  int sums_per_thread() const { return slabs * columns / 2; }
+  int chunk_columns() const { return common_width({columns}, 64); }
+  /// Two consumers with this many sums need the producer's registers, so it takes a whole warp group.
+  int threads() const { return 128 * consumers() + (consumers() == 2 && sums_per_thread() > 96 ? 128 : 32); }
+
+  int loaded_rows() const { return rows() + (shared_taps - 1) * rows_between_taps; }
+  int stage_bytes() const {
+    const auto aligned = [&](int tile_rows) { return (2 * depth * tile_rows + 1023) / 1024 * 1024; };
+    return aligned(loaded_rows()) + aligned(shared_taps * columns);
+  }
+  int shared_bytes() const {
+    const int passing_bytes = passing.input || passing.output ? teams * rows() * columns * 2 : 0;
+    const int barriers = 8 * (2 * stages + consumers() + 1);
+    return stages * stage_bytes() + passing_bytes + (split - 1) * rows() * columns * 4 + consumers() * columns * 4 +
+           barriers;
+  }
+
+  bool has_registers() const {
+    if (threads() % 128 == 0) return per_multiprocessor == 1;
+    const auto warps_per_scheduler = static_cast<int>(divide_up(int64_t{threads()} / 32 * per_multiprocessor, 4));
+    return sums_per_thread() + 44 <= std::min(512 / warps_per_scheduler / 8 * 8, 248);
+  }
+
+  /// Counting those of strips that lie past the edges.
+  Dim total_rows(const TmaProduct& problem) const {
+    if (strip_width == 0) return problem.product.rows;
+    const Shape& output = problem.window.output;
+    return round_up(output[0], strip_width) * round_up(output[1], rows() / strip_width) * problem.planes();
+  }
+  /// Of a cluster.
+  Dim tiles(const TmaProduct& problem) const {
+    return ceil_div(total_rows(problem), int64_t{rows()} * pair) * ceil_div(problem.columns, columns);
+  }
+};
+
+std::string to_string(const WgmmaConfig& config);
+
+/// Sizes are passed, not built in, so most layers of a network share a few kernels.
+Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig& config);
+
+}  // namespace ingot::cuda
