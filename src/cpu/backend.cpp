@@ -1,12 +1,14 @@
 #include "cpu/backend.hpp"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <unordered_map>
 
 #include "base/error.hpp"
 #include "base/pages.hpp"
 #include "cpu/body.hpp"
+#include "cpu/byte_products.hpp"
 #include "graph/ops/control.hpp"
 #include "passes/fusion.hpp"
 #include "plan/host_device.hpp"
@@ -24,7 +26,8 @@ class CpuCompiler final : public Compiler {
   std::string target() const override { return std::string(target_name); }
 
   GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
-    return fuse(portable, {
+    const GraphPtr lowered = rewrite(portable, std::array{byte_product_rule()});
+    return fuse(*lowered, {
                               .accepts = [&](const Node& node) { return accepts(simd_, node); },
                               .access = [](const Node&, size_t) { return Access::strided; },
                               .takes_epilogue = [](const Node&) { return true; },

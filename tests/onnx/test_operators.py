@@ -102,6 +102,14 @@ def test_top_k_with_k_from_data(device):
     compare(device, graph, [{"n": 5000, "k": [4500]}, {"n": 4, "k": [1]}, {"n": 2, "k": [0]}])
 
 
+@pytest.mark.parametrize("depth", [7, 256, 1100])
+def test_products_of_bytes_are_exact(device, depth):
+    graph = f"""(uint8[2,n,{depth}] x, uint8 zero, uint8[{depth},40] W, uint8[40] Zeros) => (int32[] y) {{
+        y = MatMulInteger(x, W, zero, Zeros) }}"""
+    largest = {"x": range(250, 256), "zero": 0, "W": range(250, 256), "Zeros": range(2)}
+    compare(device, graph, [largest | {"n": 5}, {"n": 1}])
+
+
 def test_spectra_of_signals_of_any_length(device):
     graph = """(float[2,n,1] x, float[16] Window) => (float[] frames, float[] whole) <int64 hop = {5}> {
         frames = STFT(x, hop, Window)  whole = DFT <axis = 1> (x) }"""

@@ -177,7 +177,7 @@ constexpr Operator quantization_table[] = {
     {"ConvInteger", conv_integer, 4, conv_attributes, "Exact, and slower than a float Conv."},
     {"DequantizeLinear", dequantize_linear, 3, "axis block_size output_dtype"},
     {"DynamicQuantizeLinear", dynamic_quantize_linear, 1},
-    {"MatMulInteger", matmul_integer, 4, "", "Exact, and slower than a float MatMul."},
+    {"MatMulInteger", matmul_integer, 4},
     {"QLinearConv", qlinear_conv, 9, conv_attributes, in_floats},
     {"QLinearMatMul", qlinear_matmul, 8, "", in_floats},
     {"QuantizeLinear", quantize_linear, 3, "axis block_size output_dtype precision saturate"},

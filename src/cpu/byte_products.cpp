@@ -1,0 +1,56 @@
+#include "cpu/byte_products.hpp"
+
+#include <algorithm>
+
+#include "graph/ops/matrix.hpp"
+#include "passes/operands.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+/// This many products of at most 255 * 255 sum to less than 2^24, so f32 holds every partial sum exactly.
+constexpr int64_t exact_depth = 256;
+constexpr int64_t most_runs = 256;
+
+/// The least and the greatest element of an i32 that is a constant or was a byte.
+std::optional<Bounds> byte_bounds(Value value) {
+  value = behind_views(value);
+  if (const Tensor* tensor = constant_of(value); tensor && tensor->count() > 0) {
+    const auto [low, high] = std::ranges::minmax(tensor->elements<int32_t>());
+    return Bounds{low, high};
+  }
+  if (!value.as<ops::Cast>() || bits_of(value.input(0).dtype()) != 8) return std::nullopt;
+  if (value.input(0).dtype() == DType::u8) return Bounds{0, 255};
+  return value.input(0).dtype() == DType::i8 ? std::optional(Bounds{-128, 127}) : std::nullopt;
+}
+
+/// Whether no element is further than 255 from zero, as with a byte less its zero point.
+bool is_centered_byte(Value value) {
+  value = behind_views(value);
+  const bool has_zero_point = is_a(Function::sub, value);
+  const std::optional<Bounds> bytes = byte_bounds(has_zero_point ? value.input(0) : value);
+  const std::optional<Bounds> zero = has_zero_point ? byte_bounds(value.input(1)) : Bounds{0, 0};
+  return bytes && zero && bytes->low - zero->high >= -255 && bytes->high - zero->low <= 255;
+}
+
+Value multiply_bytes_as_floats(Value result, const Uses& /*uses*/) {
+  if (!result.as<ops::MatMul>() || result.dtype() != DType::i32) return {};
+  const Values& operands = result.node->inputs;
+  const Dim& depth = operands[0].size(-1);
+  if (operands.size() != 2 || !depth.is_constant() || !known_at_most(depth, most_runs * exact_depth)) return {};
+  if (!std::ranges::all_of(operands, is_centered_byte)) return {};
+
+  Value sum;
+  for (int64_t start = 0; start < depth.constant(); start += exact_depth) {
+    const auto run = [&](Value x) { return slice(cast(x, DType::f32), -1, start, min(depth - start, exact_depth)); };
+    const Value part = cast(add_op(ops::MatMul{}, {run(operands[0]), run(operands[1])}), DType::i32);
+    sum = sum ? sum + part : part;
+  }
+  return sum;
+}
+
+}  // namespace
+
+Rule byte_product_rule() { return rule("multiply-bytes-as-floats", multiply_bytes_as_floats); }
+
+}  // namespace ingot::cpu
