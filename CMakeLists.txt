@@ -14,6 +14,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # bin/ and lib/ may be moved anywhere, as long as they stay side by side.
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+# With no build type, as is common in a project that fetches this one, nothing would be optimised.
+add_compile_options($<$<CONFIG:>:-O2>)
 
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)

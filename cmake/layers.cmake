@@ -1,5 +1,9 @@
 add_library(ingot_warnings INTERFACE)
 target_compile_options(ingot_warnings INTERFACE -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # g++ takes joined sources for headers, and with more to inline it misjudges std::vector's destructor.
+  target_compile_options(ingot_warnings INTERFACE -Wno-subobject-linkage -Wno-free-nonheap-object)
+endif()
 
 # With CMAKE_UNITY_BUILD, as in the release preset, a target's sources in one folder compile as one unit. That more than
 # halves a clean build, as the time goes on headers and their templates. So private names are unique within a folder.

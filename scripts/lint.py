@@ -66,7 +66,7 @@ def tidy(unit: Unit) -> str:
     """Returns the findings. Most of clang-tidy's time goes on headers, so it reads the sources together."""
     *others, last = map(str, unit.sources)
     included = [word for source in others for word in ("-include", source)]
-    command = ["clang-tidy-19", "--quiet", last, "--", *unit.flags, *included]
+    command = ["clang-tidy-19", "--quiet", last, "--", *unit.flags, "-Wno-unknown-warning-option", *included]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     if result.returncode == 0:
         return ""
