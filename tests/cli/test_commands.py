@@ -90,12 +90,14 @@ def test_an_engine_for_another_device_is_planned_again_unless_forbidden(ingot, d
 
 
 def test_builds_for_gpus_that_are_not_here(ingot, digits):
-    result = ingot.attempt("build", digits, "-o", "digits.engine", "--precision", "fp16", "--target", "sm_75", "sm_86")
-    if result.returncode == 1 and "no NVRTC" in result.stderr:
+    targets = [f"sm_{version}" for version in (75, 80, 86, 87, 89, 90, 100, 120)]
+    result = ingot.attempt("build", digits, "-o", "digits.engine", "--precision", "fp16", "--target", *targets)
+    if result.returncode == 1 and "needs NVRTC" in result.stderr:
         pytest.skip("this machine has no NVRTC")
     assert result.returncode == 0, result.stderr
     plans = inspected(ingot, "digits.engine")["plans"]
-    assert [plan["target"] for plan in plans] == ["sm_75", "sm_86"]
+    assert [plan["target"] for plan in plans] == targets
+    assert "did not compile" not in result.stderr
     assert not any(kernel["on_host"] for plan in plans for kernel in plan["kernels"])
 
 
