@@ -13,6 +13,7 @@ import onnxruntime
 from runtime import ROOT, IngotError, Model
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 2e-2}
+DETECTORS = {"faster_rcnn", "ssdlite"}
 
 
 def prepare(name: str, folder: Path) -> None:
@@ -43,6 +44,13 @@ def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
     return float(np.linalg.norm(found - expected) / max(float(np.linalg.norm(expected)), 1e-30))
 
 
+def in_same_order(found: list[np.ndarray], expected: list[np.ndarray]) -> list[np.ndarray]:
+    """Detections whose scores all but tie may come in either order, so each is paired with the nearest."""
+    distances = np.abs(np.column_stack(expected)[:, None] - np.column_stack(found)).sum(-1)
+    order = distances.argmin(1)
+    return [each[order] for each in found] if sorted(order) == list(range(len(found[0]))) else found
+
+
 def largest_error(path: Path, device: str, precision: str) -> float:
     oracle = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     names = [value.name for value in oracle.get_inputs()]
@@ -50,7 +58,10 @@ def largest_error(path: Path, device: str, precision: str) -> float:
     with Model(path, device, precision) as ingot:
         for run in sorted(path.parent.glob("inputs_*.npz")):
             inputs = list(np.load(run).values())
-            errors += map(relative_error, ingot(*inputs), oracle.run(None, dict(zip(names, inputs, strict=True))))
+            found, expected = ingot(*inputs), oracle.run(None, dict(zip(names, inputs, strict=True)))
+            if path.parent.name in DETECTORS:
+                found = in_same_order(found, expected)
+            errors += map(relative_error, found, expected)
     return max(errors)
 
 

@@ -173,13 +173,8 @@ def settled(model: nn.Module) -> nn.Module:
 
 
 def detection(model: nn.Module) -> Subject:
-    def detect(detector: nn.Module, image: Tensor) -> tuple[Tensor, ...]:
-        """Goes by place, since boxes whose scores all but tie may come in either order."""
-        found = detector([image])[0]
-        order = (found["boxes"].sum(1) + 4096 * found["labels"]).argsort()
-        return tuple(each[order] for each in found.values())
-
-    return Subject(Calling(settled(model), detect), [[photographs(1, 240, 320)[0]], [photographs(2, 333, 250)[1]]])
+    detect = Calling(settled(model), lambda detector, image: tuple(detector([image])[0].values()))
+    return Subject(detect, [[photographs(1, 240, 320)[0]], [photographs(2, 333, 250)[1]]])
 
 
 def faster_rcnn() -> Subject:

@@ -101,6 +101,13 @@ def test_items_are_taken_moved_and_erased(device, length):
         ingot(np.zeros((2, 7), np.float32), np.array(3))
 
 
+def test_a_known_list_is_mapped_item_by_item(device):
+    graph = """(float[n] x, float[m] z, float shift) => (seq(float[]) y) {
+        both = SequenceConstruct(x, z)
+        y = SequenceMap(both, shift) <body = each (float[] a, float b) => (float[] c) { c = Add(a, b) }> }"""
+    compare(device, graph, [{"n": 3, "m": 1}, {"n": 0, "m": 4}])
+
+
 def test_an_empty_optional_has_no_element(device):
     with Model(parse("(optional(float[2]) x) => (float[2] y) { y = OptionalGetElement(x) }"), device) as ingot:
         assert ingot(np.ones(2, np.float32), np.array(True))[0].tolist() == [1, 1]

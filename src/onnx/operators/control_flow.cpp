@@ -63,42 +63,37 @@ Values scan(Call& in) {
   });
 }
 
-/// Runs the body on the items at `position`. Inputs that are tensors go to it whole.
-Values map_item(Call in, const Dim& position) {
+/// Runs the body on the items at `position`, and appends what it makes. Inputs that are tensors go to it whole.
+Values map_item(Call in, const Dim& position, Values results) {
   Values arguments;
   for (size_t i = 0; i < in.input_count(); ++i) {
     const Value input = in.scope().capture(in.any(i));
     arguments.push_back(input.type().is_tensor() ? input : item_at(in, input, position));
   }
-  return in.scope().add_graph(in.body("body"), arguments);
+  const Values items = in.scope().add_graph(in.body("body"), arguments);
+  for (size_t i = 0; i < items.size(); ++i) results[i] = with_item(in, results[i], length_of(results[i]), items[i]);
+  return results;
 }
 
 Values sequence_map(Call& in) {
   const Dim length = length_of(in.any(0));
-  Values empty;
   for (size_t i = 1; i < in.input_count(); ++i) {
     if (!in.any(i).type().is_tensor()) in.require_equal(length_of(in.any(i)), length, "sequences must be equally long");
   }
+  Values results;
   for (const ValueDef& output : in.body("body").outputs) {
-    empty.push_back(make_sequence(in.graph(), dtype_from_onnx(output.element), {}));
+    results.push_back(make_sequence(in.graph(), dtype_from_onnx(output.element), {}));
   }
-  const auto extended = [](Call inner, const Dim& position, Values sequences) {
-    const Values items = map_item(inner, position);
-    for (size_t i = 0; i < items.size(); ++i)
-      sequences[i] = with_item(inner, sequences[i], length_of(sequences[i]), items[i]);
-    return sequences;
-  };
   if (!listed_items(in.any(0))) {
-    return repeat(in, length, empty, [&](Scope& scope, Value trip, const Values& sequences) {
-      return extended(in.inside(scope), in.size(trip), sequences);
+    return repeat(in, length, results, [&](Scope& scope, Value trip, const Values& so_far) {
+      return map_item(in.inside(scope), in.size(trip), so_far);
     });
   }
-  Values sequences = empty;
   for (int64_t position = 0; position < length.constant(); ++position) {
     Scope scope(in.scope(), in.graph());
-    sequences = extended(in.inside(scope), position, sequences);
+    results = map_item(in.inside(scope), position, results);
   }
-  return sequences;
+  return results;
 }
 
 constexpr Operator control_table[] = {
