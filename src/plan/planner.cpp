@@ -228,6 +228,10 @@ class Planner {
       if (outputs[1 + i] != carried[i]) writer_.add_copy(outputs[1 + i], carried[i]);
     }
     step.go_on = scalar_for(body.outputs()[0].value, outputs[0]);
+    // By now the varying sizes are the next trip's, so a condition on them is read from where this trip left it.
+    const std::set<std::string> varying = symbols_in(op.varying);
+    const auto varies = [&](const std::string& name) { return varying.contains(name); };
+    if (std::ranges::any_of(symbols_in(Shape{step.go_on.value}), varies)) step.go_on = {0, outputs[0], DType::boolean};
   }
 
   /// A block, after which the symbols that it binds are forgotten.

@@ -57,6 +57,13 @@ def test_carried_values_grow_and_swap(device):
     compare(device, graph, [{"trips": trips} for trips in (3, 0, 1, 7)])
 
 
+def test_a_loop_runs_until_what_it_carries_is_long_enough(device):
+    graph = """(float[n] x) => (float[] y) <bool yes = {1}, int64 enough = {9}> {
+        y = Loop("", yes, x) <body = step (int64 trip, bool on, float[] p) => (bool more, float[] q) {
+            q = Concat <axis = 0> (p, x)  size = Size(q)  more = Less(size, enough) }> }"""
+    compare(device, graph, [{"n": n} for n in (1, 2, 9)])
+
+
 def test_loops_and_branches_nest_and_see_the_outermost_values(device):
     graph = """(int64 trips, float[n] x) => (float[] y) <int64 two = {2}, int64 zero = {0}> {
         y = Loop(trips, "", x) <body = outer (int64 i, bool on, float[] p) => (bool more, float[] q) {
