@@ -100,7 +100,8 @@ HWY_NOINLINE void multiply_tile(const Multiply& m, int64_t row, int64_t column, 
     __builtin_prefetch(m.c + m.c_rows[row + r] + column, 1);
     if (m.finish.addend != nullptr) __builtin_prefetch(m.finish.addend + m.c_rows[row + r] + column);
   }
-  Tile<rows, vectors> tile;
+  // With no braces GCC would make a constructor, outside this instruction set's target, which NEON refuses.
+  Tile<rows, vectors> tile{};
   tile.compute(m, row, m.b + column / panel * m.panel_pitch, lookahead);
   if (column + vectors * lanes <= m.columns) return tile.store_whole(m, row, column);
 
