@@ -23,13 +23,18 @@ bool regroups_heads(Value value) {
   return value.size(-1) == value.input(0).size(-1) && value.size(-2) == value.input(0).size(-2);
 }
 
-/// The Softmax over the last axis that gives these weights, perhaps behind select(is_nan(p), 0, p).
+/// Whether this is select(is_nan(p), 0, p), with which exporters give zeros for a query that sees no key.
+bool zeroes_nans(Value value) {
+  return is_a(Function::select, value) && is_a(Function::is_nan, value.input(0)) &&
+         value.input(0).input(0) == value.input(2) && uniform_value(value.input(1)) == 0;
+}
+
+/// The Softmax over the last axis that gives these weights.
 Value softmax_behind(Value weights) {
   for (size_t step = 0; step < longest_score_chain; ++step) {
     if (regroups_heads(weights)) {
       weights = weights.input(0);
-    } else if (is_a(Function::select, weights) && is_a(Function::is_nan, weights.input(0)) &&
-               weights.input(0).input(0) == weights.input(2) && uniform_value(weights.input(1)) == 0) {
+    } else if (zeroes_nans(weights)) {
       weights = weights.input(2);
     }
   }
@@ -108,16 +113,24 @@ Value stretched_scores(Value scores, const Shape& shape, const Uses& uses, int& 
   return {};
 }
 
-/// Exporters often give a mask's length a symbol of its own. The scores are then broadcast, in case theirs turns out to
-/// be 1, which would hide the attention. Broadcasting the operands comes to the same, and costs nothing.
+/// Exporters often give equal sizes, such as the lengths of a mask and of the keys, symbols of their own. The scores or
+/// the weights are then broadcast, in case a size turns out to be 1, which would hide the attention. Broadcasting the
+/// queries and the keys comes to the same, and costs nothing.
 Value stretch_before_product(Value result, const Uses& uses) {
   if (!result.as<ops::Broadcast>() || result.input(0).rank() != result.rank()) return {};
-  const Value scores = result.input(0);
+  const Value small = result.input(0);
   for (int axis = 0; axis < result.rank(); ++axis) {
-    if (scores.size(axis) == 1 && result.size(axis) != 1) return {};
+    if (small.size(axis) == 1 && result.size(axis) != 1) return {};
   }
   int allowance = longest_score_chain;
-  return stretched_scores(scores, result.shape(), uses, allowance);
+  const Value softmax = zeroes_nans(small) ? small.input(2) : small;
+  const auto* op = softmax.as<ops::Softmax>();
+  if (!op) return stretched_scores(small, result.shape(), uses, allowance);
+
+  if (uses.count(small) > 1 || softmax.size(op->axis) != result.size(op->axis)) return {};
+  const Value scores = stretched_scores(softmax.input(0), result.shape(), uses, allowance);
+  const Value weights = scores ? redo(softmax, {scores}) : Value();
+  return !weights || softmax == small ? weights : select(apply(Function::is_nan, {weights}), 0.0, weights);
 }
 
 /// The heads in the first axis of q[batch * heads, queries, size], going by the reshape that merged them.

@@ -16,6 +16,7 @@ namespace {
 constexpr size_t longest_view_chain = 16;
 constexpr double most_repeats = 4;
 constexpr size_t most_demands = 4;
+constexpr double most_table_elements = 4096;
 constexpr int64_t typical_size = 32;
 
 /// A kernel's wish for the elements of a value.
@@ -94,6 +95,15 @@ class Grouper {
       : survey_(survey), rules_(rules), owner_(graph.nodes().size(), -1), demands_(graph.nodes().size()) {
     result_.is_stored.resize(graph.nodes().size());
     result_.group_at.resize(graph.nodes().size(), -1);
+    follows_from_sizes_.resize(graph.nodes().size());
+    const auto is_known = [&](Value input) {
+      return survey.is_fixed(*input.node) || follows_from_sizes_[input.node->id];
+    };
+    for (const Node* node : survey.nodes()) {
+      follows_from_sizes_[node->id] = node->op.role() != Role::source && node->op.role() != Role::kernel &&
+                                      node->op.role() != Role::control && !survey.is_fixed(*node) &&
+                                      std::ranges::all_of(node->inputs, is_known);
+    }
   }
 
   Grouping run() {
@@ -243,12 +253,24 @@ class Grouper {
     }
   }
 
+  /// Whether only sizes go into the node and into the kernels that want it, as for the places and weights of a resize.
+  /// Such tables are small, so a launch costs more than doing their work again.
+  bool is_index_table(const Node& node, std::span<const Demand> demands) const {
+    const auto is_for_a_table = [&](const Demand& demand) {
+      const Node& root = *result_.groups[demand.group].root;
+      return follows_from_sizes_[root.id] && typical_count(root.result()) <= most_table_elements;
+    };
+    return follows_from_sizes_[node.id] && !demands.empty() && demands.size() <= 2 * most_demands &&
+           std::ranges::all_of(demands, is_for_a_table);
+  }
+
   bool pays_to_inline(const Node& node, std::span<const Demand> demands) const {
     double work = 0;
     for (const Demand& demand : demands) {
       if (survey_.is_fixed(node) && !survey_.is_fixed(*result_.groups[demand.group].root)) return false;
       work += demand.repeats * demand.share;
     }
+    if (is_index_table(node, demands)) return true;
     if (demands.size() == 1) return demands[0].repeats <= most_repeats || is_cheap(node);
     if (demands.empty() || demands.size() > most_demands || !rules_.computes_by_element) return false;
     // Readers that split a value between them repeat no work. One kernel that reads it at a few places, as an
@@ -281,6 +303,8 @@ class Grouper {
   /// By node id: the group whose anchor or epilogue it is, or -1.
   std::vector<int> owner_;
   std::vector<std::vector<Demand>> demands_;
+  /// By node id: whether it is light work on constants and on the values of symbols.
+  std::vector<bool> follows_from_sizes_;
 };
 
 }  // namespace

@@ -13,6 +13,8 @@
 namespace ingot {
 namespace {
 
+constexpr size_t most_voters = 32;
+
 /// From a list by axis of a transpose's result, the list by axis of its input.
 template <typename T>
 std::vector<T> untransposed(const std::vector<T>& items, const Ints& order) {
@@ -39,9 +41,26 @@ Value through_elementwise(Value result, const Uses& uses) {
   return order ? transpose(redo(result, untransposed_inputs(result, *order)), *order) : Value();
 }
 
+/// The part whose layout most of the parts share; of equals, the leading one.
+Value commonest_part(Value joined, const Uses& uses) {
+  const auto votes = [&](Value part) {
+    const Ints* order = order_of(part);
+    return std::ranges::count_if(joined.node->inputs, [&](Value other) {
+      const bool agrees = order && order_of(other) ? *order == *order_of(other) : order == order_of(other);
+      return agrees && !uses.is_fixed(behind_views(other)) && unbroadcast(other) == other;
+    });
+  };
+  Value best = leading_operand(joined, uses);
+  if (!best || joined.node->inputs.size() > most_voters) return best;
+  for (const Value part : joined.node->inputs) {
+    if (votes(part) > votes(best)) best = part;
+  }
+  return best;
+}
+
 Value through_concat(Value result, const Uses& uses) {
   const auto* op = result.as<ops::Concat>();
-  const Ints* order = op ? order_of(leading_operand(result, uses)) : nullptr;
+  const Ints* order = op ? order_of(commonest_part(result, uses)) : nullptr;
   // What extends an input, as a cache of keys does, is wanted in that input's layout.
   const auto is_input = [](Value part) { return part.as<ops::Input>() != nullptr; };
   if (!order || std::ranges::any_of(result.node->inputs, is_input)) return {};

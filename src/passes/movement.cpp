@@ -63,9 +63,9 @@ Value merge_slices(Value result, const Uses& /*uses*/) {
 /// Any view of a repeated scalar is a repeated scalar, and broadcasts merge.
 Value view_of_broadcast(Value result, const Uses& /*uses*/) {
   if (result.node->op.role() != Role::view || !result.input(0).as<ops::Broadcast>()) return {};
+  if (result.as<ops::Broadcast>()) return broadcast(result.input(0).input(0), result.shape());
   const Value small = unbroadcast(result.input(0));
   if (small == result.input(0)) return {};
-  if (result.as<ops::Broadcast>()) return broadcast(small, result.shape());
   return all_equal(small.shape(), 1) ? broadcast(reshape(small, {}), result.shape()) : Value();
 }
 

@@ -42,7 +42,7 @@ class Pattern : public ::testing::Test {
 
   Value weights(const Ints& shape) {
     const Tensor tensor(DType::f32, shape);
-    const auto fan_in = static_cast<float>(tensor.count() / shape[0]);
+    const auto fan_in = static_cast<float>(product(std::span(shape).subspan(1)));
     for (float& element : tensor.elements<float>()) {
       const float drawn = std::uniform_real_distribution<float>(-1, 1)(random_);
       element = fan_in == 1 ? 1 + drawn / 2 : drawn / std::sqrt(fan_in);

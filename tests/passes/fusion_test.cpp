@@ -106,6 +106,15 @@ TEST(Fusion, ReadersOfDifferentPartsEachComputeTheirOwn) {
             (Kernels{"exp slice softmax", "exp slice concat"}));
 }
 
+TEST(Fusion, EachTableThatFollowsFromSizesIsOneKernel) {
+  EXPECT_EQ(fused(R"(
+      x = input("x", f32[n, 64])
+      size = sizes(values=[n])  real = cast(size)  i = iota(size=n)  place = cast(i)  share = div(place, real)
+      a = sqrt(share)  b = exp(share)  first = reshape(a, shape=[n, 1])  second = reshape(b, shape=[n, 1])
+      scaled = mul(x, first)  y = add(scaled, second)  output("y", y))"),
+            (Kernels{"sizes cast iota cast div sqrt", "sizes cast iota cast div exp", "mul add"}));
+}
+
 TEST(Fusion, WorkOnConstantsStaysApart) {
   EXPECT_EQ(fused(square("e = exp(w)  y = add(e, x)")), (Kernels{"exp", "add"}));
   EXPECT_EQ(fused(square("p = matmul(w, w)  y = add(p, x)")), (Kernels{"matmul", "add"}));

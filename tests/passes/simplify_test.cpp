@@ -215,6 +215,12 @@ TEST(Layout, TransposesCancelThroughEachKindOfOp) {
                        "i = constant(i64[2] {3, 0})  y = gather(x, i, axis=1)");
 }
 
+TEST(Layout, AConcatFollowsMostOfItsParts) {
+  expect_no_transposes("e = exp(t)  r = reshape(x, shape=[n, 6, 5])  odd = abs(r)  u = concat(t, e, odd, axis=1)", R"(
+      e = exp(x)  r = reshape(x, shape=[n, 6, 5])  odd = abs(r)  o = transpose(odd, order=[0, 2, 1])
+      y = concat(x, e, o, axis=2))");
+}
+
 TEST(Layout, GroupNormStaysChannelsLast) {
   expect_no_transposes(
       "g = reshape(t, shape=[n, 2, 15])  m = normalize(g, axes=[2])  u = reshape(m, shape=[n, 6, 5])",
@@ -292,6 +298,17 @@ TEST(Attention, TakesAMaskWhoseLengthHasItsOwnSymbol) {
   const GraphPtr optimized = optimize(*spelled, Precision::model, {});
   EXPECT_EQ(to_string(*optimized).find("softmax"), std::string::npos) << to_string(*optimized);
   const std::vector<Tensor> inputs = random_inputs(*spelled, 1, 1);  // One key is spread over a mask of two.
+  EXPECT_TRUE(are_close(reference::evaluate(*optimized, inputs), reference::evaluate(*spelled, inputs), 1e-5));
+}
+
+TEST(Attention, TakesValuesWhoseBatchHasItsOwnSymbol) {
+  const GraphPtr spelled = parse_graph(R"(
+      q = input("q", f32[a, 2, 3, 4])  v = input("v", f32[b, 2, 4, 3])
+      d = matmul(q, q)  f = softmax(d, axis=3)  bad = is_nan(f)  p = select(bad, 0, f)
+      w = broadcast(p, shape=[b, 2, 3, 3])  y = matmul(w, v)  output("y", y))");
+  const GraphPtr optimized = optimize(*spelled, Precision::model, {});
+  EXPECT_EQ(to_string(*optimized).find("softmax"), std::string::npos) << to_string(*optimized);
+  const std::vector<Tensor> inputs = random_inputs(*spelled, 1, 1);
   EXPECT_TRUE(are_close(reference::evaluate(*optimized, inputs), reference::evaluate(*spelled, inputs), 1e-5));
 }
 
