@@ -14,7 +14,7 @@ TYPES = {"V": "float[]", "N": "int64", "B": "bool", "S": "seq(float[])"}
 CONSTANTS = """int64 zero = {0}, int64 one = {1}, int64 three = {3}, int64 last = {-1}, int64[1] first = {0},
     int64[1] most = {11}, float prime = {17}, float half = {8}, bool yes = {1}"""
 
-# The kind that each makes, as y. A capital stands for any earlier value of that kind: vector, number, boolean, sequence.
+# The kind that each makes, as y. A capital stands for an earlier value of a kind: vector, number, boolean, sequence.
 # Elements stay small whole numbers, so that no rounding can tip a condition, and no sequence is empty.
 STEPS = [
     ("V", "{y} = Concat <axis = 0> ({V}, {W})"),
