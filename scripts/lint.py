@@ -46,20 +46,20 @@ def check_python(files: list[Path]) -> bool:
 
 
 def read_units(build: Path) -> list[Unit]:
-    """The project's sources by folder and flags, which is how the release build joins them."""
-    flags_of: dict[Path, Flags] = {}
+    """The project's sources by target, folder and flags, which is how the release build joins them."""
+    own_files = set(list_files([]))
+    groups: dict[tuple[str, Path, Flags], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file, words = Path(entry["file"]), shlex.split(entry["command"])
-        flags = tuple(word for word in words[1 : words.index("-o")] if not word.startswith(("-O", "-f")))
-        for source in INCLUDE.findall(file.read_text()) if file.parent.name == "Unity" else [file]:
-            flags_of[Path(source).resolve()] = flags
-    groups: dict[tuple[Path, Flags], list[Path]] = defaultdict(list)
-    for source in list_files([]):
-        if source in flags_of:
-            # Each instruction set is the same code for another target, and each C file is a whole program.
+        output = words.index("-o")
+        target = words[output + 1].partition(".dir/")[0]
+        flags = tuple(word for word in words[1:output] if not word.startswith(("-O", "-f")))
+        names = INCLUDE.findall(file.read_text()) if file.parent.name == "Unity" else [file]
+        for source in sorted({Path(name).resolve() for name in names} & own_files):
+            # Each instruction set is the same code for another processor, and each C file is a library or program.
             alone = source.parent.name == "simd" or source.suffix == ".c"
-            groups[source if alone else source.parent, flags_of[source]].append(source)
-    return [Unit(flags, sources) for (_, flags), sources in groups.items()]
+            groups[target, source if alone else source.parent, flags].append(source)
+    return [Unit(flags, sources) for (_, _, flags), sources in groups.items()]
 
 
 def tidy(unit: Unit) -> str:
