@@ -146,7 +146,8 @@ TEST_F(Pattern, ResidualBlock) {
 TEST_F(Pattern, InvertedBottleneck) {
   const Value x = conv(input({16, 8, 8}), 16, 1);
   const Value wide = relu6(conv(relu6(conv(x, 96, 1)), 96, 3, 96));
-  expect_kernels(classify(op("Add", {x, conv(wide, 16, 1)})), "light conv conv conv conv reduce matmul");
+  // The expansion and the depthwise convolution are one kernel.
+  expect_kernels(classify(op("Add", {x, conv(wide, 16, 1)})), "light conv conv conv reduce matmul");
 }
 
 TEST_F(Pattern, SqueezeAndExcite) {

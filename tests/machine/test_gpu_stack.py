@@ -180,10 +180,10 @@ def test_each_call_in_turn_fails_clearly_and_leaks_nothing(function, machine, ru
     for call in range(1, 200):
         shutil.rmtree(os.environ["INGOT_CACHE_DIR"], ignore_errors=True)
         monkeypatch.setenv("STAND_IN_FAILURE", f"{function} {call}")
-        result = run()
-        if result.returncode == 0:
+        result = run("--shapes", "images:32x1x8x8")  # Large enough to be tuned.
+        # Tuning that is refused memory only warns.
+        if ("launch failure" if "Launch" in function else "out of memory") not in result.stderr:
             break
-        assert ("launch failure" if "Launch" in function else "out of memory") in result.stderr
     assert call > 1
     assert result.returncode == 0
 

@@ -10,10 +10,21 @@ import pytest
 
 @pytest.fixture
 def build(machine, ingot, digits):
-    """The words of a build that uses the cache of kernels and the cache of tuning."""
+    """The words of a build that is large enough to be tuned, and so uses both caches."""
     machine.driver()
     machine.nvrtc(11010)
-    return ["build", digits, "-o", "model.engine", "--precision", "fp16", "--device", "cuda"]
+    return [
+        "build",
+        digits,
+        "-o",
+        "model.engine",
+        "--precision",
+        "fp16",
+        "--device",
+        "cuda",
+        "--shapes",
+        "images:32x1x8x8",
+    ]
 
 
 @pytest.fixture
