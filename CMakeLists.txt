@@ -17,6 +17,11 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 # With no build type, as is common in a project that fetches this one, nothing would be optimised.
 add_compile_options($<$<CONFIG:>:-O2>)
 
+if(SKBUILD)
+  # Otherwise the system's libstdc++, once loaded for a wheel, would hide the later one that conda's packages need.
+  add_link_options(-static-libstdc++ LINKER:--exclude-libs,ALL)
+endif()
+
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
