@@ -16,8 +16,9 @@ ROOT = Path(__file__).resolve().parent.parent
 def build(ingot: Path, model: Path, shapes: str, engine: Path, cache: Path) -> tuple[float, int]:
     """Returns the seconds and the peak bytes of host memory."""
     command = [str(word) for word in (ingot, "build", model, "-o", engine, "--precision", "fp16", "--shapes", shapes)]
+    environment = {**os.environ, "INGOT_CACHE_DIR": str(cache)}
     start = time.monotonic()
-    with subprocess.Popen([*command, "--quiet"], env={**os.environ, "INGOT_CACHE_DIR": str(cache)}) as process:
+    with subprocess.Popen([*command, "--quiet"], env=environment, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"{model} did not build")

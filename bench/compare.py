@@ -48,7 +48,7 @@ OTHER_BATCHES = {
     "cross_attention": [1, 16],
     "lstm_512": [1, 64],
 }
-TOLERANCES = {"fp16": 5e-3, "fp32": 1e-4}
+TOLERANCES = {"fp16": 5e-3, "fp32": 1e-4, "tf32": 5e-3, "bf16": 4e-2}
 PEERS = ("eager", "graph", "fused")
 LINE = "{:<20} {:>5} {:>9} {:>8} {:>8} {:>8} {:>8} {:>7} {:>8} {:>7} {:>7}  {}"
 HEADING = ("model", "batch", "precision", "Ingot", *PEERS, "speedup", "error", "kernels", "build s", "")
@@ -236,7 +236,7 @@ def parse_options() -> tuple[argparse.Namespace, dict[str, list[int]]]:
     known = BATCHES | OTHER_BATCHES
     add("rows", nargs="*", metavar="MODEL[:BATCH]", help=f"of {', '.join(known)}; default: the first six")
     add("--others", action="store_true", help="run the models after the first six")
-    add("--precision", nargs="+", choices=TOLERANCES, default=list(TOLERANCES), help="default: both")
+    add("--precision", nargs="+", choices=TOLERANCES, default=["fp16", "fp32"], help="default: fp16 and fp32")
     add("--ingot", type=Path, default=ROOT / "build/bin/ingot", help="the program to measure")
     add("--work", type=Path, default=ROOT / "build/bench", help="keeps models and references for the next run")
     add("--device", default="cuda", help="Ingot's device; PyTorch is timed only beside cuda")

@@ -221,8 +221,8 @@ class Grammar {
     };
     command
         .add_option("--precision", arguments_.precision, "Default: the model's types. Inputs and outputs keep theirs")
-        ->type_name("fp32|fp16")
-        ->check(expecting(is_precision, "fp32 or fp16"));
+        ->type_name("fp32|tf32|fp16|bf16")
+        ->check(expecting(is_precision, "fp32, tf32, fp16 or bf16"));
     command.add_option("--threads", arguments_.threads, "CPU threads (default: one for each usable core)")
         ->type_name("N")
         ->check(CLI::Range(0, 1024).description(""));

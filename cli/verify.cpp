@@ -142,16 +142,18 @@ ExitStatus verify(const Arguments& arguments) {
   if (!arguments.source.empty()) source.model = arguments.source;
   if (precision != "model") source.precision = precision;
   Model exact(for_reference(source));
-  if (exact.is_engine_file() && precision == "fp16") {
-    fail("{} keeps only FP16 weights; give the model that it was built from with --source", quote(source.model));
+  if (exact.is_engine_file() && precision.ends_with("16")) {
+    fail("{} keeps only 16-bit weights; give the model that it was built from with --source", quote(source.model));
   }
   const Engine reference = exact.is_engine_file() ? exact.rebuild() : exact.open();
   const std::vector<Value> outputs = engine.outputs();
   require_same_ports(engine.inputs(), reference.inputs(), arguments);
   require_same_ports(outputs, reference.outputs(), arguments);
 
-  const bool half = precision == "fp16" || std::ranges::count(outputs, INGOT_FLOAT16, &Value::type) > 0;
-  const double tolerance = arguments.tolerance.value_or(half ? 5e-3 : 1e-4);
+  const auto gives = [&](auto type) { return std::ranges::count(outputs, type, &Value::type) > 0; };
+  const bool has_8_bits = precision == "bf16" || gives(INGOT_BFLOAT16);
+  const bool has_11_bits = precision == "fp16" || precision == "tf32" || gives(INGOT_FLOAT16);
+  const double tolerance = arguments.tolerance.value_or(has_8_bits ? 4e-2 : has_11_bits ? 5e-3 : 1e-4);
   const std::vector<Comparison> comparisons = compare_runs(engine, reference, inputs);
   std::vector<Row> rows = {heading("output")};
   bool passed = true;

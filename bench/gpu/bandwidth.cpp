@@ -1,5 +1,5 @@
-// Times memory-bound operators on large tensors, and prints their bandwidth as a share of a plain copy's.
 #include "engine/devices.hpp"
+#include "measurements.hpp"
 #include "onnx/network.hpp"
 #include "rig.hpp"
 
@@ -66,7 +66,9 @@ double bytes_per_ms(const Operator& op, DType dtype, const std::shared_ptr<Devic
   return static_cast<double>((operands[0].type().bytes() + result.type().bytes()).constant()) / rig.milliseconds(20);
 }
 
-void measure_all() {
+}  // namespace
+
+void measure_bandwidth() {
   const std::shared_ptr<Device> device = open_device({"cuda"}, {});
   const double copy = copy_bytes_per_ms(*device);
   report(text("{} copies {:.0f} GB/s", device->description(), copy / 1e6));
@@ -79,7 +81,4 @@ void measure_all() {
   }
 }
 
-}  // namespace
 }  // namespace ingot::bench
-
-int main() { return ingot::bench::run_program(ingot::bench::measure_all); }

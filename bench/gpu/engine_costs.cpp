@@ -1,17 +1,10 @@
-// Measures what surrounds a run in FP16: loading, enqueueing, concurrent contexts, and plans that were not tuned for
-// their shape, their GPU or its best instructions.
-//
-//   engine_costs MODEL.onnx 1,8,128 3,32
-//
-// The lists are the batch sizes to tune for, and some between them. The model's inputs have the batch first, and no
-// other free size.
 #include <chrono>
 #include <deque>
 #include <filesystem>
-#include <sstream>
 
 #include "cuda/compiler.hpp"
 #include "graph/ops/sources.hpp"
+#include "measurements.hpp"
 #include "onnx/network.hpp"
 #include "rig.hpp"
 
@@ -130,21 +123,10 @@ class Costs {
   std::string path_ = "engine_costs.engine";
 };
 
-Ints parse_batches(const std::string& list) {
-  Ints batches;
-  std::istringstream words(list);
-  for (std::string word; std::getline(words, word, ',');) batches.push_back(std::stoll(word));
-  require(!batches.empty(), "expected batch sizes such as 1,8,128");
-  return batches;
-}
-
 }  // namespace
-}  // namespace ingot::bench
 
-int main(int count, char** words) {
-  using namespace ingot::bench;
-  return run_program([&] {
-    ingot::require(count == 4, "usage: engine_costs MODEL.onnx 1,8,128 3,32");
-    Costs(words[1], parse_batches(words[2]), parse_batches(words[3])).measure_all();
-  });
+void measure_engine_costs(const std::string& model, const Ints& tuned, const Ints& between) {
+  Costs(model, tuned, between).measure_all();
 }
+
+}  // namespace ingot::bench

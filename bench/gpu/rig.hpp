@@ -69,16 +69,4 @@ class Rig {
   std::vector<void*> outputs_;
 };
 
-/// A program's body, with any failure reported as one message.
-template <typename Body>
-int run_program(Body body) {
-  try {
-    body();
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "error: %s\n", error.what());
-    return 1;
-  }
-}
-
 }  // namespace ingot::bench

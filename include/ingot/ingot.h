@@ -217,7 +217,7 @@ INGOT_API void ingot_options_destroy(ingot_options* options);
 INGOT_API ingot_status ingot_options_set_device(ingot_options* options, const char* device);
 /* For the CPU. The default, 0, is one for each usable core. */
 INGOT_API ingot_status ingot_options_set_threads(ingot_options* options, int32_t threads);
-/* "model" (the default: its own types), "fp32" or "fp16". Inputs and outputs keep their types. */
+/* "model" (the default: its own types), "fp32", "tf32", "fp16" or "bf16". Inputs and outputs keep their types. */
 INGOT_API ingot_status ingot_options_set_precision(ingot_options* options, const char* precision);
 /* Plans for an architecture such as "sm_86", which need not be present, or for a device by its name. An engine built
  * with targets can only be described and saved. */

@@ -9,7 +9,7 @@ using namespace ingot::api;
 namespace {
 
 /// In the order of Precision.
-constexpr std::array<std::string_view, 3> precision_names = {"model", "fp32", "fp16"};
+constexpr std::array<std::string_view, 5> precision_names = {"model", "fp32", "fp16", "tf32", "bf16"};
 
 ingot_severity public_severity(Severity severity) {
   switch (severity) {
@@ -47,7 +47,8 @@ ingot_status ingot_options_set_precision(ingot_options* options, const char* pre
   return guard([&] {
     const auto found = std::ranges::find(precision_names, given_text(precision, "precision"));
     if (found == precision_names.end()) {
-      fail(Fault::unsupported, "this release has no precision {}; use fp16 or fp32, or leave it to the model",
+      fail(Fault::unsupported,
+           "this release has no precision {}; use fp32, tf32, fp16 or bf16, or leave it to the model",
            quote(precision));
     }
     given(options, "options").build.precision = static_cast<Precision>(found - precision_names.begin());

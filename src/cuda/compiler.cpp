@@ -10,6 +10,7 @@
 #include "cuda/tactics/tactic.hpp"
 #include "cuda/tuner.hpp"
 #include "graph/ops/control.hpp"
+#include "graph/text_form.hpp"
 #include "plan/cost.hpp"
 
 namespace ingot::cuda {
@@ -71,7 +72,8 @@ struct Search {
 
   void keep_only(size_t winner) { drafts = {Draft(drafts[winner])}; }
 
-  void add_stand_ins() {
+  /// `last_resort` names the candidate that the other plans use for sizes past all guards, so that they share a kernel.
+  void add_stand_ins(std::string& last_resort) {
     const Candidate& winner = *drafts.back().candidate;
     const Candidate& universal = winner.universal ? winner
                                                   : *std::find_if(candidates.begin(), candidates.end(),
@@ -81,7 +83,10 @@ struct Search {
     const bool may_matter =
         std::any_of(guards.begin(), guards.end(), [](const Condition& guard) { return guard.left != 1; });
     if (may_matter) drafts.push_back(draft(universal, Indices::narrow));
-    if (!drafts.back().guards.empty()) drafts.push_back(draft(universal, Indices::wide));
+    if (drafts.back().guards.empty()) return;
+    const auto known = std::ranges::find(candidates, last_resort, &Candidate::name);
+    drafts.push_back(draft(known != candidates.end() && known->universal ? *known : universal, Indices::wide));
+    last_resort = drafts.back().candidate->name;
   }
 
   Shape scratch() const {
@@ -101,7 +106,7 @@ class GpuCompiler final : public Compiler {
   std::string target() const override { return target_; }
 
   GraphPtr lower(const Graph& portable, const Bindings& hint) const override {
-    return cuda::lower(portable, toolchain_.architecture(), hint);
+    return cuda::lower(portable, architecture_, hint);
   }
 
   bool computes(const Node& node) const override { return node.op.as<ops::Fused>() != nullptr; }
@@ -109,7 +114,7 @@ class GpuCompiler final : public Compiler {
   void implement(std::span<Task> tasks, const Bindings& hint, const Log& log) override {
     std::deque<Search> searches;
     std::vector<Search*> undecided;
-    for (Task& task : tasks) undecided.push_back(&searches.emplace_back(task, toolchain_.architecture(), hint));
+    for (Task& task : tasks) undecided.push_back(&searches.emplace_back(task, architecture_, hint));
     compile_contenders(undecided, log);
     std::erase_if(undecided, [](const Search* search) { return search->drafts.size() == 1; });
 
@@ -118,7 +123,7 @@ class GpuCompiler final : public Compiler {
       log.progress("tuning", static_cast<int64_t>(done) + 1, std::ssize(undecided));
     }
     for (Search& search : searches) {
-      search.add_stand_ins();
+      search.add_stand_ins(last_resorts_[to_string(search.job.body)]);
       for (const Draft& draft : search.drafts) batch_.add(draft.program);
     }
     batch_.compile(log);
@@ -128,12 +133,19 @@ class GpuCompiler final : public Compiler {
                 std::exchange(skipped_, 0));
   }
 
+  bool use_tensor_cores(DType operands) override {
+    architecture_.allows_tf32 |= operands == DType::f32;
+    return architecture_.multiplies(operands);
+  }
+
+  void set_tuning(bool on) override { tuning_ = on; }
+
  private:
   /// Goes down each search's candidates until some compile.
   void compile_contenders(std::vector<Search*> searches, const Log& log) {
     while (!searches.empty()) {
       for (Search* search : searches) {
-        search->shortlist(tuner_ && is_worth_tuning(search->job) ? search->candidates.front().field : 1);
+        search->shortlist(tuner_ && tuning_ && is_worth_tuning(search->job) ? search->candidates.front().field : 1);
         if (search->drafts.size() > 1) recall_winner(*search);
         for (const Draft& draft : search->drafts) batch_.add(draft.program);
       }
@@ -211,8 +223,12 @@ class GpuCompiler final : public Compiler {
 
   std::string target_;
   Toolchain toolchain_;
+  Architecture architecture_ = toolchain_.architecture();
   KernelBatch batch_{toolchain_};
   std::optional<Tuner> tuner_;
+  bool tuning_ = true;
+  /// By body.
+  std::map<std::string, std::string> last_resorts_;
   Cache winners_{"tuning"};
   size_t skipped_ = 0;
   bool lacked_memory_ = false;

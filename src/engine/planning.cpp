@@ -1,6 +1,8 @@
 #include "engine/planning.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "cuda/backend.hpp"
 #include "engine/devices.hpp"
@@ -45,6 +47,23 @@ Bindings hint_for(const Graph& graph, const NamedShapes& shapes, const Log& log)
   return hint;
 }
 
+double magnitude_of(const Bindings& hint) {
+  double magnitude = 0;
+  for (const auto& [symbol, value] : hint) magnitude += std::log(static_cast<double>(std::max<int64_t>(value, 1)));
+  return magnitude;
+}
+
+/// Each size is a multiple of whatever divides it at both ends, as models often need that.
+Bindings part_way(Bindings from, const Bindings& to, double share) {
+  for (auto& [symbol, value] : from) {
+    const auto other = to.find(symbol);
+    if (other == to.end() || value < 1 || other->second < 1) continue;
+    const int64_t unit = std::gcd(value, other->second);
+    value = unit * std::llround(std::pow(value / unit, 1 - share) * std::pow(other->second / unit, share));
+  }
+  return from;
+}
+
 void report_host_work(const PlanSet& set, const Log& log) {
   constexpr size_t most_listed = 5;
   std::vector<std::string> listed;
@@ -71,6 +90,24 @@ std::vector<Bindings> hints_for(const Graph& graph, const std::vector<NamedShape
   return hints;
 }
 
+std::vector<Bindings> hints_between(const Graph& graph, std::vector<Bindings> hints) {
+  constexpr double widest_ratio = 3;
+  constexpr double most_steps = 5;
+  std::ranges::stable_sort(hints, {}, magnitude_of);
+  std::vector<Bindings> between;
+  for (size_t i = 1; i < hints.size(); ++i) {
+    const double gap = magnitude_of(hints[i]) - magnitude_of(hints[i - 1]);
+    const double steps = std::min(std::ceil(gap / std::log(widest_ratio) - 1e-9), most_steps);
+    for (int step = 1; step < steps; ++step) {
+      Bindings hint = part_way(hints[i - 1], hints[i], step / steps);
+      const auto holds = [&](const Condition& condition) { return condition.holds(hint); };
+      if (hint != hints[i - 1] && hint != hints[i] && std::ranges::all_of(decidable_conditions(graph, hint), holds))
+        between.push_back(std::move(hint));
+    }
+  }
+  return between;
+}
+
 Target open_target(const std::string& name, const DeviceOptions& options, const Log& log) {
   if (is_gpu(name)) return {nullptr, cuda::make_compiler(name, log)};
   require(name == "cpu" || name == "reference" || name.starts_with("cuda"),
@@ -81,7 +118,14 @@ Target open_target(const std::string& name, const DeviceOptions& options, const 
 }
 
 PlanSet plan_for(const Blueprint& blueprint, Compiler& compiler, const Log& log) {
-  PlanSet set = make_plans(*blueprint.portable, blueprint.hints, compiler, log);
+  const bool tf32 = blueprint.precision == Precision::tf32;
+  if ((tf32 || blueprint.precision == Precision::bf16) && !compiler.use_tensor_cores(tf32 ? DType::f32 : DType::bf16)) {
+    log.write(Severity::info, "{} has no {} tensor cores, so matrix work runs at the speed of FP32", compiler.target(),
+              tf32 ? "TF32" : "BF16");
+  }
+  const Graph& graph = *blueprint.portable;
+  const auto between = is_gpu(compiler.target()) ? hints_between(graph, blueprint.hints) : std::vector<Bindings>();
+  PlanSet set = make_plans(graph, blueprint.hints, compiler, log, between);
   report_host_work(set, log);
   return set;
 }

@@ -9,6 +9,9 @@ namespace ingot {
 /// The input symbols' values for each distinct entry of `shapes`, or one likely choice if there is none.
 std::vector<Bindings> hints_for(const Graph& graph, const std::vector<NamedShapes>& shapes, const Log& log);
 
+/// A GPU's kernels suit only sizes near their own. These fill the wide gaps between the hints.
+std::vector<Bindings> hints_between(const Graph& graph, std::vector<Bindings> hints);
+
 struct Target {
   /// What the compiler tunes on, if anything.
   std::shared_ptr<Device> device;

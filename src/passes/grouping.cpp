@@ -56,7 +56,8 @@ bool fits(const View& view, Access access) {
 /// Views, counting, widening and casts of a graph's input cost no more than a load of their result would.
 bool is_free(const Node& node) {
   if (node.op.as<ops::Cast>()) {
-    return node.inputs[0].as<ops::Input>() || (node.inputs[0].dtype() == DType::f16 && !constant_of(node.inputs[0]));
+    return node.inputs[0].as<ops::Input>() ||
+           (is_float(node.inputs[0].dtype()) && bits_of(node.inputs[0].dtype()) == 16 && !constant_of(node.inputs[0]));
   }
   return node.op.role() == Role::view || node.inputs.empty();
 }

@@ -29,7 +29,7 @@ Pass rewriting(std::initializer_list<Rules> families, Tally& tally) {
 std::vector<Stage> stages(Precision precision, Tally& tally) {
   std::vector<Stage> all;
   // Widening comes first, so that weights are scaled at full precision.
-  if (precision == Precision::fp32) all.push_back({"widen to f32", widen_to_f32});
+  if (precision == Precision::fp32 || precision == Precision::tf32) all.push_back({"widen to f32", widen_to_f32});
   // Patterns are easiest to see as their exporters wrote them.
   all.push_back({"recognise", rewriting({formula_rules(), attention_rules()}, tally)});
   all.push_back({"lay out", rewriting({attention_rules(), causal_rules(), weight_rules(), layout_rules()}, tally)});
@@ -37,6 +37,7 @@ std::vector<Stage> stages(Precision precision, Tally& tally) {
   all.push_back({"slice early", rewriting({slice_rules()}, tally)});
   // Narrowing comes last, since it goes by the weights' final values.
   if (precision == Precision::fp16) all.push_back({"narrow to f16", narrow_to_f16});
+  if (precision == Precision::bf16) all.push_back({"narrow to bf16", narrow_to_bf16});
   all.push_back({"fold constants", fold_constants});
   return all;
 }

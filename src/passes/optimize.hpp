@@ -10,6 +10,8 @@ enum class Precision : uint8_t {
   model,  ///< The model's own types.
   fp32,
   fp16,
+  tf32,  ///< As fp32, but a GPU may round the operands of matrix work to 11 bits.
+  bf16,
 };
 
 /// From an imported graph to the portable one: simplified, with patterns recognised, transposes cancelled and

@@ -10,6 +10,8 @@ namespace {
 
 bool is_tensor_of(Value value, DType dtype) { return value.dtype() == dtype && value.type().is_tensor(); }
 
+bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
+
 /// Copies a graph while changing the float type that its nodes work in.
 class Retyper {
  public:
@@ -23,7 +25,7 @@ class Retyper {
     constexpr size_t longest_chain = 16;
     Value source = computed(value);
     if (source.dtype() == dtype) return source;
-    if (source.as<ops::Cast>() && source.dtype() == DType::f32 && source.input(0).dtype() == DType::f16) {
+    if (source.as<ops::Cast>() && source.dtype() == DType::f32 && is_half(source.input(0).dtype())) {
       return cast(source.input(0), dtype);
     }
     const bool narrows = bits_of(dtype) < bits_of(source.dtype());
@@ -65,28 +67,33 @@ class Retyper {
   std::vector<Values> computed_;
 };
 
-}  // namespace
-
-GraphPtr narrow_to_f16(const Graph& graph) {
+template <DType narrow>
+GraphPtr narrow_to(const Graph& graph) {
   const Survey survey(graph);
-  const std::vector<bool> is_half = choose_half_nodes(graph, survey);
+  const std::vector<bool> narrowed = choose_half_nodes(graph, survey);
   Retyper retyper(graph);
   for (const Node* node : survey.nodes()) {
     if (node->op.role() == Role::view || node->op.as<ops::Cast>()) {
       retyper.add(*node, node->op, {retyper.computed(node->inputs[0])});
-    } else if (is_half[node->id]) {
+    } else if (narrowed[node->id]) {
       Values inputs;
       for (const Value input : node->inputs) {
         const bool narrows = is_tensor_of(input, DType::f32) && !is_addend(*node, inputs.size());
-        inputs.push_back(retyper.as(input, narrows ? DType::f16 : input.dtype()));
+        inputs.push_back(retyper.as(input, narrows ? narrow : input.dtype()));
       }
       retyper.add(*node, node->op, std::move(inputs));
     } else {
-      retyper.add_unchanged(*node, narrow_to_f16);
+      retyper.add_unchanged(*node, narrow_to<narrow>);
     }
   }
   return retyper.finish(graph);
 }
+
+}  // namespace
+
+GraphPtr narrow_to_f16(const Graph& graph) { return narrow_to<DType::f16>(graph); }
+
+GraphPtr narrow_to_bf16(const Graph& graph) { return narrow_to<DType::bf16>(graph); }
 
 GraphPtr widen_to_f32(const Graph& graph) {
   const auto is_narrow = [](Value value) {

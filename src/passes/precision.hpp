@@ -2,11 +2,14 @@
 
 #include "graph/graph.hpp"
 
-// Both keep the types of inputs and outputs, and leave casts of constants for `fold_constants`.
+// All keep the types of inputs and outputs, and leave casts of constants for `fold_constants`.
 namespace ingot {
 
 /// Moves f32 work to f16, except where that is known to be unsafe: see passes/half_safety.hpp.
 GraphPtr narrow_to_f16(const Graph& graph);
+
+/// The same work to bf16: what is too large for f16 would lose too many digits.
+GraphPtr narrow_to_bf16(const Graph& graph);
 
 /// Moves f16 and bf16 work to f32.
 GraphPtr widen_to_f32(const Graph& graph);

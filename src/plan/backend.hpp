@@ -40,6 +40,12 @@ class Compiler {
 
   /// Fills in the routines, all at once so that they compile in parallel. `hint` has a value for every symbol.
   virtual void implement(std::span<Task> tasks, const Bindings& hint, const Log& log) = 0;
+
+  /// Lets matrix work on this type use tensor cores, which for f32 means TF32, and returns whether there are such.
+  virtual bool use_tensor_cores(DType /*operands*/) { return false; }
+
+  /// While this is off, kernels are chosen by their estimates alone: many times sooner, and a few percent worse.
+  virtual void set_tuning(bool /*on*/) {}
 };
 
 /// The caller's CUDA stream. Host devices ignore it.

@@ -295,13 +295,19 @@ class Planner {
 
 }  // namespace
 
-PlanSet make_plans(const Graph& portable, std::span<const Bindings> hints, Compiler& compiler, const Log& log) {
+PlanSet make_plans(const Graph& portable, std::span<const Bindings> hints, Compiler& compiler, const Log& log,
+                   std::span<const Bindings> untuned) {
   PlanSet set{compiler.target()};
   SharedParts parts(set);
-  for (const Bindings& hint : hints) {
-    const GraphPtr lowered = compiler.lower(portable, hint);
-    set.plans.push_back(Planner(parts, compiler, hint).plan(*lowered, log));
-  }
+  const auto add_plans = [&](std::span<const Bindings> some, bool tuning) {
+    compiler.set_tuning(tuning);
+    for (const Bindings& hint : some) {
+      const GraphPtr lowered = compiler.lower(portable, hint);
+      set.plans.push_back(Planner(parts, compiler, hint).plan(*lowered, log));
+    }
+  };
+  add_plans(hints, true);
+  add_plans(untuned, false);
   return set;
 }
 

@@ -6,7 +6,8 @@
 
 namespace ingot {
 
-/// One plan for each hint, which has a value for each input symbol.
-PlanSet make_plans(const Graph& portable, std::span<const Bindings> hints, Compiler& compiler, const Log& log);
+/// One plan for each hint, which has a value for each input symbol. Those for `untuned` come last.
+PlanSet make_plans(const Graph& portable, std::span<const Bindings> hints, Compiler& compiler, const Log& log,
+                   std::span<const Bindings> untuned = {});
 
 }  // namespace ingot

@@ -19,9 +19,9 @@ class Cases {
 
   Value input(DType dtype, const Shape& shape) { return graph_->add_input("", {dtype, shape}); }
 
-  void add(const std::string& name, const Values& results) {
+  void add(const std::string& name, const Values& results, bool allows_tf32 = false) {
     for (const Value result : results) graph_->add_output("", result);
-    cases_.push_back({name, std::exchange(graph_, std::make_shared<Graph>())});
+    cases_.push_back({name, std::exchange(graph_, std::make_shared<Graph>()), allows_tf32});
   }
 
   Value linear(Value x, int64_t columns) {
@@ -129,6 +129,21 @@ void add_chains(Cases& c) {
   }
 }
 
+void add_other_operands(Cases& c) {
+  for (const auto& [name, dtype] : {std::pair("bf16", bf16), {"tf32", f32}}) {
+    c.add(text("{} matmul", name), {c.plus_residual(c.linear(c.input(dtype, {c.batch, 150, 200}), 136))}, true);
+    c.add(text("{} matmul of odd depth", name), {c.linear(c.input(dtype, {c.length, 45}), 50)}, true);
+    const Value x = c.input(dtype, {c.batch, 17, 19, 24});
+    c.add(text("{} conv", name), {c.conv(x, 72, window_over(x, 3, 1, 1))}, true);
+  }
+  const Value x = c.input(bf16, {c.batch, 12, 9, 16});
+  const Value wide = c.conv(x, 48, window_over(x, 1, 1, 0));
+  c.add("bf16 chain", {c.conv(wide, 48, window_over(wide, 3, 1, 1), 48)});
+  const Value qkv = c.input(bf16, {c.batch, c.length, 3, 64});
+  c.add("bf16 attention",
+        {add_op(ops::Attention{0.4}, {slice(qkv, 2, 0, 1), slice(qkv, 2, 1, 1), slice(qkv, 2, 2, 1)})});
+}
+
 void add_rows(Cases& c) {
   const Value normal = add_op(ops::Normalize{{2}, 1e-5}, {c.input(f16, {c.batch, 7, 776})});
   c.add("layer norm", {normal * c.input(f16, {776}) + c.input(f16, {776})});
@@ -146,6 +161,8 @@ void add_movement(Cases& c) {
   c.add("odd transpose", {transpose(c.input(f32, {c.length, 45}), {1, 0})});
   const Value joined = concat({c.input(f16, {c.batch, 5, 8}), slice(c.input(f16, {c.batch, 5, 20}), 2, 19, 5, -3)}, 2);
   c.add("concat and pad", {sigmoid(pad(joined, {0, 2, 1}, {0, -1, 2}, 1.5))});
+  const Value rows = gather(c.input(f16, {c.batch, 16, 9, 11}), c.input(i64, {20}), 2);
+  c.add("gather pixels", {gather(rows, c.input(i64, {22}), 3) * c.input(f16, {22})});
   c.add("gather",
         {gather(c.input(f16, {11, 24}), c.input(i64, {c.batch, c.length}), 0) + c.input(f16, {c.length, 24})});
 }
@@ -183,6 +200,7 @@ void add_sequences(Cases& c) {
     c.add(name, operands[0].node->graph->add(op, operands).results());
   };
   add("gru", f16, {Cell::gru, Direction::forward}, 64, false);
+  add("bf16 gru", bf16, {Cell::gru, Direction::forward}, 64, false);
   add("lstm both ways", f16, {Cell::lstm, Direction::both}, 37, true);
   add("wide lstm", f16, {Cell::lstm, Direction::forward}, 384, false);
   add("plain cell backward", f32, {Cell::plain, Direction::backward}, 20, true);
@@ -194,8 +212,8 @@ Bindings case_sizes() { return {{"batch", 3}, {"length", 77}}; }
 
 std::vector<KernelCase> kernel_cases() {
   Cases cases;
-  for (const auto add :
-       {add_products, add_convolutions, add_chains, add_rows, add_movement, add_ordering, add_sequences})
+  for (const auto add : {add_products, add_convolutions, add_chains, add_other_operands, add_rows, add_movement,
+                         add_ordering, add_sequences})
     add(cases);
   return cases.finish();
 }

@@ -11,6 +11,7 @@ namespace ingot::cuda {
 struct KernelCase {
   std::string name;
   GraphPtr graph;
+  bool allows_tf32 = false;
 };
 
 /// The values of the symbols in the cases.

@@ -1,6 +1,7 @@
 // An engine runs only the candidate that wins. These tests take the others too.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <deque>
@@ -24,19 +25,31 @@ struct Trial {
   Task task;
   std::vector<std::pair<std::string, Program>> programs;
   Shape scratch;
+  /// Of the largest error, as a share of the largest result.
+  double tolerance = 0;
 };
 
-std::deque<Trial> write_trials(const Architecture& architecture, size_t candidates_each) {
+/// A few roundings of the narrowest type that takes part.
+double tolerance_for(const Graph& graph, bool allows_tf32) {
+  const auto has = [&](DType dtype) {
+    return std::ranges::any_of(graph.nodes(), [&](const Node& node) { return node.types[0].dtype == dtype; });
+  };
+  return has(DType::bf16) ? 3.2e-2 : has(DType::f16) || allows_tf32 ? 4e-3 : 1e-5;
+}
+
+std::deque<Trial> write_trials(Architecture architecture, size_t candidates_each) {
   const Bindings sizes = case_sizes();
   const std::string only = environment("INGOT_TEST_CASE").value_or("");
   std::deque<Trial> trials;
   for (const KernelCase& one : kernel_cases()) {
     if (one.name.find(only) == std::string::npos) continue;
+    architecture.allows_tf32 = one.allows_tf32;
     const GraphPtr lowered = lower(*one.graph, architecture, sizes);
     for (const Node& node : lowered->nodes()) {
       if (!node.op.as<ops::Fused>()) continue;
       Trial& trial = trials.emplace_back(Trial{one.name, {node.op, {}, node.types}});
       for (const Value input : node.inputs) trial.task.inputs.push_back(input.type());
+      trial.tolerance = tolerance_for(*node.op.as<ops::Fused>()->body, one.allows_tf32);
       // Half the tasks may read their operands early.
       trial.task.fixed.assign(node.inputs.size(), trials.size() % 2 == 0);
 
@@ -101,9 +114,6 @@ void check_on_device(Device& device, const Trial& trial, const KernelBatch& batc
   std::vector<Tensor> inputs;
   for (const Type& type : trial.task.inputs) inputs.push_back(random_tensor(type, random));
   const std::vector<Tensor> expected = reference::evaluate(trial.task.op, inputs, sizes);
-  const bool narrow =
-      std::any_of(inputs.begin(), inputs.end(), [](const Tensor& input) { return input.dtype() == DType::f16; }) ||
-      expected[0].dtype() == DType::f16;
 
   std::vector<std::shared_ptr<void>> buffers;
   Call call;
@@ -142,7 +152,7 @@ void check_on_device(Device& device, const Trial& trial, const KernelBatch& batc
                     std::count(image.end() - guard, image.end(), poison),
                 2 * guard);
       EXPECT_LT(relative_error({expected[i].dtype(), expected[i].shape(), image.data() + guard, nullptr}, expected[i]),
-                narrow ? 4e-3 : 1e-5);
+                trial.tolerance);
     }
   }
 }
@@ -155,7 +165,7 @@ TEST(Lowering, KeepsTheResults) {
     const Tensor expected = reference::evaluate(*one.graph, inputs)[0];
     const Tensor lowered = reference::evaluate(*lower(*one.graph, Architecture::of(90), case_sizes()), inputs)[0];
     ASSERT_EQ(lowered.shape(), expected.shape()) << one.name;
-    EXPECT_LT(relative_error(lowered, expected), 2e-3) << one.name;
+    EXPECT_LT(relative_error(lowered, expected), tolerance_for(*one.graph, false) / 2) << one.name;
   }
 }
 

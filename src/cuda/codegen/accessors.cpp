@@ -4,6 +4,12 @@
 
 namespace ingot::cuda {
 
+namespace {
+
+Shape as_matrix(Value result) { return {product(std::span(result.shape()).first(result.rank() - 1)), result.size(-1)}; }
+
+}  // namespace
+
 Affine coordinate_parameters(FunctionWriter& function, const Shape& shape) {
   Affine place;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -35,12 +41,26 @@ void write_epilogue(KernelSource& source, int width, Value passed_input) {
 
 void write_epilogue(KernelSource& source, std::string_view name, Value result, Value output, int width,
                     Value passed_input) {
-  const Shape matrix = {product(std::span(result.shape()).first(result.rank() - 1)), result.size(-1)};
   ElementWriter function(source, width);
-  const Affine place = coordinate_parameters(function, matrix);
+  const Affine place = coordinate_parameters(function, as_matrix(result));
   function.provide("sums", result, place);
   if (passed_input) function.provide("passed", passed_input, place);
   function.finish_with(name, output, place);
+}
+
+void write_bias_prefetch(KernelSource& source, std::string_view name, const Node& anchor) {
+  ElementWriter function(source, 1);
+  const Affine column = function.lanes_parameter("column", anchor.result().size(-1));
+  anchor.inputs.size() > 2 ? function.finish_prefetching(name, anchor.inputs[2], column, false)
+                           : function.finish("void", name);
+}
+
+void write_epilogue_prefetch(KernelSource& source) {
+  const Value result = source.job().anchor->result();
+  ElementWriter function(source, 1);
+  const Affine place = coordinate_parameters(function, as_matrix(result));
+  function.ignore(result, place);
+  function.finish_prefetching("prefetch_epilogue", source.job().output(), place, false);
 }
 
 void write_output(KernelSource& source) {

@@ -22,6 +22,12 @@ void write_epilogue(KernelSource& source, int width, Value passed_input = {});
 void write_epilogue(KernelSource& source, std::string_view name, Value result, Value output, int width,
                     Value passed_input = {});
 
+/// Writes `name(column)`, which brings that bias to the cache.
+void write_bias_prefetch(KernelSource& source, std::string_view name, const Node& anchor);
+
+/// Writes `prefetch_epilogue(row, column)`, which brings the epilogue's other operands there to the cache.
+void write_epilogue_prefetch(KernelSource& source);
+
 /// Adds `output`.
 void write_output(KernelSource& source);
 

@@ -31,6 +31,12 @@ void KernelSource::type(std::string_view name, DType dtype) {
   constants_ += text("using {} = {};\n", name, stored_name(dtype));
 }
 
+void KernelSource::operand_type(DType dtype) {
+  type("Operand", dtype);
+  choice("OPERAND_BITS", text("{}", bits_of(dtype)));
+  choice("OPERAND", text("\"{}\"", dtype == DType::f32 ? "tf32" : stored_name(dtype)));
+}
+
 void KernelSource::choice(std::string_view macro, std::string_view enumerator) {
   constants_ += text("#define {} {}\n", macro, enumerator);
 }

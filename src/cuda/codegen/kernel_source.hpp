@@ -40,6 +40,8 @@ class KernelSource {
   void flag(std::string_view name, bool value);
   void real(std::string_view name, double value);
   void type(std::string_view name, DType dtype);
+  /// Writes what operand.cuh expects.
+  void operand_type(DType dtype);
   /// Picks an enumerator of the template's own enumeration.
   void choice(std::string_view macro, std::string_view enumerator);
 

@@ -12,14 +12,14 @@ constexpr int query_pitch = key_pitch > value_pitch ? key_pitch : value_pitch;
 
 struct Tiles {
   /// The results leave through here too.
-  f16 queries[tile_queries][query_pitch];
-  f16 keys[2][tile_keys][key_pitch];
-  f16 values[2][tile_keys][value_pitch];
+  Operand queries[tile_queries][query_pitch];
+  Operand keys[2][tile_keys][key_pitch];
+  Operand values[2][tile_keys][value_pitch];
 };
 
 /// Copies rows of `size` elements, with zeros up to a multiple of 16 and in the rows past `existing`.
 template <int size, int rows, int pitch>
-INLINE void copy_rows(f16 (&to)[rows][pitch], const f16* from, Index stride, Index existing) {
+INLINE void copy_rows(Operand (&to)[rows][pitch], const Operand* from, Index stride, Index existing) {
   constexpr int per_row = ceil_div(size, 16) * 16 / read_width;
   EACH(i, ceil_div(rows * per_row, threads)) {
     const int slot = i * threads + threadIdx.x, row = slot / per_row, column = slot % per_row * read_width;
@@ -87,12 +87,13 @@ struct Warp {
     }
     __syncwarp();
     constexpr int per_row = value_size / read_width;
-    using Word = typename Stored<f16, read_width>::Word;
+    using Word = typename Stored<Operand, read_width>::Word;
     EACH(i, ceil_div(warp_queries * per_row, 32)) {
       const int slot = 32 * i + lane, row = first_row + slot / per_row, column = slot % per_row * read_width;
       if (slot >= warp_queries * per_row || block.first_query + row >= p.queries()) continue;
-      f16* to = p.output +
-                ((block.batch * p.queries() + block.first_query + row) * p.heads() + block.head) * value_size + column;
+      Operand* to = p.output +
+                    ((block.batch * p.queries() + block.first_query + row) * p.heads() + block.head) * value_size +
+                    column;
       *reinterpret_cast<Word*>(to) = *reinterpret_cast<const Word*>(&tiles.queries[row][column]);
     }
   }
@@ -106,7 +107,7 @@ INLINE void run(const Problem& p) {
   Warp<Problem> warp = {p, tiles, block};
 
   const auto copy_stage = [&](int stage, Index key) {
-    const auto rows = [&](const f16* start, auto stride) {
+    const auto rows = [&](const Operand* start, auto stride) {
       return start + block.batch * stride(0) + key * stride(1) + block.key_head * stride(2);
     };
     copy_rows<key_size>(tiles.keys[stage], rows(p.k, [&](int axis) { return p.k_stride(axis); }), p.k_stride(1),
@@ -120,7 +121,7 @@ INLINE void run(const Problem& p) {
                                                     : p.keys();
 
   wait_for_previous_kernel();
-  const f16* queries =
+  const Operand* queries =
       p.q + block.batch * p.q_stride(0) + block.first_query * p.q_stride(1) + block.head * p.q_stride(2);
   copy_rows<key_size>(tiles.queries, queries, p.q_stride(1), p.queries() - block.first_query);
   EACH(stage, 2) {

@@ -41,7 +41,8 @@ struct Group {
   template <int chunks, int rows>
   INLINE void load_rows(u32 to, Barrier barrier, const TensorMap* map, int head, int first) const {
     barrier.arrive_expecting(chunks * rows * 128);
-    EACH(chunk, chunks) load_tile(to + chunk * rows * 128, barrier, map, 64 * chunk, head, first, block.batch);
+    EACH(chunk, chunks)
+    load_tile(to + chunk * rows * 128, barrier, map, 64 * chunk, head, first, block.batch);
   }
   INLINE void load_keys(int tile) const {
     if (tile >= tiles) return;

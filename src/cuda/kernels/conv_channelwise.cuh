@@ -13,9 +13,9 @@ constexpr int filter_taps = filter_taps_y * filter_taps_x, depth_steps = ceil_di
 constexpr int source_pitch = 16 * depth_steps + 8, filter_pitch = filter_taps * 16 * depth_steps + 8;
 
 struct Shared {
-  f16 source[source_y * source_x][source_pitch];
-  f16 filters[chunk][filter_pitch];
-  f16 middle[middle_y * middle_x][chunk + 8];
+  Operand source[source_y * source_x][source_pitch];
+  Operand filters[chunk][filter_pitch];
+  Operand middle[middle_y * middle_x][chunk + 8];
 };
 
 template <typename Problem>
@@ -46,7 +46,7 @@ struct Block {
       EACH(i, at_once) EACH(half, 2) {
         const u32 slot = first + i * threads, channel = slot % depth_steps * 16 + 8 * half;
         if (slot >= slots) continue;
-        f16* to = &shared.source[slot / depth_steps][channel];
+        Operand* to = &shared.source[slot / depth_steps][channel];
         store(to, packs[i][half]);
         if (!inside[i] || channel >= depth) *reinterpret_cast<uint4*>(to) = {};
       }
@@ -103,7 +103,7 @@ struct Block {
       EACH(j, chunk / 8) {
         const auto pair = p.activate(place, channel_of(j), {sums[slab][j][2 * half], sums[slab][j][2 * half + 1]});
         *reinterpret_cast<u32*>(&shared.middle[pixel][8 * j + lane % 4 * 2]) =
-            inside ? to_f16_pair(pair[0], pair[1]) : to_f16_pair(padding(), padding());
+            inside ? to_pair<Operand>(pair[0], pair[1]) : to_pair<Operand>(padding(), padding());
       }
     }
   }

@@ -37,13 +37,13 @@ INLINE void run(const Problem& p) {
 
   Value sums[own_rows][own_columns] = {};
   const Index steps = ceil_div(p.depth(), tile_depth);
-  fetch_step(0);
+  if (steps > 0) fetch_step(0);
   for (Index step = 0; step < steps; ++step) {
     __syncthreads();
     EACH(i, reader.a_reads) put(a_tile, tile_rows, i, next_a[i]);
     EACH(i, reader.b_reads) put(b_tile, tile_columns, i, next_b[i]);
     __syncthreads();
-    fetch_step(step + 1);
+    if (step + 1 < steps) fetch_step(step + 1);
 #pragma unroll 8
     for (int k = 0; k < tile_depth; ++k) {
       Pack<Value, row_run> a[own_rows / row_run];

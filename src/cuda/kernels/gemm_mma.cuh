@@ -5,12 +5,24 @@
 #include "mma.cuh"
 
 constexpr int warp_rows = tile_rows / warps_down, warp_columns = tile_columns / warps_across;
-/// The 16 spare bytes move each row to other banks.
-constexpr int pitch = tile_depth + 8;
+constexpr int piece = 16 / operand_bytes;
+
+/// The rows of an operand. Each has its 16-byte pieces in another order, so that 8 rows never meet in a bank. Padding
+/// would do that too, but copies run at half their speed into rows that are not aligned.
+template <int rows>
+struct Rows {
+  Operand elements[rows * tile_depth];
+
+  static INLINE u32 place(u32 row, u32 depth) {
+    constexpr u32 pieces = lesser(tile_depth / piece, 8);
+    return row * tile_depth + (depth ^ row / (8 / pieces) % pieces * piece);
+  }
+  INLINE Operand* at(int row, int depth) { return elements + place(row, depth); }
+};
 
 struct Stage {
-  f16 a[tile_rows][pitch];
-  f16 b[tile_columns][pitch];
+  Rows<tile_rows> a;
+  Rows<tile_columns> b;
 };
 
 using Sums = f32[warp_rows / 16][warp_columns / 8][4];
@@ -22,18 +34,55 @@ struct Warp {
   int slice = threadIdx.x / 32 / warps_across / warps_down;
 };
 
-INLINE void multiply_stage(Sums& sums, const Stage& stage, const Warp& warp) {
-  constexpr int own_depth = tile_depth / slices;
-  const int lane = warp.lane, depth = warp.slice * own_depth;
-  const u32 a_start = shared_address(&stage.a[warp.down * warp_rows + lane % 16][depth + lane / 16 * 8]);
-  const u32 b_start =
-      shared_address(&stage.b[warp.across * warp_columns + lane / 16 * 8 + lane % 8][depth + lane / 8 % 2 * 8]);
-  EACH(k, own_depth / 16) {
-    Fragment a[warp_rows / 16], b[warp_columns / 16];
-    EACH(i, warp_rows / 16) a[i] = load_fragment(a_start + (i * pitch + k) * 32);
-    EACH(j, warp_columns / 16) b[j] = load_fragment(b_start + (j * pitch + k) * 32);
-    EACH(i, warp_rows / 16)
-    EACH(j, warp_columns / 8) multiply_add(sums[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+constexpr int own_depth = tile_depth / slices;
+
+/// A NaN stays as it is, since the carry could make it a number.
+INLINE u32 round_to_tf32(u32 bits) { return fabsf(__uint_as_float(bits)) < infinity() ? bits + 0x1000 : bits; }
+
+/// What a warp multiplies at once.
+struct Operands {
+  Fragment a[warp_rows / 16], b[warp_columns / 16];
+
+  INLINE Operands(Stage& stage, const Warp& warp, int k) {
+    const int lane = warp.lane, depth = warp.slice * own_depth + product_depth * k;
+    const u32 a_start = shared_address(stage.a.at(warp.down * warp_rows + lane % 16, depth + lane / 16 * piece));
+    const u32 b_start =
+        shared_address(stage.b.at(warp.across * warp_columns + lane / 16 * 8 + lane % 8, depth + lane / 8 % 2 * piece));
+    EACH(i, warp_rows / 16) a[i] = load_fragment(a_start + i * 16 * tile_depth * operand_bytes);
+    EACH(j, warp_columns / 16) b[j] = load_fragment(b_start + j * 16 * tile_depth * operand_bytes);
+    // Tensor cores cut off the last 13 bits of an f32, which would shrink every result.
+    if constexpr (same<Operand, f32>) {
+      EACH(i, warp_rows / 16) EACH(e, 4) a[i][e] = round_to_tf32(a[i][e]);
+      EACH(j, warp_columns / 16) EACH(e, 4) b[j][e] = round_to_tf32(b[j][e]);
+    }
+  }
+
+  INLINE void multiply(Sums& sums) const {
+    EACH(j, warp_columns / 8)
+    EACH(i, warp_rows / 16) multiply_add(sums[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
+  }
+};
+
+/// With few tiles, the wait for weights from memory is most of the time. So the blocks of a column share out their
+/// weights and bring them all to the cache at once.
+template <typename Problem>
+INLINE void prefetch_weights(const Problem& p, const Tile& tile) {
+  constexpr int per_line = 128 / operand_bytes, most_sharers = 8;
+  const Index sharer = tile.row / tile_rows, sharers = ceil_div(p.rows(), tile_rows),
+              lines = ceil_div(p.depth(), per_line);
+  if (sharers > most_sharers) return;
+  for (Index line = sharer * threads + threadIdx.x; line < lines * tile_columns; line += sharers * threads) {
+    prefetch_to_l2(
+        p.b(tile.batch, lesser(tile.column + line % tile_columns, p.columns() - 1), line / tile_columns * per_line));
+  }
+}
+
+template <typename Problem>
+INLINE void prefetch_epilogue(const Problem& p, const Tile& tile) {
+  constexpr int per_row = ceil_div(tile_columns, 32);
+  for (u32 slot = threadIdx.x; slot < tile_rows * per_row; slot += threads) {
+    const Destination place(p, tile, slot / per_row, slot % per_row * 32);
+    p.prefetch_epilogue(place.row, place.column);
   }
 }
 
@@ -49,19 +98,21 @@ INLINE void write_tile(const Problem& p, const Tile& tile, const Sums& sums, con
     }
     __syncthreads();
     constexpr int per_row = tile_columns / write_width, slots = warps_down * 16 * per_row;
-    static_assert(threads % per_row == 0);
-    constexpr int at_once = lesser(ceil_div(slots, threads), 4);
+    constexpr int at_once = slots % (4 * threads) == 0   ? 4
+                            : slots % (3 * threads) == 0 ? 3
+                            : slots % (2 * threads) == 0 ? 2
+                                                         : 1;
 #pragma unroll 1
     for (u32 first = threadIdx.x; first < slots; first += at_once * threads) {
       const auto row_of = [&](int k) { return (first + k * threads) / per_row; };
-      const int column = first % per_row * write_width;
+      const auto column_of = [&](int k) { return (first + k * threads) % per_row * write_width; };
       const auto locate = [&](int k) {
-        return Destination(p, tile, row_of(k) / 16 * warp_rows + i * 16 + row_of(k) % 16, column);
+        return Destination(p, tile, row_of(k) / 16 * warp_rows + i * 16 + row_of(k) % 16, column_of(k));
       };
       write_sums<at_once>(locate, [&](int k) {
-        auto total = load<write_width>(&passing[0][row_of(k)][column]);
+        auto total = load<write_width>(&passing[0][row_of(k)][column_of(k)]);
         EACH(slice, slices - 1) {
-          const auto part = load<write_width>(&passing[slice + 1][row_of(k)][column]);
+          const auto part = load<write_width>(&passing[slice + 1][row_of(k)][column_of(k)]);
           EACH(lane, write_width) total[lane] += part[lane];
         }
         return total;
@@ -80,31 +131,50 @@ INLINE void run(const Problem& p) {
   const int steps = ceil_div(p.depth(), tile_depth);
 
   const auto into = [&](auto& rows) {
-    return [&](int, int row, const f16* from, bool exists) {
-      start_copy<read_width>(&rows[row][reader.depth_in_tile], from, exists);
+    return [&](int, int row, const Operand* from, bool exists) {
+      start_copy<read_width>(rows.at(row, reader.depth_in_tile), from, exists);
     };
   };
   if (!b_fixed) wait_for_previous_kernel();
   EACH(step, stages - 1) {
     if (step < steps) reader.read_b(step, into(ring[step].b));
   }
+  prefetch_weights(p, tile);
+  if (threadIdx.x * 16 < tile_columns) p.prefetch_bias(Destination(p, tile, 0, threadIdx.x * 16).column);
   if (b_fixed) wait_for_previous_kernel();
   EACH(step, stages - 1) {
     if (step < steps) reader.read_a(step, into(ring[step].a));
     end_copy_group();
   }
+  prefetch_epilogue(p, tile);
+  wait_for_copies<stages - 2>();
+  __syncthreads();
 
+  // The tensor cores never wait: each product's operands are loaded during the one before, even across the barrier,
+  // and the copies for a later step are spread between the products.
+  constexpr int products = own_depth / product_depth, shares = products > 1 ? products - 1 : 1;
   Sums sums = {};
+  Operands next(ring[0], warp, 0);
+  int stage = 0, free_stage = stages - 1;
 #pragma unroll 1
-  for (int step = 0; step < steps; ++step) {
-    wait_for_copies<stages - 2>();
-    __syncthreads();
-    if (const int ahead = step + stages - 1; ahead < steps) {
-      reader.read_a(ahead, into(ring[ahead % stages].a));
-      reader.read_b(ahead, into(ring[ahead % stages].b));
+  for (int ahead = stages - 1; ahead < steps + stages - 1; ++ahead) {
+    EACH(k, products) {
+      const Operands current = next;
+      if (k + 1 < products) next = Operands(ring[stage], warp, k + 1);
+      if (k < shares && ahead < steps) {
+        reader.read_a(ahead, into(ring[free_stage].a), k, shares);
+        reader.read_b(ahead, into(ring[free_stage].b), shares - 1 - k, shares);
+      }
+      if (k + 1 == products) {
+        end_copy_group();
+        wait_for_copies<stages - 2>();
+        __syncthreads();
+        free_stage = stage;
+        stage = stage + 1 == stages ? 0 : stage + 1;
+        next = Operands(ring[stage], warp, 0);
+      }
+      current.multiply(sums);
     }
-    end_copy_group();
-    multiply_stage(sums, ring[step % stages], warp);
   }
   write_tile(p, tile, sums, warp);
 }

@@ -40,14 +40,18 @@ struct Reader {
     EACH(i, b_reads) b_rows[i] = p.b(batch, lesser(tile.column + first_row + i * rows_at_once, p.columns() - 1), 0);
   }
 
-  /// Calls `read(i, row in the tile, address, whether the elements exist)`; those that do not are zero.
+  /// For a step that exists. Mostly the compiler can tell.
+  INLINE bool is_within(Index depth) const { return p.depth() % tile_depth == 0 || depth < p.depth(); }
+
+  /// Calls `read(i, row in the tile, address, whether the elements exist)`; those that do not are zero. The
+  /// reads may be taken in `shares`.
   template <typename Read>
-  INLINE void read_a(Index step, Read read) const {
+  INLINE void read_a(Index step, Read read, int share = 0, int shares = 1) const {
     const Index depth = step * tile_depth + depth_in_tile;
     EACH(i, a_reads) {
       const int row = first_row + i * rows_at_once;
-      if (tile_rows % rows_at_once != 0 && row >= tile_rows) continue;
-      bool exists = depth < p.depth();
+      if (i % shares != share || (tile_rows % rows_at_once != 0 && row >= tile_rows)) continue;
+      bool exists = is_within(depth);
       const Element* from;
       if constexpr (axes > 0) {
         const Index channels = p.channels() > 0 ? p.channels() : 1;
@@ -62,12 +66,12 @@ struct Reader {
   }
 
   template <typename Read>
-  INLINE void read_b(Index step, Read read) const {
+  INLINE void read_b(Index step, Read read, int share = 0, int shares = 1) const {
     const Index depth = step * tile_depth + depth_in_tile;
     EACH(i, b_reads) {
       const int row = first_row + i * rows_at_once;
-      if (tile_columns % rows_at_once != 0 && row >= tile_columns) continue;
-      read(i, row, b_rows[i] + (depth < p.depth() ? depth : 0), depth < p.depth());
+      if (i % shares != share || (tile_columns % rows_at_once != 0 && row >= tile_columns)) continue;
+      read(i, row, b_rows[i] + (is_within(depth) ? depth : 0), is_within(depth));
     }
   }
 };

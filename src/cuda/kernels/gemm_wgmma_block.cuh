@@ -1,10 +1,11 @@
 // What the producer and the consumers of gemm_wgmma.cuh agree on: shared memory, barriers and the order of tiles.
 #pragma once
 #include "hopper.cuh"
+#include "operand.cuh"
 
 constexpr int group_rows = 64 * slabs, tile_rows = groups * group_rows;
 constexpr int consumers = teams * groups, cluster = pair * split;
-constexpr int row_bytes = 2 * tile_depth, tap_bytes = tile_columns * row_bytes;
+constexpr int row_bytes = operand_bytes * tile_depth, tap_bytes = tile_columns * row_bytes;
 constexpr int a_bytes = (tile_rows + (shared_taps - 1) * rows_between_taps) * row_bytes,
               b_bytes = shared_taps * tap_bytes;
 constexpr int b_at = ceil_div(a_bytes, 1024) * 1024, stage_bytes = b_at + ceil_div(b_bytes, 1024) * 1024;

@@ -66,7 +66,7 @@ struct Consumer {
       block.full[ring.stage].wait(ring.parity);
       begin_products();
       // Descriptors count in units of 16 bytes.
-      EACH(tap, shared_taps) EACH(k, tile_depth / 16) EACH(slab, slabs) {
+      EACH(tap, shared_taps) EACH(k, tile_depth / product_depth) EACH(slab, slabs) {
         start_product(sums[slab], a + (tap * rows_between_taps + 64 * slab) * row_bytes / 16 + 2 * k,
                       b + tap * tap_bytes / 16 + 2 * k, step > 0 || tap > 0 || k > 0);
       }
@@ -106,7 +106,7 @@ struct Consumer {
     const auto finish = [&](int at_column, const auto& own) {
       const int inside_row = nearest_row(p, row), inside_column = lesser(at_column, p.columns - write_width);
       if constexpr (passes_input) {
-        return p.finish(inside_row, inside_column, own, from_f16_pair(input_pair));
+        return p.finish(inside_row, inside_column, own, from_pair<Passed>(input_pair));
       } else {
         return p.finish(inside_row, inside_column, own);
       }
@@ -152,7 +152,7 @@ struct Consumer {
             const auto pair = finish_pair(row_of(slab, i), column_of(j, i),
                                           {own[0] + bias[i / 2][0], own[1] + bias[i / 2][1]}, fragment[i]);
             if constexpr (passes_output) {
-              fragment[i] = to_f16_pair(pair[0], pair[1]);
+              fragment[i] = to_pair<Passed>(pair[0], pair[1]);
             } else {
               results[k][slab][i] = pair;
             }

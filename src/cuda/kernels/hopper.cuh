@@ -64,29 +64,22 @@ INLINE void prefetch_tile(const TensorMap* map, int x, int y) {
   asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(map), "r"(x), "r"(y));
 }
 
-INLINE void load_tile(u32 to, Barrier barrier, const TensorMap* map, int x, int y) {
-  asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%2, {%3, %4}], [%1];" ::"r"(
-          to),
-      "r"(barrier.address), "l"(map), "r"(x), "r"(y)
-      : "memory");
-}
-
-INLINE void load_tile(u32 to, Barrier barrier, const TensorMap* map, int x, int y, int z, int w) {
-  asm volatile(
-      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%2, {%3, %4, %5, %6}], [%1];"
-      :
-      : "r"(to), "r"(barrier.address), "l"(map), "r"(x), "r"(y), "r"(z), "r"(w)
-      : "memory");
-}
-
-INLINE void load_tile(u32 to, Barrier barrier, const TensorMap* map, int x, int y, int z, int w, int v) {
-  asm volatile(
-      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%2, {%3, %4, %5, %6, %7}], [%1];"
-      :
-      : "r"(to), "r"(barrier.address), "l"(map), "r"(x), "r"(y), "r"(z), "r"(w), "r"(v)
-      : "memory");
+/// It gives no eviction hint: letting operands leave the L2 cache first makes whole networks slower.
+template <typename... Places>
+INLINE void load_tile(u32 to, Barrier barrier, const TensorMap* map, Places... places) {
+  constexpr int rank = sizeof...(places);
+  const int at[5] = {int(places)...};
+#define LOAD(name, list)                                                                                             \
+  asm volatile("cp.async.bulk.tensor." name                                                                          \
+               ".shared::cluster.global.mbarrier::complete_tx::bytes"                                                \
+               " [%0], [%2, {" list "}], [%1];"                                                                      \
+               :                                                                                                     \
+               : "r"(to), "r"(barrier.address), "l"(map), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]), "r"(at[4]) \
+               : "memory")
+  if constexpr (rank == 2) LOAD("2d", "%3, %4");
+  if constexpr (rank == 4) LOAD("4d", "%3, %4, %5, %6");
+  if constexpr (rank == 5) LOAD("5d", "%3, %4, %5, %6, %7");
+#undef LOAD
 }
 
 /// Loads into the same place of each block in the mask.

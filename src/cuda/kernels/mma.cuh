@@ -1,6 +1,6 @@
 // Warp-wide tensor-core instructions, for sm_75 and everything later.
 #pragma once
-#include "prelude.cuh"
+#include "operand.cuh"
 
 /// Four 8x8 matrices of 16-bit elements. Lane l holds elements 2 * (l % 4) and the next of row l / 4 of each.
 using Fragment = Pack<u32, 4>;
@@ -28,8 +28,9 @@ INLINE Fragment load_fragment_transposed(u32 address) {
 /// lower.
 INLINE void multiply_add(f32* sums, const Fragment& a, u32 b_low, u32 b_high) {
 #if __CUDA_ARCH__ >= 800
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
-      "%3};"
+  asm("mma.sync.aligned.m16n8" PRODUCT_DEPTH ".row.col" PRODUCT_TYPES
+      ".f32"
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_low), "r"(b_high));
 #else
@@ -44,21 +45,22 @@ INLINE void multiply_add(f32* sums, const Fragment& a, u32 b_low, u32 b_high) {
 /// Copies N elements to shared memory, or zeros if they do not exist. From sm_80 on, it need not have finished before
 /// `wait_for_copies`.
 template <int N>
-INLINE void start_copy(f16* to, const f16* from, bool exists) {
+INLINE void start_copy(Operand* to, const Operand* from, bool exists) {
 #if __CUDA_ARCH__ >= 800
-  if constexpr (N == 8) {
+  constexpr int bytes = N * operand_bytes;
+  if constexpr (bytes == 16) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
                  "r"(exists ? 16 : 0)
                  : "memory");
     return;
-  } else if constexpr (N > 1) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(to)), "l"(from), "n"(2 * N),
-                 "r"(exists ? 2 * N : 0)
+  } else if constexpr (bytes >= 4) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(to)), "l"(from), "n"(bytes),
+                 "r"(exists ? bytes : 0)
                  : "memory");
     return;
   }
 #endif
-  using Word = typename Stored<f16, N>::Word;
+  using Word = typename Stored<Operand, N>::Word;
   *reinterpret_cast<Word*>(to) = exists ? *reinterpret_cast<const Word*>(from) : Word{};
 }
 

@@ -112,18 +112,25 @@ INLINE Pack<T, 2> pair_of(T first, T second) {
   return {first, second};
 }
 
-INLINE u32 to_f16_pair(f32 low, f32 high) {
+/// Two 16-bit floats in one register.
+template <typename T>
+INLINE u32 to_pair(f32 low, f32 high) {
   u32 pair;
 #if __CUDA_ARCH__ >= 800
-  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  if constexpr (same<T, f16>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
 #else
-  asm("mov.b32 %0, {%1, %2};" : "=r"(pair) : "h"(narrow<f16>(low).bits), "h"(narrow<f16>(high).bits));
+  asm("mov.b32 %0, {%1, %2};" : "=r"(pair) : "h"(narrow<T>(low).bits), "h"(narrow<T>(high).bits));
 #endif
   return pair;
 }
 
-INLINE Pack<f32, 2> from_f16_pair(u32 pair) {
-  f16 low, high;
+template <typename T>
+INLINE Pack<f32, 2> from_pair(u32 pair) {
+  T low, high;
   asm("mov.b32 {%0, %1}, %2;" : "=h"(low.bits), "=h"(high.bits) : "r"(pair));
   return {widen(low), widen(high)};
 }
@@ -169,9 +176,9 @@ INLINE Stored<T, N> fetch(const T* from) {
 template <typename T, int N>
 INLINE Pack<Wide<T>, N> widen(const Stored<T, N>& stored) {
   Pack<Wide<T>, N> pack;
-  if constexpr (same<T, f16> && N % 2 == 0) {
+  if constexpr (!same<T, Wide<T>> && N % 2 == 0) {
     const auto pairs = bit_cast<Pack<u32, N / 2>>(stored);
-    EACH(lane, N) pack[lane] = from_f16_pair(pairs[lane / 2])[lane % 2];
+    EACH(lane, N) pack[lane] = from_pair<T>(pairs[lane / 2])[lane % 2];
   } else {
     const auto elements = bit_cast<Pack<T, N>>(stored);
     EACH(lane, N) pack[lane] = widen(elements[lane]);
@@ -187,9 +194,9 @@ INLINE Pack<Wide<T>, N> load(const T* from) {
 template <typename T, int N>
 INLINE void store(T* to, const Pack<Wide<T>, N>& pack) {
   Stored<T, N> stored;
-  if constexpr (same<T, f16> && N % 2 == 0) {
+  if constexpr (!same<T, Wide<T>> && N % 2 == 0) {
     Pack<u32, N / 2> pairs;
-    EACH(i, N / 2) pairs[i] = to_f16_pair(pack[2 * i], pack[2 * i + 1]);
+    EACH(i, N / 2) pairs[i] = to_pair<T>(pack[2 * i], pack[2 * i + 1]);
     stored = bit_cast<Stored<T, N>>(pairs);
   } else {
     Pack<T, N> elements;
@@ -244,4 +251,5 @@ INLINE u32 block_number(const Problem& p) {
   return in_turn(p, blockIdx.x, gridDim.x);
 }
 
+INLINE void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 INLINE void prefetch(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }

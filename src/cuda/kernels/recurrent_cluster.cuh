@@ -17,7 +17,7 @@ constexpr int lookahead = 2;
 
 struct Shared {
   /// [buffer, unit, sequence]
-  f16 state[2][state_rows][8];
+  Operand state[2][state_rows][8];
   u64 barriers[2];
   uint4 spilled[spilled_steps > 0 ? spilled_steps : 1][gate_pairs][threads];
 };
@@ -37,7 +37,7 @@ struct Weights {
           if (gate >= gates || unit >= unit_count || column + e - e % width >= unit_count) continue;
           values[e] = p.weights(direction, gate * unit_count + unit, column + e - e % width)[e % width];
         }
-        fragment[i] = to_f16_pair(values[0], values[1]);
+        fragment[i] = to_pair<Operand>(values[0], values[1]);
       }
       if (k < steps_in_registers) {
         kept[k][pair] = fragment;
@@ -103,14 +103,14 @@ INLINE void run(const Problem& p) {
   }
   const auto publish = [&](int buffer) {
     if (threadIdx.x == 0) landed[buffer].arrive_expecting(8 * warps * cluster * 16);
-    const u32 pair = own_unit < unit_count ? to_f16_pair(states[0].hidden, states[1].hidden) : 0;
+    const u32 pair = own_unit < unit_count ? to_pair<Operand>(states[0].hidden, states[1].hidden) : 0;
     share_state(pair, row_of(buffer, own_unit), landed[buffer]);
   };
-  f16 inputs[lookahead][2][gates];
+  Operand inputs[lookahead][2][gates];
   const auto fetch_inputs = [&](int slot, int step) {
     EACH(s, 2) {
-      const f16* from = p.x + sequences[s].index * p.x_stride(0) + direction * p.x_stride(2) +
-                        sequences[s].time(lesser(step, p.steps() - 1)) * p.x_stride(1);
+      const Operand* from = p.x + sequences[s].index * p.x_stride(0) + direction * p.x_stride(2) +
+                            sequences[s].time(lesser(step, p.steps() - 1)) * p.x_stride(1);
       EACH(gate, gates) inputs[slot][s][gate] = from[(gate * unit_count + unit) * p.x_stride(3)];
     }
   };
@@ -138,7 +138,7 @@ INLINE void run(const Problem& p) {
       publish(buffer ^ 1);
       EACH(s, 2) {
         if (exists[s])
-          *sequences[s].result(p, step, unit) = narrow<f16>(step < sequences[s].length ? states[s].hidden : 0);
+          *sequences[s].result(p, step, unit) = narrow<Operand>(step < sequences[s].length ? states[s].hidden : 0);
       }
     }
   }

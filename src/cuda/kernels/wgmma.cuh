@@ -1,6 +1,6 @@
 // The tensor-core instruction of sm_90a, which a group of four warps issues together.
 #pragma once
-#include "prelude.cuh"
+#include "operand.cuh"
 
 /// Describes a depth-major tile in shared memory whose rows are `row_bytes` long and swizzled.
 template <int row_bytes>
@@ -79,7 +79,7 @@ INLINE u32 bits_of_sum(f32 sum) {
 #define PRODUCT(n, operands, a0, a1, a2, a3)                                                              \
   if constexpr (2 * count == n) {                                                                         \
     asm volatile("{ .reg .pred add; setp.ne.b32 add, %5, 0; wgmma.mma_async.sync.aligned.m64n" #n         \
-                 "k16.f32.f16.f16 {" SLOTS_##n "}, " operands "; }"                                       \
+                 PRODUCT_DEPTH PRODUCT_TYPES " {" SLOTS_##n "}, " operands "; }"                          \
                  : a0, a1, a2, a3, "+l"(b), "+r"(accumulate), SUMS_##n(sums));                            \
   }
 
@@ -88,7 +88,12 @@ INLINE u32 bits_of_sum(f32 sum) {
 template <int count>
 INLINE void start_product(f32 (&sums)[count], u64 a, u64 b, int accumulate) {
   u32 unused[3] = {};
-#define FROM_MEMORY(n) PRODUCT(n, "%0, %4, add, 1, 1, 0, 0", "+l"(a), "=r"(unused[0]), "=r"(unused[1]), "=r"(unused[2]))
+#if OPERAND_BITS == 16
+#define AS_THEY_LIE "%0, %4, add, 1, 1, 0, 0"
+#else
+#define AS_THEY_LIE "%0, %4, add, 1, 1"
+#endif
+#define FROM_MEMORY(n) PRODUCT(n, AS_THEY_LIE, "+l"(a), "=r"(unused[0]), "=r"(unused[1]), "=r"(unused[2]))
   EACH_WIDTH(FROM_MEMORY)
 }
 

@@ -75,7 +75,7 @@ Value with_aligned_filters(const Producers& producers) {
 
 Value align_filters(Value result, const Uses& uses) {
   const auto* conv = result.as<ops::Conv>();
-  if (conv == nullptr || result.dtype() != DType::f16 || conv->groups != 1) return {};
+  if (conv == nullptr || conv->groups != 1) return {};
   Values operands = result.node->inputs;
   const Dim channels = operands[0].size(-1);
   if (!channels.is_constant() || channels.is_multiple_of(channel_multiple)) return {};

@@ -49,9 +49,11 @@ Access access(const Node& anchor, size_t operand) {
 GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bindings& hint) {
   std::vector<Rule> rules = matrix_rules(architecture);
   std::ranges::move(row_rules(architecture, hint), std::back_inserter(rules));
-  GraphPtr fused = fuse(*rewrite(portable, rules), {accepts, access, takes_epilogue});
-  if (!architecture.has_mma()) return fused;
-  return chain(*chain(*fused, chains_conv_to_channelwise), chains_light_ops_to_conv);
+  const GraphPtr fused = fuse(*rewrite(portable, rules), {accepts, access, takes_epilogue});
+  const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
+    return architecture.multiplies(input.dtype()) && chains_conv_to_channelwise(first, second, input);
+  };
+  return chain(*chain(*fused, on_tensor_cores), chains_light_ops_to_conv);
 }
 
 }  // namespace ingot::cuda

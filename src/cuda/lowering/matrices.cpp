@@ -69,7 +69,7 @@ Value depth_to_space(Value x, const Ints& strides) {
 /// most of the work, so the stride and the padding move into the image too.
 Value align_channels(Value result, const Uses& /*uses*/) {
   const auto* conv = result.as<ops::Conv>();
-  if (conv == nullptr || result.dtype() != DType::f16 || conv->groups != 1) return {};
+  if (conv == nullptr || conv->groups != 1) return {};
   Values operands = result.node->inputs;
   const Dim channels = operands[0].size(-1);
   if (!channels.is_constant() || channels.is_multiple_of(channel_multiple)) return {};
@@ -142,7 +142,7 @@ Value join_summed_products(Value result, const Uses& uses) {
 /// Groups too narrow for tensor cores are merged, with zeros off the diagonal of their weights.
 Value widen_groups(Value result, const Uses& /*uses*/) {
   const auto* conv = result.as<ops::Conv>();
-  if (conv == nullptr || result.dtype() != DType::f16 || conv->groups == 1 || is_depthwise(*result.node)) return {};
+  if (conv == nullptr || conv->groups == 1 || is_depthwise(*result.node)) return {};
   Values operands = result.node->inputs;
   const Value weights = operands[1];
   const Dim filters = floor_div(weights.size(0), conv->groups);
@@ -242,9 +242,14 @@ std::vector<Rule> matrix_rules(const Architecture& architecture) {
                              rule("split-into-phases", split_into_phases),
                              rule("slice-for-stride", slice_for_stride),
                              rule("join-summed-products", join_summed_products)};
-  if (architecture.has_mma())
-    rules.insert(rules.end(), {rule("widen-groups", widen_groups), rule("align-filters", align_filters),
-                               rule("align-channels", align_channels)});
+  for (const Rule& aligning : {rule("widen-groups", widen_groups), rule("align-filters", align_filters),
+                               rule("align-channels", align_channels)}) {
+    rules.push_back({aligning.name, [&architecture, aligning](const Node& node, const Uses& uses) {
+                       return node.op.as<ops::Conv>() && architecture.multiplies(node.types[0].dtype)
+                                  ? aligning.propose(node, uses)
+                                  : Values{};
+                     }});
+  }
   return rules;
 }
 

@@ -62,6 +62,9 @@ struct GraphEdge {
 
 struct alignas(128) TensorMap {
   static constexpr int f16 = 6;
+  static constexpr int bf16 = 9;
+  /// Loads f32 and rounds it. Tensor cores would cut the last bits off, and so shrink every result.
+  static constexpr int tf32 = 11;
   static constexpr int promote_to_128_bytes = 2;
   uint64_t words[16];
 };

@@ -74,19 +74,21 @@ void BoundLaunch::encode(TensorMap& map, const MapSettings& settings, uint64_t a
   std::copy_n(recipe.steps.begin(), std::min(recipe.steps.size(), steps.size()), steps.begin());
   // The driver numbers swizzles of 32, 64 and 128 bytes as 1, 2 and 3.
   const int swizzle = std::bit_width(static_cast<unsigned>(recipe.swizzle_bytes / 32));
+  const int type = recipe.dtype == DType::f16    ? TensorMap::f16
+                   : recipe.dtype == DType::bf16 ? TensorMap::bf16
+                                                 : TensorMap::tf32;
   void* start = std::bit_cast<void*>(address);
-  const Status status = settings.lower_corner.empty()
-                            ? driver_->cuTensorMapEncodeTiled(&map, TensorMap::f16, rank, start, settings.sizes.data(),
-                                                              settings.strides.data(), box.data(), steps.data(), 0,
-                                                              swizzle, TensorMap::promote_to_128_bytes, 0)
-                            : driver_->cuTensorMapEncodeIm2col(
-                                  &map, TensorMap::f16, rank, start, settings.sizes.data(), settings.strides.data(),
-                                  settings.lower_corner.data(), settings.upper_corner.data(), box[0], box[1],
-                                  steps.data(), 0, swizzle, TensorMap::promote_to_128_bytes, 0);
+  const Status status =
+      settings.lower_corner.empty()
+          ? driver_->cuTensorMapEncodeTiled(&map, type, rank, start, settings.sizes.data(), settings.strides.data(),
+                                            box.data(), steps.data(), 0, swizzle, TensorMap::promote_to_128_bytes, 0)
+          : driver_->cuTensorMapEncodeIm2col(&map, type, rank, start, settings.sizes.data(), settings.strides.data(),
+                                             settings.lower_corner.data(), settings.upper_corner.data(), box[0], box[1],
+                                             steps.data(), 0, swizzle, TensorMap::promote_to_128_bytes, 0);
   driver_->check(status, "describe a tensor to the copy engine");
 
   // Drivers up to CUDA 13.1 set a bit that is wrong for tensors under 128 KiB.
-  uint64_t bytes = 2 * settings.sizes[0];
+  uint64_t bytes = settings.sizes[0] * bits_of(recipe.dtype) / 8;
   for (size_t axis = 1; axis < rank; ++axis) bytes += (settings.sizes[axis] - 1) * settings.strides[axis - 1];
   if (driver_->version <= 13010 && bytes < uint64_t{128} * 1024) map.words[1] &= ~(uint64_t{1} << 21);
 }

@@ -68,6 +68,7 @@ Dim attention_blocks(const Job& job, int tile_queries) {
 void write_running_softmax(KernelSource& source, int tile_keys) {
   const auto& op = *source.job().anchor_as<ops::Attention>();
   const Values& operands = source.job().anchor->inputs;
+  source.operand_type(operands[0].dtype());
   source.constant("tile_keys", tile_keys);
   source.real("scale", op.scale);
   source.flag("causal", op.causal);
@@ -94,7 +95,7 @@ bool has_attention_kernel(const Node& attention, const Architecture& architectur
   const auto fits = [](const Dim& size) {
     return size.is_constant() && size.constant() >= 1 && size.constant() <= 256;
   };
-  return architecture.has_mma() && attention.types[0].dtype == DType::f16 &&
+  return architecture.multiplies(attention.types[0].dtype) && bits_of(attention.types[0].dtype) == 16 &&
          attention.op.as<ops::Attention>()->scale > 0 && fits(attention.inputs[0].size(3)) &&
          fits(attention.inputs[2].size(3));
 }

@@ -30,6 +30,7 @@ struct ChainConfig {
   int rows = 0;
   int columns = 0;
   int chunk = 0;
+  int most_sums = 0;
   int64_t chunks_each = 1;
 
   int patches() const { return rows / patch.rows * (columns / patch.columns) * (chunk / patch.width); }
@@ -38,8 +39,8 @@ struct ChainConfig {
   int64_t source_pixels() const {
     return chain.filter.y.reach(chain.window.y.reach(rows)) * chain.filter.x.reach(chain.window.x.reach(columns));
   }
-  /// A warp takes its slabs in as few equal passes as keep 64 sums in each thread.
-  int64_t passes() const { return divide_up(divide_up(middle_pixels(), int64_t{16} * warps()), 128 / chunk); }
+  /// A warp takes its slabs in as few equal passes as keep `most_sums` in each thread.
+  int64_t passes() const { return divide_up(divide_up(middle_pixels(), int64_t{16} * warps()), 2 * most_sums / chunk); }
   int64_t slabs() const { return divide_up(middle_pixels(), int64_t{16} * warps() * passes()); }
 
   int64_t shared_bytes() const {
@@ -64,6 +65,7 @@ Program write_chain(const Job& job, const ChainConfig& config, Indices indices) 
   KernelSource source(job, "conv_channelwise", indices);
   config.patch.write(source, chain.channelwise);
   chain.filter.write(source, "filter_");
+  source.operand_type(chain.conv.types[0].dtype);
   source.constant("depth", chain.depth);
   source.constant("tile_y", config.rows);
   source.constant("tile_x", config.columns);
@@ -74,14 +76,7 @@ Program write_chain(const Job& job, const ChainConfig& config, Indices indices) 
   write_accessor(source, "source", chain.conv.inputs[0], 8);
   write_bias(source, "filter_bias", chain.conv, 2);
   write_epilogue(source, "activate", chain.conv.result(), chain.channelwise.node.inputs[0], 2);
-
-  ElementWriter prefetch(source, 1);
-  const Affine channel = prefetch.lanes_parameter("channel", chain.channels);
-  if (chain.conv.inputs.size() > 2) {
-    prefetch.finish_prefetching("prefetch_filter_bias", chain.conv.inputs[2], channel, false);
-  } else {
-    prefetch.finish("void", "prefetch_filter_bias");
-  }
+  write_bias_prefetch(source, "prefetch_filter_bias", chain.conv);
   return source.finish(config.blocks(), {32 * config.warps(), static_cast<int>(config.shared_bytes()),
                                          config.resident(job.architecture)});
 }
@@ -94,7 +89,7 @@ double estimate(const Job& job, const ChainConfig& config) {
   const double steps = real(chain.filter.taps() * chain.depth_steps());
   const double slabs = real(config.slabs());
   const double loads = real(config.source_pixels() * 2 * chain.depth_steps()) / threads;
-  const double products = steps * std::max(slabs * config.chunk, 16 * slabs + config.chunk);
+  const double products = steps * (0.7 * slabs * config.chunk + 12 * slabs + 0.75 * config.chunk);
   const double each_chunk = real(config.passes()) * (products + slabs * (40 + 2.2 * config.chunk)) +
                             25 * std::ceil(2 * steps * config.chunk / threads) +
                             config.patch.instructions(chain.channelwise);
@@ -130,7 +125,7 @@ bool is_small(const Window& window, int64_t most_taps) {
 bool chains_conv_to_channelwise(const Graph& first, const Graph& second, Value input) {
   const std::vector<const Node*> before = anchors_of(first);
   const std::vector<const Node*> after = anchors_of(second);
-  if (before.size() != 1 || after.size() != 1 || input.dtype() != DType::f16 || after[0]->inputs[0] != input)
+  if (before.size() != 1 || after.size() != 1 || bits_of(input.dtype()) != 16 || after[0]->inputs[0] != input)
     return false;
   const auto* conv = before[0]->op.as<ops::Conv>();
   const std::optional<Channelwise> channelwise = Channelwise::of(*after[0]);
@@ -171,6 +166,7 @@ void propose_conv_channelwise(const Job& job, Candidates& candidates) {
                                       {4, 7},
                                       {4, 8},
                                       {7, 7},
+                                      {7, 8},
                                       {8, 8},
                                       {4, 14},
                                       {7, 14},
@@ -181,7 +177,8 @@ void propose_conv_channelwise(const Job& job, Candidates& candidates) {
                                       {8, 28}}) {
     for (const int chunk : {16, 32, 48, 64}) {
       for (const Patch& patch : patches) {
-        const ChainConfig shape = {*chain, patch, rows, columns, chunk};
+        const ChainConfig shape = {*chain,  patch, rows,
+                                   columns, chunk, chunk == 64 && chain->filter.taps() > 4 ? 128 : 64};
         if (rows % patch.rows != 0 || columns % patch.columns != 0 || shape.patches() < 56 || shape.warps() > 12 ||
             shape.shared_bytes() > job.architecture.shared_bytes_per_block || shape.resident(job.architecture) == 0) {
           continue;

@@ -13,10 +13,11 @@ namespace {
 
 Passing passing_for(const Job& job, const Product& product) {
   if (!product.columns.is_multiple_of(8)) return {};
+  const DType dtype = product.dtype == DType::bf16 ? DType::bf16 : DType::f16;
   const Values aligned = aligned_values(job);
   const auto input = std::find_if(aligned.begin(), aligned.end(),
-                                  [](Value value) { return value.as<ops::Input>() && value.dtype() == DType::f16; });
-  return {input == aligned.end() ? Value() : *input, job.output().dtype() == DType::f16};
+                                  [&](Value value) { return value.as<ops::Input>() && value.dtype() == dtype; });
+  return {input == aligned.end() ? Value() : *input, job.output().dtype() == dtype, dtype};
 }
 
 /// The likely sizes of a job, and what it costs whatever the configuration.
@@ -24,6 +25,7 @@ struct Workload {
   int64_t rows;
   int64_t columns;
   int tile_depth;
+  int operand_bytes;
   int64_t total_steps;
   int multiprocessors;
   double memory_cycles;
@@ -54,9 +56,9 @@ double estimate(const Workload& work, const WgmmaConfig& config) {
   const auto steps = static_cast<double>(work.steps(config));
 
   // Narrow products wait for shared memory, not for the tensor cores.
-  const double arithmetic = config.shared_taps * config.rows() * config.depth / 1024.0 *
+  const double arithmetic = config.shared_taps * config.rows() * config.row_bytes() / 2048.0 *
                             std::max(config.columns / 2.0, 20 + config.columns / 3.2);
-  const double loads = 2.0 * config.depth *
+  const double loads = config.row_bytes() *
                        (config.loaded_rows() + config.shared_taps * config.columns * (config.pair > 1 ? 0.85 : 1)) /
                        std::min(60.0, 7200 / active);
   const double main_loop = steps * (std::max({arithmetic, loads, 900 / ((config.stages - 0.7) * resident)}) +
@@ -109,6 +111,7 @@ std::vector<WgmmaConfig> tile_choices(const Workload& work, const Passing& passi
                                   .slabs = slabs,
                                   .columns = columns,
                                   .depth = work.tile_depth,
+                                  .operand_bytes = work.operand_bytes,
                                   .passing = passing};
       const bool awkward = columns == 48 || columns == 144 || columns == 160;
       if ((awkward && work.columns % columns != 0) || (columns > 16 && columns >= 2 * work.columns)) continue;
@@ -135,9 +138,10 @@ std::vector<WgmmaConfig> with_strips(const std::vector<WgmmaConfig>& plain, cons
 
 int tile_depth_for(const Job& job, const TmaProduct& problem) {
   // Past the end of a part the copy engine gives zeros, but past the end of a group it gives the next group.
-  if (problem.is_grouped()) return common_width(problem.channels, 64);
+  const int deepest = 128 / bytes_of(problem.product.dtype);
+  if (problem.is_grouped()) return common_width(problem.channels, deepest);
   const int64_t widest = std::ranges::max(evaluate(problem.channels, job.hint));
-  return widest <= 16 ? 16 : widest <= 32 ? 32 : 64;
+  return widest <= deepest / 4 ? deepest / 4 : widest <= deepest / 2 ? deepest / 2 : deepest;
 }
 
 }  // namespace
@@ -150,11 +154,12 @@ void propose_gemm_wgmma(const Job& job, Candidates& candidates) {
   Workload work = {job.likely(problem->product.rows),
                    job.likely(problem->columns),
                    depth,
+                   bytes_of(problem->product.dtype),
                    job.likely(problem->steps(depth)),
                    job.architecture.multiprocessors,
                    memory_microseconds(job) * cycles_per_microsecond,
                    epilogue_instructions(job)};
-  if (work.rows == 0 || work.columns == 0 || depth < 16) return;
+  if (work.rows == 0 || work.columns == 0 || depth * work.operand_bytes < 32) return;
 
   const auto add = [&](WgmmaConfig config) {
     if (config.strip_width > 0 && (config.cluster() > 1 || !config.passing.output)) return;

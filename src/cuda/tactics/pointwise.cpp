@@ -27,6 +27,43 @@ Program write_pointwise(const Job& job, int width, Indices indices) {
   return source.finish(ceil_div(count, int64_t{threads} * width * repeats), {threads});
 }
 
+/// The output as [planes, area], if its elements are gathered one by one.
+std::optional<Shape> planar_shape(const Job& job) {
+  const Shape& shape = job.output().shape();
+  const auto gathers_singly = [](const Node& node) {
+    const auto* gather = node.op.as<ops::Gather>();
+    return gather != nullptr && gather->axis == node.inputs[0].rank() - 1 && node.inputs[0].rank() > 2;
+  };
+  if (shape.size() < 3 || std::ranges::none_of(job.body.nodes(), gathers_singly)) return std::nullopt;
+  const size_t outer = std::min<size_t>(shape.size() - 1, 2);
+  return Shape{product(std::span(shape).first(outer)), product(std::span(shape).subspan(outer))};
+}
+
+Program write_planes(const Job& job, const Shape& shape, int planes, int width) {
+  constexpr int threads = 128;
+  KernelSource source(job, "pointwise_planes", Indices::narrow);
+  source.constant("planes", planes);
+  source.constant("width", width);
+  source.size("area", shape[1]);
+  write_output(source);
+  ElementWriter element(source, width);
+  element.finish_with("element", job.output(), coordinate_parameters(element, shape));
+  return source.finish(floor_div(shape[0], planes) * ceil_div(shape[1], int64_t{threads} * width), {threads, 0, 5});
+}
+
+void propose_planes(const Job& job, Candidates& candidates) {
+  const std::optional<Shape> shape = planar_shape(job);
+  if (!shape || job.likely((*shape)[1]) < 256) return;
+  for (const auto& [planes, width] : {std::pair(16, 2), {8, 4}, {8, 2}, {32, 1}, {4, 4}, {8, 1}}) {
+    if (!(*shape)[0].is_multiple_of(planes) || !(*shape)[1].is_multiple_of(width)) continue;
+    candidates.push_back(
+        {text("pointwise, {} wide in {} planes", width, planes),
+         memory_microseconds(job) * (1 + 4.0 / (planes * width)),
+         {},
+         [&job, shape, planes = planes, width = width](Indices) { return write_planes(job, *shape, planes, width); }});
+  }
+}
+
 /// The output as [outer, across, last], if a Transpose makes memory run along `across` and not along `last`.
 std::optional<Shape> turned_shape(const Job& job) {
   for (const Value value : aligned_values(job)) {
@@ -79,6 +116,7 @@ void propose_pointwise(const Job& job, Candidates& candidates) {
   };
   const int sure_width = common_width({count}, widest_store(job));
   add(sure_width, {});
+  propose_planes(job, candidates);
   if (sure_width < widest_store(job)) add(widest_store(job), {at_most(floor_mod(count, widest_store(job)), 0)});
 }
 

@@ -71,6 +71,7 @@ Dim cluster_count(const Job& job, const ops::Recurrent& op) { return ceil_div(ba
 Program write_cluster(const Job& job, const ops::Recurrent& op, const ClusterConfig& config) {
   KernelSource source(job, "recurrent_cluster", Indices::narrow);
   write_cell(source, op, common_width({units_of(job)}, 2));
+  source.operand_type(job.anchor->types[0].dtype);
   source.constant("unit_count", units_of(job).constant());
   source.constant("cluster", config.cluster);
   source.constant("steps_in_registers", config.steps_in_registers());
@@ -116,7 +117,7 @@ void propose_recurrent(const Job& job, Candidates& candidates) {
        true,
        {blocks * units_of(job) * (int64_t{3} * bytes_of(computed_type(dtype)))}});
   const bool has_clusters = job.architecture.has_overlap() && job.architecture.version < 110;
-  if (has_clusters && dtype == DType::f16 && units_of(job).is_constant()) propose_clusters(job, *op, candidates);
+  if (has_clusters && bits_of(dtype) == 16 && units_of(job).is_constant()) propose_clusters(job, *op, candidates);
 }
 
 }  // namespace ingot::cuda

@@ -8,15 +8,14 @@
 namespace ingot::cuda {
 namespace {
 
-constexpr int element_bytes = 2;
-
 std::optional<TensorMapRecipe> rows_recipe(const Job& job, const View& view, const Dim& rows,
                                            std::vector<Condition>& guards) {
   const std::optional<View> matrix = view.reshaped({rows, view.shape.back()});
   if (!matrix) return std::nullopt;
+  const DType dtype = view.base.dtype();
   TensorMapRecipe recipe =
-      dense_recipe({job.operand_of(view.base), view.offset * element_bytes}, {view.shape.back(), rows});
-  if (rows != 1) recipe.strides = {matrix->strides[0] * element_bytes};
+      dense_recipe(dtype, {job.operand_of(view.base), view.offset * bytes_of(dtype)}, {view.shape.back(), rows});
+  if (rows != 1) recipe.strides = {matrix->strides[0] * bytes_of(dtype)};
   guards.push_back(at_most(1, recipe.strides[0]));
   return recipe;
 }
@@ -31,8 +30,9 @@ void merge_row_of_taps(TmaProduct& made) {
   Window& window = made.window;
   TensorMapRecipe& image = made.a[0];
   const Dim reach = (window.output[0] - 1) * window.strides[0] + window.taps[0];
-  if (made.a.size() > 1 || image.strides[0] != made.channels[0] * element_bytes || image.sizes[0].is_multiple_of(64) ||
-      window.pads[0] != 0 || window.dilations[0] != 1 || !known_at_most(reach, image.sizes[1])) {
+  if (made.a.size() > 1 || image.strides[0] != made.channels[0] * bytes_of(image.dtype) ||
+      image.sizes[0].is_multiple_of(128 / bytes_of(image.dtype)) || window.pads[0] != 0 || window.dilations[0] != 1 ||
+      !known_at_most(reach, image.sizes[1])) {
     return;
   }
   made.channels[0] = image.sizes[0] *= window.taps[0];
@@ -89,7 +89,8 @@ bool describe_matrices(const Job& job, TmaProduct& made) {
 
 std::optional<TmaProduct> TmaProduct::of(const Job& job) {
   const std::optional<Product> product = Product::of(job);
-  if (!product || product->dtype != DType::f16 || product->read_width() < 8) return std::nullopt;
+  if (!product || !job.architecture.multiplies(product->dtype) || product->read_width() * bytes_of(product->dtype) < 16)
+    return std::nullopt;
   const auto* conv = job.anchor_as<ops::Conv>();
   if (conv == nullptr && product->batches != 1) return std::nullopt;
 
@@ -120,7 +121,7 @@ Dim TmaProduct::row_depth() const { return std::accumulate(channels.begin(), cha
 
 TensorMapRecipe TmaProduct::b_by_rows_of_taps() const {
   TensorMapRecipe recipe =
-      dense_recipe(b.address, {row_depth(), window.taps[1], axes() > 2 ? window.taps[2] : 1, columns});
+      dense_recipe(b.dtype, b.address, {row_depth(), window.taps[1], axes() > 2 ? window.taps[2] : 1, columns});
   std::rotate(recipe.sizes.begin() + 1, recipe.sizes.end() - 1, recipe.sizes.end());
   std::rotate(recipe.strides.begin(), recipe.strides.end() - 1, recipe.strides.end());
   return recipe;
@@ -129,26 +130,28 @@ TensorMapRecipe TmaProduct::b_by_rows_of_taps() const {
 Dim TmaProduct::planes() const { return a[0].sizes.back() * (axes() > 2 ? window.output[2] : 1); }
 
 TensorMapRecipe view_recipe(int operand, const View& view, std::vector<Condition>& guards) {
-  TensorMapRecipe recipe = {.address = {operand, view.offset * element_bytes}, .sizes = reversed(view.shape)};
+  const DType dtype = view.base.dtype();
+  TensorMapRecipe recipe = {
+      .address = {operand, view.offset * bytes_of(dtype)}, .dtype = dtype, .sizes = reversed(view.shape)};
   const Shape strides = reversed(view.strides);
   for (size_t axis = 1; axis < strides.size(); ++axis) {
     const Dim dense = product(std::span(recipe.sizes).first(axis));
-    recipe.strides.push_back((recipe.sizes[axis] == 1 ? dense : strides[axis]) * element_bytes);
+    recipe.strides.push_back((recipe.sizes[axis] == 1 ? dense : strides[axis]) * bytes_of(dtype));
     guards.push_back(at_most(1, recipe.strides.back()));
   }
   guards.push_back(at_most(1, product(view.shape)));
   return recipe;
 }
 
-TensorMapRecipe dense_recipe(const Address& address, const Shape& sizes) {
-  TensorMapRecipe recipe = {.address = address, .sizes = sizes};
+TensorMapRecipe dense_recipe(DType dtype, const Address& address, const Shape& sizes) {
+  TensorMapRecipe recipe = {.address = address, .dtype = dtype, .sizes = sizes};
   for (size_t axis = 1; axis < sizes.size(); ++axis)
-    recipe.strides.push_back(product(std::span(sizes).first(axis)) * element_bytes);
+    recipe.strides.push_back(product(std::span(sizes).first(axis)) * bytes_of(dtype));
   return recipe;
 }
 
 TensorMapRecipe with_box(TensorMapRecipe recipe, Ints box) {
-  recipe.swizzle_bytes = static_cast<int>(box[0]) * element_bytes;
+  recipe.swizzle_bytes = static_cast<int>(box[0]) * bytes_of(recipe.dtype);
   if (recipe.lower_corner.empty()) {
     box.resize(recipe.sizes.size(), 1);
     recipe.steps.assign(recipe.sizes.size(), 1);

@@ -34,10 +34,10 @@ struct TmaProduct {
   Dim planes() const;
 };
 
-/// A dense f16 tensor, innermost axis first.
-TensorMapRecipe dense_recipe(const Address& address, const Shape& sizes);
+/// A dense tensor, innermost axis first.
+TensorMapRecipe dense_recipe(DType dtype, const Address& address, const Shape& sizes);
 
-/// An f16 view whose rows are aligned. The copy engine takes it only if the guards that this adds hold.
+/// A view whose rows are aligned. The copy engine takes it only if the guards that this adds hold.
 TensorMapRecipe view_recipe(int operand, const View& view, std::vector<Condition>& guards);
 
 /// The recipe with this tile, whose rows are each swizzled whole. Sizes that are left out are 1.

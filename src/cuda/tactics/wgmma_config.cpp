@@ -22,10 +22,12 @@ void write_tensor_maps(KernelSource& source, const TmaProduct& problem, const Wg
   const auto like_result = [&](int operand) {
     const int rows = 64 * config.slabs;
     if (width == 0)
-      return with_box(dense_recipe({operand}, {problem.columns, problem.product.rows}), {config.chunk_columns(), rows});
+      return with_box(dense_recipe(config.passing.dtype, {operand}, {problem.columns, problem.product.rows}),
+                      {config.chunk_columns(), rows});
     const Shape& output = problem.window.output;
-    return with_box(dense_recipe({operand}, {problem.columns, output[0], output[1], problem.planes()}),
-                    {config.chunk_columns(), width, rows / width});
+    return with_box(
+        dense_recipe(config.passing.dtype, {operand}, {problem.columns, output[0], output[1], problem.planes()}),
+        {config.chunk_columns(), width, rows / width});
   };
   if (config.passing.input) source.tensor_map("passed_input", like_result(job.operand_of(config.passing.input)));
   if (config.passing.output) source.tensor_map("passed_output", like_result(job.output_operand()));
@@ -66,6 +68,8 @@ Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig
                                     {"axes", problem.axes()}}) {
     source.constant(name, value);
   }
+  source.operand_type(product.dtype);
+  source.type("Passed", passing.dtype);
   source.flag("b_fixed", job.is_fixed(product.b.base));
   source.flag("bias_fixed", job.anchor->inputs.size() < 3 || job.is_fixed(job.anchor->inputs[2]));
   source.flag("grouped", problem.is_grouped());

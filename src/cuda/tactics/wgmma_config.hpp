@@ -11,6 +11,8 @@ namespace ingot::cuda {
 struct Passing {
   Value input;
   bool output = false;
+  /// Only 16-bit floats can.
+  DType dtype = DType::f16;
 };
 
 /// gemm_wgmma.cuh explains these.
@@ -20,6 +22,7 @@ struct WgmmaConfig {
   int slabs = 1;
   int columns = 0;
   int depth = 64;
+  int operand_bytes = 2;
   int pair = 1;
   int split = 1;
   int stages = 0;
@@ -37,9 +40,10 @@ struct WgmmaConfig {
   /// Two consumers with this many sums need the producer's registers, so it takes a whole warp group.
   int threads() const { return 128 * consumers() + (consumers() == 2 && sums_per_thread() > 96 ? 128 : 32); }
 
+  int row_bytes() const { return depth * operand_bytes; }
   int loaded_rows() const { return rows() + (shared_taps - 1) * rows_between_taps; }
   int stage_bytes() const {
-    const auto aligned = [&](int tile_rows) { return (2 * depth * tile_rows + 1023) / 1024 * 1024; };
+    const auto aligned = [&](int tile_rows) { return (row_bytes() * tile_rows + 1023) / 1024 * 1024; };
     return aligned(loaded_rows()) + aligned(shared_taps * columns);
   }
   int shared_bytes() const {

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "graph/type.hpp"
+
 namespace ingot::cuda {
 
 /// What kernels are chosen and compiled for.
@@ -18,12 +20,18 @@ struct Architecture {
   int shared_bytes_per_block = 0;
   /// Lets an H100 measure the kernels that other cards run.
   bool avoids_wgmma = false;
+  bool allows_tf32 = false;
 
   /// The limits that every card of this version has, and a typical number of multiprocessors.
   static Architecture of(int version);
 
   std::string name() const;
   bool has_mma() const { return version >= 75; }
+  /// Whether tensor cores take operands of this type.
+  bool multiplies(DType dtype) const {
+    return dtype == DType::f16 ? has_mma()
+                               : version >= 80 && (dtype == DType::bf16 || (dtype == DType::f32 && allows_tf32));
+  }
   bool has_async_copies() const { return version >= 80; }
   /// Kernels may start while the one before them runs, and form clusters.
   bool has_overlap() const { return version >= 90; }

@@ -8,8 +8,11 @@
 namespace ingot {
 namespace {
 
-constexpr std::array<std::pair<Precision, std::string_view>, 3> precision_names = {
-    {{Precision::model, "model"}, {Precision::fp32, "fp32"}, {Precision::fp16, "fp16"}}};
+constexpr std::array<std::pair<Precision, std::string_view>, 5> precision_names = {{{Precision::model, "model"},
+                                                                                    {Precision::fp32, "fp32"},
+                                                                                    {Precision::fp16, "fp16"},
+                                                                                    {Precision::tf32, "tf32"},
+                                                                                    {Precision::bf16, "bf16"}}};
 
 std::string_view name_of(Precision precision) {
   for (const auto& [value, name] : precision_names) {
