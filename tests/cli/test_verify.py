@@ -32,6 +32,19 @@ def test_reports_the_error_that_run_shows(ingot, digits, digit_samples):
     assert error_of(ingot("verify", "fp32.engine").stdout, "probabilities") < 1e-4
 
 
+def test_bf16_keeps_what_overflows_fp16(ingot, overflowing, digits, digit_samples):
+    ingot("verify", overflowing, "--input", "ones.npy", "--precision", "bf16")
+    text = ingot("verify", digits, "--input", digit_samples, "--precision", "bf16").stdout
+    assert 1e-4 < error_of(text, "probabilities") < 4e-2
+
+
+@pytest.mark.parametrize("precision", ["tf32", "bf16"])
+def test_a_device_without_such_tensor_cores_says_so(ingot, digits, precision):
+    result = ingot("build", digits, "-o", "model.engine", "--device", "cpu", "--precision", precision)
+    assert f"cpu has no {precision.upper()} tensor cores" in result.stderr
+    assert f"Plans ({precision}," in ingot("inspect", "model.engine").stdout
+
+
 def test_names_the_layer_that_overflows(ingot, overflowing):
     ingot("verify", overflowing, "--input", "ones.npy")
     result = ingot.attempt("verify", overflowing, "--input", "ones.npy", "--precision", "fp16", "--device", "reference")
