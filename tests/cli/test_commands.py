@@ -249,3 +249,20 @@ def test_bad_usage_exits_with_2(words, expected, ingot):
 def test_help(command, ingot):
     assert command in ingot("--help").stdout
     assert all(flag in ingot(command, "--help").stdout for flag in ("MODEL", "--device", "--precision", "--shapes"))
+
+
+def test_new_weights_need_no_compilation(ingot, digits, tmp_path, monkeypatch):
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
+    model = onnx.load(digits)
+    for tensor in model.graph.initializer:
+        weights = onnx.numpy_helper.to_array(tensor)
+        if weights.dtype == np.float32 and weights.size > 1:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(np.flip(weights) * 0.9, tensor.name))
+    onnx.save(model, "retrained.onnx")
+
+    def cache_after_building(source, engine):
+        ingot("build", source, "-o", engine, "--precision", "fp16", "--target", "sm_86")
+        return sorted(path for path in (tmp_path / "cache").rglob("*") if path.is_file())
+
+    assert cache_after_building(digits, "old.engine") == cache_after_building("retrained.onnx", "new.engine") != []
+    assert (tmp_path / "old.engine").read_bytes() != (tmp_path / "new.engine").read_bytes()

@@ -15,7 +15,7 @@ TEST(HintsBetween, KeepCommonFactorsAndConditions) {
   Graph graph;
   EXPECT_EQ(hints_between(graph, ends), (std::vector<Bindings>{{{"h", 384}, {"w", 384}}}));
   graph.add_condition({1, Condition::Relation::at_most, floor_mod(Dim::symbol("h"), 3), "h is no multiple of 3"});
-  EXPECT_THAT(hints_between(graph, ends), testing::IsEmpty());
+  EXPECT_THAT(hints_between(graph, ends), ::testing::IsEmpty());
 }
 
 }  // namespace

@@ -6,26 +6,23 @@
 
 constexpr int warp_queries = 16 * slabs, tile_queries = threads / 32 * warp_queries;
 constexpr int key_steps = ceil_div(key_size, 16), value_steps = ceil_div(value_size, 16);
-/// The 16 spare bytes move each row to other banks.
-constexpr int key_pitch = 16 * key_steps + 8, value_pitch = 16 * value_steps + 8;
-constexpr int query_pitch = key_pitch > value_pitch ? key_pitch : value_pitch;
 
 struct Tiles {
   /// The results leave through here too.
-  Operand queries[tile_queries][query_pitch];
-  Operand keys[2][tile_keys][key_pitch];
-  Operand values[2][tile_keys][value_pitch];
+  Rows<tile_queries, (key_size > value_size ? key_size : value_size)> queries;
+  Rows<tile_keys, key_size> keys[2];
+  Rows<tile_keys, value_size> values[2];
 };
 
 /// Copies rows of `size` elements, with zeros up to a multiple of 16 and in the rows past `existing`.
-template <int size, int rows, int pitch>
-INLINE void copy_rows(Operand (&to)[rows][pitch], const Operand* from, Index stride, Index existing) {
+template <int size, int rows, int length>
+INLINE void copy_rows(Rows<rows, length>& to, const Operand* from, Index stride, Index existing) {
   constexpr int per_row = ceil_div(size, 16) * 16 / read_width;
   EACH(i, ceil_div(rows * per_row, threads)) {
     const int slot = i * threads + threadIdx.x, row = slot / per_row, column = slot % per_row * read_width;
     if (rows * per_row % threads != 0 && row >= rows) continue;
     const bool exists = row < existing && column < size;
-    start_copy<read_width>(&to[row][column], from + (exists ? row * stride + column : 0), exists);
+    start_copy<read_width>(to.at(row, column), from + (exists ? row * stride + column : 0), exists);
   }
 }
 
@@ -41,21 +38,23 @@ struct Warp {
   RunningSoftmax softmax[slabs];
 
   INLINE void load_queries() {
-    const u32 start = shared_address(&tiles.queries[first_row + lane % 16][lane / 16 * 8]);
-    EACH(slab, slabs) EACH(k, key_steps) queries[slab][k] = load_fragment(start + (slab * query_pitch + k) * 32);
+    EACH(slab, slabs) EACH(k, key_steps) {
+      queries[slab][k] = load_fragment(tiles.queries.address(first_row + lane % 16, 16 * k + lane / 16 * 8, slab));
+    }
   }
 
   template <bool partial>
   INLINE void attend(int stage, Index first_key, Index visible_keys) {
     const auto needed = [&](int sixteen) { return !partial || first_key + 16 * sixteen < visible_keys; };
     Scores scores[slabs] = {};
-    const u32 keys = shared_address(&tiles.keys[stage][lane / 16 * 8 + lane % 8][lane / 8 % 2 * 8]);
     EACH(j, tile_keys / 16) {
       if (!needed(j)) continue;
       EACH(k, key_steps) {
-        const Fragment b = load_fragment(keys + (j * key_pitch + k) * 32);
-        EACH(slab, slabs)
-        EACH(i, 2) multiply_add(scores[slab] + 8 * j + 4 * i, queries[slab][k], b[2 * i], b[2 * i + 1]);
+        const Fragment b =
+            load_fragment(tiles.keys[stage].address(lane / 16 * 8 + lane % 8, 16 * k + lane / 8 % 2 * 8, j));
+        EACH(slab, slabs) EACH(i, 2) {
+          multiply_add(scores[slab] + 8 * j + 4 * i, queries[slab][k], b[2 * i], b[2 * i + 1]);
+        }
       }
     }
 
@@ -64,13 +63,12 @@ struct Warp {
       rescale(results[slab], softmax[slab].weigh(scores[slab]));
     }
 
-    const u32 values = shared_address(&tiles.values[stage][lane % 16][lane / 16 * 8]);
     EACH(k, tile_keys / 16) {
       if (!needed(k)) continue;
       Fragment weights[slabs];
       EACH(slab, slabs) weights[slab] = to_fragment(scores[slab] + 8 * k);
       EACH(j, value_steps) {
-        const Fragment b = load_fragment_transposed(values + (k * value_pitch + j) * 32);
+        const Fragment b = load_fragment_transposed(tiles.values[stage].address(lane % 16, 16 * j + lane / 16 * 8, k));
         EACH(slab, slabs) EACH(i, 2) multiply_add(results[slab] + 8 * j + 4 * i, weights[slab], b[2 * i], b[2 * i + 1]);
       }
     }
@@ -81,7 +79,7 @@ struct Warp {
       rescale(results[slab], softmax[slab].shares());
       EACH(j, 2 * value_steps) EACH(i, 2) {
         const f32* pair = results[slab] + 4 * j + 2 * i;
-        store(&tiles.queries[first_row + 16 * slab + 8 * i + lane / 4][8 * j + lane % 4 * 2],
+        store(tiles.queries.at(first_row + 16 * slab + 8 * i + lane / 4, 8 * j + lane % 4 * 2),
               Pack<f32, 2>{pair[0], pair[1]});
       }
     }
@@ -94,7 +92,7 @@ struct Warp {
       Operand* to = p.output +
                     ((block.batch * p.queries() + block.first_query + row) * p.heads() + block.head) * value_size +
                     column;
-      *reinterpret_cast<Word*>(to) = *reinterpret_cast<const Word*>(&tiles.queries[row][column]);
+      *reinterpret_cast<Word*>(to) = *reinterpret_cast<const Word*>(tiles.queries.at(row, column));
     }
   }
 };

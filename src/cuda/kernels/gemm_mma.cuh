@@ -5,24 +5,10 @@
 #include "mma.cuh"
 
 constexpr int warp_rows = tile_rows / warps_down, warp_columns = tile_columns / warps_across;
-constexpr int piece = 16 / operand_bytes;
-
-/// The rows of an operand. Each has its 16-byte pieces in another order, so that 8 rows never meet in a bank. Padding
-/// would do that too, but copies run at half their speed into rows that are not aligned.
-template <int rows>
-struct Rows {
-  Operand elements[rows * tile_depth];
-
-  static INLINE u32 place(u32 row, u32 depth) {
-    constexpr u32 pieces = lesser(tile_depth / piece, 8);
-    return row * tile_depth + (depth ^ row / (8 / pieces) % pieces * piece);
-  }
-  INLINE Operand* at(int row, int depth) { return elements + place(row, depth); }
-};
 
 struct Stage {
-  Rows<tile_rows> a;
-  Rows<tile_columns> b;
+  Rows<tile_rows, tile_depth> a;
+  Rows<tile_columns, tile_depth> b;
 };
 
 using Sums = f32[warp_rows / 16][warp_columns / 8][4];
@@ -45,11 +31,12 @@ struct Operands {
 
   INLINE Operands(Stage& stage, const Warp& warp, int k) {
     const int lane = warp.lane, depth = warp.slice * own_depth + product_depth * k;
-    const u32 a_start = shared_address(stage.a.at(warp.down * warp_rows + lane % 16, depth + lane / 16 * piece));
-    const u32 b_start =
-        shared_address(stage.b.at(warp.across * warp_columns + lane / 16 * 8 + lane % 8, depth + lane / 8 % 2 * piece));
-    EACH(i, warp_rows / 16) a[i] = load_fragment(a_start + i * 16 * tile_depth * operand_bytes);
-    EACH(j, warp_columns / 16) b[j] = load_fragment(b_start + j * 16 * tile_depth * operand_bytes);
+    EACH(i, warp_rows / 16)
+    a[i] = load_fragment(stage.a.address(warp.down * warp_rows + lane % 16, depth + lane / 16 * piece, i));
+    EACH(j, warp_columns / 16) {
+      b[j] = load_fragment(
+          stage.b.address(warp.across * warp_columns + lane / 16 * 8 + lane % 8, depth + lane / 8 % 2 * piece, j));
+    }
     // Tensor cores cut off the last 13 bits of an f32, which would shrink every result.
     if constexpr (same<Operand, f32>) {
       EACH(i, warp_rows / 16) EACH(e, 4) a[i][e] = round_to_tf32(a[i][e]);

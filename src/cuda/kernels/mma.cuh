@@ -5,6 +5,26 @@
 /// Four 8x8 matrices of 16-bit elements. Lane l holds elements 2 * (l % 4) and the next of row l / 4 of each.
 using Fragment = Pack<u32, 4>;
 
+/// The elements in 16 bytes.
+constexpr int piece = 16 / operand_bytes;
+
+/// An operand in shared memory. Each row has its pieces in another order, so that 8 rows never meet in a bank. Padding
+/// would do that too, but copies into rows that are not aligned are much slower.
+template <int rows, int length>
+struct Rows {
+  static constexpr u32 pieces = length <= 2 * piece ? 2 : length <= 4 * piece ? 4 : 8;
+  static constexpr int pitch = ceil_div(length, pieces* piece) * pieces * piece;
+  Operand elements[rows * pitch];
+
+  INLINE Operand* at(u32 row, u32 column) {
+    return elements + (row * pitch + (column ^ row / (8 / pieces) % pieces * piece));
+  }
+  /// That many slabs of 16 rows further down, where the order of the pieces is the same.
+  INLINE u32 address(u32 row, u32 column, int slabs_down) {
+    return shared_address(at(row, column)) + slabs_down * 16 * pitch * operand_bytes;
+  }
+};
+
 /// Lane l gives the address of row l % 8 of matrix l / 8.
 INLINE Fragment load_fragment(u32 address) {
   Fragment f;

@@ -20,7 +20,9 @@ struct AttentionConfig {
   int tile_queries() const { return 16 * slabs * warps; }
   int registers() const { return 40 + slabs * (key_size / 4 + value_size / 2 + tile_keys * 3 / 4); }
   int shared_bytes() const {
-    return 2 * (tile_queries() * (std::max(key_size, value_size) + 8) + 2 * tile_keys * (key_size + value_size + 16));
+    const auto pitch = [](int size) { return size <= 32 ? size : (size + 63) / 64 * 64; };
+    return 2 * (tile_queries() * pitch(std::max(key_size, value_size)) +
+                2 * tile_keys * (pitch(key_size) + pitch(value_size)));
   }
   int resident(const Architecture& gpu) const {
     return std::min(gpu.shared_bytes / (shared_bytes() + 1024),
