@@ -126,7 +126,8 @@ class Grammar {
         ->type_name("ONNX");
     add_inputs(command, "An input to compare on. Others are random floats, or integer ones");
     command
-        .add_option("--tolerance", arguments_.tolerance, "The most relative L2 error (default: 1e-4; 5e-3 with fp16)")
+        .add_option("--tolerance", arguments_.tolerance,
+                    "The most relative L2 error (default: 1e-4; fp16 and tf32: 5e-3; bf16: 4e-2)")
         ->type_name("E")
         ->check(CLI::NonNegativeNumber.description(""));
     add_common(command, false);
@@ -239,10 +240,23 @@ class Grammar {
   Arguments& arguments_;
 };
 
+/// A flag that takes several values takes a model that follows it too.
+std::string misplaced_model_hint(const CLI::App& command) {
+  const CLI::Option* model = command.get_option_no_throw("MODEL");
+  if (model == nullptr || model->count() > 0) return "";
+  for (const char* flag : {"--input", "--target"}) {
+    const CLI::Option* option = command.get_option_no_throw(flag);
+    if (option != nullptr && option->count() > 1)
+      return text("; put MODEL before {}, which takes several values", flag);
+  }
+  return "";
+}
+
 std::string usage_error(const CLI::App* program, const CLI::Error& error) {
   const auto commands = program->get_subcommands();
   if (!commands.empty()) {
-    return text("error: {}\nSee: ingot {} --help\n", error.what(), commands.front()->get_name());
+    const CLI::App& command = *commands.front();
+    return text("error: {}{}\nSee: ingot {} --help\n", error.what(), misplaced_model_hint(command), command.get_name());
   }
   const std::vector<std::string> unknown = program->remaining();
   const std::string problem = unknown.empty() ? "no command was given" : quote(unknown.front()) + " is not a command";

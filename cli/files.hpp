@@ -9,6 +9,7 @@
 namespace ingot::cli {
 
 bool exists(const std::string& path);
+bool is_pipe(const std::string& path);
 int64_t file_size(const std::string& path);
 
 /// Reads pipes too.

@@ -83,7 +83,7 @@ void print_plans(const ModelDescription& model, bool every_kernel) {
 }  // namespace
 
 ExitStatus inspect(const Arguments& arguments) {
-  const bool is_engine = is_engine_file(arguments.model);
+  const bool is_engine = holds_engine(arguments.model);
   const std::string json = is_engine ? inspect_engine(arguments) : inspect_onnx(arguments);
   const ModelDescription model = read_model_description(json);
   if (arguments.json) {

@@ -1,12 +1,18 @@
 #include "model.hpp"
 
 #include "console.hpp"
+#include "files.hpp"
 
 namespace ingot::cli {
 
+bool holds_engine(const std::string& path) {
+  if (is_pipe(path)) fail("{} is a pipe, but a model is read more than once: save it to a file", quote(path));
+  return is_engine_file(path);
+}
+
 Model::Model(Arguments arguments)
     : arguments_(std::move(arguments)),
-      is_engine_file_(ingot::is_engine_file(arguments_.model)),
+      is_engine_file_(holds_engine(arguments_.model)),
       arrays_(read_arrays(arguments_.inputs)) {}
 
 void Model::parse() {

@@ -4,6 +4,9 @@
 
 namespace ingot::cli {
 
+/// Whether the file is an engine rather than an ONNX model. Refuses a pipe, which looking would drain.
+bool holds_engine(const std::string& path);
+
 /// MODEL, which is an ONNX file or an engine file, together with the inputs given for it.
 class Model {
  public:

@@ -26,7 +26,7 @@ def inspected(ingot, *words):
 
 
 @pytest.mark.parametrize("device", ["auto", "cpu", "reference"])
-@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("fp16", 5e-3)])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("tf32", 5e-3), ("fp16", 5e-3), ("bf16", 4e-2)])
 def test_build_then_run_matches_onnxruntime(device, precision, tolerance, ingot, digits, digit_samples):
     ingot("build", digits, "-o", "digits.engine", "--device", device, "--precision", precision)
     summary = ingot("run", "digits.engine", "--input", digit_samples, "--output", "out", "--device", device).stdout
@@ -53,6 +53,11 @@ def test_an_input_that_decides_axes_is_fixed_from_its_file(ingot, save_model):
     ingot("build", model, "-o", "sum.engine", "--input", "inputs.npz")
     for source in (model, "sum.engine"):
         assert "[3, 3]" in ingot("run", source, "--input", "inputs.npz").stdout
+
+
+def test_a_size_that_a_node_cannot_take_is_explained(ingot, save_model):
+    model = save_model("g (float[n] x) => (float[3] y, int64[3] i) <int64[1] k = {3}> { y, i = TopK(x, k) }")
+    assert "must be at most the number there are, but found 3 and 2" in ingot.error("bench", model, "--shapes", "x:2")
 
 
 def test_each_shapes_adds_a_plan(ingot, digits):
@@ -158,7 +163,9 @@ def test_odd_names_stay_text(ingot, save_model):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.parametrize("kind", ["missing", "folder", "empty", "truncated", "text", "pointer", "array", "cut engine"])
+@pytest.mark.parametrize(
+    "kind", ["missing", "folder", "empty", "truncated", "text", "pointer", "array", "cut engine", "pipe"]
+)
 def test_a_bad_model_file_gets_one_message(command, kind, ingot, digits, digit_samples):
     path = Path("bad model")
     contents = {
@@ -172,6 +179,8 @@ def test_a_bad_model_file_gets_one_message(command, kind, ingot, digits, digit_s
         path.write_bytes(contents[kind])
     elif kind == "folder":
         path.mkdir()
+    elif kind == "pipe":
+        os.mkfifo(path)
     elif kind == "cut engine":
         ingot("build", digits, "-o", path, "--device", "cpu")
         os.truncate(path, path.stat().st_size // 2)
@@ -233,6 +242,8 @@ def test_the_progress_bar_is_drawn_only_on_a_terminal(ingot, digits):
         ("run model.onnx --threads many", "many"),
         ("run model.onnx --quiet --verbose", "--quiet"),
         ("build model.onnx -o e --target h100", '"h100"'),
+        ("build --target sm_90 model.onnx -o e", "put MODEL before --target"),
+        ("run --input x.npy model.onnx --output out", "put MODEL before --input"),
         ("build model.onnx -o e --shapes 1x3", "NAME:1x3x224x224"),
         ("build model.onnx -o e --shapes x:1x-3", "NAME:1x3x224x224"),
         ("build model.onnx -o e --shapes x:1,3,8", "NAME:1x3x224x224"),
