@@ -1,9 +1,14 @@
+# All but main() is a library, which ingot-trtexec shares.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_executable(ingot_cli ${sources})
-ingot_unite_by_folder(ingot_cli)
-target_include_directories(ingot_cli PRIVATE .)
-target_link_libraries(ingot_cli PRIVATE ingot ingot::cli11 ingot::fmt ingot::json ingot::zlib ingot_warnings
-                                        ${CMAKE_DL_LIBS})
-set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+add_library(ingot_commands STATIC ${sources})
+ingot_unite_by_folder(ingot_commands)
+target_include_directories(ingot_commands PUBLIC .)
+target_link_libraries(ingot_commands PUBLIC ingot ingot::fmt ingot_warnings
+                                     PRIVATE ingot::cli11 ingot::json ingot::zlib ${CMAKE_DL_LIBS})
 # These two spend their time compiling and none running.
 set_source_files_properties(arguments.cpp descriptions.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+add_executable(ingot_cli main.cpp)
+target_link_libraries(ingot_cli PRIVATE ingot_commands)
+set_target_properties(ingot_cli PROPERTIES OUTPUT_NAME ingot)

@@ -35,6 +35,8 @@ Port read_port(const Json& json) { return {json.value("name", ""), read_type(jso
 
 std::string read_problem(const Json& json) { return json.value("message", ""); }
 
+Operand read_operand(const Json& json) { return {json.value("type", ""), read_list(json, "shape", read_size)}; }
+
 Kernel read_kernel(const Json& json) {
   Kernel kernel;
   read(json, "operation", kernel.operation);
@@ -45,6 +47,8 @@ Kernel read_kernel(const Json& json) {
   read(json, "flops", kernel.flops);
   read(json, "bytes", kernel.bytes);
   read(json, "ms", kernel.milliseconds);
+  kernel.inputs = read_list(json, "inputs", read_operand);
+  kernel.outputs = read_list(json, "outputs", read_operand);
   if (!json["outputs"].empty()) kernel.result = read_type(json["outputs"].front());
   return kernel;
 }
@@ -168,5 +172,7 @@ std::string benchmark_json(const Benchmark& benchmark) {
   }
   return dump(result, -1);
 }
+
+std::string json_string(const std::string& value) { return dump(Json(value), -1); }
 
 }  // namespace ingot::cli

@@ -9,10 +9,18 @@
 // The library describes things in JSON, and so does --json. This is the one place that reads or writes it.
 namespace ingot::cli {
 
+struct Operand {
+  std::string type;
+  /// Each is a number or a formula.
+  std::vector<std::string> sizes;
+};
+
 struct Kernel {
   std::string operation;
   std::vector<std::string> layers;
   std::string tactic;
+  std::vector<Operand> inputs;
+  std::vector<Operand> outputs;
   /// Of its first output, as "float16[8, 64, 56, 56]".
   std::string result;
   int launches = 0;
@@ -92,5 +100,8 @@ struct Benchmark {
 Benchmark read_context_description(const std::string& json);
 
 std::string benchmark_json(const Benchmark& benchmark);
+
+/// Quoted and escaped.
+std::string json_string(const std::string& value);
 
 }  // namespace ingot::cli

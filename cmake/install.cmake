@@ -2,11 +2,18 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(ingot_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
-install(TARGETS ingot_cli)
+set_target_properties(ingot_cli ingot_trtexec PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+install(TARGETS ingot_cli ingot_trtexec)
 install(TARGETS ingot EXPORT ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ingot TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
+
+# The name trtexec stays out of bin/, so that it hides TensorRT's own only from those who put this folder on their PATH.
+set(alias_folder ${CMAKE_INSTALL_LIBEXECDIR}/ingot/tensorrt)
+file(RELATIVE_PATH alias_to_bin ${CMAKE_INSTALL_FULL_LIBEXECDIR}/ingot/tensorrt ${CMAKE_INSTALL_FULL_BINDIR})
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/to_install)
+file(CREATE_LINK ${alias_to_bin}/ingot-trtexec ${PROJECT_BINARY_DIR}/to_install/trtexec SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/to_install/trtexec DESTINATION ${alias_folder})
 
 # The library needs no other package, so the exported target is the whole configuration. Its ABI only grows, so any
 # later release serves.

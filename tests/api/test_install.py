@@ -30,6 +30,12 @@ def test_the_command_runs_a_model(prefix, digits, digit_samples):
     assert "probabilities" in run(prefix / "bin/ingot", "run", digits, "--input", digit_samples, "--device", "cpu")
 
 
+def test_the_name_trtexec_is_opt_in(prefix, digits):
+    assert not (prefix / "bin/trtexec").exists()
+    assert str(prefix) in run("ldd", prefix / "bin/ingot-trtexec")
+    assert "&&&& PASSED" in run(prefix / "libexec/ingot/tensorrt/trtexec", f"--onnx={digits}", "--skipInference")
+
+
 def test_find_package(prefix, client):
     client.with_name("CMakeLists.txt").write_text(
         """cmake_minimum_required(VERSION 3.22)

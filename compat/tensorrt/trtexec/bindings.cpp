@@ -1,0 +1,135 @@
+#include "bindings.hpp"
+
+#include <algorithm>
+
+#include "files.hpp"
+#include "inputs.hpp"
+#include "log.hpp"
+
+namespace ingot::cli::trtexec {
+namespace {
+
+/// Replaces each pattern by the inputs that it matches, unless they are also named in full.
+NamedShapes expand_patterns(const NamedShapes& given, const std::vector<Value>& inputs) {
+  NamedShapes shapes;
+  for (const auto& [pattern, shape] : given) {
+    bool found = false;
+    for (const Value& input : inputs) {
+      if (!matches(pattern, input.name())) continue;
+      found = true;
+      if (pattern == input.name() || !given.contains(input.name())) shapes[input.name()] = shape;
+    }
+    // Left for check_shapes to report.
+    if (!found) shapes[pattern] = shape;
+  }
+  return shapes;
+}
+
+/// An input of integers with a fixed length may itself be a shape. The flags then give its elements.
+bool gives_elements(const Shape& given, const Value& input) {
+  const Shape shape = input.shape();
+  const bool integers = input.type() == INGOT_INT32 || input.type() == INGOT_INT64;
+  return integers && shape.size() <= 1 && given != shape && std::ssize(given) == (shape.empty() ? 1 : shape[0]);
+}
+
+NamedShapes checked_shapes(const NamedShapes& given, const std::vector<Value>& inputs) {
+  NamedShapes shapes = expand_patterns(given, inputs);
+  for (const Value& input : inputs) {
+    const auto entry = shapes.find(input.name());
+    if (entry != shapes.end() && gives_elements(entry->second, input)) entry->second = input.shape();
+  }
+  check_shapes(shapes, inputs);
+  return shapes;
+}
+
+void load_raw(const std::string& path, const std::string& name, const Tensor& tensor) {
+  const std::string contents = read_file(path);
+  if (contents.size() == 2 * tensor.bytes() && !contents.empty()) {
+    warn("{} is twice the size of input {}, so only its first half is used", quote(path), quote(name));
+  } else if (contents.size() != tensor.bytes()) {
+    fail("Input {} is {}{}, which takes {}, but {} holds {}", quote(name), type_name(tensor.type()),
+         shape_text(tensor.shape()), counted(tensor.bytes(), "byte"), quote(path), contents.size());
+  }
+  std::copy_n(contents.data(), tensor.bytes(), static_cast<char*>(tensor.data()));
+}
+
+}  // namespace
+
+std::string short_type_name(const std::string& name) {
+  if (name == "bfloat16") return "bf16";
+  if (name == "float8_e4m3fn") return "fp8";
+  return name.starts_with("float") ? "fp" + name.substr(5) : name;
+}
+
+NamedShapes tuning_shapes(const ShapeProfile& profile, const std::vector<Value>& inputs) {
+  NamedShapes shapes = checked_shapes(profile.opt, inputs);
+  checked_shapes(profile.min, inputs);
+  checked_shapes(profile.max, inputs);
+
+  std::map<std::string, int64_t> sizes;
+  for (const Value& input : inputs) {
+    if (!shapes.contains(input.name())) continue;
+    const std::vector<std::string> symbols = input.shape_text();
+    for (size_t axis = 0; axis < symbols.size(); ++axis) sizes[symbols[axis]] = shapes[input.name()][axis];
+  }
+  for (const Value& input : inputs) {
+    if (shapes.contains(input.name())) continue;
+    Shape& shape = shapes[input.name()] = input.shape();
+    const std::vector<std::string> symbols = input.shape_text();
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] == INGOT_DYNAMIC) shape[axis] = sizes.try_emplace(symbols[axis], 1).first->second;
+    }
+    if (shape != input.shape()) {
+      warn("Input {} is dynamic and no flag gives its shape, so it is {}", quote(input.name()), shape_text(shape));
+    }
+  }
+  return shapes;
+}
+
+void check_formats(const std::optional<Flag>& formats, const std::vector<Value>& ports) {
+  if (!formats) return;
+  const std::vector<std::string> entries = split(formats->value, ',');
+  if (entries.size() != 1 && entries.size() != ports.size()) {
+    formats->reject(text("one entry for all, or one for each of {}", counted(ports.size(), "tensor")));
+  }
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const std::string& entry = entries[entries.size() == 1 ? 0 : index];
+    const std::string type = short_type_name(type_name(ports[index].type()));
+    // An entry with no type is TensorRT 11's.
+    const size_t colon = entry.find(':');
+    const bool same_type = colon == std::string::npos || entry.substr(0, colon) == type;
+    if (same_type && std::ranges::count(split(entry.substr(colon + 1), '+'), "chw") > 0) continue;
+    fail("Not supported: {}={}: inputs and outputs keep the model's types and are row-major, so {} is {}:chw",
+         formats->name, printable(entry), quote(ports[index].name()), type);
+  }
+}
+
+std::vector<Tensor> make_inputs(const Settings& settings, const Engine& engine, const NamedShapes& tuned) {
+  const std::vector<Value> ports = engine.inputs();
+  std::vector<Tensor> tensors(ports.size());
+
+  NamedShapes given = expand_patterns(settings.shapes, ports);
+  const NamedShapes asked = checked_shapes(given, ports);
+  if (settings.use_profile < settings.profiles.size()) {
+    given.merge(expand_patterns(settings.profiles[settings.use_profile].opt, ports));
+  }
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const Value& port = ports[index];
+    if (!given.contains(port.name()) || !gives_elements(given[port.name()], port)) continue;
+    tensors[index] = Tensor::of<int64_t>(port.shape(), given[port.name()]).convert(port.type());
+  }
+  generate_missing_inputs(tensors, engine, {asked.empty() ? tuned : asked});
+
+  for (const auto& [pattern, file] : settings.input_files) {
+    bool found = false;
+    for (size_t index = 0; index < ports.size(); ++index) {
+      if (!matches(pattern, ports[index].name())) continue;
+      found = true;
+      load_raw(file.value, ports[index].name(), tensors[index]);
+    }
+    if (!found) fail("--loadInputs: the model has no input named {}", quote(pattern));
+  }
+  return tensors;
+}
+
+}  // namespace ingot::cli::trtexec

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "flags.hpp"
+
+namespace ingot::cli::trtexec {
+
+/// Names may hold a '*'. A part that was not given is filled from the others.
+struct ShapeProfile {
+  NamedShapes min;
+  NamedShapes opt;
+  NamedShapes max;
+};
+
+struct Schedule {
+  int iterations = 10;
+  double warm_up_ms = 200;
+  /// Negative for no end.
+  double duration_seconds = 3;
+  double sleep_ms = 0;
+  double idle_ms = 0;
+  int streams = 1;
+  bool transfers = true;
+  bool spin_wait = false;
+};
+
+/// Something that may be printed, written to a JSON file, or both.
+struct Report {
+  bool dump = false;
+  std::string file;
+
+  bool wanted() const { return dump || !file.empty(); }
+};
+
+enum class LayerDetail : uint8_t { none, names, full };
+
+/// The command line, checked for its grammar but not against any file.
+struct Settings {
+  std::string onnx;
+  std::string load_engine;
+  std::string save_engine;
+  /// As Ingot names it.
+  std::string precision;
+  int device = 0;
+  bool verbose = false;
+  std::vector<ShapeProfile> profiles;
+  std::optional<Flag> input_formats;
+  std::optional<Flag> output_formats;
+
+  bool skip_inference = false;
+  bool time_deserialize = false;
+  bool plan_version_only = false;
+  int use_profile = 0;
+  NamedShapes shapes;
+  /// Each input's name, and its file.
+  std::vector<std::pair<std::string, Flag>> input_files;
+  Schedule schedule;
+
+  int average_runs = 10;
+  std::vector<double> percentiles = {90, 95, 99};
+  std::string times_file;
+  Report output;
+  Report profile;
+  Report layers;
+  LayerDetail layer_detail = LayerDetail::names;
+  bool separate_profile_run = false;
+  bool dump_raw_bindings = false;
+  bool dump_shape_profiles = false;
+
+  const std::string& model() const { return load_engine.empty() ? onnx : load_engine; }
+};
+
+/// Warns of the flags that have no effect, and throws for those that cannot be honoured.
+Settings read_settings(Flags flags);
+
+std::string_view help_text();
+
+}  // namespace ingot::cli::trtexec
