@@ -1,6 +1,7 @@
 #include "descriptions.hpp"
 
 #include <cmath>
+#include <ingot/ingot.hpp>
 #include <nlohmann/json.hpp>
 
 #include "text.hpp"
@@ -172,6 +173,8 @@ std::string benchmark_json(const Benchmark& benchmark) {
   }
   return dump(result, -1);
 }
+
+std::string driver_path() { return Json::parse(detail::make_string(ingot_system_describe_driver)).value("path", ""); }
 
 std::string json_string(const std::string& value) { return dump(Json(value), -1); }
 

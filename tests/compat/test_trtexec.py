@@ -139,6 +139,7 @@ def test_precision(words, precision, trtexec, ingot, add):
         (["--minShapes=*:1x3", "--maxShapes=*:8x3"], 8),
         (["--optShapes=*:2x3", "--shapes=left:6x3"], 6),
         (["--profile=0", "--optShapes=*:2x3", "--profile=1", "--optShapes=*:7x3", "--useProfile=1"], 7),
+        (["--profile=0", "--optShapes=*:2x3", "--profile=1", "--optShapes=*:2x3", "--useProfile=1"], 2),
     ],
 )
 def test_shapes(words, batch, trtexec, add):

@@ -100,6 +100,8 @@ int cuDevicePrimaryCtxRelease_v2(int device) { return release(NULL); }
 
 int cuMemAlloc_v2(void** memory, size_t bytes) { return acquire(__func__, memory, bytes); }
 int cuMemFree_v2(void* memory) { return release(memory); }
+int cuMemAllocHost_v2(void** memory, size_t bytes) { return acquire(__func__, memory, bytes); }
+int cuMemFreeHost(void* memory) { return release(memory); }
 int cuStreamCreate(void** stream, unsigned flags) { return acquire(__func__, stream, 1); }
 int cuStreamDestroy_v2(void* stream) { return release(stream); }
 int cuEventCreate(void** event, unsigned flags) { return acquire(__func__, event, 1); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "descriptions.hpp"
 #include "stream.hpp"
 #include "text.hpp"
 
@@ -12,15 +13,18 @@ namespace {
 /// A context, a stream, an event or an address on the GPU.
 using Handle = void*;
 
-/// A function of the driver, which the library has already opened. A call throws if it fails.
+void* driver_symbol(const char* name) {
+  static void* const driver = dlopen(driver_path().c_str(), RTLD_NOW);
+  void* symbol = driver ? dlsym(driver, name) : nullptr;
+  if (!symbol) fail("the NVIDIA driver has no {}", name);
+  return symbol;
+}
+
+/// A function of the driver. A call throws if it fails.
 template <typename... Parameters>
 class DriverCall {
  public:
-  explicit DriverCall(const char* name) : name_(name) {
-    static void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
-    if (driver) function_ = reinterpret_cast<decltype(function_)>(dlsym(driver, name));
-    if (!function_) fail("the NVIDIA driver has no {}", name);
-  }
+  explicit DriverCall(const char* name) : name_(name), function_(reinterpret_cast<Function>(driver_symbol(name))) {}
 
   int attempt(Parameters... arguments) const { return function_(arguments...); }
 
@@ -33,8 +37,10 @@ class DriverCall {
   }
 
  private:
+  using Function = int (*)(Parameters...);
+
   const char* name_;
-  int (*function_)(Parameters...) = nullptr;
+  Function function_;
 };
 
 struct Driver {

@@ -45,25 +45,31 @@ void check_ports(const Settings& settings, const std::vector<Value>& inputs, con
   check_formats(settings.output_formats, outputs);
 }
 
-Engine build_engine(const Settings& settings) {
+struct ProfiledEngine {
+  Engine engine;
+  /// The shapes that it is tuned for.
+  std::vector<NamedShapes> profiles;
+};
+
+ProfiledEngine build_engine(const Settings& settings) {
   const Network network = Network::from_file(settings.onnx);
   check_ports(settings, network.inputs(), network.outputs());
   Options options = engine_options(settings);
   options.precision(settings.precision);
-  for (size_t plan = 0; plan < settings.profiles.size(); ++plan) {
-    for (const auto& [name, shape] : tuning_shapes(settings.profiles[plan], network.inputs())) {
-      options.shape(name, shape, plan);
-    }
+  std::vector<NamedShapes> profiles;
+  for (const ShapeProfile& profile : settings.profiles) {
+    profiles.push_back(tuning_shapes(profile, network.inputs()));
+    for (const auto& [name, shape] : profiles.back()) options.shape(name, shape, profiles.size() - 1);
   }
   const Clock::time_point start = Clock::now();
   Engine engine = Engine::build(network, options);
   inform("Engine built in {:g} sec.", milliseconds_since(start) / 1000);
   inform("Created engine with size: {:g} MiB", mebibytes(serialized_bytes(engine)));
   if (!settings.save_engine.empty()) without_interruption([&] { engine.save(settings.save_engine); });
-  return engine;
+  return {engine, profiles};
 }
 
-Engine load_engine(const Settings& settings, const Options& options) {
+ProfiledEngine load_engine(const Settings& settings, const Options& options) {
   if (!is_engine_file(settings.load_engine)) {
     fail("{} is not an Ingot engine. One that TensorRT built must be built again, with --onnx and --saveEngine",
          quote(settings.load_engine));
@@ -74,7 +80,14 @@ Engine load_engine(const Settings& settings, const Options& options) {
   inform("Loaded engine with size: {:g} MiB", mebibytes(file_size(settings.load_engine)));
   inform("Engine deserialized in {:g} sec.", seconds);
   check_ports(settings, engine.inputs(), engine.outputs());
-  return engine;
+
+  const std::vector<Plan> plans = read_model_description(engine.describe()).plans;
+  std::vector<NamedShapes> profiles;
+  for (const Plan& plan : plans) {
+    // An engine for several devices has the same shapes for each.
+    if (plan.target == plans.front().target) profiles.push_back(plan.shapes);
+  }
+  return {engine, profiles};
 }
 
 void time_deserializing(const Engine& engine, const Settings& settings) {
@@ -125,21 +138,16 @@ void carry_out(const Settings& settings) {
     if (!path.empty()) prepare_to_write(path, settings.model());
   }
   if (settings.plan_version_only) {
-    const Engine engine = load_engine(settings, std::move(Options().device("none")));
+    const Engine engine = load_engine(settings, Options().device("none")).engine;
     inform("Plan was created with Ingot version {}", printable(read_model_description(engine.describe()).release));
     return;
   }
 
-  const Engine engine =
+  const auto [engine, profiles] =
       settings.load_engine.empty() ? build_engine(settings) : load_engine(settings, engine_options(settings));
-  const ModelDescription description = read_model_description(engine.describe());
-  inform("Precision: {}", description.precision);
-  std::vector<NamedShapes> profiles;
-  for (const Plan& plan : description.plans) {
-    // An engine for several devices has the same shapes for each.
-    if (plan.target != description.plans.front().target) break;
-    if (settings.dump_shape_profiles) inform("Profile {}: opt={}", profiles.size(), shapes_text(plan.shapes));
-    profiles.push_back(plan.shapes);
+  inform("Precision: {}", read_model_description(engine.describe()).precision);
+  for (size_t index = 0; settings.dump_shape_profiles && index < profiles.size(); ++index) {
+    inform("Profile {}: opt={}", index, shapes_text(profiles[index]));
   }
   if (settings.use_profile >= profiles.size()) {
     fail("--useProfile={}: the engine has {}", settings.use_profile, counted(profiles.size(), "profile"));
