@@ -198,8 +198,8 @@ class GpuCompiler final : public Compiler {
   }
 
   void tune(Search& search, const Log& log) {
-    std::vector<Launch> launches;
-    for (const Draft& draft : search.drafts) launches.push_back(batch_.launch(draft.program).value());
+    std::vector<std::vector<Launch>> launches;
+    for (const Draft& draft : search.drafts) launches.push_back(batch_.launches(draft.program));
     const std::vector<double> times = tuner_->time(search.task, search.scratch(), launches, search.job.hint);
     std::string report;
     for (size_t i = 0; i < times.size(); ++i) {
@@ -214,9 +214,9 @@ class GpuCompiler final : public Compiler {
   Routine routine_of(const Search& search) const {
     Routine routine = {.scratch = search.scratch()};
     for (const Draft& draft : search.drafts) {
-      std::optional<Launch> launch = batch_.launch(draft.program);
-      if (!launch) fail(Fault::device, "{}: {}", draft.candidate->name, batch_.failure(draft.program));
-      routine.variants.push_back({draft.candidate->name, draft.guards, {*std::move(launch)}});
+      const std::string& failure = batch_.failure(draft.program);
+      if (!failure.empty()) fail(Fault::device, "{}: {}", draft.candidate->name, failure);
+      routine.variants.push_back({draft.candidate->name, draft.guards, batch_.launches(draft.program)});
     }
     return routine;
   }

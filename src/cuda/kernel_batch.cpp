@@ -8,6 +8,7 @@
 namespace ingot::cuda {
 
 void KernelBatch::add(const Program& program) {
+  if (program.next) add(*program.next);
   const auto [entry, added] = entries_.try_emplace(program.source);
   if (!added) return;
   entry->second.kernel = std::make_shared<Kernel>(program.kernel);
@@ -33,10 +34,17 @@ void KernelBatch::compile(const Log& log) {
   log.progress(stage, done, std::ssize(waiting));
 }
 
-std::optional<Launch> KernelBatch::launch(const Program& program) const {
-  const Entry& entry = entries_.at(program.source);
-  if (!entry.failure.empty()) return std::nullopt;
-  return Launch{entry.kernel, {program.blocks, 1, 1}, program.arguments};
+const std::string& KernelBatch::failure(const Program& program) const {
+  const std::string& own = entries_.at(program.source).failure;
+  return own.empty() && program.next ? failure(*program.next) : own;
+}
+
+std::vector<Launch> KernelBatch::launches(const Program& program) const {
+  std::vector<Launch> launches;
+  for (const Program* step = &program; step != nullptr; step = step->next.get()) {
+    launches.push_back({entries_.at(step->source).kernel, {step->blocks, 1, 1}, step->arguments});
+  }
+  return launches;
 }
 
 }  // namespace ingot::cuda

@@ -18,9 +18,10 @@ class KernelBatch {
   /// Compiles what was added since the last time.
   void compile(const Log& log);
 
-  /// Nothing if the program did not compile: then `failure` says why.
-  std::optional<Launch> launch(const Program& program) const;
-  const std::string& failure(const Program& program) const { return entries_.at(program.source).failure; }
+  /// Empty if it compiled.
+  const std::string& failure(const Program& program) const;
+  /// Of a program that compiled.
+  std::vector<Launch> launches(const Program& program) const;
 
  private:
   struct Entry {

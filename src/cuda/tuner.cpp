@@ -65,7 +65,7 @@ void Tuner::reserve(int64_t bytes) {
   }
 }
 
-std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::span<const Launch> launches,
+std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::span<const std::vector<Launch>> contenders,
                                 const Bindings& sizes) {
   const Gpu::Scope scope(*gpu_);
   const Driver& driver = gpu_->driver();
@@ -75,19 +75,19 @@ std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::spa
   reserve(layout.bytes + 2 * sweep_bytes);
   auto* pool = static_cast<std::byte*>(pool_.get());
 
-  std::vector<Resource> functions;
   std::vector<LaunchGraph> graphs;
-  for (const Launch& launch : launches) {
-    functions.push_back(gpu_->load(*launch.kernel));
+  for (const std::vector<Launch>& launches : contenders) {
     std::vector<BoundLaunch> chain;
     for (const Ints& offsets : layout.offsets) {
       std::vector<void*> operands;
       for (const int64_t offset : offsets) operands.push_back(pool + offset);
-      chain.emplace_back(driver, launch, functions.back(), sizes, chain.size()).bind(operands);
+      for (const Launch& launch : launches) {
+        const Resource& function = *loaded_.insert(gpu_->load(*launch.kernel)).first;
+        chain.emplace_back(driver, launch, function, sizes, chain.size()).bind(operands);
+      }
     }
     graphs.emplace_back(*gpu_, chain);
   }
-  loaded_.insert(functions.begin(), functions.end());
 
   // Taking turns spreads any drift in the clock over all of them.
   constexpr int rounds = 4;

@@ -16,8 +16,8 @@ class Tuner {
 
   const Gpu& gpu() const { return *gpu_; }
 
-  /// The microseconds that each launch takes for the task at these sizes.
-  std::vector<double> time(const Task& task, const Shape& scratch, std::span<const Launch> launches,
+  /// The microseconds that each contender's launches take for the task at these sizes.
+  std::vector<double> time(const Task& task, const Shape& scratch, std::span<const std::vector<Launch>> contenders,
                            const Bindings& sizes);
 
  private:

@@ -1,5 +1,6 @@
 #include "passes/chaining.hpp"
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -10,28 +11,35 @@
 namespace ingot {
 namespace {
 
+enum class Joint : uint8_t { chained, paired };
+
 /// Its inputs are those of `second`, with those of `first` in place of the one at `position`.
-GraphPtr joined_body(const Graph& first, const Graph& second, size_t position) {
+GraphPtr joined_body(const GraphPtr& first, const GraphPtr& second, size_t position, Joint joint) {
   const auto body = std::make_shared<Graph>();
   const auto add_input = [&](Value like) { return body->add_input(text("in{}", body->inputs().size()), like.type()); };
+  const auto add_part = [&](const GraphPtr& part, const Values& arguments) {
+    return joint == Joint::paired ? body->add(ops::Fused{part}, arguments).results()
+                                  : inline_graph(*body, *part, arguments);
+  };
   Values arguments;
-  for (const Value input : second.inputs()) {
+  for (const Value input : second->inputs()) {
     if (arguments.size() != position) {
       arguments.push_back(add_input(input));
       continue;
     }
     Values first_arguments;
-    for (const Value first_input : first.inputs()) first_arguments.push_back(add_input(first_input));
-    arguments.push_back(inline_graph(*body, first, first_arguments)[0]);
+    for (const Value first_input : first->inputs()) first_arguments.push_back(add_input(first_input));
+    arguments.push_back(add_part(first, first_arguments)[0]);
   }
-  for (const Value result : inline_graph(*body, second, arguments))
-    body->add_output(text("out{}", body->outputs().size()), result);
+  Values results = add_part(second, arguments);
+  if (joint == Joint::paired) results.insert(results.begin(), arguments[position]);
+  for (const Value result : results) body->add_output(text("out{}", body->outputs().size()), result);
   return body;
 }
 
 class Chainer {
  public:
-  explicit Chainer(const ChainRule& can_chain) : can_chain_(can_chain) {}
+  Chainer(const ChainRule& can_chain, Joint joint) : can_chain_(can_chain), joint_(joint) {}
 
   GraphPtr run(const Graph& graph) {
     const Survey survey(graph);
@@ -45,19 +53,24 @@ class Chainer {
   }
 
  private:
+  bool may_join(const Node& source, const Node& reader, const Survey& survey) const {
+    const std::vector<const Node*>& readers = survey.readers(source);
+    if (survey.is_fixed(source) || readers.front() != &reader || std::ranges::count(readers, &reader) > 1) return false;
+    return joint_ == Joint::paired || (readers.size() == 1 && !survey.is_output(source));
+  }
+
   bool try_to_chain(const Node& node, const Survey& survey, Copier& copier) {
     const auto* second = node.op.as<ops::Fused>();
     for (size_t position = 0; second != nullptr && position < node.inputs.size(); ++position) {
       const Node& source = *node.inputs[position].node;
       const Node& copied = *copier[node.inputs[position]].node;
       const auto* first = copied.op.as<ops::Fused>();
-      if (first == nullptr || source.types.size() != 1 || survey.readers(source).size() != 1 ||
-          survey.is_output(source) || survey.is_fixed(source) ||
+      if (first == nullptr || copied.types.size() != 1 || !may_join(source, node, survey) ||
           !can_chain_(*first->body, *second->body, second->body->inputs()[position])) {
         continue;
       }
       GraphPtr& body = bodies_[{first->body, second->body, position}];
-      if (!body) body = joined_body(*first->body, *second->body, position);
+      if (!body) body = joined_body(first->body, second->body, position, joint_);
 
       Values inputs = copier[node.inputs];
       inputs.insert(inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(position)), copied.inputs.begin(),
@@ -65,19 +78,29 @@ class Chainer {
       Origins origins = copied.origins;
       append_origins(origins, node.origins);
       copier.target().set_origins(std::move(origins));
-      copier.set(node, copier.target().add(ops::Fused{body}, std::move(inputs)).results());
+      Values results = copier.target().add(ops::Fused{body}, std::move(inputs)).results();
+      if (joint_ == Joint::paired) {
+        copier.set(source, {results.front()});
+        results.erase(results.begin());
+      }
+      copier.set(node, std::move(results));
       return true;
     }
     return false;
   }
 
   const ChainRule& can_chain_;
+  Joint joint_;
   /// Equal bodies must be one object for their kernels to be shared.
   std::map<std::tuple<GraphPtr, GraphPtr, size_t>, GraphPtr> bodies_;
 };
 
 }  // namespace
 
-GraphPtr chain(const Graph& fused, const ChainRule& can_chain) { return Chainer(can_chain).run(fused); }
+GraphPtr chain(const Graph& fused, const ChainRule& can_chain) { return Chainer(can_chain, Joint::chained).run(fused); }
+
+GraphPtr pair_up(const Graph& fused, const ChainRule& can_chain) {
+  return Chainer(can_chain, Joint::paired).run(fused);
+}
 
 }  // namespace ingot

@@ -13,4 +13,8 @@ using ChainRule = std::function<bool(const Graph& first, const Graph& second, Va
 /// anchors.
 GraphPtr chain(const Graph& fused, const ChainRule& can_chain);
 
+/// The same for a Fused op that has further readers, with the first of them. The body then holds the two Fused ops
+/// themselves, and has both their results.
+GraphPtr pair_up(const Graph& fused, const ChainRule& can_chain);
+
 }  // namespace ingot

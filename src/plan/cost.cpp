@@ -41,16 +41,26 @@ std::string name_of(const Op& op) {
   return elementwise ? to_string(elementwise->function) : std::string(op.name());
 }
 
+/// In place of a Fused op come those of its body.
+std::vector<const Node*> working_nodes(const Graph& body) {
+  std::vector<const Node*> nodes;
+  for (const Node& node : body.nodes()) {
+    const auto* fused = node.op.as<ops::Fused>();
+    std::ranges::copy(fused != nullptr ? working_nodes(*fused->body) : std::vector{&node}, std::back_inserter(nodes));
+  }
+  return nodes;
+}
+
 }  // namespace
 
 double flops_of(const Task& task, const Bindings& bindings) {
   const auto* fused = task.op.as<ops::Fused>();
   if (fused == nullptr) return static_cast<double>(flops_of(task.op, task.inputs, task.results).evaluate(bindings));
   double flops = 0;
-  for (const Node& node : fused->body->nodes()) {
+  for (const Node* node : working_nodes(*fused->body)) {
     Types inputs;
-    for (const Value input : node.inputs) inputs.push_back(input.type());
-    flops += static_cast<double>(flops_of(node.op, inputs, node.types).evaluate(bindings));
+    for (const Value input : node->inputs) inputs.push_back(input.type());
+    flops += static_cast<double>(flops_of(node->op, inputs, node->types).evaluate(bindings));
   }
   return flops;
 }
@@ -69,10 +79,11 @@ std::string operation_of(const Task& task) {
   const auto* fused = task.op.as<ops::Fused>();
   if (fused == nullptr) return name_of(task.op);
   std::vector<std::string> names;
-  for (const Node& node : fused->body->nodes()) {
-    const bool is_free = node.op.role() == Role::source || node.op.as<ops::Reshape>() || node.op.as<ops::Broadcast>();
-    if (is_free || std::find(names.begin(), names.end(), name_of(node.op)) != names.end()) continue;
-    names.push_back(name_of(node.op));
+  for (const Node* node : working_nodes(*fused->body)) {
+    const bool is_free =
+        node->op.role() == Role::source || node->op.as<ops::Reshape>() || node->op.as<ops::Broadcast>();
+    if (is_free || std::find(names.begin(), names.end(), name_of(node->op)) != names.end()) continue;
+    names.push_back(name_of(node->op));
   }
   return names.empty() ? "copy" : join(names, " + ");
 }

@@ -97,7 +97,8 @@ Tensors run_graph(const Graph& graph, const Tensors& inputs, Bindings bindings, 
     if (!live[node.id] || node.op.as<ops::Input>()) continue;
     Tensors operands;
     for (const Value& input : node.inputs) {
-      const bool widens = narrow == Narrow::carried_as_f32 && is_narrow(input.dtype());
+      // A body within a body takes and rounds its own types.
+      const bool widens = narrow == Narrow::carried_as_f32 && is_narrow(input.dtype()) && !node.op.as<ops::Fused>();
       operands.push_back(widens ? converted(read(input), DType::f32) : read(input));
     }
     results[node.id] = run_node(node, operands, bindings, narrow);

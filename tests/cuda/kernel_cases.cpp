@@ -129,6 +129,14 @@ void add_chains(Cases& c) {
   }
 }
 
+void add_pairs(Cases& c) {
+  const Value x = c.input(f16, {c.batch, 23, 21, 64});
+  const Value wide = c.plus_residual(c.conv(x, 256, window_over(x, 1, 1, 0)));
+  c.add("large pair of convolutions", {maximum(c.conv(wide, 128, window_over(wide, 1, 1, 0)), 0.0), wide});
+  const Value hidden = c.linear(c.input(f16, {c.batch, 333, 136}), 128);
+  c.add("large pair of products", {cast(c.plus_residual(c.linear(hidden, 48)), f32)});
+}
+
 void add_other_operands(Cases& c) {
   for (const auto& [name, dtype] : {std::pair("bf16", bf16), {"tf32", f32}}) {
     c.add(text("{} matmul", name), {c.plus_residual(c.linear(c.input(dtype, {c.batch, 150, 200}), 136))}, true);
@@ -210,10 +218,16 @@ void add_sequences(Cases& c) {
 
 Bindings case_sizes() { return {{"batch", 3}, {"length", 77}}; }
 
+Bindings case_hint(const KernelCase& one) {
+  Bindings hint = case_sizes();
+  if (one.name.starts_with("large")) hint["batch"] = 1024;
+  return hint;
+}
+
 std::vector<KernelCase> kernel_cases() {
   Cases cases;
-  for (const auto add : {add_products, add_convolutions, add_chains, add_other_operands, add_rows, add_movement,
-                         add_ordering, add_sequences})
+  for (const auto add : {add_products, add_convolutions, add_chains, add_pairs, add_other_operands, add_rows,
+                         add_movement, add_ordering, add_sequences})
     add(cases);
   return cases.finish();
 }

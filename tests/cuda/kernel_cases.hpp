@@ -17,6 +17,9 @@ struct KernelCase {
 /// The values of the symbols in the cases.
 Bindings case_sizes();
 
+/// The sizes that a case is lowered for. Some rules wait for large ones.
+Bindings case_hint(const KernelCase& one);
+
 std::vector<KernelCase> kernel_cases();
 
 }  // namespace ingot::cuda

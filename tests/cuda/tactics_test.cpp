@@ -44,9 +44,10 @@ std::deque<Trial> write_trials(Architecture architecture, size_t candidates_each
   for (const KernelCase& one : kernel_cases()) {
     if (one.name.find(only) == std::string::npos) continue;
     architecture.allows_tf32 = one.allows_tf32;
-    const GraphPtr lowered = lower(*one.graph, architecture, sizes);
+    const GraphPtr lowered = lower(*one.graph, architecture, case_hint(one));
+    const std::vector<bool> live = lowered->live_nodes();
     for (const Node& node : lowered->nodes()) {
-      if (!node.op.as<ops::Fused>()) continue;
+      if (!live[node.id] || !node.op.as<ops::Fused>()) continue;
       Trial& trial = trials.emplace_back(Trial{one.name, {node.op, {}, node.types}});
       for (const Value input : node.inputs) trial.task.inputs.push_back(input.type());
       trial.tolerance = tolerance_for(*node.op.as<ops::Fused>()->body, one.allows_tf32);
@@ -129,8 +130,7 @@ void check_on_device(Device& device, const Trial& trial, const KernelBatch& batc
   for (const int64_t bytes : evaluate(trial.scratch, sizes)) add_operand(bytes);
 
   for (const auto& [name, program] : trial.programs) {
-    const std::optional<Launch> launch = batch.launch(program);
-    if (!launch) continue;
+    if (!batch.failure(program).empty()) continue;
     SCOPED_TRACE(trial.name + ", " + name);
     std::vector<std::vector<std::byte>> images;
     for (const Tensor& result : expected) {
@@ -139,7 +139,7 @@ void check_on_device(Device& device, const Trial& trial, const KernelBatch& batc
                   CopyKind::to_device, nullptr);
     }
     Task task = trial.task;
-    task.routine.variants = {{name, {}, {*launch}}};
+    task.routine.variants = {{name, {}, batch.launches(program)}};
     const auto loaded = device.load(task, {});
     call.task = loaded.get();
     if (environment("INGOT_TEST_TRACE")) std::fprintf(stderr, "%s, %s\n", trial.name.c_str(), name.c_str());
@@ -163,10 +163,24 @@ TEST(Lowering, KeepsTheResults) {
     std::vector<Tensor> inputs;
     for (const Value input : one.graph->inputs()) inputs.push_back(random_tensor(input.type(), random));
     const Tensor expected = reference::evaluate(*one.graph, inputs)[0];
-    const Tensor lowered = reference::evaluate(*lower(*one.graph, Architecture::of(90), case_sizes()), inputs)[0];
+    const Tensor lowered = reference::evaluate(*lower(*one.graph, Architecture::of(90), case_hint(one)), inputs)[0];
     ASSERT_EQ(lowered.shape(), expected.shape()) << one.name;
     EXPECT_LT(relative_error(lowered, expected), tolerance_for(*one.graph, false) / 2) << one.name;
   }
+}
+
+TEST(Lowering, PairsProductsOnlyPastTheCacheAndWithWgmma) {
+  const auto kernels = [](const KernelCase& one, int version, const Bindings& hint) {
+    const GraphPtr lowered = lower(*one.graph, Architecture::of(version), hint);
+    const std::vector<bool> live = lowered->live_nodes();
+    return std::ranges::count_if(lowered->nodes(),
+                                 [&](const Node& node) { return live[node.id] && node.op.as<ops::Fused>(); });
+  };
+  const std::vector<KernelCase> cases = kernel_cases();
+  const KernelCase& pair = *std::ranges::find(cases, "large pair of convolutions", &KernelCase::name);
+  EXPECT_EQ(kernels(pair, 90, case_hint(pair)), 1);
+  EXPECT_EQ(kernels(pair, 90, case_sizes()), 2);
+  EXPECT_EQ(kernels(pair, 86, case_hint(pair)), 2);
 }
 
 class Compiles : public testing::TestWithParam<int> {};

@@ -18,7 +18,7 @@ int Job::operand_of(Value input) const {
   const auto found = std::find(body.inputs().begin(), body.inputs().end(), input);
   if (found == body.inputs().end())
     fail(Fault::internal, "a kernel cannot read the result of {} from memory", input.node->op.name());
-  return static_cast<int>(found - body.inputs().begin());
+  return in_routine(static_cast<int>(found - body.inputs().begin()));
 }
 
 View Job::view(size_t anchor_operand) const { return parts(anchor_operand).front(); }

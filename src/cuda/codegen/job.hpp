@@ -16,6 +16,8 @@ struct Job {
   const Node* anchor;
   const Architecture& architecture;
   const Bindings& hint;
+  /// For one part of a larger job: which of the routine's operands each of its inputs and outputs is.
+  std::vector<int> operands;
 
   Job(const Task& fused, const Architecture& target, const Bindings& likely);
 
@@ -29,7 +31,7 @@ struct Job {
 
   /// Operands are numbered as a Routine numbers them.
   int operand_of(Value input) const;
-  int output_operand(int index = 0) const { return static_cast<int>(body.inputs().size()) + index; }
+  int output_operand(int index = 0) const { return in_routine(static_cast<int>(body.inputs().size()) + index); }
   int scratch_operand() const { return output_operand(static_cast<int>(body.outputs().size())); }
 
   /// An operand of the anchor that is read straight from memory.
@@ -38,6 +40,9 @@ struct Job {
   std::vector<View> parts(size_t anchor_operand) const;
   /// Whether every input that `value` follows from is fixed when the engine is loaded.
   bool is_fixed(Value value) const;
+
+ private:
+  int in_routine(int operand) const { return operands.empty() ? operand : operands.at(operand); }
 };
 
 int bytes_of(DType dtype);

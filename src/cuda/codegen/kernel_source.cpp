@@ -10,7 +10,7 @@ std::string stored_name(DType dtype) { return to_string(dtype); }
 DType computed_type(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16 ? DType::f32 : dtype; }
 
 KernelSource::KernelSource(const Job& job, std::string_view template_name, Indices indices)
-    : job_(job), template_name_(template_name), indices_(indices) {
+    : job_(&job), template_name_(template_name), indices_(indices) {
   type("Index", indices == Indices::wide ? DType::i64 : DType::i32);
 }
 
@@ -79,7 +79,7 @@ void KernelSource::passed_size(std::string_view name, const Dim& value) {
 void KernelSource::reads(std::string_view name, const View& view) {
   const DType dtype = view.base.dtype();
   add_argument(text("const {}*", stored_name(dtype)), name,
-               Address{job_.operand_of(view.base), view.offset * bytes_of(dtype)});
+               Address{job_->operand_of(view.base), view.offset * bytes_of(dtype)});
 }
 
 void KernelSource::writes(std::string_view name, int operand, DType dtype) {
@@ -116,7 +116,7 @@ std::string KernelSource::expression(const Dim& value, Indices indices) {
 
 std::string KernelSource::input_pointer(Value input) {
   const auto [entry, added] =
-      implicit_.try_emplace(text("operand {}", job_.operand_of(input)), text("input{}", implicit_.size()));
+      implicit_.try_emplace(text("operand {}", job_->operand_of(input)), text("input{}", implicit_.size()));
   if (added) reads(entry->second, View::whole(input));
   return entry->second;
 }
@@ -143,7 +143,7 @@ extern "C" __global__ void {5}__launch_bounds__(threads, {6}) {4}(bool goes_back
            .threads = shape.threads,
            .shared_bytes = shape.shared_bytes,
            .cluster = shape.cluster,
-           .overlaps = job_.architecture.has_overlap()},
+           .overlaps = job_->architecture.has_overlap()},
           blocks,
           arguments_};
 }

@@ -15,6 +15,8 @@ struct Program {
   Kernel kernel;
   Dim blocks;
   std::vector<Argument> arguments;
+  /// For work that takes a second kernel.
+  std::shared_ptr<const Program> next;
 };
 
 struct BlockShape {
@@ -34,7 +36,9 @@ class KernelSource {
  public:
   KernelSource(const Job& job, std::string_view template_name, Indices indices);
 
-  const Job& job() const { return job_; }
+  const Job& job() const { return *job_; }
+  /// Goes on with another part of the same routine.
+  void switch_to(const Job& job) { job_ = &job; }
 
   void constant(std::string_view name, int64_t value);
   void flag(std::string_view name, bool value);
@@ -71,7 +75,7 @@ class KernelSource {
   void add_table(std::string_view type, std::string_view name, const std::vector<std::string>& entries);
   void add_argument(const std::string& type, std::string_view name, Argument argument);
 
-  const Job& job_;
+  const Job* job_;
   std::string template_name_;
   Indices indices_;
   std::string constants_;

@@ -10,6 +10,9 @@
 //
 // With few columns, loading `a` once for each tap is what takes the time. Then a tile is a "strip": a rectangle of
 // pixels, `strip_width` wide. It is loaded with the pixels below it, and so serves a whole column of `shared_taps`.
+//
+// If a tile has all the columns, its results can be the left operand of a second product, of `next_columns`, while they
+// are still in shared memory.
 #pragma once
 #include "gemm_wgmma_consumer.cuh"
 #include "gemm_wgmma_producer.cuh"

@@ -15,7 +15,8 @@ constexpr int passing_bytes = passes_input || passes_output ? chunks * chunk_byt
 constexpr int partial_bytes = tile_rows * tile_columns * 4;
 
 constexpr int passing_at = stages * stage_bytes;
-constexpr int partials_at = passing_at + consumers * passing_bytes;
+constexpr int next_b_at = passing_at + consumers * passing_bytes, next_chunk_bytes = next_columns * 128;
+constexpr int partials_at = next_b_at + chunks * next_chunk_bytes;
 constexpr int biases_at = partials_at + (split - 1) * partial_bytes;
 constexpr int barriers_at = biases_at + consumers * tile_columns * 4;
 
@@ -71,6 +72,7 @@ struct Block {
   Barrier empty = full[stages];
   Barrier input_landed = empty[stages];
   Barrier partials_landed = input_landed[consumers];
+  Barrier next_b_landed = partials_landed[1];
 
   int rank = blockIdx.x % cluster;
   int first_tile = blockIdx.x / cluster;
@@ -88,6 +90,7 @@ struct Block {
       EACH(stage, stages) full[stage].initialize(1), empty[stage].initialize(groups * pair);
       EACH(consumer, consumers) input_landed[consumer].initialize(1);
       partials_landed.initialize(1);
+      if (next_columns > 0) next_b_landed.initialize(1);
       Barrier::publish_initialization();
       if (split > 1 && rank == 0) partials_landed.arrive_expecting((split - 1) * partial_bytes);
     } else if (threadIdx.x == 32) {

@@ -175,6 +175,35 @@ struct Consumer {
     }
   }
 
+  /// The chunks of results are swizzled just as an operand must be.
+  template <int columns>
+  INLINE void multiply_results(int row) const {
+    f32 sums[columns / 2];
+    const u64 a = describe_operand<128>(passing), b = describe_operand<128>(block.memory + next_b_at);
+    block.next_b_landed.wait(0);
+    begin_products();
+    EACH(chunk, chunks) EACH(k, 4) {
+      start_product(sums, a + chunk * chunk_bytes / 16 + 2 * k, b + chunk * next_chunk_bytes / 16 + 2 * k,
+                    chunk > 0 || k > 0);
+    }
+    end_product_group();
+    wait_for_products<0>();
+    settle(sums);
+    sync_group();
+
+    const auto row_of = [&](int i) { return row + thread / 32 * 16 + i % 2 * 8 + lane / 4; };
+    const auto column_of = [&](int i) { return i / 2 * 8 + lane % 4 * 2; };
+    decltype(p.next_finish(0, 0, {})) results[columns / 4];
+    EACH(i, columns / 4) {
+      const auto bias = p.next_bias(column_of(i));
+      results[i] = p.next_finish(lesser(row_of(i), p.rows - 1), column_of(i),
+                                 {sums[2 * i] + bias[0], sums[2 * i + 1] + bias[1]});
+    }
+    EACH(i, columns / 4) {
+      if (row_of(i) < p.rows) store(p.next_output + row_of(i) * columns + column_of(i), results[i]);
+    }
+  }
+
   INLINE void consume() {
     constexpr int own_biases = ceil_div(tile_columns, 128);
     if (!bias_fixed) wait_for_previous_kernel();
@@ -211,6 +240,7 @@ struct Consumer {
       if (split > 1) add_partials(sums);
       if (passes_input) block.input_landed[index].wait(round & 1);
       finish_tile(sums, row, column);
+      if constexpr (next_columns > 0) multiply_results<next_columns>(row);
     }
     if (passes_output && thread == 0) wait_for_store_reads();
   }

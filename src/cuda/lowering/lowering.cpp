@@ -5,6 +5,7 @@
 #include "cuda/lowering/rules.hpp"
 #include "cuda/tactics/conv_channelwise.hpp"
 #include "cuda/tactics/product.hpp"
+#include "cuda/tactics/product_pair.hpp"
 #include "graph/ops/ordering.hpp"
 #include "passes/chaining.hpp"
 #include "passes/fusion.hpp"
@@ -53,7 +54,11 @@ GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bi
   const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
     return architecture.multiplies(input.dtype()) && chains_conv_to_channelwise(first, second, input);
   };
-  return chain(*chain(*fused, on_tensor_cores), chains_light_ops_to_conv);
+  const auto on_hopper = [&](const Graph& first, const Graph& second, Value input) {
+    return architecture.has_wgmma() && architecture.multiplies(input.dtype()) &&
+           pairs_products(first, second, input, hint);
+  };
+  return pair_up(*chain(*chain(*fused, on_tensor_cores), chains_light_ops_to_conv), on_hopper);
 }
 
 }  // namespace ingot::cuda

@@ -133,13 +133,9 @@ bool chains_conv_to_channelwise(const Graph& first, const Graph& second, Value i
       !is_small(conv->window, 4) || !channelwise || channelwise->transposed || !is_small(channelwise->window, 5)) {
     return false;
   }
-  const auto is_read_elsewhere = [&](const Node& node) {
-    return std::ranges::count(node.inputs, input) > (&node == after[0] ? 1 : 0);
-  };
   const auto is_aligned = [](const Dim& size) { return size.is_constant() && size != 0 && size.is_multiple_of(8); };
   const Dim& depth = before[0]->inputs[0].size(-1);
-  if (std::ranges::any_of(second.nodes(), is_read_elsewhere) || !is_aligned(depth) || !is_aligned(input.size(-1)))
-    return false;
+  if (!is_only_operand(second, *after[0], input) || !is_aligned(depth) || !is_aligned(input.size(-1))) return false;
   // The borders of tiles are computed twice, which pays only while the convolution is cheap and its result the larger.
   const int64_t taps = product(conv->window.taps);
   return taps * depth.constant() <= (taps > 1 ? 256 : 128) && depth.constant() <= input.size(-1).constant();

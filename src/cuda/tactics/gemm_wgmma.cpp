@@ -136,6 +136,12 @@ std::vector<WgmmaConfig> with_strips(const std::vector<WgmmaConfig>& plain, cons
   return choices;
 }
 
+/// In shared memory, as the next product needs them.
+bool holds_whole_rows(const WgmmaConfig& config, const TmaProduct& problem) {
+  return problem.columns == config.columns && config.chunk_columns() == 64 && config.slabs == 1 &&
+         config.cluster() == 1 && config.strip_width == 0 && config.passing.output;
+}
+
 int tile_depth_for(const Job& job, const TmaProduct& problem) {
   // Past the end of a part the copy engine gives zeros, but past the end of a group it gives the next group.
   const int deepest = 128 / bytes_of(problem.product.dtype);
@@ -146,7 +152,9 @@ int tile_depth_for(const Job& job, const TmaProduct& problem) {
 
 }  // namespace
 
-void propose_gemm_wgmma(const Job& job, Candidates& candidates) {
+void propose_gemm_wgmma(const Job& job, Candidates& candidates) { propose_wgmma(job, nullptr, candidates); }
+
+void propose_wgmma(const Job& job, const Job* next, Candidates& candidates) {
   const std::optional<TmaProduct> found = job.architecture.has_wgmma() ? TmaProduct::of(job) : std::nullopt;
   if (!found) return;
   const auto problem = std::make_shared<TmaProduct>(*found);
@@ -164,11 +172,15 @@ void propose_gemm_wgmma(const Job& job, Candidates& candidates) {
   const auto add = [&](WgmmaConfig config) {
     if (config.strip_width > 0 && (config.cluster() > 1 || !config.passing.output)) return;
     if (problem->is_grouped() && !problem->product.columns.is_multiple_of(config.columns)) return;
+    if (next != nullptr) {
+      if (!holds_whole_rows(config, *problem)) return;
+      config.next_columns = static_cast<int>(next->anchor->result().size(-1).constant());
+    }
     if (!complete(job, work, config)) return;
     std::vector<Condition> guards = problem->guards;
     guards.push_back(at_most(config.split, problem->steps(config.depth)));
     candidates.push_back({to_string(config), estimate(work, config), std::move(guards),
-                          [&job, problem, config](Indices) { return write_wgmma(job, *problem, config); }});
+                          [&job, next, problem, config](Indices) { return write_wgmma(job, *problem, config, next); }});
     // Large problems have the most to gain, and share their kernels the most.
     candidates.back().field = candidates.back().microseconds > 20 ? 18 : 12;
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/integer.hpp"
+#include "graph/ops/control.hpp"
 #include "passes/fusion.hpp"
 #include "plan/cost.hpp"
 
@@ -10,7 +11,9 @@ namespace ingot::cuda {
 
 Candidates propose(const Job& job) {
   Candidates candidates;
-  if (anchors_of(job.body).size() > 1) {
+  if (job.anchor_as<ops::Fused>() != nullptr) {
+    propose_product_pair(job, candidates);
+  } else if (anchors_of(job.body).size() > 1) {
     propose_conv_channelwise(job, candidates);
   } else {
     for (const auto tactic :
@@ -29,6 +32,12 @@ Candidates propose(const Job& job) {
   std::stable_sort(candidates.begin(), candidates.end(),
                    [](const Candidate& a, const Candidate& b) { return a.microseconds < b.microseconds; });
   return candidates;
+}
+
+bool is_only_operand(const Graph& body, const Node& reader, Value input) {
+  return std::ranges::all_of(body.nodes(), [&](const Node& node) {
+    return std::ranges::count(node.inputs, input) == (&node == &reader ? 1 : 0);
+  });
 }
 
 std::vector<Condition> narrow_index_guards(const Job& job) {

@@ -40,7 +40,11 @@ void propose_attention_wgmma(const Job& job, Candidates& candidates);
 void propose_ordering(const Job& job, Candidates& candidates);
 void propose_recurrent(const Job& job, Candidates& candidates);
 
-/// For the only kind of job that has two anchors.
+/// Whether `input` is read only once in the body, by `reader`.
+bool is_only_operand(const Graph& body, const Node& reader, Value input);
+
+// For the two kinds of job that have two anchors.
+void propose_product_pair(const Job& job, Candidates& candidates);
 void propose_conv_channelwise(const Job& job, Candidates& candidates);
 
 /// Those of every tactic whose guards hold at the likely size, the most promising first.

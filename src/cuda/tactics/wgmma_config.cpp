@@ -33,11 +33,21 @@ void write_tensor_maps(KernelSource& source, const TmaProduct& problem, const Wg
   if (config.passing.output) source.tensor_map("passed_output", like_result(job.output_operand()));
 }
 
+void write_next_product(KernelSource& source, const Job& next, int columns) {
+  source.switch_to(next);
+  const TmaProduct problem = TmaProduct::of(next).value();
+  source.tensor_map("next_b", with_box(problem.b, {64, columns}));
+  source.writes("next_output", next.output_operand(), next.output().dtype());
+  write_bias(source, "next_bias", *next.anchor, 2);
+  write_epilogue(source, "next_finish", next.anchor->result(), next.output(), 2);
+}
+
 }  // namespace
 
 std::string to_string(const WgmmaConfig& config) {
   std::string name = text("wgmma {}x{}x{}, {} stages", config.rows(), config.columns, config.depth, config.stages);
   if (config.strip_width > 0) name += text(", strips of {}", config.strip_width);
+  if (config.next_columns > 0) name += text(", then {} columns", config.next_columns);
   if (config.groups > 1) name += text(", {} groups", config.groups);
   if (config.teams > 1) name += ", 2 teams";
   if (config.per_multiprocessor > 1) name += text(", {} resident", config.per_multiprocessor);
@@ -46,7 +56,7 @@ std::string to_string(const WgmmaConfig& config) {
   return config.passing.output ? name : name + ", direct";
 }
 
-Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig& config) {
+Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig& config, const Job* next) {
   const Product& product = problem.product;
   const Passing& passing = config.passing;
   const int write_width = common_width({product.columns}, 2);
@@ -63,6 +73,7 @@ Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig
                                     {"strip_width", config.strip_width},
                                     {"shared_taps", config.shared_taps},
                                     {"rows_between_taps", config.rows_between_taps},
+                                    {"next_columns", config.next_columns},
                                     {"write_width", write_width},
                                     {"parts", static_cast<int>(problem.a.size())},
                                     {"axes", problem.axes()}}) {
@@ -100,6 +111,8 @@ Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig
   }
   write_bias(source, 1);
   write_epilogue(source, write_width, passing.input);
+  source.flag("next_b_fixed", next != nullptr && next->is_fixed(next->anchor->inputs[1]));
+  if (next != nullptr) write_next_product(source, *next, config.next_columns);
 
   const int resident_clusters = std::max(job.architecture.multiprocessors * config.per_multiprocessor / config.pair, 1);
   const Dim clusters = config.split > 1 ? config.tiles(problem) : min(config.tiles(problem), resident_clusters);

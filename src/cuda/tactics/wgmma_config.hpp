@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/tactics/tactic.hpp"
 #include "cuda/tactics/tma_product.hpp"
 #include "graph/integer.hpp"
 
@@ -30,6 +31,7 @@ struct WgmmaConfig {
   int strip_width = 0;
   int shared_taps = 1;
   int rows_between_taps = 0;
+  int next_columns = 0;
   Passing passing;
 
   int rows() const { return 64 * slabs * groups; }
@@ -38,7 +40,9 @@ struct WgmmaConfig {
   int sums_per_thread() const { return slabs * columns / 2; }
   int chunk_columns() const { return common_width({columns}, 64); }
   /// Two consumers with this many sums need the producer's registers, so it takes a whole warp group.
-  int threads() const { return 128 * consumers() + (consumers() == 2 && sums_per_thread() > 96 ? 128 : 32); }
+  int threads() const {
+    return 128 * consumers() + (consumers() == 2 && std::max(sums_per_thread(), next_columns) > 96 ? 128 : 32);
+  }
 
   int row_bytes() const { return depth * operand_bytes; }
   int loaded_rows() const { return rows() + (shared_taps - 1) * rows_between_taps; }
@@ -48,15 +52,15 @@ struct WgmmaConfig {
   }
   int shared_bytes() const {
     const int passing_bytes = passing.input || passing.output ? teams * rows() * columns * 2 : 0;
-    const int barriers = 8 * (2 * stages + consumers() + 1);
-    return stages * stage_bytes() + passing_bytes + (split - 1) * rows() * columns * 4 + consumers() * columns * 4 +
-           barriers;
+    const int barriers = 8 * (2 * stages + consumers() + 2);
+    return stages * stage_bytes() + passing_bytes + next_columns * columns * 2 + (split - 1) * rows() * columns * 4 +
+           consumers() * columns * 4 + barriers;
   }
 
   bool has_registers() const {
     if (threads() % 128 == 0) return per_multiprocessor == 1;
     const auto warps_per_scheduler = static_cast<int>(divide_up(int64_t{threads()} / 32 * per_multiprocessor, 4));
-    return sums_per_thread() + 44 <= std::min(512 / warps_per_scheduler / 8 * 8, 248);
+    return std::max(sums_per_thread(), next_columns) + 44 <= std::min(512 / warps_per_scheduler / 8 * 8, 248);
   }
 
   /// Counting those of strips that lie past the edges.
@@ -71,9 +75,12 @@ struct WgmmaConfig {
   }
 };
 
+/// With a `next` job, a plain product of this one's results, it lists only the configurations that do both.
+void propose_wgmma(const Job& job, const Job* next, Candidates& candidates);
+
 std::string to_string(const WgmmaConfig& config);
 
 /// Sizes are passed, not built in, so most layers of a network share a few kernels.
-Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig& config);
+Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig& config, const Job* next);
 
 }  // namespace ingot::cuda
