@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <chrono>
+#include <filesystem>
 
 #include "commands.hpp"
 #include "console.hpp"
@@ -8,11 +10,41 @@
 
 namespace ingot::cli {
 
+namespace {
+
+namespace fs = std::filesystem;
+
+/// ONNX names a file of weights by its path from the model's folder, in an entry that ends with that path's length and
+/// bytes.
+bool holds_weights_of(const std::string& model, const std::string& path) {
+  const std::string name = fs::absolute(path)
+                               .lexically_normal()
+                               .lexically_relative(fs::absolute(model).lexically_normal().parent_path())
+                               .string();
+  return read_file(model).find(text("location\x12{}{}", static_cast<char>(name.size()), name)) != std::string::npos;
+}
+
+void refuse_to_overwrite_sources(const Arguments& arguments, const Model& model) {
+  const std::string& output = arguments.output;
+  if (std::error_code ignored; !fs::is_regular_file(output, ignored) || holds_engine(output)) return;
+  const auto is_output = [&](const std::string& input) {
+    std::error_code ignored;
+    return fs::equivalent(input, output, ignored) || fs::equivalent(input.substr(input.find('=') + 1), output, ignored);
+  };
+  if (std::ranges::any_of(arguments.inputs, is_output) ||
+      (!model.is_engine_file() && holds_weights_of(arguments.model, output))) {
+    fail("cannot write {}: the command would overwrite a file that it reads; give another name", quote(output));
+  }
+}
+
+}  // namespace
+
 ExitStatus build(const Arguments& arguments) {
   const auto start = std::chrono::steady_clock::now();
   Model model(arguments);
   // An engine may replace the one that it is built from.
   prepare_to_write(arguments.output, model.is_engine_file() ? "" : arguments.model);
+  refuse_to_overwrite_sources(arguments, model);
 
   const Engine engine = model.is_engine_file() ? model.rebuild() : model.open();
   without_interruption([&] { engine.save(arguments.output); });

@@ -277,3 +277,13 @@ def test_new_weights_need_no_compilation(ingot, digits, tmp_path, monkeypatch):
 
     assert cache_after_building(digits, "old.engine") == cache_after_building("retrained.onnx", "new.engine") != []
     assert (tmp_path / "old.engine").read_bytes() != (tmp_path / "new.engine").read_bytes()
+
+
+@pytest.mark.parametrize("victim", ["models/weights.bin", "samples.npy"])
+def test_build_overwrites_nothing_that_it_reads(victim, ingot, digits, digit_samples):
+    Path("models").mkdir()
+    onnx.save(onnx.load(digits), "models/model.onnx", save_as_external_data=True, location="weights.bin")
+    Path("samples.npy").write_bytes(digit_samples.read_bytes())
+    before = Path(victim).read_bytes()
+    assert "overwrite" in ingot.error("build", "models/model.onnx", "--input", "images=samples.npy", "-o", victim)
+    assert Path(victim).read_bytes() == before
