@@ -60,10 +60,13 @@ def test_a_size_that_a_node_cannot_take_is_explained(ingot, save_model):
     assert "must be at most the number there are, but found 3 and 2" in ingot.error("bench", model, "--shapes", "x:2")
 
 
-def test_each_shapes_adds_a_plan(ingot, digits):
-    ingot("build", digits, "-o", "digits.engine", "--shapes", "images:1x1x8x8", "--shapes", "'images':64X1X8X8")
+@pytest.mark.parametrize("where", [(), ("--target", "sm_86")])
+def test_each_shapes_adds_a_plan(where, ingot, digits):
+    shapes = ("--shapes", "images:1x1x8x8", "--shapes", "'images':64X1X8X8")
+    ingot("build", digits, "-o", "digits.engine", *shapes, *where)
     plans = inspected(ingot, "digits.engine")["plans"]
-    assert [plan["shapes"] for plan in plans] == [{"images": [1, 1, 8, 8]}, {"images": [64, 1, 8, 8]}]
+    between = [3, 8, 23] if plans[0]["target"].startswith("sm_") else []
+    assert [plan["shapes"] for plan in plans] == [{"images": [batch, 1, 8, 8]} for batch in (1, 64, *between)]
 
 
 def test_shapes_take_names_with_colons_and_carry_to_other_inputs(ingot, save_model):

@@ -30,7 +30,9 @@ def test_build_run_save_and_load(form, ingot, digits, digit_samples, tmp_path):
     engine = ingot.build(form(digits), precision="fp16", shapes=[{"images": (1, 1, 8, 8)}, {"images": [8, 1, 8, 8]}])
     found = engine.run(inputs)["probabilities"]
     np.testing.assert_allclose(found, onnxruntime.InferenceSession(digits).run(None, inputs)[0], atol=5e-3)
-    assert [plan["shapes"]["images"][0] for plan in engine.describe()["plans"]] == [1, 8]
+    plans = engine.describe()["plans"]
+    between = [3] if plans[0]["target"].startswith("sm_") else []
+    assert [plan["shapes"]["images"][0] for plan in plans] == [1, 8, *between]
     assert (engine.inputs[0].dtype, engine.inputs[0].shape) == ("float32", ("batch", 1, 8, 8))
     engine.save(tmp_path / "digits.engine")
     np.testing.assert_array_equal(ingot.load(tmp_path / "digits.engine").run(inputs)["probabilities"], found)
