@@ -182,7 +182,10 @@ INGOT_API ingot_status ingot_network_add_node(ingot_network* network, const ingo
                                               const ingot_value** outputs, size_t output_count);
 INGOT_API ingot_status ingot_network_add_output(ingot_network* network, const char* name, const ingot_value* value);
 
-/* An input, an output, a named constant, or any value of a parsed model. */
+/* Gives a value a name, or one more, by which it is found, given a range and listed in a calibration cache. */
+INGOT_API ingot_status ingot_network_name_value(ingot_network* network, const char* name, const ingot_value* value);
+
+/* An input, an output, a named value, or any value of a parsed model. */
 INGOT_API ingot_status ingot_network_find(ingot_network* network, const char* name, const ingot_value** value);
 /* The names of the tensors that the nodes of the model parsed last make, in the nodes' order. */
 INGOT_API size_t ingot_network_result_count(const ingot_network* network);
@@ -217,7 +220,9 @@ INGOT_API void ingot_options_destroy(ingot_options* options);
 INGOT_API ingot_status ingot_options_set_device(ingot_options* options, const char* device);
 /* For the CPU. The default, 0, is one for each usable core. */
 INGOT_API ingot_status ingot_options_set_threads(ingot_options* options, int32_t threads);
-/* "model" (the default: its own types), "fp32", "tf32", "fp16" or "bf16". Inputs and outputs keep their types. */
+/* "model" (the default: its own types), "fp32", "tf32", "fp16", "bf16", "int8" or "fp8". Inputs and outputs keep their
+ * types. With the last two, what is not quantised is as with "fp16", and a model that is not quantised already needs
+ * samples, a calibration cache or ranges. */
 INGOT_API ingot_status ingot_options_set_precision(ingot_options* options, const char* precision);
 /* Plans for an architecture such as "sm_86", which need not be present, or for a device by its name. An engine built
  * with targets can only be described and saved. */
@@ -238,6 +243,31 @@ INGOT_API ingot_status ingot_options_set_replan(ingot_options* options, int allo
 INGOT_API ingot_status ingot_options_set_log_callback(ingot_options* options, ingot_log_callback callback, void* user);
 INGOT_API ingot_status ingot_options_set_progress_callback(ingot_options* options, ingot_progress_callback callback,
                                                            void* user);
+
+/* ---- Accuracy: options for building at a lower precision --------------------------------------------------------- */
+
+/* Puts batch number `batch` in `inputs`, one host tensor for each of the network's inputs, or leaves them NULL if there
+ * are no more batches. The tensors stay the caller's, and must last until the next call or the end of the build. A
+ * build asks for batches 0, 1, 2... once each, on its own thread. Returns 0 to go on, and anything else to cancel. */
+typedef int (*ingot_sample_callback)(void* user, int64_t batch, const ingot_tensor** inputs, size_t input_count);
+
+/* Typical inputs, which the build runs on the CPU: to calibrate "int8" and "fp8", to keep in FP32 what would overflow
+ * FP16, and to meet a limit on the error. `batch_count` only serves to show progress, and may be 0. */
+INGOT_API ingot_status ingot_options_set_samples(ingot_options* options, ingot_sample_callback callback, void* user,
+                                                 int64_t batch_count);
+/* "entropy" (the default), "minmax", "percentile" (99.99) or, for instance, "percentile:99.9". */
+INGOT_API ingot_status ingot_options_set_calibration_method(ingot_options* options, const char* method);
+/* Takes ranges from the text of TensorRT's calibration cache, in place of calibrating. A size of 0 is no cache. */
+INGOT_API ingot_status ingot_options_set_calibration_cache(ingot_options* options, const void* text, size_t size);
+/* The largest magnitude that a named tensor holds when quantised, whatever calibration or the cache says. With a NULL
+ * name, that of every tensor that has no other. A layer whose input has no range, or one of 0, is not quantised. */
+INGOT_API ingot_status ingot_options_set_range(ingot_options* options, const char* tensor, double range);
+/* Builds the nodes whose names match `pattern` as if the engine's precision were "fp32", "fp16", "bf16", "int8" or
+ * "fp8". In a pattern, * stands for any text. Later pins win, and one that matches nothing is a warning. */
+INGOT_API ingot_status ingot_options_pin_precision(ingot_options* options, const char* pattern, const char* precision);
+/* Raises the precision of enough layers to bring each output's relative L2 error on the first samples within `error`,
+ * and logs which. The default, 0, is no limit. */
+INGOT_API ingot_status ingot_options_set_max_error(ingot_options* options, double error);
 
 /* ---- Engines: a network made ready for a device ------------------------------------------------------------------ */
 
@@ -273,6 +303,9 @@ INGOT_API const int64_t* ingot_engine_default_shape(const ingot_engine* engine, 
 INGOT_API const char* ingot_engine_device(const ingot_engine* engine);
 /* JSON: inputs, outputs, operators, plans, kernels and memory. */
 INGOT_API ingot_status ingot_engine_describe(const ingot_engine* engine, ingot_buffer** json);
+/* The ranges that ingot_engine_build used, as the text of TensorRT's calibration cache. It is empty if there were none,
+ * and for an engine that was loaded or rebuilt. */
+INGOT_API ingot_status ingot_engine_calibration_cache(const ingot_engine* engine, ingot_buffer** text);
 
 /* ---- Contexts: the working memory of one run at a time. Inputs and outputs are in the engine's order. ------------ */
 

@@ -362,6 +362,10 @@ class Network {
     detail::check(ingot_network_add_output(handle(), name.c_str(), value.handle()));
   }
 
+  void name_value(const std::string& name, const Value& value) {
+    detail::check(ingot_network_name_value(handle(), name.c_str(), value.handle()));
+  }
+
   Value find(const std::string& name) { return value_from(ingot_network_find, name.c_str()); }
   std::vector<std::string> result_names() const {
     std::vector<std::string> names(ingot_network_result_count(handle()));
@@ -390,6 +394,8 @@ class Options {
   using Log = std::function<void(Severity severity, const std::string& message)>;
   /// Returns false to cancel.
   using Progress = std::function<bool(const std::string& stage, int64_t done, int64_t total)>;
+  /// Returns one tensor for each input, or none if there are no more batches.
+  using Samples = std::function<std::vector<Tensor>(int64_t batch)>;
 
   Options() : handle_(detail::make(ingot_options_destroy, ingot_options_create)) {}
 
@@ -407,7 +413,27 @@ class Options {
   }
   Options& replan(bool allowed) { return set(ingot_options_set_replan, allowed ? 1 : 0); }
 
-  /// What either callback throws comes out of the call that was given these options.
+  Options& calibration_method(const std::string& name) {
+    return set(ingot_options_set_calibration_method, name.c_str());
+  }
+  Options& calibration_cache(const std::string& text) {
+    return set(ingot_options_set_calibration_cache, text.data(), text.size());
+  }
+  Options& range(const std::string& tensor, double largest) {
+    return set(ingot_options_set_range, tensor.c_str(), largest);
+  }
+  Options& default_range(double largest) { return set(ingot_options_set_range, nullptr, largest); }
+  Options& pin_precision(const std::string& pattern, const std::string& name) {
+    return set(ingot_options_pin_precision, pattern.c_str(), name.c_str());
+  }
+  Options& max_error(double error) { return set(ingot_options_set_max_error, error); }
+  Options& samples(Samples read, int64_t batch_count = 0) {
+    samples_ = std::make_shared<SampleSource>();
+    samples_->read = std::move(read);
+    return set(ingot_options_set_samples, samples_->read ? call_samples : nullptr, samples_.get(), batch_count);
+  }
+
+  /// What any callback throws comes out of the call that was given these options.
   Options& on_log(Log log) {
     log_ = std::make_shared<Log>(std::move(log));
     return set(ingot_options_set_log_callback, *log_ ? call_log : nullptr, log_.get());
@@ -420,6 +446,11 @@ class Options {
   ingot_options* handle() const { return handle_.get(); }
 
  private:
+  struct SampleSource {
+    Samples read;
+    std::vector<Tensor> latest;
+  };
+
   template <typename Function, typename... Arguments>
   Options& set(Function function, Arguments... arguments) {
     detail::check(function(handle(), arguments...));
@@ -435,8 +466,22 @@ class Options {
   static int call_progress(void* progress, const char* stage, int64_t done, int64_t total) {
     return detail::guarded(false, [&] { return (*static_cast<Progress*>(progress))(stage, done, total); }) ? 0 : 1;
   }
+  static int call_samples(void* user, int64_t batch, const ingot_tensor** inputs, size_t input_count) {
+    return detail::guarded(1, [&]() -> int {
+      SampleSource& source = *static_cast<SampleSource*>(user);
+      source.latest = source.read(batch);
+      if (!source.latest.empty() && source.latest.size() != input_count) {
+        throw Error(INGOT_ERROR_INVALID, "sample batch " + std::to_string(batch) + " has " +
+                                             std::to_string(source.latest.size()) + " tensors, but the network has " +
+                                             std::to_string(input_count) + " inputs");
+      }
+      for (const Tensor& tensor : source.latest) *inputs++ = tensor.handle();
+      return 0;
+    });
+  }
 
   detail::Owned<ingot_options> handle_;
+  std::shared_ptr<SampleSource> samples_;
   std::shared_ptr<Log> log_;
   std::shared_ptr<Progress> progress_;
 };
@@ -473,6 +518,7 @@ class Engine {
   }
   std::string device() const { return ingot_engine_device(handle()); }
   std::string describe() const { return detail::make_string(ingot_engine_describe, handle()); }
+  std::string calibration_cache() const { return detail::make_string(ingot_engine_calibration_cache, handle()); }
 
   const ingot_engine* handle() const { return handle_.get(); }
 

@@ -37,20 +37,18 @@ ingot_engine::ingot_engine(Engine built)
 
 ingot_status ingot_engine_build(const ingot_network* network, const ingot_options* options, ingot_engine** engine) {
   return hand_out(engine, [&] {
-    const ingot_options chosen = or_defaults(options);
-    return Engine::build(*given(network, "network").network.graph(), chosen.build, chosen.log);
+    ingot_options chosen = or_defaults(options);
+    chosen.build.accuracy.names = given(network, "network").network.named_values();
+    return Engine::build(*network->network.graph(), chosen.build, chosen.log);
   });
 }
 
 ingot_status ingot_engine_rebuild(const ingot_engine* source, const ingot_options* options, ingot_engine** engine) {
   return hand_out(engine, [&] {
     const Engine& original = given(source, "source").engine;
-    ingot_options chosen = or_defaults(options);
-    if (const Precision precision = original.describe().precision; precision != Precision::model) {
-      require_precision(original, chosen.build.precision);
-      chosen.build.precision = precision;
-    }
-    return Engine::build(*original.portable_graph(), chosen.build, chosen.log);
+    const ingot_options chosen = or_defaults(options);
+    if (original.describe().precision != Precision::model) require_precision(original, chosen.build.precision);
+    return original.rebuild(chosen.build, chosen.log);
   });
 }
 
@@ -108,4 +106,8 @@ const char* ingot_engine_device(const ingot_engine* engine) { return engine ? en
 
 ingot_status ingot_engine_describe(const ingot_engine* engine, ingot_buffer** json) {
   return hand_out(json, [&] { return engine_json(given(engine, "engine")); });
+}
+
+ingot_status ingot_engine_calibration_cache(const ingot_engine* engine, ingot_buffer** text) {
+  return hand_out(text, [&] { return given(engine, "engine").engine.calibration_cache(); });
 }

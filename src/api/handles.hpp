@@ -47,7 +47,6 @@ Tensor copy_of(const ingot_tensor* tensor);
 /// If reading a file failed because it is of another kind altogether, throws an error that says which.
 void explain_if_foreign(std::span<const std::byte> file, std::string_view name);
 
-std::string_view name_of(Precision precision);
 /// As ingot_engine_device.
 std::string kind_of_device(const Device* device);
 

@@ -211,6 +211,13 @@ ingot_status ingot_network_add_output(ingot_network* network, const char* name, 
   });
 }
 
+ingot_status ingot_network_name_value(ingot_network* network, const char* name, const ingot_value* value) {
+  return guard([&] {
+    ingot_network& owner = given(network, "network");
+    owner.network.name_value(given_text(name, "name"), value_of(owner, &given(value, "value")));
+  });
+}
+
 ingot_status ingot_network_find(ingot_network* network, const char* name, const ingot_value** value) {
   return guard([&] {
     given(value, "value") = nullptr;

@@ -1,15 +1,28 @@
 #include <algorithm>
-#include <array>
+#include <cmath>
+#include <limits>
 
 #include "api/handles.hpp"
+#include "engine/accuracy/calibration_cache.hpp"
 
 using namespace ingot;
 using namespace ingot::api;
 
 namespace {
 
-/// In the order of Precision.
-constexpr std::array<std::string_view, 5> precision_names = {"model", "fp32", "fp16", "tf32", "bf16"};
+AccuracyOptions& accuracy_of(ingot_options* options) { return given(options, "options").build.accuracy; }
+
+std::vector<Tensor> read_batch(ingot_sample_callback callback, void* user, int64_t batch, size_t input_count) {
+  std::vector<const ingot_tensor*> inputs(input_count);
+  if (callback(user, batch, inputs.data(), input_count) != 0) fail(Fault::cancelled, "cancelled while reading samples");
+  std::vector<Tensor> tensors;
+  for (const ingot_tensor* input : inputs) {
+    if (input) tensors.push_back(input->tensor);
+  }
+  require(tensors.empty() || tensors.size() == input_count, "sample batch {} has only {} of the network's {} inputs",
+          batch, tensors.size(), input_count);
+  return tensors;
+}
 
 ingot_severity public_severity(Severity severity) {
   switch (severity) {
@@ -21,8 +34,6 @@ ingot_severity public_severity(Severity severity) {
 }
 
 }  // namespace
-
-std::string_view api::name_of(Precision precision) { return precision_names.at(static_cast<size_t>(precision)); }
 
 ingot_status ingot_options_create(ingot_options** options) {
   return hand_out(options, [] { return BuildOptions(); });
@@ -45,13 +56,13 @@ ingot_status ingot_options_set_threads(ingot_options* options, int32_t threads) 
 
 ingot_status ingot_options_set_precision(ingot_options* options, const char* precision) {
   return guard([&] {
-    const auto found = std::ranges::find(precision_names, given_text(precision, "precision"));
-    if (found == precision_names.end()) {
+    const std::optional<Precision> found = precision_named(given_text(precision, "precision"));
+    if (!found) {
       fail(Fault::unsupported,
-           "this release has no precision {}; use fp32, tf32, fp16 or bf16, or leave it to the model",
+           "this release has no precision {}; use fp32, tf32, fp16, bf16, int8 or fp8, or leave it to the model",
            quote(precision));
     }
-    given(options, "options").build.precision = static_cast<Precision>(found - precision_names.begin());
+    given(options, "options").build.precision = *found;
   });
 }
 
@@ -106,5 +117,54 @@ ingot_status ingot_options_set_progress_callback(ingot_options* options, ingot_p
     given(options, "options").log.on_progress = [=](const std::string& stage, int64_t done, int64_t total) {
       return !callback || callback(user, stage.c_str(), done, total) == 0;
     };
+  });
+}
+
+ingot_status ingot_options_set_samples(ingot_options* options, ingot_sample_callback callback, void* user,
+                                       int64_t batch_count) {
+  return guard([&] {
+    require(batch_count >= 0, "the number of batches must not be negative, but is {}", batch_count);
+    Samples& samples = accuracy_of(options).samples = {{}, batch_count};
+    if (!callback) return;
+    samples.read = [=](int64_t batch, size_t input_count) { return read_batch(callback, user, batch, input_count); };
+  });
+}
+
+ingot_status ingot_options_set_calibration_method(ingot_options* options, const char* method) {
+  return guard([&] { accuracy_of(options).method = parse_calibration_method(given_text(method, "method")); });
+}
+
+ingot_status ingot_options_set_calibration_cache(ingot_options* options, const void* text, size_t size) {
+  return guard([&] {
+    const std::string_view cache(given(static_cast<const char*>(text), size, "text").data(), size);
+    accuracy_of(options).cache = cache.empty() ? std::nullopt : std::optional(read_calibration_cache(cache));
+  });
+}
+
+ingot_status ingot_options_set_range(ingot_options* options, const char* tensor, double range) {
+  return guard([&] {
+    require(range >= 0 && range <= std::numeric_limits<float>::max(),
+            "a range must be finite in FP32 and not negative, but is {}", range);
+    if (tensor) {
+      accuracy_of(options).ranges[tensor] = range;
+    } else {
+      accuracy_of(options).default_range = range;
+    }
+  });
+}
+
+ingot_status ingot_options_pin_precision(ingot_options* options, const char* pattern, const char* precision) {
+  return guard([&] {
+    const Precision found = precision_named(given_text(precision, "precision")).value_or(Precision::model);
+    require(found != Precision::model && found != Precision::tf32,
+            "layers cannot be pinned to {}: choose fp32, fp16, bf16, int8 or fp8", quote(precision));
+    accuracy_of(options).pins.push_back({given_text(pattern, "pattern"), found});
+  });
+}
+
+ingot_status ingot_options_set_max_error(ingot_options* options, double error) {
+  return guard([&] {
+    require(std::isfinite(error) && error >= 0, "the most error must be finite and not negative, but is {}", error);
+    accuracy_of(options).max_error = error;
   });
 }

@@ -19,6 +19,8 @@ struct Blueprint {
   std::vector<PlanSet> plan_sets;
   /// The targets of plans that were made by another build of Ingot, and so were not read.
   std::vector<std::string> stale_targets;
+  /// The ranges that the build used. The file does not hold them.
+  std::string calibration_cache;
 };
 
 /// As "0.1.0".

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/cache.hpp"
+#include "engine/accuracy/accuracy.hpp"
 #include "engine/describe.hpp"
 #include "engine/devices.hpp"
 #include "engine/file/engine_file.hpp"
@@ -59,6 +60,20 @@ void plan_again(const EngineFile& file, Blueprint& blueprint, std::shared_ptr<De
   put_plans(blueprint, std::move(*set));
 }
 
+/// `make_portable` is called once all that can fail quickly is done.
+Blueprint make_blueprint(const Graph& graph, std::shared_ptr<Device>& device, const BuildOptions& options,
+                         const Log& log, const std::function<void(Blueprint&)>& make_portable) {
+  Blueprint blueprint{std::string(release_name()), options.precision};
+  blueprint.hints = hints_for(graph, options.shapes, log);
+  std::vector<Target> targets;
+  if (device) targets.push_back({nullptr, open_compiler(device, options.device, log)});
+  for (const std::string& name : options.targets) targets.push_back(open_target(name, options.device, log));
+
+  make_portable(blueprint);
+  for (const Target& target : targets) put_plans(blueprint, plan_for(blueprint, *target.compiler, log));
+  return blueprint;
+}
+
 SharedBytes owned_and_aligned(const SharedBytes& file) {
   if (file.owner && reinterpret_cast<uintptr_t>(file.bytes.data()) % 64 == 0) return file;
   const auto copy = std::make_shared<Tensor>(DType::u8, Ints{std::ssize(file.bytes)});
@@ -105,16 +120,19 @@ Engine Engine::build(const Graph& imported, const BuildOptions& options, const L
 
 Engine Engine::build(const Graph& imported, std::shared_ptr<Device> device, const BuildOptions& options,
                      const Log& log) {
-  // What can fail quickly comes first.
-  Blueprint blueprint{std::string(release_name()), options.precision};
-  blueprint.hints = hints_for(imported, options.shapes, log);
-  std::vector<Target> targets;
-  if (device) targets.push_back({nullptr, open_compiler(device, options.device, log)});
-  for (const std::string& name : options.targets) targets.push_back(open_target(name, options.device, log));
+  Blueprint blueprint = make_blueprint(imported, device, options, log,
+                                       [&](Blueprint& draft) { optimize_accurately(imported, options, draft, log); });
+  return {std::move(blueprint), std::move(device)};
+}
 
-  blueprint.portable = optimize(imported, options.precision, log);
-  for (const Target& target : targets) put_plans(blueprint, plan_for(blueprint, *target.compiler, log));
-  targets.clear();
+Engine Engine::rebuild(BuildOptions options, const Log& log) const {
+  const Blueprint& source = state_->blueprint;
+  if (source.precision == Precision::model) return build(*source.portable, options, log);
+  options.precision = source.precision;
+  std::shared_ptr<Device> device = options.targets.empty() ? open_device(options.device, log) : nullptr;
+  // Lowering it again would undo what pins and samples decided.
+  Blueprint blueprint = make_blueprint(*source.portable, device, options, log,
+                                       [&](Blueprint& draft) { draft.portable = source.portable; });
   return {std::move(blueprint), std::move(device)};
 }
 
@@ -152,6 +170,7 @@ size_t Engine::input_index(std::string_view name) const { return index_of(name, 
 size_t Engine::output_index(std::string_view name) const { return index_of(name, outputs(), "output"); }
 const std::shared_ptr<Device>& Engine::device() const { return state_->device; }
 const GraphPtr& Engine::portable_graph() const { return state_->blueprint.portable; }
+const std::string& Engine::calibration_cache() const { return state_->blueprint.calibration_cache; }
 
 std::vector<Ints> Engine::default_shapes() const {
   std::vector<Ints> shapes;

@@ -30,6 +30,9 @@ class Engine {
   static Engine build(const Graph& imported, std::shared_ptr<Device> device, const BuildOptions& options,
                       const Log& log = {});
 
+  /// Plans the same network afresh. Only an engine of the model's own precision can be given another.
+  Engine rebuild(BuildOptions options, const Log& log = {}) const;
+
   static Engine load(const std::string& path, const LoadOptions& options, const Log& log = {});
   /// Uses the bytes in place if they have an owner and are 64-byte aligned, and otherwise copies them.
   static Engine load(const SharedBytes& file, const LoadOptions& options, const Log& log = {});
@@ -54,6 +57,8 @@ class Engine {
   const std::shared_ptr<Device>& device() const;
   const GraphPtr& portable_graph() const;
   EngineDescription describe() const;
+  /// Empty unless the engine was just built, with ranges.
+  const std::string& calibration_cache() const;
 
  private:
   friend class Runner;

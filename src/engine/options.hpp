@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/memory_budget.hpp"
-#include "passes/optimize.hpp"
+#include "engine/accuracy/options.hpp"
 
 namespace ingot {
 
@@ -29,6 +29,7 @@ struct BuildOptions {
   Precision precision = Precision::model;
   /// One plan is tuned for each. They are hints: any valid shape runs, and an input may be left out.
   std::vector<NamedShapes> shapes;
+  AccuracyOptions accuracy;
 };
 
 struct LoadOptions {

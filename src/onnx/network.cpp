@@ -223,6 +223,20 @@ void Network::mark_output(const std::string& name, Value value) {
 
 Value Network::find(const std::string& name) const { return state_->scope.find(name); }
 
+void Network::name_value(const std::string& name, Value value) {
+  require(!name.empty(), "a value's name must not be empty");
+  state_->require_own(value);
+  if (find(name) != value) state_->scope.define(name, value);
+}
+
+std::map<std::string, Value> Network::named_values() const {
+  std::map<std::string, Value> named;
+  for (const auto& [name, value] : state_->scope.values()) {
+    if (value) named.emplace(name, value);
+  }
+  return named;
+}
+
 void Network::fix_input(const std::string& name, Tensor value) {
   if (name.empty()) {
     state_->fixed_in_order.push_back(std::move(value));

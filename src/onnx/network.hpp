@@ -67,6 +67,10 @@ class Network {
 
   /// An input, a named constant, an output, or any value of a parsed model. Null if there is none.
   Value find(const std::string& name) const;
+  /// Gives a value a name, or one more.
+  void name_value(const std::string& name, Value value);
+  /// All that `find` knows.
+  std::map<std::string, Value> named_values() const;
 
   /// Says, before parsing, what an input of the model will be. It is used only where it has to be: if the elements
   /// decide axes or a rank, or if the model does not give the input's rank. The input stays an input, and a run with

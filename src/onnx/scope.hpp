@@ -44,6 +44,8 @@ class Scope {
   void mark_failed(const std::string& name) { values_.emplace(name, Value()); }
   /// Null unless this scope itself has a value of that name.
   Value find(const std::string& name) const;
+  /// Null for those that failed.
+  const std::unordered_map<std::string, Value>& values() const { return values_; }
   Value look_up(const std::string& name);
   /// A value of the parent's graph as one of this graph.
   Value capture(Value outer);

@@ -1,6 +1,7 @@
 #include "passes/optimize.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "passes/constants.hpp"
 #include "passes/precision.hpp"
@@ -9,6 +10,9 @@
 
 namespace ingot {
 namespace {
+
+/// In the order of Precision. Engine files store these.
+constexpr std::array<std::string_view, 7> precision_names = {"model", "fp32", "fp16", "tf32", "bf16", "int8", "fp8"};
 
 using Pass = std::function<GraphPtr(const Graph&)>;
 
@@ -36,13 +40,21 @@ std::vector<Stage> stages(Precision precision, Tally& tally) {
   all.push_back({"merge siblings", merge_siblings});
   all.push_back({"slice early", rewriting({slice_rules()}, tally)});
   // Narrowing comes last, since it goes by the weights' final values.
-  if (precision == Precision::fp16) all.push_back({"narrow to f16", narrow_to_f16});
+  if (precision == Precision::fp16 || precision >= Precision::int8) all.push_back({"narrow to f16", narrow_to_f16});
   if (precision == Precision::bf16) all.push_back({"narrow to bf16", narrow_to_bf16});
   all.push_back({"fold constants", fold_constants});
   return all;
 }
 
 }  // namespace
+
+std::string_view name_of(Precision precision) { return precision_names.at(static_cast<size_t>(precision)); }
+
+std::optional<Precision> precision_named(std::string_view name) {
+  const auto found = std::ranges::find(precision_names, name);
+  if (found == precision_names.end()) return std::nullopt;
+  return static_cast<Precision>(found - precision_names.begin());
+}
 
 GraphPtr optimize(const Graph& imported, Precision precision, const Log& log, Tally& tally) {
   const std::vector<Stage> all = stages(precision, tally);

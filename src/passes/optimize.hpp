@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "base/log.hpp"
 #include "graph/graph.hpp"
 #include "passes/rewrite.hpp"
@@ -12,6 +14,18 @@ enum class Precision : uint8_t {
   fp16,
   tf32,  ///< As fp32, but a GPU may round the operands of matrix work to 11 bits.
   bf16,
+  int8,  ///< Products of weights work on bytes, and the rest is as fp16.
+  fp8,   ///< The same, with E4M3 floats.
+};
+
+/// As "fp16".
+std::string_view name_of(Precision precision);
+std::optional<Precision> precision_named(std::string_view name);
+
+/// A precision for the layers whose names match `pattern`, in which `*` stands for any text.
+struct Pin {
+  std::string pattern;
+  Precision precision = Precision::fp32;
 };
 
 /// From an imported graph to the portable one: simplified, with patterns recognised, transposes cancelled and

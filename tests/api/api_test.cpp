@@ -204,8 +204,8 @@ TEST(ApiEngine, LoadsFromAFileAndFromMemory) {
 TEST(ApiEngine, GivesEachKindOfFailureItsStatus) {
   EXPECT_THAT(failure_of([] { Engine::load("absent.engine"); }, INGOT_ERROR_FILE), HasSubstr("absent.engine"));
   EXPECT_THAT(failure_of([] { Engine::load(digits_path); }), HasSubstr("digits.onnx"));
-  EXPECT_THAT(failure_of([] { Options().precision("int8"); }, INGOT_ERROR_UNSUPPORTED),
-              HasSubstr("fp32, tf32, fp16 or bf16"));
+  EXPECT_THAT(failure_of([] { Options().precision("int4"); }, INGOT_ERROR_UNSUPPORTED),
+              HasSubstr("fp32, tf32, fp16, bf16, int8 or fp8"));
   EXPECT_THAT(failure_of([] { Engine::build(squares(), Options().device("cuda:99")); }, INGOT_ERROR_DEVICE),
               testing::Not("no error"));
 }

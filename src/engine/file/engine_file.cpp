@@ -8,27 +8,6 @@
 namespace ingot {
 namespace {
 
-constexpr std::array<std::pair<Precision, std::string_view>, 5> precision_names = {{{Precision::model, "model"},
-                                                                                    {Precision::fp32, "fp32"},
-                                                                                    {Precision::fp16, "fp16"},
-                                                                                    {Precision::tf32, "tf32"},
-                                                                                    {Precision::bf16, "bf16"}}};
-
-std::string_view name_of(Precision precision) {
-  for (const auto& [value, name] : precision_names) {
-    if (value == precision) return name;
-  }
-  fail(Fault::internal, "precision {} has no name", static_cast<int>(precision));
-}
-
-/// The graph holds its own types, so a precision that this release lacks does no harm.
-Precision precision_named(std::string_view stored) {
-  for (const auto& [value, name] : precision_names) {
-    if (name == stored) return value;
-  }
-  return Precision::model;
-}
-
 std::string encode_hint(const Bindings& hint) {
   MessageWriter message;
   for (const auto& [name, value] : hint) message.bytes(1, MessageWriter().bytes(1, name).integer(2, value).take());
@@ -65,7 +44,8 @@ void write_engine(const Blueprint& blueprint, const WriteBytes& write) {
 
 Blueprint EngineFile::read() const {
   const Message metadata(container_.metadata);
-  Blueprint blueprint{std::string(metadata.bytes(1)), precision_named(metadata.bytes(2))};
+  // The graph holds its own types, so a precision that this release lacks does no harm.
+  Blueprint blueprint{std::string(metadata.bytes(1)), precision_named(metadata.bytes(2)).value_or(Precision::model)};
   blueprint.portable = GraphDecoder(container_, metadata.bytes(3)).graph(metadata.bytes(4));
   for (const std::string_view hint : metadata.repeated(5)) blueprint.hints.push_back(decode_hint(hint));
   require_well_formed(!blueprint.hints.empty(), "the shapes to tune for");
