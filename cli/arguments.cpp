@@ -227,6 +227,9 @@ class Grammar {
     command.add_option("--threads", arguments_.threads, "CPU threads (default: one for each usable core)")
         ->type_name("N")
         ->check(CLI::Range(0, 1024).description(""));
+    command.add_option("--plugin", arguments_.plugins, "Load a library of custom operators; repeat for more")
+        ->type_name("LIB")
+        ->allow_extra_args(false);
     command.add_flag("--no-replan", arguments_.no_replan, "Refuse an engine file that has no plan for this device");
     add_verbosity(command);
   }

@@ -24,6 +24,7 @@ struct Arguments {
   std::string precision;
   std::vector<std::string> targets;
   std::vector<NamedShapes> shapes;
+  std::vector<std::string> plugins;
   int threads = 0;
   bool no_replan = false;
   bool verbose = false;

@@ -1,5 +1,6 @@
 #include <cstdio>
 #include <exception>
+#include <ingot/operators.hpp>
 #include <new>
 
 #include "arguments.hpp"
@@ -14,6 +15,7 @@ ExitStatus execute(int count, const char* const* words) try {
   const auto& arguments = std::get<Arguments>(parsed);
 
   open_console(arguments.quiet ? INGOT_LOG_WARNING : arguments.verbose ? INGOT_LOG_VERBOSE : INGOT_LOG_INFO);
+  for (const std::string& plugin : arguments.plugins) load_plugin(plugin);
   const ExitStatus status = arguments.command(arguments);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail("cannot write the results to standard output");
   return status;

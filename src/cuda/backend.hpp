@@ -14,4 +14,7 @@ std::shared_ptr<Device> open_device(int ordinal, const MemoryOptions& memory = {
 /// A compiler for an architecture such as "sm_86". It needs NVRTC but no GPU, and chooses kernels by a cost model.
 std::unique_ptr<Compiler> make_compiler(const std::string& target, const Log& log);
 
+/// Calls `work`, with the primary context current if the device is a GPU.
+void within_context(const Device& device, const std::function<void()>& work);
+
 }  // namespace ingot::cuda

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cuda/backend.hpp"
+#include "cuda/custom_kernel.hpp"
 #include "cuda/kernel_batch.hpp"
 #include "cuda/lowering/lowering.hpp"
 #include "cuda/tactics/tactic.hpp"
@@ -109,12 +110,18 @@ class GpuCompiler final : public Compiler {
     return cuda::lower(portable, architecture_, hint);
   }
 
-  bool computes(const Node& node) const override { return node.op.as<ops::Fused>() != nullptr; }
+  bool computes(const Node& node) const override { return node.op.as<ops::Fused>() || is_custom_kernel(node.op); }
 
   void implement(std::span<Task> tasks, const Bindings& hint, const Log& log) override {
     std::deque<Search> searches;
     std::vector<Search*> undecided;
-    for (Task& task : tasks) undecided.push_back(&searches.emplace_back(task, architecture_, hint));
+    for (Task& task : tasks) {
+      if (is_custom_kernel(task.op)) {
+        task.routine = compile_custom_kernel(task, toolchain_);
+      } else {
+        undecided.push_back(&searches.emplace_back(task, architecture_, hint));
+      }
+    }
     compile_contenders(undecided, log);
     std::erase_if(undecided, [](const Search* search) { return search->drafts.size() == 1; });
 

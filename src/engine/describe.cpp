@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/ops/custom.hpp"
 #include "graph/ops/sources.hpp"
 #include "plan/arena.hpp"
 #include "plan/cost.hpp"
@@ -57,6 +58,11 @@ KernelDescription describe_kernel(const WorkItem& item, const Bindings& bindings
                            .results = evaluated(task.results, bindings),
                            .flops = flops_of(task, bindings),
                            .bytes = traffic_of(task, bindings)};
+  if (const auto* custom = task.op.as<ops::Custom>(); custom && custom->launches) {
+    kernel.on_host = false;
+    kernel.launches = 1;
+    kernel.tactic = "its own function";
+  }
   if (const Variant* variant = variant_for(task.routine, bindings)) {
     kernel.tactic = variant->tactic;
     kernel.launches = static_cast<int>(variant->launches.size());

@@ -21,6 +21,7 @@ Executor::Executor(const Graph& graph, const LoadedPlans& loaded)
       staged_inputs_(graph.inputs().size()),
       staged_outputs_(graph.outputs().size()),
       queue_(device_->make_queue()),
+      custom_calls_(*device_),
       inputs_(graph.inputs().size()),
       outputs_(graph.outputs().size()) {}
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/context.hpp"
+#include "engine/custom_calls.hpp"
 #include "engine/device_memory.hpp"
 #include "engine/loaded_plans.hpp"
 #include "engine/shaped_plan.hpp"
@@ -54,6 +55,8 @@ class Executor {
   void perform(const steps::Append& step);
   void perform(const steps::Loop& step);
 
+  void call_custom_operator(const Work& work, const Task& task);
+
   /// Readies a buffer to be written: one in the pool gets its size and its memory now.
   void claim(int buffer);
   /// Keeps the first `kept` bytes.
@@ -74,6 +77,7 @@ class Executor {
   std::vector<DeviceMemory> staged_inputs_;
   std::vector<DeviceMemory> staged_outputs_;
   std::unique_ptr<Queue> queue_;
+  CustomCalls custom_calls_;
 
   // The run in progress.
   RunRequest request_;

@@ -64,11 +64,24 @@ void Executor::perform(const steps::Host& step) {
     }
   };
   try {
+    if (task.op.as<ops::Custom>()) return call_custom_operator(work, task);
     const double milliseconds = milliseconds_of(evaluate_on_host);
     if (request_.observer != nullptr) (*request_.observer)(work, *bindings_, milliseconds);
   } catch (const Error& error) {
     throw error.within(place_of(work.origins));
   }
+}
+
+void Executor::call_custom_operator(const Work& work, const Task& task) {
+  const auto results = std::span(work.operands).subspan(task.inputs.size());
+  for (const int buffer : results) claim(buffer);
+  if (std::all_of(results.begin(), results.end(), [&](int buffer) { return sizes_[buffer] == 0; })) return;
+
+  Call call = {loaded_->tasks(request_.shaped->plan)[work.number]};
+  for (const int buffer : work.operands) call.operands.push_back(addresses_[buffer]);
+  const auto run_call = [&] { custom_calls_.run(call, *bindings_, request_.stream); };
+  if (request_.observer == nullptr) return run_call();
+  (*request_.observer)(work, *bindings_, device_->time(run_call, 1, request_.stream).front());
 }
 
 void Executor::perform(const steps::Copy& step) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/file.hpp"
+#include "engine/custom_calls.hpp"
 #include "plan/arena.hpp"
 
 namespace ingot {
@@ -123,7 +124,8 @@ void LoadedPlans::load_tasks() {
     std::vector<const LoadedTask*>& tasks = tasks_by_plan_.emplace_back();
     for (const WorkItem& item : list_work(*set_, plan)) {
       try {
-        tasks.push_back(item.on_host ? nullptr : load(plan, *item.work, *item.task));
+        tasks.push_back(item.on_host ? tasks_.emplace_back(load_custom_task(*item.task, *device_)).get()
+                                     : load(plan, *item.work, *item.task));
       } catch (const Error& error) {
         throw error.within(place_of(item.work->origins));
       }

@@ -23,7 +23,7 @@ class LoadedPlans {
   /// A valid address for a tensor with no elements.
   void* nothing() const { return memory_.get(); }
   int64_t constant_bytes() const { return constant_bytes_; }
-  /// By the number of a plan's work; null for what the host does.
+  /// By the number of a plan's work; null for what the reference does on the host.
   const std::vector<const LoadedTask*>& tasks(size_t plan) const { return tasks_by_plan_[plan]; }
 
  private:

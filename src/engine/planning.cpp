@@ -6,6 +6,7 @@
 
 #include "cuda/backend.hpp"
 #include "engine/devices.hpp"
+#include "graph/ops/custom.hpp"
 #include "plan/cost.hpp"
 #include "plan/planner.hpp"
 #include "plan/shapes.hpp"
@@ -69,6 +70,8 @@ void report_host_work(const PlanSet& set, const Log& log) {
   std::vector<std::string> listed;
   size_t count = 0;
   for (const WorkItem& item : list_work(set, set.plans.front())) {
+    const auto* custom = item.task->op.as<ops::Custom>();
+    if (custom && (custom->launches || !is_gpu(set.target))) continue;
     if (!item.on_host || ++count > most_listed) continue;
     listed.push_back(text("{} in {}", operation_of(*item.task), place_of(item.work->origins)));
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "graph/ops/control.hpp"
+#include "graph/ops/custom.hpp"
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
@@ -24,7 +25,7 @@ std::span<const OpKind* const> op_kinds() {
                   Reduce, ArgReduce, Softmax, Normalize,                      //
                   MatMul, Conv, Pool, Attention, Recurrent,                   //
                   Scatter, Accumulate, Sort, Suppress, Reinterpret,           //
-                  Fused, Bind, If, Loop>;
+                  Fused, Bind, If, Loop, Custom>;
 }
 
 const OpKind* find_op_kind(std::string_view name) {

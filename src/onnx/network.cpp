@@ -5,6 +5,7 @@
 
 #include "graph/ops/sources.hpp"
 #include "onnx/composite.hpp"
+#include "onnx/custom.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/scope.hpp"
 
@@ -39,7 +40,7 @@ void survey(const GraphDef& graph, const Session& session, ModelSummary& summary
     const std::string type = full_type(node.domain, node.type);
     ++summary.operators[type];
     try {
-      if (!session.functions.contains(type)) require_operator(node.domain, node.type);
+      if (!session.functions.contains(type) && !is_custom(node)) require_operator(node.domain, node.type);
     } catch (const Error& error) {
       summary.problems.push_back({error.fault(), error.within(describe(node)).what()});
     }

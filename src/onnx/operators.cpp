@@ -41,7 +41,9 @@ const Operator* find_operator(std::string_view domain, std::string_view type) {
 const Operator& require_operator(std::string_view domain, std::string_view type) {
   const Operator* found = find_operator(domain, type);
   if (!found) {
-    fail(Fault::unsupported, "this operator is not supported; export it as those that docs/operators.md lists");
+    fail(Fault::unsupported,
+         "this operator is not supported; export it as those that docs/operators.md lists, or give it as a custom "
+         "operator");
   }
   return *found;
 }

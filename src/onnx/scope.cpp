@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/sources.hpp"
+#include "onnx/custom.hpp"
 #include "onnx/network.hpp"
 #include "onnx/operators.hpp"
 
@@ -102,7 +103,8 @@ void Scope::add_initializers(const GraphDef& graph) {
 }
 
 void Scope::add_node(const NodeDef& node) {
-  if (!find_operator(node.domain, node.type) && !session_->functions.contains(full_type(node.domain, node.type))) {
+  if (!find_operator(node.domain, node.type) && !is_custom(node) &&
+      !session_->functions.contains(full_type(node.domain, node.type))) {
     throw AlreadyReported();
   }
   try {
@@ -163,7 +165,7 @@ Values Scope::apply(const NodeDef& node, const Values& inputs) {
   } else {
     const auto opset = opsets_.find(node.domain);
     Call call(*this, node, inputs, attributes, opset == opsets_.end() ? newest_opset : opset->second);
-    outputs = require_operator(node.domain, node.type).import(call);
+    outputs = is_custom(node) ? import_custom(node, call) : require_operator(node.domain, node.type).import(call);
   }
 
   outputs.resize(node.outputs.size());

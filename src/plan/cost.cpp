@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/control.hpp"
+#include "graph/ops/custom.hpp"
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
@@ -37,6 +38,7 @@ Dim bytes_read(const Graph& body, Value input) {
 }
 
 std::string name_of(const Op& op) {
+  if (const auto* custom = op.as<ops::Custom>()) return custom->full_name();
   const auto* elementwise = op.as<ops::Elementwise>();
   return elementwise ? to_string(elementwise->function) : std::string(op.name());
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/ops/custom.hpp"
 #include "graph/ops/matrix.hpp"
 #include "passes/fusion.hpp"
 #include "plan/host_device.hpp"
@@ -30,7 +31,7 @@ class ReferenceCompiler : public Compiler {
                            .takes_epilogue = [](const Node& anchor) { return !anchor.op.as<ops::Attention>(); }});
   }
 
-  bool computes(const Node& /*node*/) const override { return true; }
+  bool computes(const Node& node) const override { return !node.op.as<ops::Custom>(); }
   void implement(std::span<Task> /*tasks*/, const Bindings& /*hint*/, const Log& /*log*/) override {}
 };
 

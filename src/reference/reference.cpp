@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "graph/custom_operators.hpp"
 #include "graph/ops/control.hpp"
 #include "graph/ops/sources.hpp"
 #include "reference/elements.hpp"
@@ -174,6 +175,13 @@ Tensors run(const ops::Loop& op, const Tensors& inputs, Bindings& bindings) {
   return results;
 }
 
+Tensors run(const ops::Custom& op, const Tensors& inputs, const Bindings& bindings) {
+  CustomCall call = {inputs};
+  for (const Type& type : op.results) call.outputs.emplace_back(type.dtype, evaluate(type.shape, bindings));
+  require_custom_operator(op, false)->instantiate(op)->run(call);
+  return call.outputs;
+}
+
 Work describe(const Op& op, const Tensors& inputs, const Bindings& bindings) {
   Types types;
   for (const Tensor& input : inputs) types.push_back(input.type());
@@ -225,6 +233,7 @@ Tensors evaluate(const Op& op, const Tensors& inputs, Bindings& bindings) {
   if (const auto* bind = op.as<Bind>()) return run(*bind, inputs, bindings);
   if (const auto* branch = op.as<If>()) return run(*branch, inputs, bindings);
   if (const auto* loop = op.as<Loop>()) return run(*loop, inputs, bindings);
+  if (const auto* custom = op.as<Custom>()) return run(*custom, inputs, bindings);
   return compute_one_of<Elementwise, Cast, Reshape, Transpose, Slice, Broadcast, Concat, Pad, Gather, Sizes, Iota,
                         Reduce, ArgReduce, Softmax, Normalize, MatMul, Conv, Pool, Attention, Recurrent, Scatter,
                         Accumulate, Sort, Suppress, Reinterpret>(op, describe(op, inputs, bindings));

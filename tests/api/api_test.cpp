@@ -6,6 +6,8 @@
 #include <sstream>
 #include <thread>
 
+#include "api/failure.hpp"
+
 namespace ingot {
 namespace {
 
@@ -16,18 +18,6 @@ using testing::HasSubstr;
 using testing::Pointwise;
 
 constexpr const char* digits_path = INGOT_EXAMPLES "/digits/digits.onnx";
-
-Options on_cpu() { return std::move(Options().device("cpu")); }
-
-std::string failure_of(const std::function<void()>& action, ingot_status status = INGOT_ERROR_INVALID) {
-  try {
-    action();
-  } catch (const Error& error) {
-    EXPECT_EQ(error.status(), status) << error.what();
-    return error.what();
-  }
-  return "no error";
-}
 
 Tensor wave(const Shape& shape, float frequency) {
   Tensor tensor(INGOT_FLOAT32, shape);

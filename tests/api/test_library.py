@@ -19,7 +19,8 @@ def output_of(*command):
 def test_exports_exactly_the_listed_symbols(library, root):
     listed = (root / "tests/api/exported_symbols.txt").read_text().split()
     exported = [line.split()[-1] for line in output_of("nm", "-D", "--defined-only", library).splitlines()]
-    declared = re.findall(r"^INGOT_API [^(]*\b(ingot_\w+)\(", (root / "include/ingot/ingot.h").read_text(), re.M)
+    headers = "".join(header.read_text() for header in root.glob("include/ingot/*.h"))
+    declared = re.findall(r"^INGOT_API [^(]*\b(ingot_\w+)\(", headers, re.M)
     assert sorted(exported) == sorted(listed) == sorted(declared)
 
 
