@@ -15,6 +15,11 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/to_install)
 file(CREATE_LINK ${alias_to_bin}/ingot-trtexec ${PROJECT_BINARY_DIR}/to_install/trtexec SYMBOLIC)
 install(FILES ${PROJECT_BINARY_DIR}/to_install/trtexec DESTINATION ${alias_folder})
 
+# cuDNN's names, for the header and the library, have folders of their own too.
+install(TARGETS ingot_cudnn EXPORT ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot/cudnn)
+install(FILES compat/cudnn/include/cudnn.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot/cudnn)
+install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ingot/cudnn DESTINATION ${CMAKE_INSTALL_LIBDIR}/ingot)
+
 # The library needs no other package, so the exported target is the whole configuration. Its ABI only grows, so any
 # later release serves.
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ingot)
