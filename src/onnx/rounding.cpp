@@ -8,23 +8,6 @@
 
 namespace ingot::onnx {
 
-Value saturating_cast(Value x, DType dtype) {
-  if (is_integer(dtype)) {
-    const double count = std::ldexp(1.0, bits_of(dtype));
-    const double lowest = is_unsigned(dtype) ? 0 : -count / 2;
-    return cast(clamp(bits_of(dtype) > 16 ? cast(x, DType::f64) : at_least_f32(x), lowest, lowest + count - 1), dtype);
-  }
-  double largest = 0;
-  switch (dtype) {
-    case DType::f8e4m3: largest = 448; break;
-    case DType::f8e4m3fnuz: largest = 240; break;
-    case DType::f8e5m2:
-    case DType::f8e5m2fnuz: largest = 57344; break;
-    default: return cast(x, dtype);
-  }
-  return cast(clamp(at_least_f32(x), -largest, largest), dtype);
-}
-
 Value to_power_of_two(Value x, std::string_view mode, bool saturate) {
   // The logarithm of an f32 that is not a power of two is much further than this from a whole number.
   constexpr double slack = 1e-10;

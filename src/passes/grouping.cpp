@@ -8,6 +8,7 @@
 #include "graph/build.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
+#include "graph/quantized.hpp"
 #include "graph/view.hpp"
 
 namespace ingot {
@@ -56,8 +57,9 @@ bool fits(const View& view, Access access) {
 /// Views, counting, widening and casts of a graph's input cost no more than a load of their result would.
 bool is_free(const Node& node) {
   if (node.op.as<ops::Cast>()) {
-    return node.inputs[0].as<ops::Input>() ||
-           (is_float(node.inputs[0].dtype()) && bits_of(node.inputs[0].dtype()) == 16 && !constant_of(node.inputs[0]));
+    const Value input = node.inputs[0];
+    const bool is_narrow = is_byte(input.dtype()) || (is_float(input.dtype()) && bits_of(input.dtype()) == 16);
+    return input.as<ops::Input>() || (is_narrow && !constant_of(input));
   }
   return node.op.role() == Role::view || node.inputs.empty();
 }
@@ -161,7 +163,22 @@ class Grouper {
       if (waiting.empty() && !next.op.as<ops::Reshape>()) closed = run.size();
     }
     run.resize(closed);
+    run.resize(length_without_dequantization(run));
     return run;
+  }
+
+  /// Bytes are the better thing to store, if the one reader of their real values can compute those itself.
+  size_t length_without_dequantization(const std::vector<const Node*>& run) const {
+    const std::vector<const Node*>& readers = survey_.readers(*run.back());
+    if (survey_.is_output(*run.back()) || readers.size() != 1 || !is_fusible(*readers[0])) return run.size();
+    if (readers[0]->op.role() == Role::kernel && rules_.access(*readers[0], 0) != Access::computed) return run.size();
+    for (size_t length = run.size(); length > 1; --length) {
+      const Node& last = *run[length - 1];
+      if (is_byte(last.types[0].dtype)) return length;
+      const auto is_at_hand = [&](Value input) { return is_literal(input) || input.node == run[length - 2]; };
+      if (!is_simple(last) || !std::ranges::all_of(last.inputs, is_at_hand)) break;
+    }
+    return run.size();
   }
 
   void claim_epilogue(const Node& anchor) {

@@ -5,6 +5,7 @@
 
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/quantized.hpp"
 #include "passes/constants.hpp"
 #include "passes/operands.hpp"
 
@@ -28,6 +29,7 @@ enum class Risk : uint8_t {
 /// Why a value's readers want it in f32.
 enum class Need : uint8_t {
   none,
+  bytes,   ///< Light work will quantise it, and would gain nothing from f16 on the way.
   output,  ///< Only outputs follow from it, by light work.
   exact,
 };
@@ -75,11 +77,21 @@ bool needs_every_bit(const Node& reader) {
   if (reader.types.size() != 1) return false;
   const Value value = reader.result();
   if (const auto* norm = value.as<ops::Normalize>()) return !norm->centered;
-  if (value.as<ops::Cast>()) return is_integer(value.dtype());
+  if (value.as<ops::Cast>()) return is_integer(value.dtype()) && !Steps::of(value);
   return is_any(value, {floor, ceil, round, rem, sin, cos, tan});
 }
 
 bool is_light(const Node& node) { return node.op.role() != Role::kernel && node.op.role() != Role::control; }
+
+/// On the way to bytes, f16 still pays for a function that has a quicker form there, and for a sum of products, one of
+/// which must be stored.
+bool is_better_in_half(const Node& node) {
+  using enum Function;
+  if (!node.op.as<ops::Elementwise>()) return false;
+  const auto is_product = [](Value input) { return is_byte_product(*input.node); };
+  return is_any(node.result(), {gelu, gelu_tanh, sigmoid, tanh}) ||
+         (is_a(add, node.result()) && std::ranges::all_of(node.inputs, is_product));
+}
 
 class Chooser {
  public:
@@ -94,7 +106,9 @@ class Chooser {
     for (auto node = survey_.nodes().rbegin(); node != survey_.nodes().rend(); ++node) find_need(**node);
     for (const Node* node : survey_.nodes()) {
       if (node->types.empty() || !(takes_any_float(node->op) || node->inputs.empty())) continue;
-      if (is_matrix_op(node->op)) {
+      if (is_byte_product(*node)) {
+        is_rounded_[node->id] = true;
+      } else if (is_matrix_op(node->op)) {
         choose_for_matrix_op(*node);
       } else {
         choose(*node);
@@ -125,6 +139,8 @@ class Chooser {
   }
 
   Need need_of_reader(const Node& node, const Node& reader) const {
+    if (reader.op.as<ops::Cast>() && Steps::of(reader.result())) return Need::bytes;
+    if (needs_[reader.id] == Need::bytes && is_a(Function::round, reader.result())) return Need::bytes;
     if (needs_every_bit(reader)) return Need::exact;
     if (is_matrix_op(reader.op)) {
       for (size_t operand = 0; operand < reader.inputs.size(); ++operand) {
@@ -145,6 +161,7 @@ class Chooser {
       most = std::max(most, need);
     }
     needs_[node.id] = most == Need::exact ? most : least;
+    if (needs_[node.id] == Need::bytes && is_better_in_half(node)) needs_[node.id] = Need::none;
   }
 
   Risk risk(Value value) const { return value.dtype() == DType::f32 ? risks_[value.node->id] : Risk::none; }
@@ -222,6 +239,7 @@ bool takes_any_float(const Op& op) {
 }
 
 bool is_addend(const Node& node, size_t operand) {
+  if (is_byte_product(node)) return operand >= 2;
   return is_matrix_op(node.op) && operand == (node.op.as<ops::Attention>() ? 3 : 2);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "passes/byte_products.hpp"
 #include "passes/constants.hpp"
 #include "passes/precision.hpp"
 #include "passes/rules.hpp"
@@ -30,8 +31,11 @@ Pass rewriting(std::initializer_list<Rules> families, Tally& tally) {
   return [rules = std::move(rules), &tally](const Graph& graph) { return rewrite(graph, rules, tally); };
 }
 
-std::vector<Stage> stages(Precision precision, Tally& tally) {
+std::vector<Stage> stages(Precision precision, bool is_quantized, Tally& tally) {
   std::vector<Stage> all;
+  const Stage multiply_bytes = {"multiply bytes",
+                                [&tally](const Graph& graph) { return rewrite(graph, byte_product_rules(), tally); }};
+  if (is_quantized) all.push_back(multiply_bytes);
   // Widening comes first, so that weights are scaled at full precision.
   if (precision == Precision::fp32 || precision == Precision::tf32) all.push_back({"widen to f32", widen_to_f32});
   // Patterns are easiest to see as their exporters wrote them.
@@ -39,6 +43,7 @@ std::vector<Stage> stages(Precision precision, Tally& tally) {
   all.push_back({"lay out", rewriting({attention_rules(), causal_rules(), weight_rules(), layout_rules()}, tally)});
   all.push_back({"merge siblings", merge_siblings});
   all.push_back({"slice early", rewriting({slice_rules()}, tally)});
+  if (is_quantized) all.push_back({"scale early", rewriting({requantization_rules(), weight_rules()}, tally)});
   // Narrowing comes last, since it goes by the weights' final values.
   if (precision == Precision::fp16 || precision >= Precision::int8) all.push_back({"narrow to f16", narrow_to_f16});
   if (precision == Precision::bf16) all.push_back({"narrow to bf16", narrow_to_bf16});
@@ -57,7 +62,7 @@ std::optional<Precision> precision_named(std::string_view name) {
 }
 
 GraphPtr optimize(const Graph& imported, Precision precision, const Log& log, Tally& tally) {
-  const std::vector<Stage> all = stages(precision, tally);
+  const std::vector<Stage> all = stages(precision, may_be_quantized(imported), tally);
   GraphPtr graph;
   for (int64_t done = 0; done < std::ssize(all); ++done) {
     log.progress("optimising", done, std::ssize(all));

@@ -73,7 +73,7 @@ bool has_mergeable_weights(const Node& node, const Survey& survey) {
   if (!is_plain || survey.is_fixed(node)) return false;
   const Value weights = node.inputs[1];
   const auto is_fixed = [&](Value input) { return survey.is_fixed(*input.node); };
-  const bool has_plain_bias = node.inputs.size() == 2 || node.inputs[2].dtype() == weights.dtype();
+  const bool has_plain_bias = node.inputs.size() != 3 || node.inputs[2].dtype() == weights.dtype();
   return std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_fixed) && has_plain_bias &&
          weights.size(-1) == node.inputs[0].size(-1) && weights.size(0).is_multiple_of(column_alignment) &&
          survey.readers(*weights.node).size() == 1;
@@ -103,19 +103,22 @@ Value add_wide_product(const Family& family, Copier& copier) {
   Origins origins;
   Values weights;
   Values biases;
+  Values scales;
   bool has_bias = false;
   for (const Layer& layer : family) {
     for (const Node* node : layer) append_origins(origins, node->origins);
     const Values own = copier[layer.front()->inputs];
     weights.push_back(own[1]);
-    has_bias |= own.size() == 3;
-    biases.push_back(own.size() == 3 ? own[2]
+    if (own.size() == 4) scales.push_back(own[3]);
+    has_bias |= own.size() >= 3;
+    biases.push_back(own.size() >= 3 ? own[2]
                                      : constant(copier.target(), Tensor(own[1].dtype(), {own[1].size(0).constant()})));
   }
   copier.target().set_origins(origins);
   const Node& first = *family.front().front();
   Values inputs = {copier[first.inputs[0]], concat(weights, 0)};
   if (has_bias) inputs.push_back(concat(biases, 0));
+  if (!scales.empty()) inputs.push_back(concat(scales, 0));
   return add_op(first.op, inputs);
 }
 

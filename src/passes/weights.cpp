@@ -3,6 +3,7 @@
 
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/quantized.hpp"
 #include "passes/operands.hpp"
 #include "passes/rules.hpp"
 
@@ -76,8 +77,13 @@ Value fold_scale(Value result, const Uses& uses) {
   if (!divides && !is_a(Function::mul, result)) return {};
   for (int side = divides ? 1 : 0; side < 2; ++side) {
     const std::optional<PerChannel> found = per_channel(result, side, uses);
-    if (!found || !is_mild(found->numbers, divides)) continue;
+    if (!found) continue;
     Values inputs = found->product.node->inputs;
+    if (is_byte_product(*found->product.node)) {
+      for (Value& input : std::span(inputs).subspan(2)) input = redo(result, {input, found->numbers});
+      return with_inputs(*found, result, inputs);
+    }
+    if (!is_mild(found->numbers, divides)) continue;
     const bool is_batched = found->product.as<ops::MatMul>() && inputs[1].rank() > 2;
     const auto is_fixed = [&](Value input) { return uses.is_fixed(input); };
     // Scaling weights that others share would store them twice.

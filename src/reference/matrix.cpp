@@ -30,6 +30,19 @@ void for_each_tap(const Window& window, const Ints& pads, const Ints& input, con
   } while (advance(place, places));
 }
 
+/// The result of a MatMul or a Conv, from its sums.
+template <typename Wide>
+Tensor scaled_and_biased(std::vector<Wide> sums, const Work& work) {
+  const int64_t columns = work.shape.back();
+  const std::vector<Wide> bias = widened_or_zeros<Wide>(work.inputs, 2, columns);
+  const std::vector<Wide> scale =
+      work.inputs.size() > 3 ? widened<Wide>(work.inputs[3]) : std::vector<Wide>(columns, 1);
+  for (int64_t first = 0; first < std::ssize(sums); first += columns) {
+    for (int64_t n = 0; n < columns; ++n) sums[first + n] = plus(times(sums[first + n], scale[n]), bias[n]);
+  }
+  return narrowed(sums, work.dtype, work.shape);
+}
+
 template <typename Wide>
 Tensor multiply(const Work& work) {
   const Tensor& left = work.inputs[0];
@@ -39,7 +52,6 @@ Tensor multiply(const Work& work) {
   const int64_t depth = left.shape().back();
   const std::vector<Wide> a = widened<Wide>(left);
   const std::vector<Wide> b = widened<Wide>(right);
-  const std::vector<Wide> bias = widened_or_zeros<Wide>(work.inputs, 2, columns);
 
   const Ints rows(work.shape.begin(), work.shape.end() - 1);
   const Ints a_strides = strides_of(left.shape());
@@ -52,9 +64,9 @@ Tensor multiply(const Work& work) {
   do {
     const Wide* a_row = a.data() + offset_of(row, a_strides);
     const Wide* b_matrix = b.data() + offset_of(row, b_strides);
-    for (int64_t n = 0; n < columns; ++n) result.push_back(plus(dot(a_row, b_matrix + n * depth, depth), bias[n]));
+    for (int64_t n = 0; n < columns; ++n) result.push_back(dot(a_row, b_matrix + n * depth, depth));
   } while (advance(row, rows));
-  return narrowed(result, work.dtype, work.shape);
+  return scaled_and_biased(std::move(result), work);
 }
 
 template <typename Wide>
@@ -65,10 +77,8 @@ Tensor convolve(const ops::Conv& op, const Work& work) {
   const int64_t taps = product(op.window.taps);
   const std::vector<Wide> x = widened<Wide>(work.inputs[0]);
   const std::vector<Wide> weights = widened<Wide>(work.inputs[1]);
-  const std::vector<Wide> bias = widened_or_zeros<Wide>(work.inputs, 2, filters);
 
   std::vector<Wide> result(product(work.shape));
-  for (size_t i = 0; i < result.size(); ++i) result[i] = bias[i % filters];
   const auto add_tap = [&](int64_t to, int64_t tap, int64_t from) {
     for (int64_t n = 0; n < filters; ++n) {
       const Wide* channels = x.data() + from * input.back() + n / (filters / op.groups) * depth;
@@ -83,7 +93,7 @@ Tensor convolve(const ops::Conv& op, const Work& work) {
   } else {
     for_each_tap(op.window, pads, input, work.shape, add_tap);
   }
-  return narrowed(result, work.dtype, work.shape);
+  return scaled_and_biased(std::move(result), work);
 }
 
 /// Turns scores into weights, which are all zero if every score is -inf.

@@ -1,11 +1,13 @@
 #include "cuda/kernel_cases.hpp"
 
+#include <cmath>
 #include <utility>
 
 #include "base/error.hpp"
 #include "graph/build.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/ordering.hpp"
+#include "graph/quantized.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -17,6 +19,7 @@ class Cases {
   const Dim batch = Dim::symbol("batch");
   const Dim length = Dim::symbol("length");
 
+  Graph& graph() { return *graph_; }
   Value input(DType dtype, const Shape& shape) { return graph_->add_input("", {dtype, shape}); }
 
   void add(const std::string& name, const Values& results, bool allows_tf32 = false) {
@@ -40,6 +43,20 @@ class Cases {
     const Tensor values(f16, shape);
     for (int64_t i = 0; i < values.count(); ++i) values.set_number(i, static_cast<double>(i * 37 % 101 - 50) / 400);
     return constant(*graph_, values);
+  }
+
+  /// With a window it is a convolution. The scale brings sums of small numbers to a few dozen.
+  Value on_bytes(Value x, int64_t columns, const std::optional<Window>& window = {}, int64_t groups = 1) {
+    Shape shape = window ? to_shape(window->taps) : Shape();
+    shape.insert(shape.begin(), columns);
+    shape.push_back(floor_div(x.size(-1), groups));
+    const double depth = static_cast<double>(product(shape).constant() / columns);
+    const Value scale = input(f32, {columns}) * ((is_float(x.dtype()) ? 2000
+                                                  : x.dtype() == u8   ? 0.3
+                                                                      : 4) /
+                                                 std::sqrt(depth));
+    const Value weights = input(is_float(x.dtype()) ? x.dtype() : i8, shape);
+    return add_op(window ? Op(ops::Conv{*window, groups}) : ops::MatMul{}, {x, weights, input(f32, {columns}), scale});
   }
 
   Value plus_residual(Value x) { return maximum(x + input(x.dtype(), x.shape()), 0.0); }
@@ -152,6 +169,44 @@ void add_other_operands(Cases& c) {
         {add_op(ops::Attention{0.4}, {slice(qkv, 2, 0, 1), slice(qkv, 2, 1, 1), slice(qkv, 2, 2, 1)})});
 }
 
+void add_byte_products(Cases& c) {
+  const auto as = [](DType dtype, Value x) { return Steps{x}.as(dtype); };
+  for (const DType dtype : {u8, i8, f8e4m3}) {
+    const Value x = c.input(dtype, {c.batch, 17, 19, 80});
+    const Value y = c.on_bytes(x, 144, window_over(x, 3, 1, 1));
+    c.add(text("byte conv {}", dtype), {as(dtype, y + cast(c.input(dtype, y.shape()), f32) * 0.5)});
+    const Value z = cast(c.on_bytes(c.input(dtype, {c.batch, 431, 400}), 264), f16);
+    c.add(text("byte matmul {} to f16", dtype), {c.plus_residual(z)});
+  }
+  c.add("byte matmul of odd sizes", {as(i8, c.on_bytes(c.input(u8, {c.length, 45}), 37))});
+  c.add("byte matmul with a zero point",
+        {Steps{c.on_bytes(c.input(i8, {c.length, 1024}), 256), scalar(c.graph(), u8, 7)}.as(u8)});
+  c.add("byte matmul, deep in fp8", {c.on_bytes(c.input(f8e4m3, {c.length, 4688}), 96)});
+  const Value gelu = apply(Function::gelu, {cast(c.on_bytes(c.input(f8e4m3, {c.batch, 200, 256}), 512), f16)});
+  c.add("byte matmul with gelu", {as(f8e4m3, cast(gelu, f32) * 3.0)});
+
+  const Value image = c.input(i8, {c.batch, 37, 40, 3});
+  c.add("byte stem", {as(u8, c.on_bytes(image, 64, window_over(image, 7, 2, 3)))});
+  const Value groups = c.input(f8e4m3, {c.batch, 9, 9, 128});
+  c.add("byte conv in groups", {c.on_bytes(groups, 128, window_over(groups, 3, 2, 1), 16)});
+  const Value parts = concat({c.input(u8, {c.batch, 9, 10, 64}), c.input(u8, {c.batch, 9, 10, 32})}, 3);
+  c.add("byte conv of parts", {as(u8, c.on_bytes(parts, 48, window_over(parts, 1, 1, 0)))});
+  const Value pooled = c.input(u8, {c.batch, 15, 16, 24});
+  c.add("byte max pool", {add_op(ops::Pool{window_over(pooled, 3, 2, 1), Reduction::max}, {pooled})});
+
+  const Value x = c.input(u8, {c.batch, 23, 21, 64});
+  const Value wide =
+      as(u8, c.on_bytes(x, 256, window_over(x, 1, 1, 0)) + cast(c.input(u8, {c.batch, 23, 21, 256}), f32));
+  c.add("large pair of byte products", {as(u8, c.on_bytes(wide, 64, window_over(x, 1, 1, 0))), wide});
+
+  const Value normal = add_op(ops::Normalize{{2}, 1e-5}, {c.input(f16, {c.batch, 7, 776})}) * c.input(f16, {776});
+  c.add("bytes beside a norm", {normal, as(f8e4m3, cast(normal, f32) * 50.0)});
+  const Value qkv = c.input(f16, {c.batch, c.length, 6, 80});
+  const Value heads = add_op(ops::Attention{0.4}, {slice(qkv, 2, 0, 2), slice(qkv, 2, 2, 2), slice(qkv, 2, 4, 2)});
+  c.add("bytes from attention", {as(i8, cast(reshape(heads, {c.batch, c.length, 160}), f32) * 1000.0)});
+  c.add("bytes by a plain cast", {cast(c.input(f32, {c.length, 40}) * 1200.0, f8e4m3)});
+}
+
 void add_rows(Cases& c) {
   const Value normal = add_op(ops::Normalize{{2}, 1e-5}, {c.input(f16, {c.batch, 7, 776})});
   c.add("layer norm", {normal * c.input(f16, {776}) + c.input(f16, {776})});
@@ -226,8 +281,8 @@ Bindings case_hint(const KernelCase& one) {
 
 std::vector<KernelCase> kernel_cases() {
   Cases cases;
-  for (const auto add : {add_products, add_convolutions, add_chains, add_pairs, add_other_operands, add_rows,
-                         add_movement, add_ordering, add_sequences})
+  for (const auto add : {add_products, add_convolutions, add_chains, add_pairs, add_other_operands, add_byte_products,
+                         add_rows, add_movement, add_ordering, add_sequences})
     add(cases);
   return cases.finish();
 }

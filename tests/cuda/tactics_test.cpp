@@ -14,6 +14,7 @@
 #include "cuda/lowering/lowering.hpp"
 #include "cuda/tactics/tactic.hpp"
 #include "graph/ops/control.hpp"
+#include "graph/quantized.hpp"
 #include "reference/reference.hpp"
 
 namespace ingot::cuda {
@@ -34,7 +35,7 @@ double tolerance_for(const Graph& graph, bool allows_tf32) {
   const auto has = [&](DType dtype) {
     return std::ranges::any_of(graph.nodes(), [&](const Node& node) { return node.types[0].dtype == dtype; });
   };
-  return has(DType::bf16) ? 3.2e-2 : has(DType::f16) || allows_tf32 ? 4e-3 : 1e-5;
+  return has(DType::bf16) ? 3.2e-2 : has(DType::f16) || has(DType::f8e4m3) || allows_tf32 ? 4e-3 : 1e-5;
 }
 
 std::deque<Trial> write_trials(Architecture architecture, size_t candidates_each) {
@@ -91,11 +92,28 @@ Tensor random_tensor(const Type& type, std::mt19937& random) {
   const double scale = tensor.shape().size() == 3 && tensor.count() > 100'000 ? 0.05 : 0.4;
   std::uniform_real_distribution<double> uniform(-1, 1);
   for (int64_t i = 0; i < tensor.count(); ++i)
-    tensor.set_number(i, uniform(random) * (is_float(type.dtype) ? scale : 12));
+    tensor.set_number(i, type.dtype == DType::u8 ? (uniform(random) + 1) * 127
+                                                 : uniform(random) * (is_float(type.dtype) ? scale : 12));
   return tensor;
 }
 
+/// A real value near the middle of two bytes may round to either. So a few may be a neighbour of the expected one, and
+/// the rest must be equal.
+double share_of_wrong_bytes(const Tensor& got, const Tensor& want) {
+  double neighbours = 0;
+  for (int64_t i = 0; i < want.count(); ++i) {
+    const double difference = std::abs(got.number(i) - want.number(i));
+    if (difference == 0 || (std::isnan(want.number(i)) && std::isnan(got.number(i)))) continue;
+    // Near zero, FP8 is finer than the errors of the sums that lead to it.
+    if (!(difference <= (is_float(want.dtype()) ? std::max(std::abs(want.number(i)) / 8, 0.125) : 1))) return INFINITY;
+    ++neighbours;
+  }
+  return neighbours / static_cast<double>(want.count());
+}
+
 double relative_error(const Tensor& got, const Tensor& want) {
+  // A tenth of them that are a step off count as one part in 250.
+  if (is_byte(want.dtype())) return share_of_wrong_bytes(got, want) / 25;
   double worst = 0;
   double largest = 1e-9;
   for (int64_t i = 0; i < want.count(); ++i) {
@@ -223,7 +241,7 @@ TEST_P(Runs, CandidatesMatchTheReference) {
   for (const Trial& trial : trials) check_on_device(*device, trial, batch);
 }
 
-INSTANTIATE_TEST_SUITE_P(Architectures, Runs, testing::Values(0, 75, 86), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Architectures, Runs, testing::Values(0, 75, 86, 89), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace ingot::cuda

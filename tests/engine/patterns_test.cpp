@@ -6,6 +6,7 @@
 
 #include "cuda/lowering/lowering.hpp"
 #include "graph/ops/control.hpp"
+#include "graph/quantized.hpp"
 #include "onnx/network.hpp"
 #include "passes/checks.hpp"
 #include "plan/planner.hpp"
@@ -109,6 +110,41 @@ class Pattern : public ::testing::Test {
     return permuted(op("Reshape", {permuted(op(type, inputs, attributes), {0, 2, 1, 3}), list({0, 0, -1})}), {1, 0, 2});
   }
 
+  /// Through int8 and back, as a quantiser writes it.
+  Value rounded(Value x, double step, double zero = 0) {
+    const Values parameters = {real(step), network_.add_constant("", Tensor::from_numbers(DType::i8, {}, {&zero, 1}))};
+    return op("DequantizeLinear",
+              {op("QuantizeLinear", {x, parameters[0], parameters[1]}), parameters[0], parameters[1]});
+  }
+
+  Value quantized_conv(Value x, int64_t outputs, int64_t taps) {
+    const Value filters = rounded(weights({outputs, x.size(1).constant(), taps, taps}), 0.002);
+    return op("Conv", {x, filters, weights({outputs})}, {{"pads", Ints(4, taps / 2)}});
+  }
+
+  Value quantized_linear(Value x, int64_t outputs) {
+    return op("Add",
+              {weights({outputs}), op("MatMul", {x, rounded(weights({x.size(-1).constant(), outputs}), 0.002)})});
+  }
+
+  /// Each kernel is named by the types that it multiplies, if any, and by those that it stores.
+  void expect_types(Value output, const std::string& expected) {
+    network_.mark_output("y", output);
+    const GraphPtr portable = optimize(*network_.graph(), Precision::fp16, {});
+    Outliner compiler(90);
+    const PlanSet set = make_plans(*portable, std::vector<Bindings>{{{"batch", 1}}}, compiler, {});
+    std::vector<std::string> kernels;
+    for (const WorkItem& item : list_work(set, set.plans[0])) {
+      ASSERT_FALSE(item.on_host) << item.task->op.name();
+      const Node* anchor = anchor_of(*item.task->op.as<ops::Fused>()->body);
+      std::string& kernel =
+          kernels.emplace_back(anchor && is_byte_product(*anchor) ? to_string(anchor->inputs[0].dtype()) : "");
+      for (const Type& result : item.task->results) kernel += text(">{}", result.dtype);
+    }
+    EXPECT_EQ(join(kernels, " "), expected);
+    testing::expect_same_results(*compiler.lower(*portable, {{"batch", 1}}), *network_.graph(), 1e-2);
+  }
+
   /// Each kernel is named by its anchor, or "light" if it has none. The first of those converts the input.
   void expect_kernels(Value output, const std::string& expected) {
     network_.mark_output("y", output);
@@ -141,6 +177,21 @@ TEST_F(Pattern, ResidualBlock) {
   const Value narrow = op("Relu", {conv(op("Relu", {conv(x, 16, 1)}), 16, 3)});
   expect_kernels(classify(op("Relu", {op("Add", {conv(narrow, 32, 1), x})})),
                  "light conv conv conv conv reduce matmul");
+}
+
+TEST_F(Pattern, QuantizedResidualBlockStaysInBytes) {
+  const auto relu = [&](Value x) { return rounded(op("Relu", {x}), 0.02, -128); };
+  const Value stem = relu(quantized_conv(rounded(input({16, 8, 8}), 0.01), 32, 3));
+  const Value x = rounded(op("MaxPool", {stem}, {{"kernel_shape", Ints{2, 2}}}), 0.02, -128);
+  const Value deep = rounded(quantized_conv(relu(quantized_conv(x, 16, 1)), 32, 3), 0.03, 5);
+  const Value mean = rounded(op("Flatten", {op("GlobalAveragePool", {relu(op("Add", {deep, x}))})}), 0.04);
+  expect_types(quantized_linear(mean, 16), ">i8 i8>u8 >u8 u8>u8 u8>u8 >i8 i8>f32");
+}
+
+TEST_F(Pattern, NormStoresBytesBesideTheResidual) {
+  const Value x = layer_norm(linear(input({12, 64}), 64));
+  const Value hidden = rounded(gelu(quantized_linear(rounded(x, 0.05), 128)), 0.05);
+  expect_types(layer_norm(op("Add", {quantized_linear(hidden, 64), x})), ">f16 >f16 >f16>i8 i8>i8 i8>f16 >f32");
 }
 
 TEST_F(Pattern, InvertedBottleneck) {

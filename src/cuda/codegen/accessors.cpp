@@ -35,6 +35,18 @@ void write_bias(KernelSource& source, std::string_view name, const Node& anchor,
                            stored_name(computed_type(anchor.types[0].dtype))));
 }
 
+void write_scale(KernelSource& source, std::string_view name, const Node& anchor, int width) {
+  if (anchor.inputs.size() > 3) return write_accessor(source, name, anchor.inputs[3], width);
+  source.add_function(text("  INLINE auto {}(Index) const {{ return repeat<{}>(1.0f); }}\n", name, width));
+}
+
+void write_quantization(KernelSource& source, Value real, Value bytes, int width) {
+  ElementWriter function(source, width);
+  const Affine anywhere = {0, {}, width > 1 ? 1 : 0};
+  function.provide("real", real, anywhere);
+  function.finish_with("quantize", bytes, anywhere);
+}
+
 void write_epilogue(KernelSource& source, int width, Value passed_input) {
   write_epilogue(source, "finish", source.job().anchor->result(), source.job().output(), width, passed_input);
 }

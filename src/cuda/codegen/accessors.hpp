@@ -16,6 +16,12 @@ void write_accessor(KernelSource& source, std::string_view name, Value value, in
 void write_bias(KernelSource& source, int width);
 void write_bias(KernelSource& source, std::string_view name, const Node& anchor, int width);
 
+/// Writes `name(column)` for a convolution or a product, which is 1 unless that multiplies bytes.
+void write_scale(KernelSource& source, std::string_view name, const Node& anchor, int width);
+
+/// Writes `quantize(pack)`, which gives elements of `bytes` from the same of `real`. They depend on nothing else.
+void write_quantization(KernelSource& source, Value real, Value bytes, int width);
+
 /// Writes `finish(row, column, sums)`: the epilogue of an anchor whose result is seen as a matrix, with its last axis
 /// for columns. Given an input of the body that has the result's layout, it takes that input's elements too.
 void write_epilogue(KernelSource& source, int width, Value passed_input = {});

@@ -6,6 +6,7 @@
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
+#include "graph/quantized.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -17,6 +18,7 @@ std::string literal(const Tensor& scalar) {
   if (dtype == DType::f32)
     return text("__uint_as_float({:#x}u)", std::bit_cast<uint32_t>(static_cast<float>(scalar.number(0))));
   if (dtype == DType::f64) return text("__longlong_as_double({:#x}ull)", std::bit_cast<uint64_t>(scalar.number(0)));
+  if (dtype == DType::f8e4m3) return text("f8e4m3({:#x})", static_cast<int>(scalar.bytes()[0]));
   return text("{}({:#x}ull)", stored_name(dtype), static_cast<uint64_t>(scalar.integer(0)));
 }
 
@@ -134,6 +136,17 @@ std::optional<std::string> ElementWriter::try_restrided(Value value, const View&
 }
 
 std::string ElementWriter::compute_elementwise(Value value, const Affine& place) {
+  if (const std::optional<Steps> steps = Steps::of(value)) {
+    const Value unclamped = value.input(0).input(0).input(0);
+    const std::string real = compute(steps->zero ? unclamped : steps->count, place);
+    std::string name = declare(value.dtype(), widths_.at(real) > 1);
+    line(text("{} = saturate<{}>({});", name, stored_name(value.dtype()), real));
+    return name;
+  }
+  // As with a product of 16-bit floats, the epilogue has the sums unrounded.
+  if (value.as<ops::Cast>() && computed_type(value.dtype()) == DType::f32 && is_byte_product(*value.input(0).node)) {
+    return compute(value.input(0), place);
+  }
   bool has_lanes = false;
   std::vector<std::string> arguments;
   for (const Value operand : value.node->inputs) {

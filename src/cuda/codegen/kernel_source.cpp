@@ -4,6 +4,19 @@
 #include <numeric>
 
 namespace ingot::cuda {
+namespace {
+
+/// As tensor-core instructions call it.
+std::string operand_name(DType dtype) {
+  switch (dtype) {
+    case DType::f32: return "tf32";
+    case DType::i8: return "s8";
+    case DType::f8e4m3: return "e4m3";
+    default: return stored_name(dtype);
+  }
+}
+
+}  // namespace
 
 std::string stored_name(DType dtype) { return to_string(dtype); }
 
@@ -34,7 +47,8 @@ void KernelSource::type(std::string_view name, DType dtype) {
 void KernelSource::operand_type(DType dtype) {
   type("Operand", dtype);
   choice("OPERAND_BITS", text("{}", bits_of(dtype)));
-  choice("OPERAND", text("\"{}\"", dtype == DType::f32 ? "tf32" : stored_name(dtype)));
+  choice("INTEGER_SUMS", is_integer(dtype) ? "1" : "0");
+  choice("OPERAND", text("\"{}\"", operand_name(dtype)));
 }
 
 void KernelSource::choice(std::string_view macro, std::string_view enumerator) {

@@ -74,9 +74,22 @@ struct Warp {
     }
   }
 
-  INLINE void write_results() {
+  INLINE auto* output_at(int row, int column) const {
+    return p.output + ((block.batch * p.queries() + block.first_query + row) * p.heads() + block.head) * value_size +
+           column;
+  }
+
+  INLINE void write_bytes() const {
+    EACH(slab, slabs) EACH(j, 2 * value_steps) EACH(i, 2) {
+      const int row = first_row + 16 * slab + 8 * i + lane / 4, column = 8 * j + lane % 4 * 2;
+      const f32* pair = results[slab] + 4 * j + 2 * i;
+      if (column < value_size && block.first_query + row < p.queries())
+        store(output_at(row, column), p.quantize({pair[0], pair[1]}));
+    }
+  }
+
+  INLINE void write_floats() {
     EACH(slab, slabs) {
-      rescale(results[slab], softmax[slab].shares());
       EACH(j, 2 * value_steps) EACH(i, 2) {
         const f32* pair = results[slab] + 4 * j + 2 * i;
         store(tiles.queries.at(first_row + 16 * slab + 8 * i + lane / 4, 8 * j + lane % 4 * 2),
@@ -89,10 +102,7 @@ struct Warp {
     EACH(i, ceil_div(warp_queries * per_row, 32)) {
       const int slot = 32 * i + lane, row = first_row + slot / per_row, column = slot % per_row * read_width;
       if (slot >= warp_queries * per_row || block.first_query + row >= p.queries()) continue;
-      Operand* to = p.output +
-                    ((block.batch * p.queries() + block.first_query + row) * p.heads() + block.head) * value_size +
-                    column;
-      *reinterpret_cast<Word*>(to) = *reinterpret_cast<const Word*>(tiles.queries.at(row, column));
+      *reinterpret_cast<Word*>(output_at(row, column)) = *reinterpret_cast<const Word*>(tiles.queries.at(row, column));
     }
   }
 };
@@ -149,5 +159,10 @@ INLINE void run(const Problem& p) {
       warp.template attend<true>(stage, key, warp_keys);
     }
   }
-  warp.write_results();
+  EACH(slab, slabs) rescale(warp.results[slab], warp.softmax[slab].shares());
+  if constexpr (quantizes) {
+    warp.write_bytes();
+  } else {
+    warp.write_floats();
+  }
 }

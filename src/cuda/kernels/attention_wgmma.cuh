@@ -123,8 +123,17 @@ struct Group {
   /// Each warp sends its own rows.
   INLINE void write(const Results& results) const {
     EACH(j, ceil_div(value_size, 16)) {
-      const u32 in_chunk = (warp_row + lane % 16) * 128 + j % 4 * 32 + lane / 16 * 16;
-      store_fragment(queries + j / 4 * query_chunk_bytes + swizzled<128>(in_chunk), to_fragment(results + 8 * j));
+      const u32 own_rows = index * query_bytes + j / 4 * query_chunk_bytes + warp_row * 128;
+      if constexpr (quantizes) {
+        EACH(i, 4) {
+          const u32 place = swizzled<64>((i % 2 * 8 + lane / 4) * 64 + j % 4 * 16 + i / 2 * 8 + lane % 4 * 2);
+          *reinterpret_cast<u16*>(shared_memory + own_rows + place) =
+              bit_cast<u16>(p.quantize({results[8 * j + 2 * i], results[8 * j + 2 * i + 1]}));
+        }
+      } else {
+        const u32 place = swizzled<128>(lane % 16 * 128 + j % 4 * 32 + lane / 16 * 16);
+        store_fragment(memory + own_rows + place, to_fragment(results + 8 * j));
+      }
     }
     publish_to_async_units();
     __syncwarp();

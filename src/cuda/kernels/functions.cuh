@@ -1,6 +1,6 @@
 // The elementwise functions, named as graph/ops/elementwise.hpp names them.
 #pragma once
-#include "prelude.cuh"
+#include "bytes.cuh"
 
 template <typename T>
 constexpr bool is_float = same<T, f32> || same<T, f64>;
@@ -23,7 +23,14 @@ INLINE T lowest() {
 
 template <typename To, typename From>
 INLINE Wide<To> convert(From x) {
-  if constexpr (!same<To, Wide<To>>) {
+  if constexpr (is_byte<From> && same<Wide<To>, f32>) {
+    return from_byte(x);
+  } else if constexpr (same<From, f8e4m3>) {
+    return convert<To>(from_byte(x));
+  } else if constexpr (same<To, f8e4m3>) {
+    // It has no infinity.
+    return fabsf(x) > 464 ? 0x7f : to_byte<To>(x);
+  } else if constexpr (!same<To, Wide<To>>) {
     return widen(narrow<To>(f32(x)));
   } else if constexpr (is_float<From> && !is_float<To> && !same<To, bool> && !same<To, u64>) {
     return To(x != x ? 0 : i64(x));

@@ -11,7 +11,7 @@ struct Stage {
   Rows<tile_columns, tile_depth> b;
 };
 
-using Sums = f32[warp_rows / 16][warp_columns / 8][4];
+using Sums = Sum[warp_rows / 16][warp_columns / 8][4];
 
 struct Warp {
   int lane = threadIdx.x % 32;
@@ -81,7 +81,7 @@ INLINE void write_tile(const Problem& p, const Tile& tile, const Sums& sums, con
     __syncthreads();
     EACH(j, warp_columns / 8) EACH(half, 2) {
       f32* to = &passing[warp.slice][warp.down * 16 + half * 8 + warp.lane / 4][warp.across * warp_columns + j * 8];
-      store(to + warp.lane % 4 * 2, Pack<f32, 2>{sums[i][j][2 * half], sums[i][j][2 * half + 1]});
+      store(to + warp.lane % 4 * 2, pair_of(sum_factor * sums[i][j][2 * half], sum_factor * sums[i][j][2 * half + 1]));
     }
     __syncthreads();
     constexpr int per_row = tile_columns / write_width, slots = warps_down * 16 * per_row;

@@ -91,7 +91,12 @@ struct Destination {
         lesser(tile.column + column_in_tile, p.columns() - write_width) + (axes > 0 ? tile.batch * p.columns() : 0);
   }
 
-  INLINE auto finish(Pack<Wide<Element>, write_width> sums) const {
+  template <typename T>
+  INLINE auto finish(Pack<T, write_width> sums) const {
+    if constexpr (scaled) {
+      const auto scale = p.scale(column);
+      EACH(lane, write_width) sums[lane] *= scale[lane];
+    }
     const auto bias = p.bias(column);
     EACH(lane, write_width) sums[lane] += bias[lane];
     return p.finish(row, column, sums);

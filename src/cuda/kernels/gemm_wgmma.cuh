@@ -13,6 +13,9 @@
 //
 // If a tile has all the columns, its results can be the left operand of a second product, of `next_columns`, while they
 // are still in shared memory.
+//
+// The tensor cores keep only about 14 bits of a sum of FP8 products. So a deep one moves to ordinary registers after
+// each `span` of steps.
 #pragma once
 #include "gemm_wgmma_consumer.cuh"
 #include "gemm_wgmma_producer.cuh"

@@ -10,7 +10,9 @@ constexpr int a_bytes = (tile_rows + (shared_taps - 1) * rows_between_taps) * ro
               b_bytes = shared_taps * tap_bytes;
 constexpr int b_at = ceil_div(a_bytes, 1024) * 1024, stage_bytes = b_at + ceil_div(b_bytes, 1024) * 1024;
 /// Results, and an operand of the epilogue, pass through shared memory in chunks of `chunk_columns`.
-constexpr int chunk_bytes = group_rows * chunk_columns * 2, chunks = tile_columns / chunk_columns;
+constexpr bool passes_bytes = sizeof(PassedOutput) == 1;
+constexpr int chunk_row_bytes = chunk_columns * sizeof(PassedOutput);
+constexpr int chunk_bytes = group_rows * chunk_row_bytes, chunks = tile_columns / chunk_columns;
 constexpr int passing_bytes = passes_input || passes_output ? chunks * chunk_bytes : 0;
 constexpr int partial_bytes = tile_rows * tile_columns * 4;
 
@@ -18,11 +20,13 @@ constexpr int passing_at = stages * stage_bytes;
 constexpr int next_b_at = passing_at + consumers * passing_bytes, next_chunk_bytes = next_columns * 128;
 constexpr int partials_at = next_b_at + chunks * next_chunk_bytes;
 constexpr int biases_at = partials_at + (split - 1) * partial_bytes;
-constexpr int barriers_at = biases_at + consumers * tile_columns * 4;
+/// Each pair of columns has its biases and then, if it is `scaled`, its scales.
+constexpr int floats_per_column = scaled ? 2 : 1;
+constexpr int barriers_at = biases_at + consumers * tile_columns * floats_per_column * 4;
 
 constexpr int last_axis = axes > 0 ? axes - 1 : 0;
 
-using Sums = f32[slabs][tile_columns / 2];
+using Sums = Sum[slabs][tile_columns / 2];
 
 struct RingPlace {
   int stage = 0;

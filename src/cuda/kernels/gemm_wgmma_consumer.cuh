@@ -14,7 +14,7 @@ struct Consumer {
   int thread = threadIdx.x % 128;
   int lane = thread % 32;
   u32 passing = block.memory + passing_at + index * passing_bytes;
-  f32* biases = reinterpret_cast<f32*>(shared_memory + biases_at) + index * tile_columns;
+  f32* biases = reinterpret_cast<f32*>(shared_memory + biases_at) + index * tile_columns * floats_per_column;
   RingPlace ring;
 
   INLINE void sync_group() const { sync_threads(1 + index, 128); }
@@ -56,10 +56,10 @@ struct Consumer {
   }
 
   template <typename AfterFirstStep, typename AfterLastStep>
-  INLINE void multiply(Sums& sums, AfterFirstStep after_first_step, AfterLastStep after_last_step) {
+  INLINE void multiply_steps(Sums& sums, int steps, AfterFirstStep after_first_step, AfterLastStep after_last_step) {
     int previous = 0;
 #pragma unroll 1
-    for (int step = 0; step < block.steps; ++step, previous = ring.stage, ring.advance()) {
+    for (int step = 0; step < steps; ++step, previous = ring.stage, ring.advance()) {
       const u32 stage = block.memory + ring.stage * stage_bytes;
       const u64 a = describe_operand<row_bytes>(stage + index % groups * group_rows * row_bytes);
       const u64 b = describe_operand<row_bytes>(stage + b_at);
@@ -80,6 +80,23 @@ struct Consumer {
     release(previous);
   }
 
+  template <typename AfterFirstStep, typename AfterLastStep>
+  INLINE void multiply(Sums& sums, AfterFirstStep after_first_step, AfterLastStep after_last_step) {
+    if constexpr (span == 0) {
+      multiply_steps(sums, block.steps, after_first_step, after_last_step);
+    } else {
+      EACH(slab, slabs) EACH(i, tile_columns / 2) sums[slab][i] = 0;
+#pragma unroll 1
+      for (int first = 0; first < block.steps; first += span) {
+        Sums part;
+        multiply_steps(
+            part, lesser(span, block.steps - first), [&] { first == 0 ? after_first_step() : void(); },
+            [&] { first + span >= block.steps ? after_last_step() : void(); });
+        EACH(slab, slabs) EACH(i, tile_columns / 2) sums[slab][i] += part[slab][i];
+      }
+    }
+  }
+
   INLINE int partial_at(int from_rank, int slab, int quartet) const {
     const int slot = (slab * tile_columns / 8 + quartet) * 128 * groups + threadIdx.x;
     return partials_at + (from_rank - 1) * partial_bytes + 16 * slot;
@@ -96,17 +113,17 @@ struct Consumer {
   INLINE void add_partials(Sums& sums) const {
     block.partials_landed.wait(0);
     EACH(other, split - 1) EACH(slab, slabs) EACH(j, tile_columns / 8) {
-      const auto part = load<4>(reinterpret_cast<const f32*>(shared_memory + partial_at(other + 1, slab, j)));
+      const auto part = load<4>(reinterpret_cast<const Sum*>(shared_memory + partial_at(other + 1, slab, j)));
       EACH(e, 4) sums[slab][4 * j + e] += part[e];
     }
   }
 
   /// Runs the epilogue on two neighbouring sums. A place past the edge takes the operands of the last one.
-  INLINE auto finish_pair(int row, int column, Pack<f32, 2> sums, u32 input_pair) const {
+  INLINE auto finish_pair(int row, int column, Pack<f32, 2> sums, Pack<Wide<PassedInput>, 2> inputs) const {
     const auto finish = [&](int at_column, const auto& own) {
       const int inside_row = nearest_row(p, row), inside_column = lesser(at_column, p.columns - write_width);
       if constexpr (passes_input) {
-        return p.finish(inside_row, inside_column, own, from_pair<Passed>(input_pair));
+        return p.finish(inside_row, inside_column, own, inputs);
       } else {
         return p.finish(inside_row, inside_column, own);
       }
@@ -130,6 +147,36 @@ struct Consumer {
     }
   }
 
+  /// The place of `load_fragment` that this thread gives for 16 by 16 elements of a chunk, or with bytes, where its own
+  /// pair i of those lies.
+  INLINE u32 in_chunk(int slab, int block_across, int i) const {
+    const int row = thread / 32 * 16 + (passes_bytes ? lane / 4 : lane % 16);
+    const int column = passes_bytes ? lane % 4 * 2 : lane / 16 * 8;
+    const u32 first = swizzled<chunk_row_bytes>(row * chunk_row_bytes + column * sizeof(PassedOutput));
+    const int rows_down = 64 * slab + (passes_bytes ? i % 2 * 8 : 0);
+    return (first ^ 16 * block_across * sizeof(PassedOutput)) + rows_down * chunk_row_bytes +
+           (passes_bytes ? i / 2 * 8 : 0);
+  }
+
+  INLINE u16& byte_pair(u32 place) const {
+    return *reinterpret_cast<u16*>(shared_memory + (passing - block.memory) + place);
+  }
+
+  INLINE Fragment load_passed(int chunk, int slab, int block_across) const {
+    if constexpr (!passes_bytes) return load_fragment(passing + chunk * chunk_bytes + in_chunk(slab, block_across, 0));
+    Fragment pairs;
+    EACH(i, 4) pairs[i] = byte_pair(chunk * chunk_bytes + in_chunk(slab, block_across, i));
+    return pairs;
+  }
+
+  INLINE void store_passed(int chunk, int slab, int block_across, const Fragment& pairs) const {
+    if constexpr (passes_bytes) {
+      EACH(i, 4) byte_pair(chunk * chunk_bytes + in_chunk(slab, block_across, i)) = pairs[i];
+    } else {
+      store_fragment(passing + chunk * chunk_bytes + in_chunk(slab, block_across, 0), pairs);
+    }
+  }
+
   /// A warp finishes 16 by 16 sums at a time. Results that go straight to memory wait for the rest of their chunk, as
   /// the compiler may not move the epilogue's loads past a store.
   INLINE void finish_tile(const Sums& sums, int row, int column) const {
@@ -138,26 +185,29 @@ struct Consumer {
     const auto row_of = [&](int slab, int i) { return row + slab * 64 + warp_row + i % 2 * 8 + lane / 4; };
     const auto column_of = [&](int j, int i) { return column + 16 * j + i / 2 * 8 + lane % 4 * 2; };
     EACH(chunk, chunks) {
-      decltype(finish_pair(0, 0, {}, 0)) results[blocks][slabs][4];
+      decltype(finish_pair(0, 0, {}, {})) results[blocks][slabs][4];
       EACH(k, blocks) {
         const int j = chunk * blocks + k;
-        Pack<f32, 2> bias[2];
-        EACH(half, 2) bias[half] = load<2>(biases + 16 * j + 8 * half + lane % 4 * 2);
+        Pack<f32, 2 * floats_per_column> bias[2];
+        EACH(half, 2) {
+          bias[half] = load<2 * floats_per_column>(biases + (column_of(j, 2 * half) - column) * floats_per_column);
+        }
         EACH(slab, slabs) {
-          const int in_chunk = (slab * 64 + warp_row + lane % 16) * chunk_columns + 16 * k + lane / 16 * 8;
-          const u32 address = passing + chunk * chunk_bytes + swizzled<2 * chunk_columns>(2 * in_chunk);
-          Fragment fragment = passes_input ? load_fragment(address) : Fragment{};
+          Fragment fragment = passes_input ? load_passed(chunk, slab, k) : Fragment{};
           EACH(i, 4) {
-            const f32* own = sums[slab] + 8 * j + 2 * i;
-            const auto pair = finish_pair(row_of(slab, i), column_of(j, i),
-                                          {own[0] + bias[i / 2][0], own[1] + bias[i / 2][1]}, fragment[i]);
+            Pack<f32, 2> own;
+            EACH(e, 2) {
+              own[e] = sums[slab][8 * j + 2 * i + e];
+              own[e] = (scaled ? own[e] * bias[i / 2][scaled * 2 + e] : own[e]) + bias[i / 2][e];
+            }
+            const auto pair = finish_pair(row_of(slab, i), column_of(j, i), own, from_pair<PassedInput>(fragment[i]));
             if constexpr (passes_output) {
-              fragment[i] = to_pair<Passed>(pair[0], pair[1]);
+              fragment[i] = to_pair<PassedOutput>(pair[0], pair[1]);
             } else {
               results[k][slab][i] = pair;
             }
           }
-          if (passes_output) store_fragment(address, fragment);
+          if (passes_output) store_passed(chunk, slab, k, fragment);
         }
       }
       if constexpr (!passes_output) {
@@ -175,10 +225,11 @@ struct Consumer {
     }
   }
 
-  /// The chunks of results are swizzled just as an operand must be.
+  /// The chunks of results are swizzled just as an operand must be. The copy engine has shuffled the rows of the next b
+  /// so that a thread's sums are runs of `next_run` neighbours in the result, and can be stored together.
   template <int columns>
   INLINE void multiply_results(int row) const {
-    f32 sums[columns / 2];
+    Sum sums[columns / 2];
     const u64 a = describe_operand<128>(passing), b = describe_operand<128>(block.memory + next_b_at);
     block.next_b_landed.wait(0);
     begin_products();
@@ -191,16 +242,21 @@ struct Consumer {
     settle(sums);
     sync_group();
 
-    const auto row_of = [&](int i) { return row + thread / 32 * 16 + i % 2 * 8 + lane / 4; };
-    const auto column_of = [&](int i) { return i / 2 * 8 + lane % 4 * 2; };
-    decltype(p.next_finish(0, 0, {})) results[columns / 4];
-    EACH(i, columns / 4) {
-      const auto bias = p.next_bias(column_of(i));
-      results[i] = p.next_finish(lesser(row_of(i), p.rows - 1), column_of(i),
-                                 {sums[2 * i] + bias[0], sums[2 * i + 1] + bias[1]});
+    constexpr int runs = columns / 4 / next_run;
+    const auto row_of = [&](int half) { return row + thread / 32 * 16 + half * 8 + lane / 4; };
+    const auto column_of = [&](int run) { return (4 * run + lane % 4) * next_run; };
+    decltype(p.next_finish(0, 0, {})) results[runs][2];
+    EACH(run, runs) {
+      const auto scale = p.next_scale(column_of(run));
+      const auto bias = p.next_bias(column_of(run));
+      EACH(half, 2) {
+        Pack<f32, next_run> own;
+        EACH(e, next_run) own[e] = sums[2 * run * next_run + e / 2 * 4 + 2 * half + e % 2] * scale[e] + bias[e];
+        results[run][half] = p.next_finish(lesser(row_of(half), p.rows - 1), column_of(run), own);
+      }
     }
-    EACH(i, columns / 4) {
-      if (row_of(i) < p.rows) store(p.next_output + row_of(i) * columns + column_of(i), results[i]);
+    EACH(run, runs) EACH(half, 2) {
+      if (row_of(half) < p.rows) store(p.next_output + row_of(half) * columns + column_of(run), results[run][half]);
     }
   }
 
@@ -212,8 +268,11 @@ struct Consumer {
     for (int tile = block.first_tile + team * block.tile_stride; tile < p.tiles;
          tile += teams * block.tile_stride, ++round) {
       const int row = block.row_of(tile) + index % groups * group_rows, column = block.column_of(tile);
-      f32 bias[own_biases];
-      EACH(i, own_biases) bias[i] = p.bias(lesser(column + 128 * i + thread, p.columns - 1))[0];
+      f32 bias[own_biases], scale[own_biases];
+      EACH(i, own_biases) {
+        const int own_column = lesser(column + 128 * i + thread, p.columns - 1);
+        bias[i] = p.bias(own_column)[0], scale[i] = p.scale(own_column)[0];
+      }
       if (round == 0) wait_for_previous_kernel();
 
       // A lone team must not stand idle while its last results leave, so it starts multiplying first.
@@ -233,7 +292,10 @@ struct Consumer {
       if (split > 1 && block.rank > 0) return send_partial(sums);
 
       EACH(i, own_biases) {
-        if (128 * i + thread < tile_columns) biases[128 * i + thread] = bias[i];
+        if (128 * i + thread >= tile_columns) continue;
+        f32* own = biases + (128 * i + thread / 2 * 2) * floats_per_column + thread % 2;
+        own[0] = bias[i];
+        if (scaled) own[2] = scale[i];
       }
       if (passes_output && thread == 0) wait_for_store_reads();
       sync_group();

@@ -80,8 +80,10 @@ INLINE void produce(const Block<Problem>& block) {
   if constexpr (next_columns > 0) {
     if (!next_b_fixed) wait_for_previous_kernel();
     block.next_b_landed.arrive_expecting(chunks * next_chunk_bytes);
-    EACH(chunk, chunks)
-    load_tile(block.memory + next_b_at + chunk * next_chunk_bytes, block.next_b_landed, p.next_b, 64 * chunk, 0);
+    EACH(chunk, chunks) {
+      load_tile(block.memory + next_b_at + chunk * next_chunk_bytes, block.next_b_landed, p.next_b,
+                chunk_columns * chunk, 0, 0, 0, 0);
+    }
   }
 
   RingPlace ring;

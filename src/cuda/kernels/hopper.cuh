@@ -126,7 +126,7 @@ INLINE void end_store_group() { asm volatile("cp.async.bulk.commit_group;" ::: "
 /// Waits until this thread's stores have read their shared memory.
 INLINE void wait_for_store_reads() { asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory"); }
 
-/// Where a byte lies in a tile whose rows are `row_bytes` (32, 64 or 128) long and swizzled as the copy engine does it.
+/// Where a byte lies in a tile whose rows are `row_bytes` (16 to 128) long and swizzled as the copy engine does it.
 template <int row_bytes>
 INLINE u32 swizzled(u32 offset) {
   return offset ^ (offset >> 7 & (row_bytes / 16 - 1)) << 4;

@@ -1,5 +1,6 @@
 // Warp-wide tensor-core instructions, for sm_75 and everything later.
 #pragma once
+#include "bytes.cuh"
 #include "operand.cuh"
 
 /// Four 8x8 matrices of 16-bit elements. Lane l holds elements 2 * (l % 4) and the next of row l / 4 of each.
@@ -44,21 +45,38 @@ INLINE Fragment load_fragment_transposed(u32 address) {
   return f;
 }
 
-/// sums[16x8] += a[16x16] b[16x8]. Lane l holds columns 2 * (l % 4) and the next, of row l / 4 and then of 8 rows
-/// lower.
-INLINE void multiply_add(f32* sums, const Fragment& a, u32 b_low, u32 b_high) {
-#if __CUDA_ARCH__ >= 800
-  asm("mma.sync.aligned.m16n8" PRODUCT_DEPTH ".row.col" PRODUCT_TYPES
-      ".f32"
-      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+/// Half the depth of `multiply_add`, in f16.
+INLINE void multiply_add_halves(f32* sums, u32 a_upper, u32 a_lower, u32 b) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_low), "r"(b_high));
-#else
-  EACH(half, 2) {
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(a[2 * half]), "r"(a[2 * half + 1]), "r"(half == 0 ? b_low : b_high));
+      : "r"(a_upper), "r"(a_lower), "r"(b));
+}
+
+/// Older cards multiply FP8 as f16, and their sums are this many times too small.
+#define WIDENS_FP8 (OPERAND_BITS == 8 && !INTEGER_SUMS && !HAS_FP8)
+constexpr f32 sum_factor = WIDENS_FP8 ? 256 * 256 : 1;
+
+/// sums[16x8] += a[16 x product_depth] b[product_depth x 8]. Lane l holds columns 2 * (l % 4) and the next, of row
+/// l / 4 and then of 8 rows lower.
+INLINE void multiply_add(Sum* sums, const Fragment& a, u32 b_low, u32 b_high) {
+#if WIDENS_FP8
+  EACH(half, 2) EACH(byte, 2) {
+    const auto halves = [&](u32 word) { return high_bytes_as_halves(word << 8 * byte); };
+    multiply_add_halves(sums, halves(a[2 * half]), halves(a[2 * half + 1]), halves(half == 0 ? b_low : b_high));
   }
+#elif __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m16n8" PRODUCT_DEPTH ".row.col" PRODUCT_TYPES SUM_TYPE
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : SUM(sums[0]), SUM(sums[1]), SUM(sums[2]), SUM(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_low), "r"(b_high));
+#elif INTEGER_SUMS
+  EACH(half, 2) EACH(lower, 2) {
+    asm("mma.sync.aligned.m8n8k16.row.col" PRODUCT_TYPES ".s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
+        : "+r"(sums[2 * lower]), "+r"(sums[2 * lower + 1])
+        : "r"(a[2 * half + lower]), "r"(half == 0 ? b_low : b_high));
+  }
+#else
+  EACH(half, 2) multiply_add_halves(sums, a[2 * half], a[2 * half + 1], half == 0 ? b_low : b_high);
 #endif
 }
 

@@ -22,6 +22,8 @@ struct f16 {
 struct bf16 {
   u16 bits;
 };
+/// Kernels only move and convert it, so a type of its own is all that it needs.
+using f8e4m3 = char;
 
 struct alignas(64) TensorMap {
   u64 opaque[16];
@@ -112,27 +114,31 @@ INLINE Pack<T, 2> pair_of(T first, T second) {
   return {first, second};
 }
 
-/// Two 16-bit floats in one register.
+/// Two 16-bit floats or two bytes in one register.
 template <typename T>
-INLINE u32 to_pair(f32 low, f32 high) {
+INLINE u32 to_pair(Wide<T> low, Wide<T> high) {
   u32 pair;
-#if __CUDA_ARCH__ >= 800
-  if constexpr (same<T, f16>) {
+  if constexpr (sizeof(T) == 1) {
+    pair = bit_cast<u16>(pair_of(low, high));
+  } else if constexpr (__CUDA_ARCH__ < 800) {
+    asm("mov.b32 %0, {%1, %2};" : "=r"(pair) : "h"(narrow<T>(low).bits), "h"(narrow<T>(high).bits));
+  } else if constexpr (same<T, f16>) {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   } else {
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   }
-#else
-  asm("mov.b32 %0, {%1, %2};" : "=r"(pair) : "h"(narrow<T>(low).bits), "h"(narrow<T>(high).bits));
-#endif
   return pair;
 }
 
 template <typename T>
-INLINE Pack<f32, 2> from_pair(u32 pair) {
-  T low, high;
-  asm("mov.b32 {%0, %1}, %2;" : "=h"(low.bits), "=h"(high.bits) : "r"(pair));
-  return {widen(low), widen(high)};
+INLINE Pack<Wide<T>, 2> from_pair(u32 pair) {
+  if constexpr (sizeof(T) == 1) {
+    return {T(pair), T(pair >> 8)};
+  } else {
+    T low, high;
+    asm("mov.b32 {%0, %1}, %2;" : "=h"(low.bits), "=h"(high.bits) : "r"(pair));
+    return {widen(low), widen(high)};
+  }
 }
 
 template <int bytes>

@@ -117,16 +117,21 @@ struct Row {
       EACH(lane, width) x[lane] = term(x[lane], lane);
       return p.finish(index, position, x);
     };
+    const auto write = [&](Index position, const auto& results) {
+      const Index place = p.place(index, position);
+      store(p.output + place, results);
+      if constexpr (also_quantizes) store(p.bytes + place, p.quantize(results));
+    };
     if (!exists) return;
     if constexpr (held > 0) {
       // All the epilogue's loads come first: the compiler may not move one past a store.
       decltype(finish(0, {})) results[held > 0 ? held : 1];
       EACH(i, held) results[i] = finish(lesser(position(i), p.length() - position_step), kept[i]);
       EACH(i, held) {
-        if (position(i) < p.length()) store(p.output + p.place(index, position(i)), results[i]);
+        if (position(i) < p.length()) write(position(i), results[i]);
       }
     } else {
-      visit([&](Index position, const Values& x) { store(p.output + p.place(index, position), finish(position, x)); });
+      visit([&](Index position, const Values& x) { write(position, finish(position, x)); });
     }
   }
 

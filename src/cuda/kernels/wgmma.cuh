@@ -26,8 +26,8 @@ INLINE void wait_for_products() {
 
 /// Keeps the compiler from using sums before the wait that makes them valid.
 template <int count>
-INLINE void settle(f32 (&sums)[count]) {
-  EACH(i, count) asm volatile("" : "+f"(sums[i])::"memory");
+INLINE void settle(Sum (&sums)[count]) {
+  EACH(i, count) asm volatile("" : SUM(sums[i])::"memory");
 }
 
 /// Seeing a plain cast, the compiler would keep the sums as integers, and the moves would serialise the products.
@@ -36,11 +36,12 @@ INLINE u32 bits_of_sum(f32 sum) {
   asm("mov.b32 %0, %1;" : "=r"(bits) : "f"(sum));
   return bits;
 }
+INLINE u32 bits_of_sum(i32 sum) { return sum; }
 
 // The instruction names every sum, so each width needs its own list. SUMS_n(d) and SLOTS_n serve n columns.
 // clang-format off
-#define EIGHT(d, i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), \
-                    "+f"(d[i + 4]), "+f"(d[i + 5]), "+f"(d[i + 6]), "+f"(d[i + 7])
+#define EIGHT(d, i) SUM(d[i]), SUM(d[i + 1]), SUM(d[i + 2]), SUM(d[i + 3]), \
+                    SUM(d[i + 4]), SUM(d[i + 5]), SUM(d[i + 6]), SUM(d[i + 7])
 #define SUMS_16(d) EIGHT(d, 0)
 #define SUMS_32(d) SUMS_16(d), EIGHT(d, 8)
 #define SUMS_48(d) SUMS_32(d), EIGHT(d, 16)
@@ -83,13 +84,15 @@ INLINE u32 bits_of_sum(f32 sum) {
                  : a0, a1, a2, a3, "+l"(b), "+r"(accumulate), SUMS_##n(sums));                            \
   }
 
-/// sums[64 x columns] = a[64 x 16] times the transpose of b[columns x 16], plus `sums` if `accumulate`. In thread t,
+/// sums[64 x columns] = a[64 x depth] times the transpose of b[columns x depth], plus `sums` if `accumulate`. In thread t,
 /// sums[4j + 2i + e] is row 16 * (t / 32) + t % 32 / 4 + 8i and column 8j + 2 * (t % 4) + e.
 template <int count>
-INLINE void start_product(f32 (&sums)[count], u64 a, u64 b, int accumulate) {
+INLINE void start_product(Sum (&sums)[count], u64 a, u64 b, int accumulate) {
   u32 unused[3] = {};
 #if OPERAND_BITS == 16
 #define AS_THEY_LIE "%0, %4, add, 1, 1, 0, 0"
+#elif INTEGER_SUMS
+#define AS_THEY_LIE "%0, %4, add"
 #else
 #define AS_THEY_LIE "%0, %4, add, 1, 1"
 #endif
@@ -99,7 +102,7 @@ INLINE void start_product(f32 (&sums)[count], u64 a, u64 b, int accumulate) {
 
 /// The same, with `a` in registers and a transposed b[16 x columns].
 template <int count>
-INLINE void start_product(f32 (&sums)[count], Pack<u32, 4>& a, u64 b, int accumulate) {
+INLINE void start_product(Sum (&sums)[count], Pack<u32, 4>& a, u64 b, int accumulate) {
 #define FROM_REGISTERS(n) PRODUCT(n, "{%0, %1, %2, %3}, %4, add, 1, 1, 1", "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]))
   EACH_WIDTH(FROM_REGISTERS)
 }

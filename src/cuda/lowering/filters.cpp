@@ -13,6 +13,7 @@
 namespace ingot::cuda {
 namespace {
 
+constexpr int64_t filter_multiple = 8;
 constexpr size_t most_activation_nodes = 12;
 
 /// By id: a convolution first, and then its activation.
@@ -51,7 +52,7 @@ Producers find_producers(Value x, const Uses& uses) {
 
 Value aligned_along(Value x, int axis) {
   Shape after(x.rank(), 0);
-  after[axis] = round_up(x.size(axis), channel_multiple) - x.size(axis);
+  after[axis] = round_up(x.size(axis), filter_multiple) - x.size(axis);
   return pad(x, Shape(x.rank(), 0), after);
 }
 
@@ -75,10 +76,10 @@ Value with_aligned_filters(const Producers& producers) {
 
 Value align_filters(Value result, const Uses& uses) {
   const auto* conv = result.as<ops::Conv>();
-  if (conv == nullptr || conv->groups != 1) return {};
+  if (conv == nullptr || conv->groups != 1 || channel_multiple(result.input(0)) != filter_multiple) return {};
   Values operands = result.node->inputs;
   const Dim channels = operands[0].size(-1);
-  if (!channels.is_constant() || channels.is_multiple_of(channel_multiple)) return {};
+  if (!channels.is_constant() || channels.is_multiple_of(filter_multiple)) return {};
   const Producers producers = find_producers(operands[0], uses);
   if (producers.empty()) return {};
   operands[0] = with_aligned_filters(producers);

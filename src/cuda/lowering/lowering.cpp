@@ -4,11 +4,14 @@
 
 #include "cuda/lowering/rules.hpp"
 #include "cuda/tactics/conv_channelwise.hpp"
+#include "cuda/tactics/pair.hpp"
 #include "cuda/tactics/product.hpp"
-#include "cuda/tactics/product_pair.hpp"
+#include "graph/ops/movement.hpp"
 #include "graph/ops/ordering.hpp"
+#include "graph/quantized.hpp"
 #include "passes/chaining.hpp"
 #include "passes/fusion.hpp"
+#include "passes/operands.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -26,9 +29,28 @@ bool takes_epilogue(const Node& anchor) {
          anchor.op.as<ops::Pool>();
 }
 
+/// Kernels do no arithmetic in FP8: they move it, multiply it, and convert it from and to f32.
+bool may_take_fp8(const Node& node) {
+  if (node.op.as<ops::Cast>()) {
+    const DType from = node.inputs[0].dtype();
+    return from == DType::f8e4m3 ? node.types[0].dtype != from : computed_type(from) == DType::f32;
+  }
+  return node.op.role() == Role::view || node.op.as<ops::Concat>() || node.op.as<ops::Pad>() ||
+         node.op.as<ops::Gather>() || is_byte_product(node) ||
+         (node.op.as<ops::Elementwise>() && is_a(Function::select, node.result()));
+}
+
 bool accepts(const Node& node) {
-  const auto usable = [](Value value) { return has_kernel_type(value.type()); };
-  return std::ranges::all_of(node.inputs, usable) && std::ranges::all_of(node.types, has_kernel_type);
+  const auto usable = [&](const Type& type) {
+    return type.is_tensor() && type.dtype == DType::f8e4m3 ? may_take_fp8(node) : has_kernel_type(type);
+  };
+  return std::ranges::all_of(node.inputs, usable, &Value::type) && std::ranges::all_of(node.types, usable);
+}
+
+bool chains_attention_to_quantization(const Graph& first, const Graph& second, Value input) {
+  const Node* anchor = anchor_of(first);
+  return anchor != nullptr && anchor->op.as<ops::Attention>() && anchor->result() == first.outputs().front().value &&
+         input.size(-1).is_multiple_of(16) && only_quantizes(second);
 }
 
 Access access(const Node& anchor, size_t operand) {
@@ -54,11 +76,16 @@ GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bi
   const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
     return architecture.multiplies(input.dtype()) && chains_conv_to_channelwise(first, second, input);
   };
-  const auto on_hopper = [&](const Graph& first, const Graph& second, Value input) {
-    return architecture.has_wgmma() && architecture.multiplies(input.dtype()) &&
-           pairs_products(first, second, input, hint);
+  const auto on_the_way = [](const Graph& first, const Graph& second, Value input) {
+    return chains_light_ops_to_conv(first, second, input) || chains_attention_to_quantization(first, second, input);
   };
-  return pair_up(*chain(*chain(*fused, on_tensor_cores), chains_light_ops_to_conv), on_hopper);
+  const auto with_two_results = [&](const Graph& first, const Graph& second, Value input) {
+    const Node* anchor = anchor_of(first);
+    return pairs_rows_with_quantization(first, second) ||
+           (architecture.has_wgmma() && pairs_products(first, second, input, hint) &&
+            runs_on_tensor_cores(*anchor, architecture));
+  };
+  return pair_up(*chain(*chain(*fused, on_tensor_cores), on_the_way), with_two_results);
 }
 
 }  // namespace ingot::cuda

@@ -1,5 +1,6 @@
 // Rules that give the matrix kernels fewer, deeper and better aligned problems.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "cuda/lowering/rules.hpp"
@@ -8,6 +9,9 @@
 #include "graph/build.hpp"
 #include "graph/integer.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/quantized.hpp"
+#include "passes/byte_products.hpp"
+#include "passes/constants.hpp"
 #include "passes/fusion.hpp"
 
 namespace ingot::cuda {
@@ -72,12 +76,13 @@ Value align_channels(Value result, const Uses& /*uses*/) {
   if (conv == nullptr || conv->groups != 1) return {};
   Values operands = result.node->inputs;
   const Dim channels = operands[0].size(-1);
-  if (!channels.is_constant() || channels.is_multiple_of(channel_multiple)) return {};
+  const int64_t multiple = channel_multiple(operands[0]);
+  if (!channels.is_constant() || channels.is_multiple_of(multiple)) return {};
 
   ops::Conv aligned = *conv;
   Window& window = aligned.window;
   const size_t axes = window.taps.size();
-  if (channels.constant() < 2 * channel_multiple && !conv->transposed && window.dilations == Ints(axes, 1)) {
+  if (channels.constant() < 16 && !conv->transposed && window.dilations == Ints(axes, 1)) {
     Shape cells;
     for (size_t axis = 0; axis < axes; ++axis) {
       window.taps[axis] = divide_up(window.taps[axis], window.strides[axis]);
@@ -89,7 +94,7 @@ Value align_channels(Value result, const Uses& /*uses*/) {
     window.pads = Shape(axes, 0);
   }
   for (const size_t position : {0, 1}) {
-    operands[position] = pad_last_axis(operands[position], round_up(operands[position].size(-1), channel_multiple));
+    operands[position] = pad_last_axis(operands[position], round_up(operands[position].size(-1), multiple));
   }
   return add_op(aligned, operands);
 }
@@ -112,18 +117,30 @@ Value slice_for_stride(Value result, const Uses& /*uses*/) {
   return add_op(plain, operands);
 }
 
+/// Whether two products of bytes could be one sum. Their scales may differ by their rounding.
+bool share_scale(Value a, Value b, const Uses& uses) {
+  if (!uses.is_fixed(a.input(3)) || !uses.is_fixed(b.input(3))) return false;
+  const Tensor first = evaluate_fixed(a.input(3));
+  const Tensor second = evaluate_fixed(b.input(3));
+  return std::ranges::equal(first.elements<float>(), second.elements<float>(),
+                            [](float x, float y) { return std::abs(x - y) <= 1e-6F * std::abs(x); });
+}
+
 /// a W' + b V' is [a b] [W V]'. So a residual block's shortcut joins its last convolution, and is never stored.
 Value join_summed_products(Value result, const Uses& uses) {
   const auto* sum = result.as<ops::Elementwise>();
   if (sum == nullptr || sum->function != Function::add || result.input(0) == result.input(1)) return {};
+  Values terms = result.node->inputs;
   Values parts;
   Values weights;
   Value bias;
-  for (const Value term : result.node->inputs) {
+  for (Value& term : terms) {
+    const bool is_narrowed = term.as<ops::Cast>() && is_float(term.dtype()) && is_byte_product(*term.input(0).node);
+    if (is_narrowed && uses.count(term) == 1) term = term.input(0);
     const bool is_product =
         term.as<ops::Conv>() ? is_pointwise(*term.node) : term.as<ops::MatMul>() && term.input(1).rank() == 2;
-    if (!is_product || term.node->op != result.input(0).node->op || term.shape() != result.shape() ||
-        uses.count(term) != 1 || !uses.is_fixed(term.input(1))) {
+    if (!is_product || term.node->op != terms[0].node->op || term.shape() != result.shape() ||
+        term.input(0).dtype() != terms[0].input(0).dtype() || uses.count(term) != 1 || !uses.is_fixed(term.input(1))) {
       return {};
     }
     for (const Value part : parts_of(term.input(0))) parts.push_back(part);
@@ -133,10 +150,13 @@ Value join_summed_products(Value result, const Uses& uses) {
       bias = bias ? bias + term.input(2) : term.input(2);
     }
   }
-  for (const Value term : result.node->inputs) merge_origins(term, result);
+  const auto scaled = std::ranges::count_if(terms, [](Value term) { return is_byte_product(*term.node); });
+  if (scaled == 1 || (scaled == 2 && !share_scale(terms[0], terms[1], uses))) return {};
+  for (const Value term : terms) merge_origins(term, result);
   Values operands = {concat(parts, -1), concat(weights, -1)};
   if (bias) operands.push_back(bias);
-  return is_readable_in_parts(operands[0]) ? add_op(result.input(0).node->op, operands) : Value();
+  if (scaled > 0) operands.push_back(terms[0].input(3));
+  return is_readable_in_parts(operands[0]) ? cast(add_op(terms[0].node->op, operands), result.dtype()) : Value();
 }
 
 /// Groups too narrow for tensor cores are merged, with zeros off the diagonal of their weights.
@@ -193,8 +213,8 @@ Value split_into_phases(Value result, const Uses& /*uses*/) {
   shape.back() = operands[1].size(-1);
   operands[1] =
       reshape(transpose(reshape(weights, {filters * product(window.taps) * shape.back(), phases}), {1, 0}), shape);
-  if (operands.size() > 2)
-    operands[2] = reshape(broadcast(raise_rank(operands[2], 2), {phases, filters}), {shape.front()});
+  for (Value& per_filter : std::span(operands).subspan(2))
+    per_filter = reshape(broadcast(raise_rank(per_filter, 2), {phases, filters}), {shape.front()});
 
   Value phased = depth_to_space(add_op(ops::Conv{window}, operands), given.strides);
   for (int64_t axis = 0; axis < axes; ++axis) phased = slice(phased, axis + 1, given.pads[axis], given.output[axis]);
@@ -228,7 +248,7 @@ Value expand_attention(const Node& node) {
 bool is_readable_in_parts(Value operand) {
   const Values parts = parts_of(operand);
   const auto is_aligned = [](Value part) {
-    return part.size(-1).is_multiple_of(channel_multiple) && known_at_most(1, part.size(-1));
+    return part.size(-1).is_multiple_of(channel_multiple(part)) && known_at_most(1, part.size(-1));
   };
   return parts.size() > 1 && parts.size() <= most_parts && std::ranges::all_of(parts, is_aligned);
 }
@@ -242,10 +262,11 @@ std::vector<Rule> matrix_rules(const Architecture& architecture) {
                              rule("split-into-phases", split_into_phases),
                              rule("slice-for-stride", slice_for_stride),
                              rule("join-summed-products", join_summed_products)};
+  if (!architecture.has_mma()) rules.insert(rules.begin(), rule("bytes-in-floats", byte_product_in_floats));
   for (const Rule& aligning : {rule("widen-groups", widen_groups), rule("align-filters", align_filters),
                                rule("align-channels", align_channels)}) {
     rules.push_back({aligning.name, [&architecture, aligning](const Node& node, const Uses& uses) {
-                       return node.op.as<ops::Conv>() && architecture.multiplies(node.types[0].dtype)
+                       return node.op.as<ops::Conv>() && runs_on_tensor_cores(node, architecture)
                                   ? aligning.propose(node, uses)
                                   : Values{};
                      }});

@@ -53,7 +53,7 @@ Value reduce_in_pieces(Reduction reduction, Value x, const Ints& axes, int64_t p
     break;
   }
   const Dim piece =
-      size.is_multiple_of(pieces) ? floor_div(size, pieces) : round_up(ceil_div(size, pieces), channel_multiple);
+      size.is_multiple_of(pieces) ? floor_div(size, pieces) : round_up(ceil_div(size, pieces), channel_multiple(x));
 
   Shape padding(x.rank(), 0);
   padding[cut] = piece * pieces - size;

@@ -9,7 +9,7 @@
 namespace ingot::cuda {
 
 /// Tensor-core kernels load 16 bytes at a time.
-inline constexpr int64_t channel_multiple = 8;
+inline int64_t channel_multiple(Value operand) { return bits_of(operand.dtype()) == 8 ? 16 : 8; }
 
 /// Whether a matrix kernel can read this operand's parts where they lie, so that they need not be joined first.
 bool is_readable_in_parts(Value operand);

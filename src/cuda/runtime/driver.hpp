@@ -61,6 +61,7 @@ struct GraphEdge {
 };
 
 struct alignas(128) TensorMap {
+  static constexpr int bytes = 0;
   static constexpr int f16 = 6;
   static constexpr int bf16 = 9;
   /// Loads f32 and rounds it. Tensor cores would cut the last bits off, and so shrink every result.

@@ -76,7 +76,8 @@ void BoundLaunch::encode(TensorMap& map, const MapSettings& settings, uint64_t a
   const int swizzle = std::bit_width(static_cast<unsigned>(recipe.swizzle_bytes / 32));
   const int type = recipe.dtype == DType::f16    ? TensorMap::f16
                    : recipe.dtype == DType::bf16 ? TensorMap::bf16
-                                                 : TensorMap::tf32;
+                   : recipe.dtype == DType::f32  ? TensorMap::tf32
+                                                 : TensorMap::bytes;
   void* start = std::bit_cast<void*>(address);
   const Status status =
       settings.lower_corner.empty()

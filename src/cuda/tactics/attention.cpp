@@ -81,6 +81,10 @@ void write_running_softmax(KernelSource& source, int tile_keys) {
   source.size("keys", operands[1].size(1));
   source.size("key_heads", operands[1].size(2));
 
+  const Value result = source.job().anchor->result();
+  source.flag("quantizes", source.job().output() != result);
+  if (source.job().output() != result) write_quantization(source, result, source.job().output(), 2);
+
   const bool masked = operands.size() > 3;
   const int mask_width = masked ? common_width({operands[3].size(3)}, 2) : 1;
   source.flag("masked", masked);

@@ -71,7 +71,9 @@ void propose_attention_wgmma(const Job& job, Candidates& candidates) {
     if (load_width(view) < 8) return;
     operands.push_back(view_recipe(job.operand_of(view.base), view, guards));
   }
-  operands.push_back(view_recipe(job.output_operand(), View::whole(job.anchor->result()), guards));
+  View result = View::whole(job.anchor->result());
+  result.base = job.output();
+  operands.push_back(view_recipe(job.output_operand(), result, guards));
 
   // Tiles of equal size waste the fewest keys.
   const Values& inputs = job.anchor->inputs;

@@ -31,7 +31,7 @@ double estimate(const Job& job, const Product& product, const TileShape& tile) {
 void propose_gemm_fma(const Job& job, Candidates& candidates) {
   const std::optional<Product> product = Product::of(job);
   // Where there are tensor cores for the job, the mma.sync family takes every size.
-  if (!product || job.architecture.multiplies(product->dtype)) return;
+  if (!product || runs_on_tensor_cores(*job.anchor, job.architecture)) return;
   for (const TileShape tile :
        {TileShape{128, 128, 16}, {128, 64, 16}, {64, 64, 16}, {128, 16, 16}, {32, 32, 32}, {16, 16, 64}}) {
     if (bytes_of(product->dtype) > 4 && tile.rows * tile.columns > 64 * 64) continue;

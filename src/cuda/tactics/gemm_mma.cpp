@@ -78,7 +78,7 @@ double estimate(const Job& job, const Product& product, const MmaConfig& config)
 
 void propose_gemm_mma(const Job& job, Candidates& candidates) {
   const std::optional<Product> product = Product::of(job);
-  if (!product || !job.architecture.multiplies(product->dtype)) return;
+  if (!product || !runs_on_tensor_cores(*job.anchor, job.architecture)) return;
   for (MmaConfig config : configs) {
     config.operand_bytes = bytes_of(product->dtype);
     config.tile.depth = config.tile.depth * 2 / config.operand_bytes;
@@ -88,7 +88,7 @@ void propose_gemm_mma(const Job& job, Candidates& candidates) {
     const int threads_per_row = config.tile.depth / product->read_width();
     const int reads = std::max(config.tile.rows, config.tile.columns) * threads_per_row / config.threads();
     if (config.shared_bytes() > job.architecture.shared_bytes_per_block || threads_per_row > config.threads() ||
-        reads > 8)
+        reads > (config.operand_bytes == 1 && product->read_width() == 1 ? 16 : 8))
       continue;
     candidates.push_back(
         {text("mma {}, {} warps, {} stages", config.tile, config.threads() / 32, config.stages),

@@ -7,17 +7,28 @@
 #include "graph/integer.hpp"
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/sources.hpp"
+#include "graph/quantized.hpp"
 
 namespace ingot::cuda {
 namespace {
 
+/// Up to this depth, the bits that the tensor cores drop from an FP8 sum are far below the rounding of its operands.
+constexpr int64_t deepest_fp8_sum = 4096;
+constexpr int fp8_span_depth = 512;
+
 Passing passing_for(const Job& job, const Product& product) {
-  if (!product.columns.is_multiple_of(8)) return {};
-  const DType dtype = product.dtype == DType::bf16 ? DType::bf16 : DType::f16;
-  const Values aligned = aligned_values(job);
-  const auto input = std::find_if(aligned.begin(), aligned.end(),
-                                  [&](Value value) { return value.as<ops::Input>() && value.dtype() == dtype; });
-  return {input == aligned.end() ? Value() : *input, job.output().dtype() == dtype, dtype};
+  const auto can_pass = [&](DType dtype) {
+    return (is_byte(dtype) || (is_float(dtype) && bits_of(dtype) == 16)) &&
+           product.columns.is_multiple_of(16 / bytes_of(dtype));
+  };
+  const DType output = job.output().dtype();
+  Passing passing = {.output = can_pass(output), .dtype = can_pass(output) ? output : DType::f16};
+  for (const Value value : aligned_values(job)) {
+    if (!value.as<ops::Input>() || !can_pass(value.dtype())) continue;
+    if (!passing.output) return {value, false, value.dtype()};
+    if (bits_of(value.dtype()) == bits_of(output)) return {value, true, output};
+  }
+  return passing;
 }
 
 /// The likely sizes of a job, and what it costs whatever the configuration.
@@ -40,10 +51,11 @@ struct Workload {
 };
 
 double epilogue_instructions(const Job& job) {
-  double instructions = 2.5;
+  double instructions = is_byte_product(*job.anchor) ? 4 : 2.5;
   for (const Node& node : job.body.nodes()) {
     const auto* op = node.op.as<ops::Elementwise>();
-    if (op != nullptr) instructions += arity(op->function) == 1 ? 9 : 1.2;
+    // Rounding comes with the conversion to bytes.
+    if (op != nullptr && op->function != Function::round) instructions += arity(op->function) == 1 ? 9 : 1.2;
   }
   return instructions;
 }
@@ -138,8 +150,8 @@ std::vector<WgmmaConfig> with_strips(const std::vector<WgmmaConfig>& plain, cons
 
 /// In shared memory, as the next product needs them.
 bool holds_whole_rows(const WgmmaConfig& config, const TmaProduct& problem) {
-  return problem.columns == config.columns && config.chunk_columns() == 64 && config.slabs == 1 &&
-         config.cluster() == 1 && config.strip_width == 0 && config.passing.output;
+  return problem.columns == config.columns && config.chunk_columns() * config.operand_bytes == 128 &&
+         config.slabs == 1 && config.cluster() == 1 && config.strip_width == 0 && config.passing.output;
 }
 
 int tile_depth_for(const Job& job, const TmaProduct& problem) {
@@ -169,7 +181,11 @@ void propose_wgmma(const Job& job, const Job* next, Candidates& candidates) {
                    epilogue_instructions(job)};
   if (work.rows == 0 || work.columns == 0 || depth * work.operand_bytes < 32) return;
 
+  const bool needs_spans =
+      problem->product.dtype == DType::f8e4m3 && !known_at_most(problem->product.depth, deepest_fp8_sum);
   const auto add = [&](WgmmaConfig config) {
+    config.span = needs_spans ? std::max(fp8_span_depth / (depth * config.shared_taps), 1) : 0;
+    if (config.span > 0 && config.sum_registers() > 192) return;
     if (config.strip_width > 0 && (config.cluster() > 1 || !config.passing.output)) return;
     if (problem->is_grouped() && !problem->product.columns.is_multiple_of(config.columns)) return;
     if (next != nullptr) {

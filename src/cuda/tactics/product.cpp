@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/codegen/accessors.hpp"
+#include "graph/quantized.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -33,7 +34,8 @@ void write_address(KernelSource& source, std::string_view name, const std::vecto
     const std::string pointer = function.fresh_name(name);
     source.reads(pointer, view);
     const Affine offset = row_offset(function, view, batch, batch_shape, row) + -start;
-    function.line(text("const Element* {0}_row = {0} + ({1});", pointer, function.print(offset)));
+    function.line(text("const Element* {0}_row = reinterpret_cast<const Element*>({0}) + ({1});", pointer,
+                       function.print(offset)));
     start += view.shape.back();
     choice +=
         &view == &parts.back() ? pointer + "_row" : text("depth < {} ? {}_row : ", source.expression(start), pointer);
@@ -43,6 +45,10 @@ void write_address(KernelSource& source, std::string_view name, const std::vecto
 }
 
 }  // namespace
+
+bool runs_on_tensor_cores(const Node& product, const Architecture& architecture) {
+  return is_byte_product(product) ? architecture.has_mma() : architecture.multiplies(product.types[0].dtype);
+}
 
 bool is_pointwise(const Node& conv) {
   const auto& op = *conv.op.as<ops::Conv>();
@@ -60,7 +66,8 @@ std::optional<Product> Product::of(const Job& job) {
   const auto* conv = job.anchor_as<ops::Conv>();
   if (job.anchor_as<ops::MatMul>() == nullptr && (conv == nullptr || is_depthwise(*job.anchor))) return std::nullopt;
   const Type& result = job.anchor->types[0];
-  Product made = {.dtype = result.dtype, .columns = result.shape.back(), .a = job.parts(0), .b = job.view(1)};
+  Product made = {
+      .dtype = job.anchor->inputs[0].dtype(), .columns = result.shape.back(), .a = job.parts(0), .b = job.view(1)};
   made.channels = made.b.shape.back();
   size_t batch_axes = 0;
   if (conv != nullptr) {
@@ -113,6 +120,8 @@ void write_operands(KernelSource& source, const Product& product, int read_width
   write_window(source, conv != nullptr ? conv->window : Window(), conv != nullptr && conv->transposed);
   write_address(source, "a", product.a, conv != nullptr ? Shape() : product.batch_shape);
   write_address(source, "b", {product.b}, product.batch_shape);
+  source.flag("scaled", is_byte_product(*source.job().anchor));
+  write_scale(source, "scale", *source.job().anchor, write_width);
   write_bias(source, write_width);
   write_epilogue(source, write_width);
 }

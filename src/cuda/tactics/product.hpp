@@ -10,6 +10,7 @@ namespace ingot::cuda {
 /// A MatMul or a Conv, as the three families of matrix kernels see it: `batches` products of a[rows, depth] and the
 /// transpose of b[columns, depth].
 struct Product {
+  /// Of `a`.
   DType dtype = DType::f32;
   Dim batches = 1;
   Dim rows;
@@ -30,6 +31,9 @@ struct Product {
   /// The most elements of either operand that can be loaded at once.
   int read_width() const;
 };
+
+/// Of a MatMul or a Conv.
+bool runs_on_tensor_cores(const Node& product, const Architecture& architecture);
 
 /// Whether a Conv is a plain matrix product of its pixels.
 bool is_pointwise(const Node& conv);

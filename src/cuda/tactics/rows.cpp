@@ -110,7 +110,8 @@ void write_results(KernelSource& source, const RowProblem& problem) {
   prefetch.finish_prefetching("prefetch_fixed", job.output(), ahead, true);
 }
 
-Program write_rows(const Job& job, const RowProblem& problem, const RowConfig& config, Indices indices) {
+Program write_rows(const Job& job, const Job* next, const RowProblem& problem, const RowConfig& config,
+                   Indices indices) {
   KernelSource source(job, "rows", indices);
   source.type("Element", job.anchor->inputs[0].dtype());
   source.choice("OPERATION", problem.operation);
@@ -126,6 +127,12 @@ Program write_rows(const Job& job, const RowProblem& problem, const RowConfig& c
   ElementWriter element(source, problem.width);
   element.finish_with("element", job.anchor->inputs[0], place_parameters(element, problem));
   write_results(source, problem);
+  source.flag("also_quantizes", next != nullptr);
+  if (next != nullptr) {
+    source.switch_to(*next);
+    source.writes("bytes", next->output_operand(), next->output().dtype());
+    write_quantization(source, next->body.inputs().front(), next->output(), problem.width);
+  }
   return source.finish(ceil_div(problem.rows(), int64_t{config.threads} / config.members * problem.row_step()),
                        {config.threads});
 }
@@ -145,9 +152,7 @@ double estimate(const Job& job, const RowProblem& problem, const RowConfig& conf
   return wave_microseconds(job, blocks, latency * config.threads / 1536, latency) + memory_microseconds(job) * waste;
 }
 
-}  // namespace
-
-void propose_rows(const Job& job, Candidates& candidates) {
+void add_row_candidates(const Job& job, const Job* next, Candidates& candidates) {
   const std::optional<RowProblem> problem = describe(job);
   if (!problem) return;
   const int64_t packs = job.likely(problem->length()) / problem->position_step();
@@ -161,9 +166,17 @@ void propose_rows(const Job& job, Candidates& candidates) {
         {text("rows, {} threads each", members),
          estimate(job, *problem, config, visits),
          {},
-         [&job, problem, config](Indices indices) { return write_rows(job, *problem, config, indices); },
+         [&job, next, problem, config](Indices indices) { return write_rows(job, next, *problem, config, indices); },
          true});
   }
+}
+
+}  // namespace
+
+void propose_rows(const Job& job, Candidates& candidates) { add_row_candidates(job, nullptr, candidates); }
+
+void propose_quantizing_rows(const Job& job, const Job& next, Candidates& candidates) {
+  add_row_candidates(job, &next, candidates);
 }
 
 }  // namespace ingot::cuda

@@ -12,7 +12,7 @@ namespace ingot::cuda {
 Candidates propose(const Job& job) {
   Candidates candidates;
   if (job.anchor_as<ops::Fused>() != nullptr) {
-    propose_product_pair(job, candidates);
+    propose_pair(job, candidates);
   } else if (anchors_of(job.body).size() > 1) {
     propose_conv_channelwise(job, candidates);
   } else {

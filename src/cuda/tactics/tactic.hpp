@@ -40,11 +40,14 @@ void propose_attention_wgmma(const Job& job, Candidates& candidates);
 void propose_ordering(const Job& job, Candidates& candidates);
 void propose_recurrent(const Job& job, Candidates& candidates);
 
+/// For a norm or a softmax whose results `next` only quantises: kernels that store them in both forms.
+void propose_quantizing_rows(const Job& job, const Job& next, Candidates& candidates);
+
 /// Whether `input` is read only once in the body, by `reader`.
 bool is_only_operand(const Graph& body, const Node& reader, Value input);
 
 // For the two kinds of job that have two anchors.
-void propose_product_pair(const Job& job, Candidates& candidates);
+void propose_pair(const Job& job, Candidates& candidates);
 void propose_conv_channelwise(const Job& job, Candidates& candidates);
 
 /// Those of every tactic whose guards hold at the likely size, the most promising first.

@@ -89,7 +89,8 @@ bool describe_matrices(const Job& job, TmaProduct& made) {
 
 std::optional<TmaProduct> TmaProduct::of(const Job& job) {
   const std::optional<Product> product = Product::of(job);
-  if (!product || !job.architecture.multiplies(product->dtype) || product->read_width() * bytes_of(product->dtype) < 16)
+  if (!product || !runs_on_tensor_cores(*job.anchor, job.architecture) ||
+      product->read_width() * bytes_of(product->dtype) < 16)
     return std::nullopt;
   const auto* conv = job.anchor_as<ops::Conv>();
   if (conv == nullptr && product->batches != 1) return std::nullopt;

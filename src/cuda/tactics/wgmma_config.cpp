@@ -1,6 +1,7 @@
 #include "cuda/tactics/wgmma_config.hpp"
 
 #include "cuda/codegen/accessors.hpp"
+#include "graph/quantized.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -33,13 +34,23 @@ void write_tensor_maps(KernelSource& source, const TmaProduct& problem, const Wg
   if (config.passing.output) source.tensor_map("passed_output", like_result(job.output_operand()));
 }
 
-void write_next_product(KernelSource& source, const Job& next, int columns) {
+/// Row 8j + 2t + e of each block of rows comes from row `run` * t + 2j + e, so that thread t sums neighbouring columns.
+TensorMapRecipe with_rows_in_runs(TensorMapRecipe matrix, int run) {
+  const Dim pitch = matrix.strides[0];
+  matrix.sizes = {matrix.sizes[0], 2, 4, run / 2, floor_div(matrix.sizes[1], int64_t{4} * run)};
+  matrix.strides = {pitch, pitch * run, pitch * 2, pitch * 4 * run};
+  return matrix;
+}
+
+void write_next_product(KernelSource& source, const Job& next, const WgmmaConfig& config) {
   source.switch_to(next);
-  const TmaProduct problem = TmaProduct::of(next).value();
-  source.tensor_map("next_b", with_box(problem.b, {64, columns}));
+  const int run = config.next_run();
+  source.tensor_map("next_b", with_box(with_rows_in_runs(TmaProduct::of(next).value().b, run),
+                                       {config.chunk_columns(), 2, 4, run / 2, config.next_columns / 4 / run}));
   source.writes("next_output", next.output_operand(), next.output().dtype());
-  write_bias(source, "next_bias", *next.anchor, 2);
-  write_epilogue(source, "next_finish", next.anchor->result(), next.output(), 2);
+  write_scale(source, "next_scale", *next.anchor, run);
+  write_bias(source, "next_bias", *next.anchor, run);
+  write_epilogue(source, "next_finish", next.anchor->result(), next.output(), run);
 }
 
 }  // namespace
@@ -74,15 +85,20 @@ Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig
                                     {"shared_taps", config.shared_taps},
                                     {"rows_between_taps", config.rows_between_taps},
                                     {"next_columns", config.next_columns},
+                                    {"next_run", config.next_run()},
+                                    {"span", config.span},
                                     {"write_width", write_width},
                                     {"parts", static_cast<int>(problem.a.size())},
                                     {"axes", problem.axes()}}) {
     source.constant(name, value);
   }
   source.operand_type(product.dtype);
-  source.type("Passed", passing.dtype);
+  source.type("PassedInput", passing.input ? passing.input.dtype() : passing.dtype);
+  source.type("PassedOutput", passing.dtype);
+  source.flag("scaled", is_byte_product(*job.anchor));
   source.flag("b_fixed", job.is_fixed(product.b.base));
-  source.flag("bias_fixed", job.anchor->inputs.size() < 3 || job.is_fixed(job.anchor->inputs[2]));
+  source.flag("bias_fixed", std::all_of(job.anchor->inputs.begin() + 2, job.anchor->inputs.end(),
+                                        [&](Value input) { return job.is_fixed(input); }));
   source.flag("grouped", problem.is_grouped());
   source.flag("passes_input", static_cast<bool>(passing.input));
   source.flag("passes_output", passing.output);
@@ -109,10 +125,11 @@ Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig
     source.passed_sizes("dilation", to_shape(problem.window.dilations));
     source.passed_sizes("pad", problem.window.pads);
   }
+  write_scale(source, "scale", *job.anchor, 1);
   write_bias(source, 1);
   write_epilogue(source, write_width, passing.input);
   source.flag("next_b_fixed", next != nullptr && next->is_fixed(next->anchor->inputs[1]));
-  if (next != nullptr) write_next_product(source, *next, config.next_columns);
+  if (next != nullptr) write_next_product(source, *next, config);
 
   const int resident_clusters = std::max(job.architecture.multiprocessors * config.per_multiprocessor / config.pair, 1);
   const Dim clusters = config.split > 1 ? config.tiles(problem) : min(config.tiles(problem), resident_clusters);

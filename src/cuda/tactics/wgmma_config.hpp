@@ -12,7 +12,7 @@ namespace ingot::cuda {
 struct Passing {
   Value input;
   bool output = false;
-  /// Only 16-bit floats can.
+  /// Of the output, or else of the input. Only bytes and 16-bit floats can, and the two share their place.
   DType dtype = DType::f16;
 };
 
@@ -32,17 +32,18 @@ struct WgmmaConfig {
   int shared_taps = 1;
   int rows_between_taps = 0;
   int next_columns = 0;
+  int span = 0;
   Passing passing;
 
   int rows() const { return 64 * slabs * groups; }
   int consumers() const { return teams * groups; }
   int cluster() const { return pair * split; }
   int sums_per_thread() const { return slabs * columns / 2; }
-  int chunk_columns() const { return common_width({columns}, 64); }
+  int next_run() const { return next_columns % 32 == 0 ? 8 : 4; }
+  int sum_registers() const { return std::max((span > 0 ? 2 : 1) * sums_per_thread(), next_columns); }
+  int chunk_columns() const { return common_width({columns}, 128 / bytes_of(passing.dtype)); }
   /// Two consumers with this many sums need the producer's registers, so it takes a whole warp group.
-  int threads() const {
-    return 128 * consumers() + (consumers() == 2 && std::max(sums_per_thread(), next_columns) > 96 ? 128 : 32);
-  }
+  int threads() const { return 128 * consumers() + (consumers() == 2 && sum_registers() > 96 ? 128 : 32); }
 
   int row_bytes() const { return depth * operand_bytes; }
   int loaded_rows() const { return rows() + (shared_taps - 1) * rows_between_taps; }
@@ -51,16 +52,16 @@ struct WgmmaConfig {
     return aligned(loaded_rows()) + aligned(shared_taps * columns);
   }
   int shared_bytes() const {
-    const int passing_bytes = passing.input || passing.output ? teams * rows() * columns * 2 : 0;
+    const int passing_bytes = passing.input || passing.output ? teams * rows() * columns * bytes_of(passing.dtype) : 0;
     const int barriers = 8 * (2 * stages + consumers() + 2);
-    return stages * stage_bytes() + passing_bytes + next_columns * columns * 2 + (split - 1) * rows() * columns * 4 +
-           consumers() * columns * 4 + barriers;
+    return stages * stage_bytes() + passing_bytes + next_columns * columns * operand_bytes +
+           (split - 1) * rows() * columns * 4 + consumers() * columns * (operand_bytes == 1 ? 8 : 4) + barriers;
   }
 
   bool has_registers() const {
     if (threads() % 128 == 0) return per_multiprocessor == 1;
     const auto warps_per_scheduler = static_cast<int>(divide_up(int64_t{threads()} / 32 * per_multiprocessor, 4));
-    return std::max(sums_per_thread(), next_columns) + 44 <= std::min(512 / warps_per_scheduler / 8 * 8, 248);
+    return sum_registers() + 44 <= std::min(512 / warps_per_scheduler / 8 * 8, 248);
   }
 
   /// Counting those of strips that lie past the edges.

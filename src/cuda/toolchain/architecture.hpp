@@ -27,7 +27,7 @@ struct Architecture {
 
   std::string name() const;
   bool has_mma() const { return version >= 75; }
-  /// Whether tensor cores take operands of this type.
+  /// Whether tensor cores take floats of this type. Where there are any, they also take every product of bytes.
   bool multiplies(DType dtype) const {
     return dtype == DType::f16 ? has_mma()
                                : version >= 80 && (dtype == DType::bf16 || (dtype == DType::f32 && allows_tf32));

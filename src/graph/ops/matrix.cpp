@@ -33,6 +33,23 @@ void require_bias(const Operands& in, const Type& bias, const Shape& shape) {
   require_shape(in, bias, shape, "the bias");
 }
 
+/// The type of the result of a MatMul or a Conv with this many columns.
+DType product_dtype(const Operands& in, const Dim& columns) {
+  if (in.size() < 4) {
+    require_same_dtype(in[0], in[1]);
+    if (in.size() == 3) require_bias(in, in[2], {columns});
+    return in[0].dtype;
+  }
+  const bool are_integers = (in[0].dtype == DType::u8 || in[0].dtype == DType::i8) && in[1].dtype == DType::i8;
+  require(are_integers || (in[0].dtype == DType::f8e4m3 && in[1].dtype == DType::f8e4m3),
+          "a product with a scale cannot multiply {} by {}", in[0], in[1]);
+  for (const size_t position : {2, 3}) {
+    require(in[position].dtype == DType::f32, "a product of bytes needs an f32 bias and scale, not {}", in[position]);
+    require_shape(in, in[position], {columns}, "the bias or scale");
+  }
+  return DType::f32;
+}
+
 Type slide(const Operands& in, const Window& window, const Dim& channels) {
   const size_t axes = window.taps.size();
   require(window.strides.size() == axes && window.dilations.size() == axes && window.pads.size() == axes &&
@@ -54,10 +71,9 @@ Type slide(const Operands& in, const Window& window, const Dim& channels) {
 }  // namespace
 
 Types MatMul::infer(const Operands& in) const {  // NOLINT(readability-convert-member-functions-to-static)
-  in.require_count(2, 3);
+  in.require_count(2, 4);
   const Type& a = in[0];
   const Type& b = in[1];
-  require_same_dtype(a, b);
   require(a.rank() >= 2 && (b.rank() == 2 || b.rank() == a.rank()), "cannot multiply {} by the transpose of {}", a, b);
   in.require_equal(a.shape.back(), b.shape.back(), "the inner sizes of a matrix product must be the same");
 
@@ -68,14 +84,12 @@ Types MatMul::infer(const Operands& in) const {  // NOLINT(readability-convert-m
     if (b.shape[axis] != 1)
       in.require_equal(shape[axis], b.shape[axis], "the batch sizes of a matrix product must be the same");
   }
-  if (in.size() == 3) require_bias(in, in[2], {shape.back()});
-  return {{a.dtype, shape}};
+  return {{product_dtype(in, shape.back()), shape}};
 }
 
 Types Conv::infer(const Operands& in) const {
-  in.require_count(2, 3);
+  in.require_count(2, 4);
   const Type& weights = in[1];
-  require_same_dtype(in[0], weights);
   require_rank(weights, static_cast<int>(window.taps.size()) + 2, "the weights");
   const Dim& filters = weights.shape.front();
   const Type result = slide(in, window, filters);
@@ -87,8 +101,7 @@ Types Conv::infer(const Operands& in) const {
   for (size_t axis = 0; axis < window.taps.size(); ++axis) {
     in.require_equal(weights.shape[axis + 1], window.taps[axis], "the weights must have the window's size");
   }
-  if (in.size() == 3) require_bias(in, in[2], {filters});
-  return {result};
+  return {{product_dtype(in, filters), result.shape}};
 }
 
 Types Pool::infer(const Operands& in) const {

@@ -5,6 +5,9 @@
 // Ops with kernels that composition cannot match. Each has one layout, the one that fast kernels want on every device:
 // the axis that is summed over comes last. Importers transpose into it, and the layout pass cancels those transposes.
 // Narrow floats are summed in f32. A bias or a mask may be f32 beside narrower operands.
+//
+// A MatMul or a Conv with a fourth input, scale[N], multiplies bytes: u8 or i8 by i8, or f8e4m3 by f8e4m3. Its bias,
+// its scale and its result, sum * scale + bias, are f32.
 namespace ingot {
 
 /// How a window slides over the spatial axes of [batch, spatial..., channels]. Along each axis, tap t of output place i

@@ -7,17 +7,11 @@
 namespace ingot::onnx {
 namespace {
 
-/// `zero` may be null, here and below.
-Value centered(Value x, Value zero, DType dtype) { return zero ? cast(x, dtype) - cast(zero, dtype) : cast(x, dtype); }
-
-Value dequantized(Value x, Value scale, Value zero) { return centered(x, zero, DType::f32) * cast(scale, DType::f32); }
-
-/// `steps` is a value already divided by its scale.
+/// `steps` is a value already divided by its scale. `zero` may be null, here and below.
 Value quantized(Value steps, Value zero, DType dtype, bool saturate = true) {
-  Value y = at_least_f32(steps);
-  if (is_integer(dtype)) y = round(y);
-  if (zero && scalar_of(zero) != 0) y = y + cast(zero, y.dtype());
-  return saturate || is_integer(dtype) ? saturating_cast(y, dtype) : cast(y, dtype);
+  if (saturate || is_integer(dtype)) return Steps{steps, zero}.as(dtype);
+  const Value y = at_least_f32(steps);
+  return cast(zero && scalar_of(zero) != 0 ? y + cast(zero, y.dtype()) : y, dtype);
 }
 
 /// Lays a scale or a zero point along one axis of `x`, unless it is a single number or has the axes already.
@@ -51,7 +45,7 @@ Value quantize_linear(Call& in) {
 
 Value dequantize_linear(Call& in) {
   const DType dtype = in.dtype("output_dtype", in[1].dtype());
-  return cast(dequantized(in[0], parameter_of(in, 1), parameter_of(in, 2)), dtype);
+  return cast(dequantize(in[0], parameter_of(in, 1), parameter_of(in, 2)), dtype);
 }
 
 /// The bytes, the scale and the zero point that cover the range of `x`.
@@ -73,7 +67,7 @@ Value requantized(Call& in, Value y, size_t scale, DType otherwise) {
 /// The input at `position`, which its scale and its zero point follow.
 Value real_input(Call& in, size_t position, int64_t axis = 0) {
   const Value x = in[position];
-  return dequantized(x, per_axis_of(x, in[position + 1], axis), per_axis_of(x, in.optional(position + 2), axis));
+  return dequantize(x, per_axis_of(x, in[position + 1], axis), per_axis_of(x, in.optional(position + 2), axis));
 }
 
 Value integer_input(Call& in, size_t position, int64_t axis) {
@@ -93,7 +87,7 @@ Value qlinear_matmul(Call& in) {
 }
 
 Value qlinear_conv(Call& in) {
-  const Value bias = in.has(8) ? dequantized(in[8], as_scalar(in[1]) * flatten(in[4]), {}) : Value();
+  const Value bias = in.has(8) ? dequantize(in[8], as_scalar(in[1]) * flatten(in[4]), {}) : Value();
   return channels_first(requantized(in, convolve(in, real_input(in, 0), real_input(in, 3), bias), 6, in[0].dtype()));
 }
 
@@ -125,7 +119,7 @@ Value qgemm(Call& in) {
   const Value a = in.flag("transA") ? transpose(real_input(in, 0), {1, 0}) : real_input(in, 0);
   const Value b = real_input(in, 3, is_transposed ? 0 : 1);
   Value y = matmul(a, is_transposed ? transpose(b, {1, 0}) : b);
-  if (in.has(6)) y = y + dequantized(in[6], as_scalar(in[1]) * flatten(in[4]), {});
+  if (in.has(6)) y = y + dequantize(in[6], as_scalar(in[1]) * flatten(in[4]), {});
   y = y * in.number("alpha", 1);
   return in.has(7) ? requantized(in, y, 7, in[0].dtype()) : y;
 }
@@ -135,14 +129,14 @@ Value plus_bias(Call& in, Value y, size_t position) { return in.has(position) ? 
 Value matmul_integer_to_float(Call& in) {
   const auto real = [&](size_t position, int64_t axis) {
     const Value x = in[position];
-    return dequantized(x, per_axis_of(x, in[position + 2], axis), per_axis_of(x, in.optional(position + 4), axis));
+    return dequantize(x, per_axis_of(x, in[position + 2], axis), per_axis_of(x, in.optional(position + 4), axis));
   };
   return plus_bias(in, cast(matmul(real(0, -1), real(1, -1)), in[2].dtype()), 6);
 }
 
 Value dynamic_quantize_matmul(Call& in) {
   const Values a = quantized_by_range(in[0]);
-  return plus_bias(in, matmul(dequantized(a[0], a[1], a[2]), real_input(in, 1, -1)), 4);
+  return plus_bias(in, matmul(dequantize(a[0], a[1], a[2]), real_input(in, 1, -1)), 4);
 }
 
 /// The `bits`-wide numbers in each of `rows` rows of bytes, the first in the low bits.
@@ -171,7 +165,7 @@ Value matmul_n_bits(Call& in) {
 }
 
 constexpr std::string_view conv_attributes = "auto_pad dilations group kernel_shape pads strides";
-constexpr std::string_view in_floats = "Computed in floats, so a result near a half may be one step off.";
+constexpr std::string_view in_floats = "Scaled in floats, so a result near a half may be one step off.";
 
 constexpr Operator quantization_table[] = {
     {"ConvInteger", conv_integer, 4, conv_attributes, "Exact, and slower than a float Conv."},

@@ -1,10 +1,14 @@
-#include "cuda/tactics/product_pair.hpp"
+#include "cuda/tactics/pair.hpp"
 
 #include <algorithm>
 
 #include "cuda/tactics/wgmma_config.hpp"
 #include "graph/ops/control.hpp"
+#include "graph/ops/movement.hpp"
+#include "graph/ops/sources.hpp"
+#include "graph/quantized.hpp"
 #include "passes/fusion.hpp"
+#include "passes/grouping.hpp"
 #include "plan/shapes.hpp"
 
 namespace ingot::cuda {
@@ -67,20 +71,41 @@ bool pairs_products(const Graph& first, const Graph& second, Value input, const 
   const std::vector<const Node*> after = anchors_of(second);
   if (before.size() != 1 || after.size() != 1 || !is_plain_product(*before[0]) || !is_plain_product(*after[0]))
     return false;
-  if (bits_of(input.dtype()) != 16 || before[0]->types[0] != input.type() || after[0]->inputs[0] != input ||
+  // One instruction does both, and the first one's results are its operands just as they lie in shared memory.
+  const bool is_alike = before[0]->inputs[0].dtype() == input.dtype() && bits_of(input.dtype()) <= 16;
+  if (!is_alike || before[0]->types[0].shape != input.shape() || after[0]->inputs[0] != input ||
       (after[0]->op.as<ops::Conv>() && !is_pointwise(*after[0])) || !is_only_operand(second, *after[0], input)) {
     return false;
   }
   const Dim bytes = input.type().bytes();
-  return has_columns(*before[0], 64, 256) && has_columns(*after[0], 16, 128) &&
+  return has_columns(*before[0], 128 / bytes_of(input.dtype()), 256) && has_columns(*after[0], 16, 128) &&
          is_bound(symbols_in(Shape{bytes}), hint) && bytes.evaluate(hint) > too_large_for_the_cache;
 }
 
-void propose_product_pair(const Job& job, Candidates& candidates) {
+bool pairs_rows_with_quantization(const Graph& first, const Graph& second) {
+  const Node* anchor = anchor_of(first);
+  return anchor != nullptr && (anchor->op.as<ops::Normalize>() || anchor->op.as<ops::Softmax>()) &&
+         only_quantizes(second);
+}
+
+bool only_quantizes(const Graph& body) {
+  const auto stays_in_place = [](const Node& node) {
+    return node.op.role() == Role::elementwise || node.op.as<ops::Reshape>() || node.op.as<ops::Input>() ||
+           is_literal(node.result());
+  };
+  return body.inputs().size() == 1 && is_byte(body.outputs().front().value.dtype()) &&
+         std::ranges::all_of(body.nodes(), stays_in_place);
+}
+
+void propose_pair(const Job& job, Candidates& candidates) {
   const std::vector<const Node*> nodes = anchors_of(job.body);
   const auto first = std::make_shared<Half>(job, *nodes[0], 0);
   const auto second = std::make_shared<Half>(job, *nodes[1], 1);
-  if (TmaProduct::of(second->job)) propose_wgmma(first->job, &second->job, candidates);
+  if (second->job.anchor == nullptr) {
+    propose_quantizing_rows(first->job, second->job, candidates);
+  } else if (TmaProduct::of(second->job)) {
+    propose_wgmma(first->job, &second->job, candidates);
+  }
   for (Candidate& together : candidates) together.microseconds += 0.3 * second->candidates.front().microseconds;
 
   candidates.push_back(one_after_another(first->universal(), second->universal()));

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "graph/build.hpp"
+
+// Quantisation is plain arithmetic. These functions write it, and find it again.
+namespace ingot {
+
+/// u8, i8 and f8e4m3: what tensor cores multiply.
+bool is_byte(DType dtype);
+
+/// Whether a MatMul or a Conv has a scale, and so multiplies bytes.
+bool is_byte_product(const Node& node);
+
+/// As `cast` from a float, but what is too large for an integer or an 8-bit float becomes its largest value.
+Value saturating_cast(Value x, DType dtype);
+
+/// A quantised value, before it is rounded and moved by its zero point. Here and below, `zero` may be null.
+struct Steps {
+  Value count;
+  Value zero;
+
+  Value as(DType dtype) const;
+  /// The reverse of `as`, for bytes that are made from f32.
+  static std::optional<Steps> of(Value bytes);
+};
+
+/// `scale` is f32, and broadcasts against the first operand as `zero` does.
+Value quantize(Value x, Value scale, Value zero, DType dtype);
+Value dequantize(Value quantized, Value scale, Value zero);
+
+/// `x - zero`, in another type.
+Value centered(Value x, Value zero, DType dtype);
+
+}  // namespace ingot
