@@ -9,6 +9,8 @@
 
 #include <ingot/ingot.hpp>
 
+#include "bindings.hpp"
+
 namespace nb = nanobind;
 using namespace ingot;
 
@@ -22,6 +24,8 @@ using AllocateOutput = std::function<uintptr_t(size_t output, const Shape& shape
 
 // Addresses and streams reach Python as integers, in PyTorch as here.
 void* pointer(uintptr_t address) { return reinterpret_cast<void*>(address); }
+
+nb::bytes bytes_of(const std::string& data) { return nb::bytes(data.data(), data.size()); }
 
 /// A message may hold names from a model, which need not be UTF-8.
 nb::str lenient(const std::string& text) {
@@ -81,10 +85,16 @@ void bind_network(nb::module_& module) {
              return network.add_input(name, type, sizes);
            })
       .def("add_constant", &Network::add_constant)
-      .def("add", [](Network& network, const std::string& type, const std::string& name,
-                     const std::vector<Value>& inputs, const std::vector<Attribute>& attributes,
-                     size_t results) { return network.add(Node(type, attributes).name(name), inputs, results); })
+      .def("add",
+           [](Network& network, const std::string& domain, const std::string& type, const std::string& name,
+              const std::vector<Value>& inputs, const std::vector<Attribute>& attributes, size_t results) {
+             return network.add(Node(type, attributes).name(name).opset(domain, 0), inputs, results);
+           })
       .def("add_output", &Network::add_output)
+      .def("name_value", &Network::name_value)
+      .def("inputs", &Network::inputs)
+      .def("outputs", &Network::outputs)
+      .def("result_names", &Network::result_names)
       .def("find", &Network::find)
       .def("describe", &Network::describe);
 }
@@ -98,6 +108,15 @@ void bind_options(nb::module_& module) {
       .def("precision", &Options::precision, self)
       .def("add_target", &Options::add_target, self)
       .def("shape", &Options::shape, self)
+      .def("memory_limit", &Options::memory_limit, self)
+      .def("samples", &Options::samples, self)
+      .def("calibration_method", &Options::calibration_method, self)
+      .def("calibration_cache",
+           [](Options& options, const nb::bytes& text) { options.calibration_cache({text.c_str(), text.size()}); })
+      .def("range", &Options::range, self)
+      .def("default_range", &Options::default_range, self)
+      .def("pin_precision", &Options::pin_precision, self)
+      .def("max_error", &Options::max_error, self)
       .def("replan", &Options::replan, self)
       .def("on_log", &Options::on_log, self)
       .def("on_progress", &Options::on_progress, self);
@@ -127,11 +146,12 @@ void bind_engine(nb::module_& module) {
           },
           WithoutGil())
       .def("save", &Engine::save, WithoutGil())
-      .def("serialize",
-           [](const Engine& engine) {
-             const std::string file = engine.serialize();
-             return nb::bytes(file.data(), file.size());
-           })
+      .def("rebuild", &Engine::rebuild, WithoutGil())
+      .def("serialize", [](const Engine& engine) { return bytes_of(engine.serialize()); })
+      .def("calibration_cache", [](const Engine& engine) { return bytes_of(engine.calibration_cache()); })
+      .def(
+          "synchronize", [](const Engine& engine, uintptr_t stream) { engine.synchronize(pointer(stream)); },
+          WithoutGil())
       .def("inputs", &Engine::inputs)
       .def("outputs", &Engine::outputs)
       .def("device", &Engine::device)
@@ -153,8 +173,14 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate_error);
   module.def("version", version);
   module.def("type_name", type_name);
+  module.def("is_engine_file", is_engine_file);
+  module.def(
+      "address_in_dlpack",
+      [](const nb::ndarray<nb::ro, nb::c_contig>& array) { return reinterpret_cast<uintptr_t>(array.data()); },
+      nb::arg().noconvert());
   bind_tensor(module);
   bind_network(module);
   bind_options(module);
   bind_engine(module);
+  bind_operators(module);
 }

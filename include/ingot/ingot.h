@@ -301,6 +301,8 @@ INGOT_API ingot_status ingot_engine_find_output(const ingot_engine* engine, cons
 INGOT_API const int64_t* ingot_engine_default_shape(const ingot_engine* engine, size_t input);
 /* "cuda", "cpu", "reference" or "none". With "cuda" a context's buffers are GPU memory, and otherwise host memory. */
 INGOT_API const char* ingot_engine_device(const ingot_engine* engine);
+/* Waits for all the work on a CUDA stream of the engine's GPU, for callers that have no CUDA library to do it with. */
+INGOT_API ingot_status ingot_engine_synchronize(const ingot_engine* engine, void* stream);
 /* JSON: inputs, outputs, operators, plans, kernels and memory. */
 INGOT_API ingot_status ingot_engine_describe(const ingot_engine* engine, ingot_buffer** json);
 /* The ranges that ingot_engine_build used, as the text of TensorRT's calibration cache. It is empty if there were none,

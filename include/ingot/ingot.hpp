@@ -517,6 +517,7 @@ class Engine {
     return {sizes, sizes + ingot_value_rank(ingot_engine_input(handle(), input))};
   }
   std::string device() const { return ingot_engine_device(handle()); }
+  void synchronize(void* stream = nullptr) const { detail::check(ingot_engine_synchronize(handle(), stream)); }
   std::string describe() const { return detail::make_string(ingot_engine_describe, handle()); }
   std::string calibration_cache() const { return detail::make_string(ingot_engine_calibration_cache, handle()); }
 

@@ -1,12 +1,15 @@
 """Turns ONNX models into engines tuned for a GPU or CPU, and runs them."""
 
 from . import _core
+from ._diagnosis import Verification, inspect, verify
 from ._engine import Engine, build, load
 from ._errors import DeviceError, Error, FileError, InvalidError, OutOfMemoryError, UnsupportedError
 from ._network import Network, Value
+from ._operators import DeviceArray, Rule, Size, load_plugin, register_operator, unregister_operator
 
 __version__ = _core.version()
 __all__ = [
+    "DeviceArray",
     "DeviceError",
     "Engine",
     "Error",
@@ -14,8 +17,16 @@ __all__ = [
     "InvalidError",
     "Network",
     "OutOfMemoryError",
+    "Rule",
+    "Size",
     "UnsupportedError",
     "Value",
+    "Verification",
     "build",
+    "inspect",
     "load",
+    "load_plugin",
+    "register_operator",
+    "unregister_operator",
+    "verify",
 ]

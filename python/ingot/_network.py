@@ -17,6 +17,12 @@ Path = str | os.PathLike[str]
 OnnxModel = Path | bytes | ModelProto
 
 
+def split_operator(name: str) -> tuple[str, str]:
+    """ "com.example.Snake" has the domain "com.example", and "Conv" has ONNX's own, which is empty."""
+    domain, _, operator = name.rpartition(".")
+    return domain, operator
+
+
 class Value:
     """What flows through a network, or an input or output of an engine."""
 
@@ -43,17 +49,14 @@ class Network:
         self._handle = _core.Network()
         for name, array in (fixed or {}).items():
             self._handle.fix_input(name, to_tensor(array))
-        if isinstance(model, str | os.PathLike):
-            self._handle.parse_file(os.fspath(model))
-        elif model is not None:
-            message = model if isinstance(model, bytes) else model.SerializeToString()
-            self._handle.parse_memory(np.frombuffer(message, np.uint8))
+        if model is not None:
+            self._parse(model)
 
     def add_input(self, name: str, dtype: ElementType, shape: Sequence[int | str]) -> Value:
         return Value(self._handle.add_input(name, type_number(dtype), shape))
 
     def add(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> Value:
-        """Adds an ONNX operator. An input is a Value, an array for a constant, or None for one left out."""
+        """Adds an ONNX or custom operator. An input is a Value, an array for a constant, or None for one left out."""
         return self.add_many(operator, *inputs, results=1, name=name, **attributes)[0]
 
     def add_many(self, operator: str, *inputs: Any, results: int, name: str = "", **attributes: Any) -> list[Value]:
@@ -63,10 +66,14 @@ class Network:
             for key, value in attributes.items()
         ]
         operands = [self._operand(item) for item in inputs]
-        return [Value(result) for result in self._handle.add(operator, name, operands, settings, results)]
+        return list(map(Value, self._handle.add(*split_operator(operator), name, operands, settings, results)))
 
     def add_output(self, name: str, value: Value) -> None:
         self._handle.add_output(name, value._handle)
+
+    def name_value(self, name: str, value: Value) -> None:
+        """By this name it is found, given a range and listed in a calibration cache."""
+        self._handle.name_value(name, value._handle)
 
     def find(self, name: str) -> Value:
         """An input, an output, or any value of a parsed model."""
@@ -74,6 +81,13 @@ class Network:
 
     def describe(self) -> dict[str, Any]:
         return dict(json.loads(self._handle.describe()))
+
+    def _parse(self, model: OnnxModel) -> None:
+        if isinstance(model, str | os.PathLike):
+            self._handle.parse_file(os.fspath(model))
+        else:
+            message = model if isinstance(model, bytes) else model.SerializeToString()
+            self._handle.parse_memory(np.frombuffer(message, np.uint8))
 
     def _operand(self, item: Any) -> _core.Value:
         if item is None:

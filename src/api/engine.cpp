@@ -104,6 +104,12 @@ const int64_t* ingot_engine_default_shape(const ingot_engine* engine, size_t inp
 
 const char* ingot_engine_device(const ingot_engine* engine) { return engine ? engine->device.c_str() : nullptr; }
 
+ingot_status ingot_engine_synchronize(const ingot_engine* engine, void* stream) {
+  return guard([&] {
+    if (const auto& device = given(engine, "engine").engine.device()) device->synchronize(stream);
+  });
+}
+
 ingot_status ingot_engine_describe(const ingot_engine* engine, ingot_buffer** json) {
   return hand_out(json, [&] { return engine_json(given(engine, "engine")); });
 }

@@ -20,3 +20,15 @@ def ingot(site):
     """Here it is the package, not the command."""
     sys.path.insert(0, str(site))
     return importlib.import_module("ingot")
+
+
+@pytest.fixture(scope="session")
+def gpu(ingot):
+    if not importlib.import_module("ingot.backend").supports_device("CUDA"):
+        pytest.skip("there is no GPU")
+    return "cuda"
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def either_device(request):
+    return request.getfixturevalue("gpu") if request.param == "cuda" else "cpu"

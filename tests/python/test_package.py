@@ -106,6 +106,17 @@ def test_a_pickled_engine_is_planned_for_where_it_arrives(ingot, digits, digit_s
     )
 
 
+def test_a_pickled_engine_does_without_a_gpu_that_is_not_there(subtract, caplog):
+    unpickle, (file, _, threads) = subtract.__reduce__()
+    assert not unpickle(file, "cuda:99", threads).run([A, A])["c"].any()
+    assert "takes another device" in caplog.text
+
+
+def test_the_limit_on_memory(ingot, digits):
+    with pytest.raises(MemoryError):
+        ingot.build(digits, memory_limit=1)
+
+
 def test_ctrl_c_stops_a_build(ingot, digits):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):

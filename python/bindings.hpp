@@ -1,0 +1,6 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+// The parts of ingot._core that have files of their own.
+void bind_operators(nanobind::module_& module);
