@@ -48,7 +48,10 @@ OTHER_BATCHES = {
     "cross_attention": [1, 16],
     "lstm_512": [1, 64],
 }
-TOLERANCES = {"fp16": 5e-3, "fp32": 1e-4, "tf32": 5e-3, "bf16": 4e-2}
+# For the 8-bit precisions it is what a cosine of 0.99 allows.
+TOLERANCES = {"fp16": 5e-3, "fp32": 1e-4, "tf32": 5e-3, "bf16": 4e-2, "int8": 0.14, "fp8": 0.14}
+CALIBRATED = ("int8", "fp8")
+CALIBRATION_BATCH = 8
 PEERS = ("eager", "graph", "fused")
 LINE = "{:<20} {:>5} {:>9} {:>8} {:>8} {:>8} {:>8} {:>7} {:>8} {:>7} {:>7}  {}"
 HEADING = ("model", "batch", "precision", "Ingot", *PEERS, "speedup", "error", "kernels", "build s", "")
@@ -124,6 +127,7 @@ class Case:
     def __init__(self, name: str, batches: list[int], options: argparse.Namespace, stack: ExitStack) -> None:
         self.name, self.batches, self.options = name, batches, options
         self.onnx: Path = options.work / f"{name}.onnx"
+        self.samples: Path = options.work / f"{name}-calibration.npz"
         self.preparer = Worker(options.timeout)
         self.peer = Worker(options.timeout)
         stack.callback(self.preparer.stop)
@@ -134,6 +138,8 @@ class Case:
         for batch in batches:
             if not self.inputs(batch).exists():
                 self.preparer.start("models.save_inputs", name, batch, self.inputs(batch))
+        if set(CALIBRATED) & set(options.precision) and not self.samples.exists():
+            self.preparer.start("models.save_inputs", name, CALIBRATION_BATCH, self.samples, 2)
         self.calls_before_build = len(self.preparer.pending)
         threads = max(1, len(os.sched_getaffinity(0)) // 4)
         for batch in batches:
@@ -164,7 +170,7 @@ class Case:
     def build(self, precision: str) -> float:
         self.preparer.wait(min(self.calls_before_build, len(self.preparer.pending)))
         self.calls_before_build = 0
-        flags = []
+        flags: list[object] = ["--calibration", self.samples] if precision in CALIBRATED else []
         for batch in self.batches:
             arrays = np.load(self.inputs(batch)).items()
             flags += ["--shapes", ",".join(f"{name}:{'x'.join(map(str, array.shape))}" for name, array in arrays)]
@@ -184,7 +190,7 @@ class Case:
 
     def time_ingot(self, row: Row) -> None:
         words = ("bench", self.engine(row.precision), "--input", self.inputs(row.batch))
-        repeats = ("--repeats", self.options.repeats) if row.precision == "fp16" else ()
+        repeats = () if row.precision == "fp32" else ("--repeats", self.options.repeats)
         result = json.loads(self.ingot(*words, *repeats, "--json"))
         row.median_ms, row.kernels = result["median_ms"], result["kernels"]
         if result["host_operations"]:
@@ -194,8 +200,8 @@ class Case:
             path.write_text(self.ingot(*words, "--repeats", 5, "--profile"))
 
     def time_pytorch(self, row: Row) -> None:
-        if self.options.pytorch and row.precision == "fp16":
-            self.peer.start("peers.measure", self.name, row.batch, self.options.repeats)
+        if self.options.pytorch and row.precision in ("fp16", "tf32"):
+            self.peer.start("peers.measure", self.name, row.batch, row.precision, self.options.repeats)
             row.pytorch_ms = self.peer.wait()
 
 
@@ -242,7 +248,7 @@ def parse_options() -> tuple[argparse.Namespace, dict[str, list[int]]]:
     add("--device", default="cuda", help="Ingot's device; PyTorch is timed only beside cuda")
     add("--no-pytorch", dest="pytorch", action="store_false", help="time Ingot alone")
     add("--profiles", type=Path, metavar="DIR", help="save each row's `ingot bench --profile` here")
-    add("--repeats", type=int, default=200, help="timed runs for each FP16 figure")
+    add("--repeats", type=int, default=200, help="timed runs for each figure but FP32's")
     add("--timeout", type=float, default=180, metavar="SECONDS", help="for each step")
     options = parser.parse_args()
     options.pytorch &= options.device == "cuda"

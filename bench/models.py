@@ -187,9 +187,9 @@ def export(name: str, path: Path) -> None:
         )
 
 
-def save_inputs(name: str, batch: int, path: Path) -> None:
+def save_inputs(name: str, batch: int, path: Path, seed: int = 1) -> None:
     with draft_of(path) as draft:
-        np.savez(draft, **{key: value.numpy() for key, value in sample(name, batch).items()})
+        np.savez(draft, **{key: value.numpy() for key, value in sample(name, batch, seed).items()})
 
 
 def save_reference(model: Path, inputs: Path, path: Path, threads: int) -> None:

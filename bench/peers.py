@@ -1,4 +1,4 @@
-"""Times PyTorch in FP16 on the GPU: the median of CUDA-event timings, with the inputs already there.
+"""Times PyTorch in FP16 or TF32 on the GPU: the median of CUDA-event timings, with the inputs already there.
 
 eager  the model as PyTorch runs it: channels-last, batch norm folded, cuDNN autotuned
 graph  the same, replayed as a CUDA graph
@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 Run = Callable[[], object]
+DTYPES = {"fp16": torch.float16, "tf32": torch.float32}
 
 
 def median_ms(run: Run, repeats: int) -> float:
@@ -49,12 +50,12 @@ def channels_last(x: Tensor) -> Tensor:
     return x.contiguous(memory_format=torch.channels_last if x.dim() == 4 else torch.channels_last_3d)
 
 
-def for_fp16(model: nn.Module) -> nn.Module:
+def prepared(model: nn.Module, dtype: torch.dtype) -> nn.Module:
     if any(isinstance(m, nn.BatchNorm2d | nn.BatchNorm3d) for m in model.modules()):
         from torch.fx.experimental.optimization import fuse
 
         model = fuse(model)
-    for layer in model.half().modules():
+    for layer in model.to(dtype).modules():
         if isinstance(layer, nn.Conv2d | nn.Conv3d | nn.ConvTranspose2d):
             layer.weight.data = channels_last(layer.weight.data)
     return model
@@ -76,32 +77,33 @@ def fused_resnet(net: nn.Module, x: Tensor) -> Tensor:
     return net.fc(x.mean((2, 3)))
 
 
-def as_fp16(name: str, x: Tensor) -> Tensor:
-    x = x.half() if x.is_floating_point() else x
+def as_input(name: str, x: Tensor, dtype: torch.dtype) -> Tensor:
+    x = x.to(dtype) if x.is_floating_point() else x
     return channels_last(x) if name in ("images", "clips") else x
 
 
 @functools.cache
-def on_gpu(name: str) -> nn.Module:
+def on_gpu(name: str, precision: str) -> nn.Module:
     torch.set_num_threads(2)
-    return for_fp16(models.load(name).cuda())
+    return prepared(models.load(name).cuda(), DTYPES[precision])
 
 
-def inputs_on_gpu(name: str, batch: int) -> list[Tensor]:
-    return [as_fp16(label, x.cuda()) for label, x in models.sample(name, batch).items()]
+def inputs_on_gpu(name: str, batch: int, precision: str) -> list[Tensor]:
+    return [as_input(label, x.cuda(), DTYPES[precision]) for label, x in models.sample(name, batch).items()]
 
 
 @torch.no_grad()
 def warm_up(name: str) -> None:
     """Loads the model and the libraries that it needs. This takes seconds, and times nothing."""
-    on_gpu(name)(*inputs_on_gpu(name, 2))
+    on_gpu(name, "fp16")(*inputs_on_gpu(name, 2, "fp16"))
     torch.cuda.synchronize()
 
 
 @torch.no_grad()
-def measure(name: str, batch: int, repeats: int) -> dict[str, float]:
+def measure(name: str, batch: int, precision: str, repeats: int) -> dict[str, float]:
     torch.backends.cudnn.benchmark = True
-    model, inputs = on_gpu(name), inputs_on_gpu(name, batch)
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
+    model, inputs = on_gpu(name, precision), inputs_on_gpu(name, batch, precision)
     runs: dict[str, Run] = {"eager": lambda: model(*inputs)}
     runs["graph"] = captured(runs["eager"])
     if name.startswith("resnet"):

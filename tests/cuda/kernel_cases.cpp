@@ -1,6 +1,7 @@
 #include "cuda/kernel_cases.hpp"
 
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "base/error.hpp"
@@ -164,9 +165,11 @@ void add_other_operands(Cases& c) {
   const Value x = c.input(bf16, {c.batch, 12, 9, 16});
   const Value wide = c.conv(x, 48, window_over(x, 1, 1, 0));
   c.add("bf16 chain", {c.conv(wide, 48, window_over(wide, 3, 1, 1), 48)});
-  const Value qkv = c.input(bf16, {c.batch, c.length, 3, 64});
-  c.add("bf16 attention",
-        {add_op(ops::Attention{0.4}, {slice(qkv, 2, 0, 1), slice(qkv, 2, 1, 1), slice(qkv, 2, 2, 1)})});
+  for (const auto& [name, dtype, size] : {std::tuple("bf16", bf16, 64), {"tf32", f32, 64}, {"odd tf32", f32, 21}}) {
+    const Value qkv = c.input(dtype, {c.batch, c.length, 3, size});
+    c.add(text("{} attention", name),
+          {add_op(ops::Attention{0.4}, {slice(qkv, 2, 0, 1), slice(qkv, 2, 1, 1), slice(qkv, 2, 2, 1)})}, true);
+  }
 }
 
 void add_byte_products(Cases& c) {
@@ -260,12 +263,13 @@ void add_sequences(Cases& c) {
                        c.input(f32, {op.directions(), sums})};
     for (int state = 0; state < op.states(); ++state) operands.push_back(c.input(dtype, {op.directions(), 11, units}));
     if (lengths) operands.push_back(c.input(i32, {11}));
-    c.add(name, operands[0].node->graph->add(op, operands).results());
+    c.add(name, operands[0].node->graph->add(op, operands).results(), name.starts_with("tf32"));
   };
   add("gru", f16, {Cell::gru, Direction::forward}, 64, false);
   add("bf16 gru", bf16, {Cell::gru, Direction::forward}, 64, false);
   add("lstm both ways", f16, {Cell::lstm, Direction::both}, 37, true);
   add("wide lstm", f16, {Cell::lstm, Direction::forward}, 384, false);
+  add("tf32 lstm", f32, {Cell::lstm, Direction::both}, 250, true);
   add("plain cell backward", f32, {Cell::plain, Direction::backward}, 20, true);
 }
 

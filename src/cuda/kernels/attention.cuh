@@ -5,13 +5,13 @@
 #include "running_softmax.cuh"
 
 constexpr int warp_queries = 16 * slabs, tile_queries = threads / 32 * warp_queries;
-constexpr int key_steps = ceil_div(key_size, 16), value_steps = ceil_div(value_size, 16);
+constexpr int key_steps = ceil_div(key_size, product_depth), value_steps = ceil_div(value_size, 16);
 
 struct Tiles {
   /// The results leave through here too.
-  Rows<tile_queries, (key_size > value_size ? key_size : value_size)> queries;
-  Rows<tile_keys, key_size> keys[2];
-  Rows<tile_keys, value_size> values[2];
+  Rows<tile_queries, ceil_div(key_size > value_size ? key_size : value_size, 16) * 16> queries;
+  Rows<tile_keys, ceil_div(key_size, 16) * 16> keys[2];
+  Rows<tile_keys, 16 * value_steps> values[2];
 };
 
 /// Copies rows of `size` elements, with zeros up to a multiple of 16 and in the rows past `existing`.
@@ -39,7 +39,8 @@ struct Warp {
 
   INLINE void load_queries() {
     EACH(slab, slabs) EACH(k, key_steps) {
-      queries[slab][k] = load_fragment(tiles.queries.address(first_row + lane % 16, 16 * k + lane / 16 * 8, slab));
+      queries[slab][k] =
+          load_operand(tiles.queries.address(first_row + lane % 16, product_depth * k + lane / 16 * piece, slab));
     }
   }
 
@@ -50,8 +51,8 @@ struct Warp {
     EACH(j, tile_keys / 16) {
       if (!needed(j)) continue;
       EACH(k, key_steps) {
-        const Fragment b =
-            load_fragment(tiles.keys[stage].address(lane / 16 * 8 + lane % 8, 16 * k + lane / 8 % 2 * 8, j));
+        const Fragment b = load_operand(
+            tiles.keys[stage].address(lane / 16 * 8 + lane % 8, product_depth * k + lane / 8 % 2 * piece, j));
         EACH(slab, slabs) EACH(i, 2) {
           multiply_add(scores[slab] + 8 * j + 4 * i, queries[slab][k], b[2 * i], b[2 * i + 1]);
         }
@@ -64,11 +65,30 @@ struct Warp {
     }
 
     EACH(k, tile_keys / 16) {
-      if (!needed(k)) continue;
-      Fragment weights[slabs];
+      if (needed(k)) add_values(tiles.values[stage], scores, k);
+    }
+  }
+
+  /// Weighs the values of the kth 16 keys.
+  template <typename Values>
+  INLINE void add_values(Values& values, const Scores (&scores)[slabs], int k) {
+    Fragment weights[slabs];
+    if constexpr (same<Operand, f32>) {
+      // A product wants keys t and t + 4 from a thread that has 2t and 2t + 1. Their order does not matter to the sum.
+      EACH(half, 2) {
+        EACH(slab, slabs)
+        EACH(i, 4) weights[slab][i] = round_to_tf32(scores[slab][8 * k + 4 * half + i % 2 * 2 + i / 2]);
+        EACH(j, 2 * value_steps) {
+          const auto value = [&](int e) {
+            return round_to_tf32(*values.at(16 * k + 8 * half + lane % 4 * 2 + e, 8 * j + lane / 4));
+          };
+          EACH(slab, slabs) multiply_add(results[slab] + 4 * j, weights[slab], value(0), value(1));
+        }
+      }
+    } else {
       EACH(slab, slabs) weights[slab] = to_fragment(scores[slab] + 8 * k);
       EACH(j, value_steps) {
-        const Fragment b = load_fragment_transposed(tiles.values[stage].address(lane % 16, 16 * j + lane / 16 * 8, k));
+        const Fragment b = load_fragment_transposed(values.address(lane % 16, 16 * j + lane / 16 * 8, k));
         EACH(slab, slabs) EACH(i, 2) multiply_add(results[slab] + 8 * j + 4 * i, weights[slab], b[2 * i], b[2 * i + 1]);
       }
     }

@@ -22,9 +22,6 @@ struct Warp {
 
 constexpr int own_depth = tile_depth / slices;
 
-/// A NaN stays as it is, since the carry could make it a number.
-INLINE u32 round_to_tf32(u32 bits) { return fabsf(__uint_as_float(bits)) < infinity() ? bits + 0x1000 : bits; }
-
 /// What a warp multiplies at once.
 struct Operands {
   Fragment a[warp_rows / 16], b[warp_columns / 16];
@@ -32,15 +29,10 @@ struct Operands {
   INLINE Operands(Stage& stage, const Warp& warp, int k) {
     const int lane = warp.lane, depth = warp.slice * own_depth + product_depth * k;
     EACH(i, warp_rows / 16)
-    a[i] = load_fragment(stage.a.address(warp.down * warp_rows + lane % 16, depth + lane / 16 * piece, i));
+    a[i] = load_operand(stage.a.address(warp.down * warp_rows + lane % 16, depth + lane / 16 * piece, i));
     EACH(j, warp_columns / 16) {
-      b[j] = load_fragment(
+      b[j] = load_operand(
           stage.b.address(warp.across * warp_columns + lane / 16 * 8 + lane % 8, depth + lane / 8 % 2 * piece, j));
-    }
-    // Tensor cores cut off the last 13 bits of an f32, which would shrink every result.
-    if constexpr (same<Operand, f32>) {
-      EACH(i, warp_rows / 16) EACH(e, 4) a[i][e] = round_to_tf32(a[i][e]);
-      EACH(j, warp_columns / 16) EACH(e, 4) b[j][e] = round_to_tf32(b[j][e]);
     }
   }
 

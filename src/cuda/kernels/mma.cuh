@@ -36,6 +36,17 @@ INLINE Fragment load_fragment(u32 address) {
   return f;
 }
 
+/// Tensor cores cut off the last 13 bits of an f32, which would shrink every result. A NaN stays as it is, since the
+/// carry could make it a number.
+INLINE u32 round_to_tf32(f32 x) { return __float_as_uint(x) + (fabsf(x) < infinity() ? 0x1000 : 0); }
+
+/// A fragment that is ready to be multiplied.
+INLINE Fragment load_operand(u32 address) {
+  Fragment f = load_fragment(address);
+  if constexpr (same<Operand, f32>) EACH(i, 4) f[i] = round_to_tf32(__uint_as_float(f[i]));
+  return f;
+}
+
 INLINE Fragment load_fragment_transposed(u32 address) {
   Fragment f;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"

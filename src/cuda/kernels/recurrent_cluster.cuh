@@ -9,9 +9,12 @@
 constexpr int warps = threads / 32;
 /// A fragment's rows are 8 units of one gate, then the same units of the next.
 constexpr int gate_pairs = ceil_div(gates, 2);
-constexpr int depth_steps = ceil_div(unit_count, 32) * 2;
+constexpr int depth_steps = ceil_div(unit_count, 2 * product_depth) * 2;
 constexpr int spilled_steps = depth_steps - steps_in_registers;
-constexpr int state_rows = 8 * warps * cluster > 16 * depth_steps ? 8 * warps* cluster : 16 * depth_steps;
+constexpr int state_rows =
+    8 * warps * cluster > product_depth* depth_steps ? 8 * warps* cluster : product_depth* depth_steps;
+/// The elements in a register, and the bytes of one unit's state in 8 sequences.
+constexpr int per_word = 4 / operand_bytes, state_row_bytes = 8 * operand_bytes;
 /// How many steps ahead the input is read, to hide the time that memory takes. Even, as the state has two buffers.
 constexpr int lookahead = 2;
 
@@ -22,6 +25,16 @@ struct Shared {
   uint4 spilled[spilled_steps > 0 ? spilled_steps : 1][gate_pairs][threads];
 };
 
+/// Two numbers as tensor cores take them.
+template <typename T = Operand>
+INLINE auto to_words(f32 first, f32 second) {
+  if constexpr (same<T, f32>) {
+    return pair_of(round_to_tf32(first), round_to_tf32(second));
+  } else {
+    return repeat<1>(to_pair<T>(first, second));
+  }
+}
+
 template <typename Problem>
 struct Weights {
   Shared& shared;
@@ -31,13 +44,13 @@ struct Weights {
     EACH(k, depth_steps) EACH(pair, gate_pairs) {
       Fragment fragment;
       EACH(i, 4) {
-        const int gate = 2 * pair + i % 2, column = 16 * k + i / 2 * 8 + threadIdx.x % 4 * 2;
+        const int gate = 2 * pair + i % 2, column = product_depth * k + i / 2 * piece + threadIdx.x % 4 * per_word;
         f32 values[2] = {};
-        EACH(e, 2) {
+        EACH(e, per_word) {
           if (gate >= gates || unit >= unit_count || column + e - e % width >= unit_count) continue;
           values[e] = p.weights(direction, gate * unit_count + unit, column + e - e % width)[e % width];
         }
-        fragment[i] = to_pair<Operand>(values[0], values[1]);
+        fragment[i] = to_words(values[0], values[1])[0];
       }
       if (k < steps_in_registers) {
         kept[k][pair] = fragment;
@@ -48,9 +61,15 @@ struct Weights {
   }
 
   /// Two chains of sums for each pair of gates, since one product must wait for the one before it.
-  INLINE void multiply(f32 (&sums)[2][gate_pairs][4], u32 state) const {
+  INLINE void multiply(f32 (&sums)[2][gate_pairs][4], int buffer) const {
+    const int lane = threadIdx.x % 32;
     EACH(j, depth_steps / 2) {
-      const Fragment b = load_fragment_transposed(state + (32 * j + threadIdx.x % 32) * 16);
+      Fragment b;
+      if constexpr (per_word == 1) {
+        EACH(i, 4) b[i] = reinterpret_cast<const u32*>(shared.state[buffer][16 * j + 4 * i + lane % 4])[lane / 4];
+      } else {
+        b = load_fragment_transposed(shared_address(shared.state[buffer][32 * j + lane]));
+      }
       EACH(chain, 2) EACH(pair, gate_pairs) {
         const int k = 2 * j + chain;
         const Fragment a = k < steps_in_registers
@@ -63,12 +82,14 @@ struct Weights {
 };
 
 /// Four lanes hold the 8 sequences of a unit. They pool them, and then share the blocks to send them to.
-INLINE void share_state(u32 own_pair, u32 row, Barrier barrier) {
-  u32 pairs[4];
-  EACH(i, 4) pairs[i] = __shfl_sync(~0u, own_pair, i, 4);
+template <int count>
+INLINE void share_state(const Pack<u32, count>& own, u32 row, Barrier barrier) {
+  u32 words[count][4];
+  EACH(i, 4 * count) words[i / 4][i % 4] = __shfl_sync(~0u, own[i % count], i / count, 4);
   EACH(i, ceil_div(cluster, 4)) {
     const int rank = 4 * i + threadIdx.x % 4;
-    if (rank < cluster) send(rank, row, barrier, pairs[0], pairs[1], pairs[2], pairs[3]);
+    if (rank >= cluster) continue;
+    EACH(j, count) send(rank, row + 16 * j, barrier, words[j][0], words[j][1], words[j][2], words[j][3]);
   }
 }
 
@@ -80,10 +101,10 @@ INLINE void run(const Problem& p) {
   const int first_sequence = blockIdx.x / cluster / directions * 8 + threadIdx.x % 4 * 2;
   const int own_unit = (blockIdx.x % cluster * warps + threadIdx.x / 32) * 8 + threadIdx.x % 32 / 4;
   const int unit = lesser(own_unit, unit_count - 1);
-  const auto row_of = [&](int buffer, int row) { return shared_address(shared.state[buffer][row]); };
 
   let_next_kernel_start();
-  for (int i = threadIdx.x; i < 2 * state_rows; i += threads) reinterpret_cast<uint4*>(shared.state)[i] = {};
+  for (int i = threadIdx.x; i < 2 * state_rows * state_row_bytes / 16; i += threads)
+    reinterpret_cast<uint4*>(shared.state)[i] = {};
   if (threadIdx.x < 2) landed[threadIdx.x].initialize(1);
   Barrier::publish_initialization();
   if (!weights_fixed) wait_for_previous_kernel();
@@ -102,9 +123,9 @@ INLINE void run(const Problem& p) {
     states[s] = sequences[s].first_state(p, unit);
   }
   const auto publish = [&](int buffer) {
-    if (threadIdx.x == 0) landed[buffer].arrive_expecting(8 * warps * cluster * 16);
-    const u32 pair = own_unit < unit_count ? to_pair<Operand>(states[0].hidden, states[1].hidden) : 0;
-    share_state(pair, row_of(buffer, own_unit), landed[buffer]);
+    if (threadIdx.x == 0) landed[buffer].arrive_expecting(8 * warps * cluster * state_row_bytes);
+    share_state(own_unit < unit_count ? to_words(states[0].hidden, states[1].hidden) : to_words(0, 0),
+                shared_address(shared.state[buffer][own_unit]), landed[buffer]);
   };
   Operand inputs[lookahead][2][gates];
   const auto fetch_inputs = [&](int slot, int step) {
@@ -129,7 +150,7 @@ INLINE void run(const Problem& p) {
       }
       fetch_inputs(slot, step + lookahead);
       landed[buffer].wait(step / 2 % 2);
-      weights.multiply(sums, row_of(buffer, 0));
+      weights.multiply(sums, buffer);
       EACH(s, 2) {
         f32 recurrent[gates];
         EACH(gate, gates) recurrent[gate] = sums[0][gate / 2][gate % 2 * 2 + s] + sums[1][gate / 2][gate % 2 * 2 + s];

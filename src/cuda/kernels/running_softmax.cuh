@@ -85,8 +85,9 @@ INLINE void rescale(f32 (&results)[count], const Pack<f32, 2>& factors) {
 }
 
 /// 16 columns, as the left operand of a product.
+template <typename T = Operand>
 INLINE Pack<u32, 4> to_fragment(const f32* columns) {
   Pack<u32, 4> fragment;
-  EACH(i, 4) fragment[i] = to_pair<Operand>(columns[2 * i], columns[2 * i + 1]);
+  EACH(i, 4) fragment[i] = to_pair<T>(columns[2 * i], columns[2 * i + 1]);
   return fragment;
 }

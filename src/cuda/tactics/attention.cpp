@@ -16,13 +16,16 @@ struct AttentionConfig {
   /// Rounded up to 16.
   int key_size = 0;
   int value_size = 0;
+  int operand_bytes = 2;
 
   int tile_queries() const { return 16 * slabs * warps; }
-  int registers() const { return 40 + slabs * (key_size / 4 + value_size / 2 + tile_keys * 3 / 4); }
+  int registers() const { return 40 + slabs * (key_size * operand_bytes / 8 + value_size / 2 + tile_keys * 3 / 4); }
   int shared_bytes() const {
-    const auto pitch = [](int size) { return size <= 32 ? size : (size + 63) / 64 * 64; };
-    return 2 * (tile_queries() * pitch(std::max(key_size, value_size)) +
-                2 * tile_keys * (pitch(key_size) + pitch(value_size)));
+    const auto pitch = [&](int size) {
+      return size * operand_bytes <= 64 ? size * operand_bytes : (size * operand_bytes + 127) / 128 * 128;
+    };
+    return (tile_queries() * pitch(std::max(key_size, value_size)) +
+            2 * tile_keys * (pitch(key_size) + pitch(value_size)));
   }
   int resident(const Architecture& gpu) const {
     return std::min(gpu.shared_bytes / (shared_bytes() + 1024),
@@ -50,7 +53,7 @@ Program write_attention(const Job& job, const AttentionConfig& config, Indices i
 double estimate(const Job& job, const AttentionConfig& config) {
   const int64_t keys = job.likely(job.anchor->inputs[1].size(1));
   const auto steps = static_cast<double>(divide_up(keys, config.tile_keys));
-  const double sizes = config.key_size + config.value_size;
+  const double sizes = (config.key_size + config.value_size) * config.operand_bytes / 2.0;
   const double warp_cycles =
       static_cast<double>(keys) * (config.slabs * (sizes / 16 + 2.5) + sizes / 32) + steps * config.slabs * 80;
   const double loads = static_cast<double>(keys) * sizes * 2 / 40;
@@ -98,12 +101,11 @@ void write_running_softmax(KernelSource& source, int tile_keys) {
 }
 
 bool has_attention_kernel(const Node& attention, const Architecture& architecture) {
-  const auto fits = [](const Dim& size) {
-    return size.is_constant() && size.constant() >= 1 && size.constant() <= 256;
+  const auto fits = [&](const Dim& size) {
+    return size.is_constant() && size.constant() >= 1 && size.constant() * bytes_of(attention.types[0].dtype) <= 512;
   };
-  return architecture.multiplies(attention.types[0].dtype) && bits_of(attention.types[0].dtype) == 16 &&
-         attention.op.as<ops::Attention>()->scale > 0 && fits(attention.inputs[0].size(3)) &&
-         fits(attention.inputs[2].size(3));
+  return architecture.multiplies(attention.types[0].dtype) && attention.op.as<ops::Attention>()->scale > 0 &&
+         fits(attention.inputs[0].size(3)) && fits(attention.inputs[2].size(3));
 }
 
 void propose_attention(const Job& job, Candidates& candidates) {
@@ -121,9 +123,11 @@ void propose_attention(const Job& job, Candidates& candidates) {
     }
     for (const int warps : warp_counts) {
       for (const int tile_keys : {16, 32, 64}) {
-        const AttentionConfig config = {warps, slabs, tile_keys, padded(0), padded(2)};
+        const AttentionConfig config = {warps,     slabs,     tile_keys,
+                                        padded(0), padded(2), bytes_of(job.anchor->types[0].dtype)};
         const bool smallest = slabs == 1 && tile_keys == 16;
-        if (smallest ? config.key_size + config.value_size <= 256 : tile_keys == 16 || config.registers() > 255)
+        if (smallest ? (config.key_size + config.value_size) * config.operand_bytes <= 512
+                     : tile_keys == 16 || config.registers() > 255)
           continue;
         if (config.shared_bytes() > job.architecture.shared_bytes_per_block || config.resident(job.architecture) == 0)
           continue;

@@ -58,10 +58,11 @@ struct ClusterConfig {
   int warps = 0;
   int gate_pairs = 0;
   int depth_steps = 0;
+  int operand_bytes = 2;
 
   int steps_in_registers() const { return std::min(depth_steps, (warps > 8 ? 64 : 160) / (4 * gate_pairs)); }
   int shared_bytes() const {
-    const int state = 2 * std::max(8 * warps * cluster, 16 * depth_steps) * 16;
+    const int state = 2 * std::max(8 * warps * cluster * operand_bytes, 32 * depth_steps) * 8;
     return state + 16 + std::max(depth_steps - steps_in_registers(), 1) * gate_pairs * 32 * warps * 16;
   }
 };
@@ -70,7 +71,7 @@ Dim cluster_count(const Job& job, const ops::Recurrent& op) { return ceil_div(ba
 
 Program write_cluster(const Job& job, const ops::Recurrent& op, const ClusterConfig& config) {
   KernelSource source(job, "recurrent_cluster", Indices::narrow);
-  write_cell(source, op, common_width({units_of(job)}, 2));
+  write_cell(source, op, common_width({units_of(job)}, 4 / config.operand_bytes));
   source.operand_type(job.anchor->types[0].dtype);
   source.constant("unit_count", units_of(job).constant());
   source.constant("cluster", config.cluster);
@@ -84,11 +85,12 @@ Program write_cluster(const Job& job, const ops::Recurrent& op, const ClusterCon
 
 void propose_clusters(const Job& job, const ops::Recurrent& op, Candidates& candidates) {
   const int64_t units = units_of(job).constant();
+  const int operand_bytes = bytes_of(job.anchor->types[0].dtype);
   for (const int cluster : {2, 4, 8}) {
     const int64_t warps = divide_up(units, int64_t{8} * cluster);
     if (warps < 1 || warps > 16) continue;
     const ClusterConfig config = {cluster, static_cast<int>(warps), (op.gates() + 1) / 2,
-                                  static_cast<int>(divide_up(units, 32) * 2)};
+                                  static_cast<int>(divide_up(units * operand_bytes, 64) * 2), operand_bytes};
     if (config.shared_bytes() > job.architecture.shared_bytes_per_block) continue;
     const double step =
         0.35 + 0.006 * config.depth_steps * config.gate_pairs * static_cast<double>(divide_up(warps, 4));
@@ -117,7 +119,8 @@ void propose_recurrent(const Job& job, Candidates& candidates) {
        true,
        {blocks * units_of(job) * (int64_t{3} * bytes_of(computed_type(dtype)))}});
   const bool has_clusters = job.architecture.has_overlap() && job.architecture.version < 110;
-  if (has_clusters && bits_of(dtype) == 16 && units_of(job).is_constant()) propose_clusters(job, *op, candidates);
+  if (has_clusters && job.architecture.multiplies(dtype) && units_of(job).is_constant())
+    propose_clusters(job, *op, candidates);
 }
 
 }  // namespace ingot::cuda
