@@ -4,6 +4,9 @@
 #   make demo   build an engine from a small trained model, and run it on real samples
 #   make test   run every test, those for the GPU too where there is one
 #   make lint   check formatting, clang-tidy, ruff and mypy; FILES="..." narrows it
+#
+#   make windows        build-windows/bin/ingot.exe and ingot.dll, with MinGW-w64
+#   make test-windows   test those under Wine
 
 JOBS ?= $(shell nproc)
 PYTHON := .venv/bin/python
@@ -20,7 +23,7 @@ endif
 configure = cmake --preset release --log-level=WARNING -DINGOT_TESTS=$(1) > /dev/null
 compile = cmake --build --preset release --parallel $(JOBS)
 
-.PHONY: all demo test lint clean
+.PHONY: all demo test lint windows test-windows clean
 .NOTPARALLEL:
 
 all:
@@ -43,5 +46,16 @@ lint:
 	@$(call configure,ON)
 	@$(PYTHON) scripts/lint.py --jobs $(JOBS) $(FILES)
 
+windows:
+	@scripts/setup.sh windows
+	@cmake --preset windows --log-level=WARNING > /dev/null
+	@cmake --build --preset windows --parallel $(JOBS)
+
+test-windows: all windows
+	@scripts/setup.sh test-windows
+	@cmake --preset windows --log-level=WARNING > /dev/null
+	@cmake --build --preset windows --parallel $(JOBS) --target devices_tests windows_client
+	@INGOT_WINDOWS_BUILD_DIR=build-windows $(PYTHON) -m pytest tests/windows
+
 clean:
-	rm -rf build
+	rm -rf build build-windows

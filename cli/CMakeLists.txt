@@ -1,6 +1,10 @@
 # All but main() is a library, which ingot-trtexec shares.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+ingot_find_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cpp)
+if(WIN32)
+  # These follow glibc's loader, with its header.
+  list(FILTER sources EXCLUDE REGEX "/doctor/(elf|loader|program)\\.cpp$")
+endif()
 add_library(ingot_commands STATIC ${sources})
 ingot_unite_by_folder(ingot_commands)
 target_include_directories(ingot_commands PUBLIC .)

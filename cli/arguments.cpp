@@ -150,7 +150,7 @@ class Grammar {
   void add_doctor() {
     CLI::App& command = add_bare_command("doctor", doctor, "Check this machine's GPU stack, or a program's libraries");
     CLI::Option* program =
-        command.add_option("PROGRAM", arguments_.program, "An ELF program or library. It is read, not run")
+        command.add_option("PROGRAM", arguments_.program, "A Linux or Windows program or library. It is read, not run")
             ->type_name("");
     command.add_option("--host", arguments_.host, "Resolve PROGRAM as a plug-in that this program opens")
         ->type_name("EXE")

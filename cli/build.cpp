@@ -20,7 +20,7 @@ bool holds_weights_of(const std::string& model, const std::string& path) {
   const std::string name = fs::absolute(path)
                                .lexically_normal()
                                .lexically_relative(fs::absolute(model).lexically_normal().parent_path())
-                               .string();
+                               .generic_string();
   return read_file(model).find(text("location\x12{}{}", static_cast<char>(name.size()), name)) != std::string::npos;
 }
 

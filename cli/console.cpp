@@ -9,6 +9,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "system.hpp"
+
 namespace ingot::cli {
 namespace {
 
@@ -63,7 +65,7 @@ size_t width_of(const std::string& cell) {
 void open_console(ingot_severity most_detailed) {
   const char* terminal = std::getenv("TERM");
   console.most_detailed = most_detailed;
-  console.is_terminal = isatty(STDERR_FILENO) != 0 && (!terminal || std::string_view(terminal) != "dumb");
+  console.is_terminal = prepare_terminal() && (!terminal || std::string_view(terminal) != "dumb");
   console.last_progress = Clock::now();
   for (const int number : {SIGINT, SIGTERM}) {
     if (std::signal(number, on_signal) == SIG_IGN) std::signal(number, SIG_IGN);

@@ -64,10 +64,12 @@ void write_file(const std::string& path, std::initializer_list<std::string_view>
   const bool in_place = exists(path) && !fs::is_regular_file(fs::symlink_status(path));
   const std::string draft = in_place ? path : text("{}.{}.tmp", path, getpid());
   without_interruption([&] {
-    if (write_pieces(draft, pieces) && (in_place || std::rename(draft.c_str(), path.c_str()) == 0)) return;
-    const int reason = errno;
+    std::error_code error;
+    if (!write_pieces(draft, pieces)) error.assign(errno, std::generic_category());
+    if (!error && !in_place) fs::rename(draft, path, error);
+    if (!error) return;
     if (!in_place) std::remove(draft.c_str());
-    fail("cannot write {}: {}", quote(path), std::strerror(reason));
+    fail("cannot write {}: {}", quote(path), error.message());
   });
 }
 

@@ -18,9 +18,20 @@ function(ingot_unite_by_folder target)
   endforeach()
 endfunction()
 
+# Lists the sources under a folder. NAME_posix.cpp and NAME_windows.cpp are each for one operating system.
+function(ingot_find_sources result folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(WIN32)
+    list(FILTER sources EXCLUDE REGEX "_posix\\.cpp$")
+  else()
+    list(FILTER sources EXCLUDE REGEX "_windows\\.cpp$")
+  endif()
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
 # Makes the static library ingot_NAME from every source under src/NAME. The other arguments are what it may use.
 function(ingot_layer name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
+  ingot_find_sources(sources ${PROJECT_SOURCE_DIR}/src/${name})
   if(NOT sources)
     add_library(ingot_${name} INTERFACE)
     target_link_libraries(ingot_${name} INTERFACE ${ARGN})

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing for one job: setup.sh build|test|lint. Only system packages need root; the rest goes into
-# .venv/ and build/.
+# Installs what is missing for one job: setup.sh build|test|lint|windows|test-windows. Only system packages need root;
+# the rest goes into .venv/ and build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -31,6 +31,14 @@ find_missing_packages() {
   need_header CLI/CLI.hpp libcli11-dev
   need_header nlohmann/json.hpp nlohmann-json3-dev
   need_header zlib.h zlib1g-dev
+  if [[ $job == windows ]]; then
+    need_program x86_64-w64-mingw32-g++-posix g++-mingw-w64-x86-64-posix
+    need_program llvm-dlltool llvm
+    [[ -e /usr/x86_64-w64-mingw32/lib/libz.a ]] || missing+=(libz-mingw-w64-dev)
+    return
+  fi
+  [[ $job != test ]] || need_program mcs mono-mcs
+  [[ $job != test-windows ]] || has wine || missing+=(wine wine64)
   if [[ $job != build ]]; then
     need_header gtest/gtest.h libgtest-dev
     need_header gmock/gmock.h libgmock-dev
@@ -95,6 +103,7 @@ install_requirements() {
 
 find_missing_packages
 ((${#missing[@]} == 0)) || install_packages
+[[ $job != windows ]] || exit 0
 [[ $job == lint ]] || has_nvrtc || install_nvrtc
 [[ $job == build ]] || install_requirements tests/requirements.txt
 [[ $job != lint ]] || install_requirements scripts/lint-requirements.txt

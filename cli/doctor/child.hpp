@@ -17,7 +17,11 @@ struct ChildOutcome {
 
 using Send = std::function<void(const std::string& message)>;
 
-/// Runs `work` in a copy of this process, so that a library that crashes or hangs takes only that with it.
+/// Runs `work` in a copy of this process, so that a library that crashes or hangs takes only that with it. Windows
+/// cannot copy a process, so there a thread stands in.
 ChildOutcome run_in_child(double timeout_seconds, const std::function<void(const Send&)>& work);
+
+/// Loads a library for good, and returns the file that was opened.
+std::string open_library(const std::string& name);
 
 }  // namespace ingot::cli

@@ -30,6 +30,8 @@ struct Diagnosis {
 Diagnosis examine_machine(const Arguments& arguments);
 /// The libraries that a program would get. Nothing is run.
 Diagnosis examine_program(const Arguments& arguments);
+/// The same for a Windows program or DLL, on any system.
+Diagnosis examine_windows_program(const Arguments& arguments);
 /// What happens when libraries are really opened, in order.
 Diagnosis examine_loading(const Arguments& arguments);
 

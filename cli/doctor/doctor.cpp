@@ -1,5 +1,6 @@
 #include "commands.hpp"
 #include "doctor/diagnosis.hpp"
+#include "doctor/pe.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -22,10 +23,17 @@ void print_diagnosis(const Diagnosis& diagnosis) {
   print("Verdict: {}", printable(diagnosis.verdict));
 }
 
+Diagnosis examine_file(const Arguments& arguments) {
+#ifndef _WIN32
+  if (!is_pe_file(arguments.program)) return examine_program(arguments);
+#endif
+  return examine_windows_program(arguments);
+}
+
 }  // namespace
 
 ExitStatus doctor(const Arguments& arguments) {
-  const Diagnosis diagnosis = !arguments.program.empty()     ? examine_program(arguments)
+  const Diagnosis diagnosis = !arguments.program.empty()     ? examine_file(arguments)
                               : !arguments.libraries.empty() ? examine_loading(arguments)
                                                              : examine_machine(arguments);
   if (arguments.json) {

@@ -1,24 +1,7 @@
-#include <dlfcn.h>
-#include <link.h>
-
 #include "doctor/child.hpp"
 #include "doctor/diagnosis.hpp"
-#include "files.hpp"
 
 namespace ingot::cli {
-namespace {
-
-/// Returns the file that was opened.
-std::string open_library(const std::string& name) {
-  // The loader would not look for a bare name in the current folder, but someone who types one means it to.
-  const std::string file = name.find('/') == std::string::npos && exists(name) ? "./" + name : name;
-  void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);
-  link_map* map = nullptr;
-  if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) fail("{}", dlerror());
-  return map->l_name;
-}
-
-}  // namespace
 
 Diagnosis examine_loading(const Arguments& arguments) {
   const std::vector<std::string>& names = arguments.libraries;

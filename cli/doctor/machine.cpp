@@ -10,6 +10,12 @@ namespace {
 
 using Json = nlohmann::json;
 
+#ifdef _WIN32
+constexpr const char* driver_name = "nvcuda.dll";
+#else
+constexpr const char* driver_name = "libcuda.so.1";
+#endif
+
 std::string version_text(int version) { return text("{}.{}", version / 1000, version % 1000 / 10); }
 
 /// A message of several lines, such as a compiler's log, on one.
@@ -74,10 +80,10 @@ class Examination {
     const ChildOutcome outcome = ask(ingot_system_describe_driver);
     Json& driver = diagnosis_.facts["driver"];
     if (outcome.messages.empty()) {
-      diagnosis_.problems.push_back(
-          outcome.death.empty()
-              ? outcome.error
-              : text("the NVIDIA driver, libcuda.so.1, {}. Restart the machine, or install it again", outcome.death));
+      diagnosis_.problems.push_back(outcome.death.empty()
+                                        ? outcome.error
+                                        : text("the NVIDIA driver, {}, {}. Restart the machine, or install it again",
+                                               driver_name, outcome.death));
       return;
     }
     driver = Json::parse(outcome.messages.front());

@@ -6,6 +6,10 @@ target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 target_compile_definitions(ingot PRIVATE INGOT_BUILDING_LIBRARY INGOT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ingot PRIVATE ingot_engine ingot::json ingot_warnings)
 
+if(WIN32)
+  return()
+endif()
+
 # Hidden visibility alone would still export the standard library's templates.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(ingot PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)

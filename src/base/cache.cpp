@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/hash.hpp"
+#include "base/system.hpp"
 
 namespace ingot {
 namespace {
@@ -10,8 +11,7 @@ namespace {
 /// Empty if the user has no home, in which case nothing is kept.
 std::string cache_root() {
   if (const auto folder = environment("INGOT_CACHE_DIR")) return *folder;
-  if (const auto folder = environment("XDG_CACHE_HOME")) return *folder + "/ingot";
-  if (const auto folder = environment("HOME")) return *folder + "/.cache/ingot";
+  if (const auto folder = user_cache_folder()) return *folder + "/ingot";
   return {};
 }
 

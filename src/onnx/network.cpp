@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/system.hpp"
 #include "graph/ops/sources.hpp"
 #include "onnx/composite.hpp"
 #include "onnx/custom.hpp"
@@ -268,10 +269,9 @@ ModelSummary Network::parse(const SharedBytes& model, const std::string& folder)
 
 ModelSummary Network::parse_file(const std::string& path) {
   const SharedBytes model = map_file(path);
-  const size_t slash = path.find_last_of('/');
   state_->path = path;
   try {
-    return parse(model, slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1)));
+    return parse(model, folder_of_file(path));
   } catch (const Error& error) {
     throw error.within(path);
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
+#include "base/nvidia.hpp"
 #include "cuda/toolchain/architecture.hpp"
 #include "cuda/toolchain/entry_points.hpp"
 
@@ -11,27 +11,15 @@ namespace ingot::cuda {
 namespace {
 
 constexpr int oldest_driver = 11000;
-constexpr const char* soname = "libcuda.so.1";
-
-/// The loader's own choice, and then the copies that it may hide.
-std::vector<std::string> driver_candidates() {
-  std::vector<std::string> files = {soname};
-  for (const auto& folders : {search_path("LD_LIBRARY_PATH"), system_library_folders()}) {
-    for (const std::string& folder : folders) {
-      if (const std::string file = text("{}/{}", folder, soname); is_file(file)) files.push_back(file);
-    }
-  }
-  return files;
-}
 
 }  // namespace
 
 Driver::Driver() {
-  if (std::ranges::none_of(driver_candidates(), [&](const std::string& file) { return open(file); })) {
+  if (std::ranges::none_of(driver_files(), [&](const std::string& file) { return open(file); })) {
     if (passed_over.empty())
-      fail(Fault::device, "no NVIDIA driver ({}) was found: install one, or give the container the GPU", soname);
-    fail(Fault::device, "no NVIDIA driver works: {}. Take that file off LD_LIBRARY_PATH, or install the driver again",
-         join(passed_over, "; "));
+      fail(Fault::device, "no NVIDIA driver ({}) was found: install one, or give the container the GPU",
+           driver_file_name);
+    fail(Fault::device, "no NVIDIA driver works: {}. {}", join(passed_over, "; "), broken_driver_cure);
   }
   const Status status = cuInit(0);
   if (status == Status::no_device) {
@@ -54,7 +42,7 @@ bool Driver::open(const std::string& file) {
   try {
     library.emplace(file);
   } catch (const Error& error) {
-    return !is_absent(error, soname) && pass_over(error.what());
+    return !is_absent(error, driver_file_name) && pass_over(error.what());
   }
   path = library->path();
   EntryPoints entry_points(*library);

@@ -1,6 +1,7 @@
 #include "cuda/toolchain/nvrtc_fit.hpp"
 
 #include "base/error.hpp"
+#include "base/nvidia.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -30,7 +31,7 @@ void check_fit(const Nvrtc& nvrtc, const Architecture& gpu, int driver) {
   try {
     nvrtc.compile(probe, nearest);
   } catch (const Error& error) {
-    throw error.within(text("{} may lack its own libnvrtc-builtins; put its folder first on LD_LIBRARY_PATH", name));
+    throw error.within(text("{} {}", name, lone_nvrtc_cure));
   }
 }
 

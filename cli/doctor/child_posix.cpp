@@ -1,6 +1,8 @@
 #include "doctor/child.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -15,6 +17,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "files.hpp"
 #include "text.hpp"
 
 namespace ingot::cli {
@@ -87,6 +90,15 @@ ChildOutcome run_in_child(double timeout_seconds, const std::function<void(const
                   : WIFSIGNALED(status) ? text("crashed ({})", strsignal(WTERMSIG(status)))
                                         : text("ended the process with exit status {}", WEXITSTATUS(status));
   return outcome;
+}
+
+std::string open_library(const std::string& name) {
+  // The loader would not look for a bare name in the current folder, but someone who types one means it to.
+  const std::string file = name.find('/') == std::string::npos && exists(name) ? "./" + name : name;
+  void* handle = dlopen(file.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  link_map* map = nullptr;
+  if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) fail("{}", dlerror());
+  return map->l_name;
 }
 
 }  // namespace ingot::cli
