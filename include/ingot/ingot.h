@@ -168,6 +168,9 @@ INGOT_API ingot_status ingot_network_parse_memory(ingot_network* network, const 
 /* Says, before parsing, what an input will be. It is used only if the input's elements decide axes or a rank, or if the
  * model does not give its rank. With a NULL name it goes to the model's next input that has not been named. */
 INGOT_API ingot_status ingot_network_fix_input(ingot_network* network, const char* name, const ingot_tensor* tensor);
+/* Says, before parsing, that the next model's inputs are these values, in order, whatever types it declares for them.
+ * That model then adds no inputs and no outputs, and its names may repeat the network's: they are found first. */
+INGOT_API ingot_status ingot_network_connect(ingot_network* network, const ingot_value* const* inputs, size_t count);
 
 /* `size_names` may be NULL, as may its entries. Dynamic sizes with the same name are equal. */
 INGOT_API ingot_status ingot_network_add_input(ingot_network* network, const char* name, ingot_dtype dtype,
@@ -196,6 +199,8 @@ INGOT_API const ingot_value* ingot_network_input(const ingot_network* network, s
 INGOT_API const ingot_value* ingot_network_output(const ingot_network* network, size_t index);
 /* JSON: inputs and outputs, and the producer, opsets, operators and problems of the model that was parsed last. */
 INGOT_API ingot_status ingot_network_describe(const ingot_network* network, ingot_buffer** json);
+/* JSON: the name, type, inputs and outputs of each top-level node of the model that was parsed last. */
+INGOT_API ingot_status ingot_network_describe_nodes(const ingot_network* network, ingot_buffer** json);
 
 /* ---- Options: how to build or load an engine. Wherever they are taken, NULL means the defaults. ------------------ */
 
@@ -238,6 +243,8 @@ INGOT_API ingot_status ingot_options_set_memory_limit(ingot_options* options, si
  * the engine or its contexts, until all of those are destroyed. Two NULLs go back to the device's own memory. */
 INGOT_API ingot_status ingot_options_set_allocator(ingot_options* options, ingot_allocate_callback allocate,
                                                    ingot_release_callback release, void* user);
+/* Any text, for the engine and its file to keep. Ingot does not read it. */
+INGOT_API ingot_status ingot_options_set_note(ingot_options* options, const char* note);
 /* Whether an engine file with no plan for this device and release is planned again (the default) or refused. */
 INGOT_API ingot_status ingot_options_set_replan(ingot_options* options, int allowed);
 INGOT_API ingot_status ingot_options_set_log_callback(ingot_options* options, ingot_log_callback callback, void* user);
@@ -303,6 +310,8 @@ INGOT_API const int64_t* ingot_engine_default_shape(const ingot_engine* engine, 
 INGOT_API const char* ingot_engine_device(const ingot_engine* engine);
 /* Waits for all the work on a CUDA stream of the engine's GPU, for callers that have no CUDA library to do it with. */
 INGOT_API ingot_status ingot_engine_synchronize(const ingot_engine* engine, void* stream);
+/* As it was built with, or "". A rebuilt engine keeps it unless it is given another. */
+INGOT_API const char* ingot_engine_note(const ingot_engine* engine);
 /* JSON: inputs, outputs, operators, plans, kernels and memory. */
 INGOT_API ingot_status ingot_engine_describe(const ingot_engine* engine, ingot_buffer** json);
 /* The ranges that ingot_engine_build used, as the text of TensorRT's calibration cache. It is empty if there were none,

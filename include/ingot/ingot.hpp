@@ -332,6 +332,9 @@ class Network {
   void fix_input(const std::string& name, const Tensor& tensor) {
     detail::check(ingot_network_fix_input(handle(), name.c_str(), tensor.handle()));
   }
+  void connect(const std::vector<Value>& inputs) {
+    detail::check(ingot_network_connect(handle(), detail::handles(inputs).data(), inputs.size()));
+  }
 
   Value add_input(const std::string& name, DataType type, const std::vector<Size>& sizes) {
     Shape shape;
@@ -375,6 +378,7 @@ class Network {
   std::vector<Value> inputs() const { return detail::values(handle_, ingot_network_input); }
   std::vector<Value> outputs() const { return detail::values(handle_, ingot_network_output); }
   std::string describe() const { return detail::make_string(ingot_network_describe, handle()); }
+  std::string describe_nodes() const { return detail::make_string(ingot_network_describe_nodes, handle()); }
 
   ingot_network* handle() const { return handle_.get(); }
 
@@ -411,6 +415,7 @@ class Options {
   Options& allocator(ingot_allocate_callback allocate, ingot_release_callback release, void* user) {
     return set(ingot_options_set_allocator, allocate, release, user);
   }
+  Options& note(const std::string& text) { return set(ingot_options_set_note, text.c_str()); }
   Options& replan(bool allowed) { return set(ingot_options_set_replan, allowed ? 1 : 0); }
 
   Options& calibration_method(const std::string& name) {
@@ -516,6 +521,7 @@ class Engine {
     const int64_t* sizes = ingot_engine_default_shape(handle(), input);
     return {sizes, sizes + ingot_value_rank(ingot_engine_input(handle(), input))};
   }
+  std::string note() const { return ingot_engine_note(handle()); }
   std::string device() const { return ingot_engine_device(handle()); }
   void synchronize(void* stream = nullptr) const { detail::check(ingot_engine_synchronize(handle(), stream)); }
   std::string describe() const { return detail::make_string(ingot_engine_describe, handle()); }

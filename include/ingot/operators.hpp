@@ -169,6 +169,8 @@ class Operator {
   Operator(std::string domain, std::string type, std::function<void(Rule&)> rule)
       : domain_(std::move(domain)), type_(std::move(type)), rule_(std::move(rule)) {}
 
+  /// Serves nodes of its type in every domain that has no operator of its own for them.
+  Operator& any_domain() { return set(any_domain_, true); }
   Operator& host(Compute function) { return set(host_, std::move(function)); }
   Operator& launch(Compute function) { return set(launch_, std::move(function)); }
   Operator& workspace(std::function<size_t(const Call&)> bytes) { return set(workspace_, std::move(bytes)); }
@@ -216,6 +218,7 @@ class Operator {
   }
 
   std::string domain_;
+  bool any_domain_ = false;
   std::string type_;
   std::function<void(Rule&)> rule_;
   Compute host_;
@@ -228,7 +231,7 @@ inline void register_operator(const Operator& definition) {
   std::unique_ptr<Operator> copy(new Operator(definition));
   ingot_operator table = {};
   table.struct_size = sizeof table;
-  table.domain = copy->domain_.c_str();
+  table.domain = copy->any_domain_ ? nullptr : copy->domain_.c_str();
   table.type = copy->type_.c_str();
   table.user = copy.get();
   if (copy->rule_) table.infer = Operator::call_rule;

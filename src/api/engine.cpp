@@ -110,6 +110,8 @@ ingot_status ingot_engine_synchronize(const ingot_engine* engine, void* stream) 
   });
 }
 
+const char* ingot_engine_note(const ingot_engine* engine) { return engine ? engine->engine.note().c_str() : nullptr; }
+
 ingot_status ingot_engine_describe(const ingot_engine* engine, ingot_buffer** json) {
   return hand_out(json, [&] { return engine_json(given(engine, "engine")); });
 }

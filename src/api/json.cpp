@@ -33,6 +33,10 @@ Json describe_problem(const Problem& problem) {
   return {{"kind", problem.fault == Fault::unsupported ? "unsupported" : "invalid"}, {"message", problem.message}};
 }
 
+Json describe_node(const NodeSummary& node) {
+  return {{"name", node.name}, {"type", node.type}, {"inputs", node.inputs}, {"outputs", node.outputs}};
+}
+
 Json describe_kernel(const KernelDescription& kernel) {
   return {{"operation", kernel.operation},
           {"layers", kernel.origins},
@@ -73,6 +77,8 @@ std::string network_json(const ingot_network& network) {
                {"operators", summary.operators},
                {"problems", list(summary.problems, describe_problem)}});
 }
+
+std::string nodes_json(const ModelSummary& summary) { return dump({{"nodes", list(summary.nodes, describe_node)}}); }
 
 std::string engine_json(const ingot_engine& engine) {
   const EngineDescription description = engine.engine.describe();

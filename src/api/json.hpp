@@ -7,6 +7,7 @@
 namespace ingot::api {
 
 std::string network_json(const ingot_network& network);
+std::string nodes_json(const ModelSummary& summary);
 std::string engine_json(const ingot_engine& engine);
 std::string context_json(Context& context, const std::vector<KernelDescription>& kernels, bool timed);
 std::string driver_json(const cuda::DriverSurvey& driver);

@@ -168,6 +168,17 @@ ingot_status ingot_network_fix_input(ingot_network* network, const char* name, c
   return guard([&] { given(network, "network").network.fix_input(optional_text(name), copy_of(tensor)); });
 }
 
+ingot_status ingot_network_connect(ingot_network* network, const ingot_value* const* inputs, size_t count) {
+  return guard([&] {
+    ingot_network& owner = given(network, "network");
+    Values values;
+    for (const ingot_value* input : given(inputs, count, "inputs")) {
+      values.push_back(value_of(owner, &given(input, "inputs")));
+    }
+    owner.network.connect(std::move(values));
+  });
+}
+
 ingot_status ingot_network_add_input(ingot_network* network, const char* name, ingot_dtype dtype, const int64_t* shape,
                                      const char* const* size_names, size_t rank, const ingot_value** value) {
   return guard([&] {
@@ -249,4 +260,8 @@ const ingot_value* ingot_network_output(const ingot_network* network, size_t ind
 
 ingot_status ingot_network_describe(const ingot_network* network, ingot_buffer** json) {
   return hand_out(json, [&] { return network_json(given(network, "network")); });
+}
+
+ingot_status ingot_network_describe_nodes(const ingot_network* network, ingot_buffer** json) {
+  return hand_out(json, [&] { return nodes_json(given(network, "network").summary); });
 }

@@ -100,6 +100,10 @@ ingot_status ingot_options_set_allocator(ingot_options* options, ingot_allocate_
   });
 }
 
+ingot_status ingot_options_set_note(ingot_options* options, const char* note) {
+  return guard([&] { given(options, "options").build.note = given_text(note, "note"); });
+}
+
 ingot_status ingot_options_set_replan(ingot_options* options, int allowed) {
   return guard([&] { given(options, "options").replan = allowed != 0; });
 }

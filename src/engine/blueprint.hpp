@@ -21,6 +21,7 @@ struct Blueprint {
   std::vector<std::string> stale_targets;
   /// The ranges that the build used. The file does not hold them.
   std::string calibration_cache;
+  std::string note;
 };
 
 /// As "0.1.0".

@@ -64,6 +64,7 @@ void plan_again(const EngineFile& file, Blueprint& blueprint, std::shared_ptr<De
 Blueprint make_blueprint(const Graph& graph, std::shared_ptr<Device>& device, const BuildOptions& options,
                          const Log& log, const std::function<void(Blueprint&)>& make_portable) {
   Blueprint blueprint{std::string(release_name()), options.precision};
+  blueprint.note = options.note;
   blueprint.hints = hints_for(graph, options.shapes, log);
   std::vector<Target> targets;
   if (device) targets.push_back({nullptr, open_compiler(device, options.device, log)});
@@ -127,6 +128,7 @@ Engine Engine::build(const Graph& imported, std::shared_ptr<Device> device, cons
 
 Engine Engine::rebuild(BuildOptions options, const Log& log) const {
   const Blueprint& source = state_->blueprint;
+  if (options.note.empty()) options.note = source.note;
   if (source.precision == Precision::model) return build(*source.portable, options, log);
   options.precision = source.precision;
   std::shared_ptr<Device> device = options.targets.empty() ? open_device(options.device, log) : nullptr;
@@ -170,6 +172,7 @@ size_t Engine::input_index(std::string_view name) const { return index_of(name, 
 size_t Engine::output_index(std::string_view name) const { return index_of(name, outputs(), "output"); }
 const std::shared_ptr<Device>& Engine::device() const { return state_->device; }
 const GraphPtr& Engine::portable_graph() const { return state_->blueprint.portable; }
+const std::string& Engine::note() const { return state_->blueprint.note; }
 const std::string& Engine::calibration_cache() const { return state_->blueprint.calibration_cache; }
 
 std::vector<Ints> Engine::default_shapes() const {

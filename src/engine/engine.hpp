@@ -56,6 +56,7 @@ class Engine {
   /// Null if the engine can only be described and saved.
   const std::shared_ptr<Device>& device() const;
   const GraphPtr& portable_graph() const;
+  const std::string& note() const;
   EngineDescription describe() const;
   /// Empty unless the engine was just built, with ranges.
   const std::string& calibration_cache() const;

@@ -30,6 +30,8 @@ struct BuildOptions {
   /// One plan is tuned for each. They are hints: any valid shape runs, and an input may be left out.
   std::vector<NamedShapes> shapes;
   AccuracyOptions accuracy;
+  /// The caller's text, which the engine keeps.
+  std::string note;
 };
 
 struct LoadOptions {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "base/system.hpp"
 #include "graph/ops/sources.hpp"
@@ -74,12 +75,33 @@ bool attempt(const std::function<void()>& step, std::vector<Problem>& problems) 
   }
 }
 
+void add_nodes(const GraphDef& model, Scope& scope, std::vector<Problem>& problems) {
+  for (const NodeDef& node : model.nodes) {
+    if (attempt([&] { scope.add_node(node); }, problems)) continue;
+    for (const std::string& output : node.outputs) scope.mark_failed(output);
+  }
+}
+
+void add_connected_graph(const GraphDef& model, const Values& inputs, Scope& scope, std::vector<Problem>& problems) {
+  scope.add_initializers(model);
+  std::vector<std::string> names;
+  for (const ValueDef& input : model.inputs) {
+    if (!scope.find(input.name)) names.push_back(input.name);
+  }
+  require(names.size() == inputs.size(), "the model has {} inputs, but {} were connected", names.size(), inputs.size());
+  for (size_t i = 0; i < names.size(); ++i) scope.define(names[i], inputs[i]);
+  add_nodes(model, scope, problems);
+}
+
 }  // namespace
 
 struct Network::State {
   Session session;
   std::shared_ptr<Graph> graph = std::make_shared<Graph>();
   Scope scope{session, *graph, {}};
+  std::optional<Values> connections;
+  /// The names of the model that was parsed last, if it was connected.
+  std::optional<Scope> connected;
   std::map<std::string, Tensor> fixed_by_name;
   std::deque<Tensor> fixed_in_order;
   std::vector<Problem> problems;
@@ -154,10 +176,7 @@ struct Network::State {
       if (const Value known = scope.find(input.name); known && constant_of(known)) continue;
       if (!attempt([&] { add_input(input); }, found)) scope.mark_failed(input.name);
     }
-    for (const NodeDef& node : model.nodes) {
-      if (attempt([&] { scope.add_node(node); }, found)) continue;
-      for (const std::string& output : node.outputs) scope.mark_failed(output);
-    }
+    add_nodes(model, scope, found);
     for (const ValueDef& output : model.outputs) attempt([&] { add_output(output); }, found);
     if (model.outputs.empty()) found.push_back({Fault::invalid, "the model has no outputs"});
   }
@@ -178,7 +197,7 @@ Network& Network::operator=(Network&&) noexcept = default;
 
 Value Network::add_input(const std::string& name, Type type) {
   require(!name.empty(), "an input needs a name");
-  require(!find(name), "the name {} is given to two values", quote(name));
+  require(!state_->scope.find(name), "the name {} is given to two values", quote(name));
   for (const Dim& size : type.shape) {
     require(size.symbol_name() || (size.is_constant() && size.constant() >= 0),
             "input {}: each size must be a name or a number that is not negative, but found {}", quote(name), type);
@@ -219,23 +238,35 @@ void Network::mark_output(const std::string& name, Value value) {
   require(value.type().is_tensor(), "the output {} must be a tensor, but is {}", quote(name), value.type());
   require(std::ranges::count(outputs(), name, &Graph::Output::label) == 0, "there is already an output {}",
           quote(name));
-  if (find(name) != value) state_->scope.define(name, value);
+  if (state_->scope.find(name) != value) state_->scope.define(name, value);
   state_->graph->add_output(name, value);
 }
 
-Value Network::find(const std::string& name) const { return state_->scope.find(name); }
+Value Network::find(const std::string& name) const {
+  const Value in_model = state_->connected ? state_->connected->find(name) : Value();
+  return in_model ? in_model : state_->scope.find(name);
+}
+
+void Network::connect(Values inputs) {
+  for (const Value input : inputs) state_->require_own(input);
+  state_->connections = std::move(inputs);
+}
 
 void Network::name_value(const std::string& name, Value value) {
   require(!name.empty(), "a value's name must not be empty");
   state_->require_own(value);
-  if (find(name) != value) state_->scope.define(name, value);
+  if (state_->scope.find(name) != value) state_->scope.define(name, value);
 }
 
 std::map<std::string, Value> Network::named_values() const {
   std::map<std::string, Value> named;
-  for (const auto& [name, value] : state_->scope.values()) {
-    if (value) named.emplace(name, value);
-  }
+  const auto add_names = [&](const Scope& scope) {
+    for (const auto& [name, value] : scope.values()) {
+      if (value) named.emplace(name, value);
+    }
+  };
+  if (state_->connected) add_names(*state_->connected);
+  add_names(state_->scope);
   return named;
 }
 
@@ -256,9 +287,16 @@ ModelSummary Network::parse(const SharedBytes& model, const std::string& folder)
   ModelSummary summary = {read.producer, read.opsets};
   survey(read.graph, session, summary);
   for (const auto& [type, function] : session.functions) survey(function.body, session, summary);
-  state_->scope.set_opsets(read.opsets);
-  state_->add_graph(read.graph, summary.problems);
+  state_->connected.reset();
+  if (const std::optional<Values> inputs = std::exchange(state_->connections, std::nullopt)) {
+    Scope& scope = state_->connected.emplace(session, *state_->graph, read.opsets);
+    add_connected_graph(read.graph, *inputs, scope, summary.problems);
+  } else {
+    state_->scope.set_opsets(read.opsets);
+    state_->add_graph(read.graph, summary.problems);
+  }
   for (const NodeDef& node : read.graph.nodes) {
+    summary.nodes.push_back({label_of(node), full_type(node.domain, node.type), node.inputs, node.outputs});
     for (const std::string& name : node.outputs) {
       if (const Value value = find(name); value && value.type().is_tensor()) summary.results.push_back(name);
     }

@@ -34,6 +34,14 @@ struct Problem {
   std::string message;
 };
 
+struct NodeSummary {
+  /// As errors and profiles give it.
+  std::string name;
+  std::string type;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
 /// What parsing found in a model.
 struct ModelSummary {
   std::string producer;
@@ -45,6 +53,8 @@ struct ModelSummary {
   std::vector<Problem> problems;
   /// The names of the tensors that the top-level nodes make, in order.
   std::vector<std::string> results;
+  /// The top-level nodes.
+  std::vector<NodeSummary> nodes;
 };
 
 /// The one front end: ONNX operators go in, from a file or one by one, and a graph of core ops comes out. Its Values
@@ -76,6 +86,10 @@ class Network {
   /// decide axes or a rank, or if the model does not give the input's rank. The input stays an input, and a run with
   /// other elements is refused. Those given with no name go to the model's other inputs, in order.
   void fix_input(const std::string& name, Tensor value);
+
+  /// Says that the inputs of the next model to be parsed are these values. That model then adds no inputs and no
+  /// outputs, and has names of its own, which `find` tries first.
+  void connect(Values inputs);
 
   /// Adds a model's inputs, nodes and outputs. Weights stay in `model` where they are aligned, so its owner is kept.
   /// External data is looked for under `folder`, and refused if that is empty.

@@ -41,6 +41,40 @@ void expect_squares(const Engine& engine) {
   EXPECT_THAT(y.values<float>(), ElementsAre(2, 5, 10, 17));
 }
 
+TEST(ApiEngine, KeepsItsNoteInTheFileAndThroughARebuild) {
+  EXPECT_EQ(Engine::build(squares(), on_cpu()).note(), "");
+  const std::string file = Engine::build(squares(), on_cpu().note("cat\ndog")).serialize();
+  const Engine engine = Engine::load_memory(file.data(), file.size(), on_cpu());
+  EXPECT_EQ(engine.note(), "cat\ndog");
+  EXPECT_EQ(engine.rebuild(on_cpu()).note(), "cat\ndog");
+  EXPECT_EQ(engine.rebuild(on_cpu().note("bird")).note(), "bird");
+}
+
+TEST(ApiNetwork, ConnectsAModelToItsOwnValuesUnderTheSameNames) {
+  const Network plain = Network::from_file(digits_path);
+  const std::string input = plain.inputs()[0].name();
+  const std::string output = plain.outputs()[0].name();
+  Shape shape = plain.inputs()[0].shape();
+  shape[0] = 3;
+  const Tensor pixels = wave(shape, 0.7F);
+
+  Network network;
+  const Value wide = network.add_input(input, INGOT_FLOAT64, {shape.begin(), shape.end()});
+  network.connect({network.add("Cast", {wide}, {{"to", INGOT_FLOAT32}})});
+  network.parse_file(digits_path);
+  network.add_output(output, network.add("Cast", {network.find(output)}, {{"to", INGOT_FLOAT64}}));
+  EXPECT_EQ(network.outputs().size(), 1);
+  EXPECT_EQ(network.outputs()[0].shape()[0], 3);
+  EXPECT_THAT(network.describe_nodes(), AllOf(HasSubstr(R"("type":"Softmax")"), HasSubstr(output)));
+
+  const Tensor found = Context(Engine::build(network, on_cpu())).run({pixels.convert(INGOT_FLOAT64)}).at(0);
+  const Tensor expected = Context(Engine::build(plain, on_cpu())).run({pixels}).at(0);
+  EXPECT_THAT(found.convert(INGOT_FLOAT32).values<float>(), Pointwise(FloatNear(1e-6), expected.values<float>()));
+
+  network.connect({wide, wide});
+  EXPECT_THAT(failure_of([&] { network.parse_file(digits_path); }), HasSubstr("1 inputs, but 2 were connected"));
+}
+
 TEST(ApiMemory, ComesFromTheCallersAllocatorAndAllGoesBack) {
   const auto allocate = [](void* held, size_t bytes) {
     *static_cast<size_t*>(held) += bytes;

@@ -39,6 +39,7 @@ void write_engine(const Blueprint& blueprint, const WriteBytes& write) {
     plans.bytes(1, set.target).bytes(2, build_id()).bytes(3, encode_plan_set(set, blobs));
     metadata.bytes(6, plans.take());
   }
+  if (!blueprint.note.empty()) metadata.bytes(15, blueprint.note);
   write_container(metadata.take(), blobs.blobs(), write);
 }
 
@@ -46,6 +47,7 @@ Blueprint EngineFile::read() const {
   const Message metadata(container_.metadata);
   // The graph holds its own types, so a precision that this release lacks does no harm.
   Blueprint blueprint{std::string(metadata.bytes(1)), precision_named(metadata.bytes(2)).value_or(Precision::model)};
+  blueprint.note = metadata.bytes(15);
   blueprint.portable = GraphDecoder(container_, metadata.bytes(3)).graph(metadata.bytes(4));
   for (const std::string_view hint : metadata.repeated(5)) blueprint.hints.push_back(decode_hint(hint));
   require_well_formed(!blueprint.hints.empty(), "the shapes to tune for");
