@@ -6,11 +6,12 @@ import os
 from ctypes import byref, c_double, c_float, c_int, c_size_t, c_void_p
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
-DATA_TYPES = {np.float32: 0, np.float16: 2}
-UNTOUCHED = 777
+DATA_TYPES = {np.float32: 0, np.float16: 2, ml_dtypes.bfloat16: 9}
+UNTOUCHED = 768
 
 
 class Refusal(Exception):

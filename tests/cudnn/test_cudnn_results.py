@@ -7,6 +7,7 @@ import itertools
 import os
 from ctypes import byref, c_double, c_int, c_void_p
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -29,7 +30,7 @@ class Draws:
     def __init__(self, cudnn, seed):
         self.cudnn = cudnn
         self.random = np.random.default_rng(seed)
-        self.dtype = (np.float32, np.float16)[seed % 2]
+        self.dtype = ml_dtypes.bfloat16 if seed % 10 == 9 else (np.float32, np.float16)[seed % 2]
         self.channels_last = bool(seed // 2 % 2)
         self.is_irregular = seed % 3 == 2
 
@@ -302,7 +303,8 @@ def outputs_of(case, cudnn, seed):
 
 
 def assert_close(actual, expected, seed):
-    tolerance = 3e-3 if actual.dtype == np.float16 else 2e-5
+    tolerance = {"float32": 2e-5, "float16": 3e-3, "bfloat16": 2.4e-2}[actual.dtype.name]
+    actual, expected = actual.astype(np.float64), expected.astype(np.float64)
     floor = tolerance * np.abs(expected).max()
     np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=floor, equal_nan=False, err_msg=f"seed {seed}")
 
