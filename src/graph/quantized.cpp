@@ -33,7 +33,7 @@ Value first_operand(Function function, Value value) {
                                                                                               : Value();
 }
 
-Value unbounded(Function function, Value value, double bound) {
+Value without_limit(Function function, Value value, double bound) {
   const Value operand = first_operand(function, value);
   return operand && scalar_of(value.input(1)) == bound ? operand : Value();
 }
@@ -68,7 +68,7 @@ Value Steps::as(DType dtype) const {
 std::optional<Steps> Steps::of(Value bytes) {
   if (!bytes.as<ops::Cast>() || !is_byte(bytes.dtype()) || bytes.input(0).dtype() != DType::f32) return std::nullopt;
   const auto [lowest, highest] = range_of(bytes.dtype()).value();
-  const Value moved = unbounded(Function::max, unbounded(Function::min, bytes.input(0), highest), lowest);
+  const Value moved = without_limit(Function::max, without_limit(Function::min, bytes.input(0), highest), lowest);
   if (!moved) return std::nullopt;
   if (is_float(bytes.dtype())) return Steps{moved};
   if (const Value count = first_operand(Function::round, moved)) return Steps{count};
