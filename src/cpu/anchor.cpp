@@ -8,24 +8,6 @@
 namespace ingot::cpu {
 namespace {
 
-std::optional<float> number_in(const Term& term) {
-  const Array& array = term.array;
-  if (!term.is_array() || array.buffer.kind != Buffer::Kind::constant || !array.is_uniform()) return std::nullopt;
-  return static_cast<const float*>(array.buffer.constant)[array.offset];
-}
-
-/// If `term` is `function` of a number and something else, takes the number and returns the something.
-const Term* take_bound(const Term* term, MapFunction function, float& bound) {
-  if (term->function != function) return term;
-  for (const int side : {0, 1}) {
-    if (const std::optional<float> number = number_in(*term->operands[side])) {
-      bound = *number;
-      return term->operands[1 - side].get();
-    }
-  }
-  return term;
-}
-
 /// The sink that computes `output` with its Finish alone, if one can.
 std::optional<Sink> as_finish(const VectorFunctions& functions, const Term& output, Sink sink) {
   const auto is_result = [&](const Term& term) { return term.is_array() && term.array.buffer == sink.result.buffer; };
@@ -51,6 +33,7 @@ std::optional<Sink> as_finish(const VectorFunctions& functions, const Term& outp
 Sink Anchor::sink_without_epilogue(int64_t width) {
   Sink plain{results[0], width};
   if (inputs.size() > 2) plain.bias = builder.dense(inputs[2]);
+  if (inputs.size() > 3) plain.scale = builder.dense(inputs[3]);
   std::optional<Sink> finishing = as_finish(program().simd().functions, *output.term, plain);
   if (!finishing) return plain;
   output = Lazy::of(results[0], output.dtype);

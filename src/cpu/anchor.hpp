@@ -15,6 +15,8 @@ struct Sink {
   float high = infinity;
   /// The epilogue, if it is more than a Finish can do.
   std::optional<Loop> epilogue;
+  /// Of a product of bytes.
+  std::optional<Array> scale;
 
   /// For the whole result.
   Finish finish(const Frame& frame) const {

@@ -1,7 +1,6 @@
 #include "cpu/backend.hpp"
 
 #include <algorithm>
-#include <array>
 #include <mutex>
 #include <unordered_map>
 
@@ -10,7 +9,6 @@
 #include "cpu/body.hpp"
 #include "cpu/byte_products.hpp"
 #include "graph/ops/control.hpp"
-#include "passes/byte_products.hpp"
 #include "passes/fusion.hpp"
 #include "plan/host_device.hpp"
 
@@ -27,8 +25,7 @@ class CpuCompiler final : public Compiler {
   std::string target() const override { return std::string(target_name); }
 
   GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
-    const GraphPtr lowered =
-        rewrite(portable, std::array{byte_product_rule(), rule("bytes-in-floats", byte_product_in_floats)});
+    const GraphPtr lowered = rewrite(portable, byte_rules(simd_));
     return fuse(*lowered, {
                               .accepts = [&](const Node& node) { return accepts(simd_, node); },
                               .access = [](const Node&, size_t) { return Access::strided; },

@@ -5,9 +5,11 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "cpu/byte_products.hpp"
 #include "cpu/indexing.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
+#include "graph/quantized.hpp"
 #include "graph/view.hpp"
 #include "passes/fusion.hpp"
 #include "reference/reference.hpp"
@@ -178,7 +180,12 @@ bool accepts(const Simd& simd, const Node& node) {
   if (const auto* elementwise = op.as<ops::Elementwise>()) {
     return find_function(simd, elementwise->function, node.inputs.back().dtype()) != nullptr;
   }
-  if (const auto* cast = op.as<ops::Cast>()) return has_arithmetic(cast->to) && has_arithmetic(node.inputs[0].dtype());
+  if (const auto* cast = op.as<ops::Cast>()) {
+    const DType from = node.inputs[0].dtype();
+    if (from == DType::f8e4m3) return has_arithmetic(cast->to) && is_float(cast->to);
+    return has_arithmetic(from) && (has_arithmetic(cast->to) || cast->to == DType::f8e4m3);
+  }
+  if (is_byte_product(node)) return has_integer_kernel(node);
   if (op.as<ops::Gather>()) return has_arithmetic(node.inputs[1].dtype());
   if (op.role() == Role::view || op.as<ops::Concat>() || op.as<ops::Pad>() || node.inputs.empty()) return true;
 

@@ -1,19 +1,32 @@
 #include "cpu/builder.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "graph/quantized.hpp"
 
 namespace ingot::cpu {
 namespace {
 
-TermPtr term_of(const Array& array) { return std::make_shared<Term>(Term{array.dtype, array}); }
-
-TermPtr term_of(MapFunction function, DType dtype, std::vector<TermPtr> operands) {
-  return std::make_shared<Term>(Term{dtype, {}, function, std::move(operands)});
-}
-
 bool is_test(Function function) {
   return function == Function::equal || function == Function::less || function == Function::less_equal ||
          function == Function::is_nan;
+}
+
+/// Rounding and saturating to a byte as one function; null unless that is what a cast of `term` to `dtype` does.
+TermPtr as_quantization(const VectorFunctions& functions, const Term& term, DType dtype) {
+  float low = -infinity;
+  float high = infinity;
+  const Term* whole = take_bound(take_bound(&term, functions.min, high), functions.max, low);
+  const bool is_u8 = dtype == DType::u8 && low == 0 && high == UINT8_MAX;
+  const bool is_i8 = dtype == DType::i8 && low == INT8_MIN && high == INT8_MAX;
+  if (!is_u8 && !is_i8) return nullptr;
+  // With a zero point, rounding comes earlier.
+  const bool is_moved = whole->function == functions.add && whole->operands[0]->function == functions.round;
+  const std::optional<float> zero = is_moved ? number_in(*whole->operands[1]) : std::nullopt;
+  if (whole->function != functions.round && !(zero && *zero == std::round(*zero))) return nullptr;
+  const TermPtr steps = is_moved ? std::make_shared<Term>(*whole) : whole->operands[0];
+  return term_of(is_u8 ? functions.to_u8 : functions.to_i8, dtype, {steps});
 }
 
 /// The array that holds x, in x's shape, if there is one.
@@ -51,6 +64,10 @@ Lazy Builder::cast(const Lazy& x, DType dtype) {
   if (dtype == DType::boolean) {
     return apply(Function::invert, {apply(Function::equal, {x, scalar(x.dtype, 0)}, x.shape)}, x.shape);
   }
+  if (dtype == DType::f8e4m3) return {held_as(held_as(carried(x), DType::f32), dtype), dtype, x.shape};
+  // Bytes and floats need not go through the integers' carrier.
+  if (is_byte(x.term->dtype) && is_float(dtype)) return {held_as(x.term, DType::f32), dtype, x.shape};
+  if (const TermPtr bytes = as_quantization(program_.simd().functions, *x.term, dtype)) return {bytes, dtype, x.shape};
   return {wrapped(held_as(carried(x), carrier_of(dtype)), dtype), dtype, x.shape};
 }
 

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "cpu/kernels/bytes.hpp"
 #include "graph/ops/matrix.hpp"
+#include "graph/quantized.hpp"
+#include "passes/byte_products.hpp"
 #include "passes/operands.hpp"
 
 namespace ingot::cpu {
@@ -49,8 +52,35 @@ Value multiply_bytes_as_floats(Value result, const Uses& /*uses*/) {
   return sum;
 }
 
+/// Without VNNI, weights that have to be split take longer than floats.
+bool suits_integer_kernel(const Simd& simd, const Node& product) {
+  if (!has_integer_kernel(product)) return false;
+  const Tensor* weights = constant_of(product.inputs[1]);
+  return !simd.sums_pairs_in_16_bits || (weights && has_small_pairs(weights->elements<int8_t>()));
+}
+
+Value pool_bytes_as_floats(Value result, const Uses& /*uses*/) {
+  const auto* pool = result.as<ops::Pool>();
+  if (!pool || pool->reduction != Reduction::max || !is_byte(result.dtype()) || !is_integer(result.dtype())) return {};
+  return Steps{redo(result, {cast(result.input(0), DType::f32)})}.as(result.dtype());
+}
+
 }  // namespace
 
-Rule byte_product_rule() { return rule("multiply-bytes-as-floats", multiply_bytes_as_floats); }
+bool has_integer_kernel(const Node& product) {
+  const Value weights = product.inputs[1];
+  return is_integer(weights.dtype()) && weights.size(-1).is_multiple_of(bytes_per_word) &&
+         (product.op.as<ops::Conv>() || weights.rank() == 2);
+}
+
+std::vector<Rule> byte_rules(const Simd& simd) {
+  const auto in_floats = [&simd](const Node& node, const Uses& uses) {
+    const bool is_wanted = is_byte_product(node) && !suits_integer_kernel(simd, node);
+    return is_wanted ? Values{byte_product_in_floats(node.result(), uses)} : Values();
+  };
+  return {rule("multiply-bytes-as-floats", multiply_bytes_as_floats),
+          {"bytes-in-floats", in_floats},
+          rule("pool-bytes-as-floats", pool_bytes_as_floats)};
+}
 
 }  // namespace ingot::cpu

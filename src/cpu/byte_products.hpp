@@ -1,10 +1,14 @@
 #pragma once
 
+#include "cpu/simd.hpp"
 #include "passes/rewrite.hpp"
 
 namespace ingot::cpu {
 
-/// The fast matrix kernels are f32. This gives them the integer products of quantized models, with the same results.
-Rule byte_product_rule();
+/// Whether the integer kernels can take a product of bytes.
+bool has_integer_kernel(const Node& product);
+
+/// Gives the float kernels the work on integers that they do faster, or that nothing else can.
+std::vector<Rule> byte_rules(const Simd& simd);
 
 }  // namespace ingot::cpu

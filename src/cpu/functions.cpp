@@ -162,6 +162,10 @@ MapFunction find_function(const Simd& simd, Function function, DType dtype) {
 MapFunction find_conversion(const Simd& simd, DType from, DType to) {
   if (from == DType::f32 && to == DType::i64) return each([](float x) { return saturated(x); });
   if (from == DType::i64 && to == DType::f32) return plain_conversion<int64_t, float>();
+  if (from == DType::u8 && to == DType::f32) return simd.functions.from_u8;
+  if (from == DType::i8 && to == DType::f32) return simd.functions.from_i8;
+  if (from == DType::f8e4m3) return each([](uint8_t x) { return from_small_float(DType::f8e4m3, x); });
+  if (to == DType::f8e4m3) return each([](float x) { return to_small_float(DType::f8e4m3, x); });
   const bool widens = carrier_of(from) == to;
   switch (widens ? from : to) {
     case DType::f16: return half_conversion(simd.functions, widens);

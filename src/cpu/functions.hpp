@@ -13,7 +13,8 @@ DType carrier_of(DType dtype);
 
 /// On carried operands of type `dtype`; null if there is none. Narrow integers still have to wrap round afterwards.
 MapFunction find_function(const Simd& simd, Function function, DType dtype);
-/// From a type to its carrier, from a carrier to its type, or from one carrier to the other.
+/// From a type to its carrier, from a carrier to its type, from one carrier to the other, from bytes to f32, or from
+/// f32 to f8e4m3.
 MapFunction find_conversion(const Simd& simd, DType from, DType to);
 
 }  // namespace ingot::cpu

@@ -43,6 +43,29 @@ void apply(MapFunction function, Map map) {
 
 }  // namespace
 
+std::optional<float> number_in(const Term& term) {
+  const Array& array = term.array;
+  if (!term.is_array() || array.buffer.kind != Buffer::Kind::constant || !array.is_uniform()) return std::nullopt;
+  return static_cast<const float*>(array.buffer.constant)[array.offset];
+}
+
+TermPtr term_of(const Array& array) { return std::make_shared<Term>(Term{array.dtype, array}); }
+
+TermPtr term_of(MapFunction function, DType dtype, std::vector<TermPtr> operands) {
+  return std::make_shared<Term>(Term{dtype, {}, function, std::move(operands)});
+}
+
+const Term* take_bound(const Term* term, MapFunction function, float& bound) {
+  if (term->function != function) return term;
+  for (const int side : {0, 1}) {
+    if (const std::optional<float> number = number_in(*term->operands[side])) {
+      bound = *number;
+      return term->operands[1 - side].get();
+    }
+  }
+  return term;
+}
+
 std::vector<const Term*> terms_of(const Term& root) {
   std::vector<const Term*> terms;
   list_terms(root, terms);

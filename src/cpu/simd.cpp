@@ -2,9 +2,15 @@
 
 #include <vector>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace ingot::cpu {
 
-// Each is defined by the file of its name in simd/.
+// These are defined in simd/.
+extern const Simd avx512_vnni;
+extern const Simd avx_vnni;
 extern const Simd avx512;
 extern const Simd avx2;
 extern const Simd sse4;
@@ -21,7 +27,13 @@ std::vector<const Simd*> detect() {
                         __builtin_cpu_supports("bmi2");
   const bool has_avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&  //
                           __builtin_cpu_supports("avx512bw");
+  if (has_avx2 && has_avx512 && __builtin_cpu_supports("avx512vnni")) sets.push_back(&avx512_vnni);
   if (has_avx2 && has_avx512) sets.push_back(&avx512);
+  // Nor can every compiler ask about AVX-VNNI.
+  unsigned features = 0;
+  unsigned unused = 0;
+  __get_cpuid_count(7, 1, &features, &unused, &unused, &unused);
+  if (has_avx2 && (features & 1U << 4) != 0) sets.push_back(&avx_vnni);
   if (has_avx2) sets.push_back(&avx2);
   if (has_sse4) sets.push_back(&sse4);
 #elif defined(__aarch64__)

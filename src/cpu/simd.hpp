@@ -72,6 +72,10 @@ struct Multiply {
   int64_t rows = 0;
   int64_t columns = 0;
   bool accumulate = false;
+  /// For bytes, where an element of `a` or `b` is four of them and `c` holds i32 sums. With a scale, by column, these
+  /// are the last: they gain the row of `b` at `corrections`, become floats, and are scaled and finished.
+  const float* scale = nullptr;
+  const float* corrections = nullptr;
   Finish finish;
 };
 
@@ -131,6 +135,11 @@ struct VectorFunctions {
   MapFunction add, sub, mul, div, min, max, equal, unequal, less, less_equal, select;
   /// Null where the instruction set has no conversion that keeps infinities and rounds to even.
   MapFunction from_half, to_half;
+  MapFunction from_u8, from_i8;
+  /// These round, and saturate.
+  MapFunction to_u8, to_i8;
+  /// Of four bytes at a time.
+  MapFunction flip_signs;
 };
 
 using RowFold = float (*)(const float* x, int64_t count);
@@ -142,6 +151,10 @@ struct Simd {
   int64_t tile_rows;
 
   void (*multiply)(const Multiply&);
+  /// u8 by i8.
+  void (*multiply_bytes)(const Multiply&);
+  /// If so, that is right only where two neighbouring weights add up to at most 128 in magnitude.
+  bool sums_pairs_in_16_bits;
   void (*slide)(const Slide&);
   /// For squares of 2 and of 4 output pixels a side.
   WinogradTransforms winograd2, winograd4;

@@ -1,10 +1,17 @@
-#include "cpu/kernels/product.hpp"
+#include "cpu/kernels/bytes.hpp"
+#include "graph/quantized.hpp"
 
 namespace ingot::cpu {
 namespace {
 
+Array pack_matmul(const Node& node, Builder& builder, const Lazy& b, bool fixed, const Allocate& allocate) {
+  if (!is_byte_product(node)) return pack_panels(builder, b, allocate);
+  return pack_bytes(node, builder, b.reshaped({1, b.shape[0], b.shape[1]}), fixed, allocate);
+}
+
 void plan_matmul(Anchor& anchor) {
-  const Array a = anchor.builder.rows(anchor.inputs[0]);
+  const bool on_bytes = is_byte_product(anchor.node);
+  const Array a = anchor.builder.rows(on_bytes ? words_of(anchor.builder, anchor.inputs[0]) : anchor.inputs[0]);
   const Array& b = anchor.weights;
   const Array& c = anchor.results[0];
   const int64_t last = c.rank() - 1;
@@ -24,11 +31,12 @@ void plan_matmul(Anchor& anchor) {
       .c_batches = c_batches,
   };
   product.a_rows.offset = a.offset;
+  if (on_bytes) meet_both_halves(product, anchor);
   add_product(anchor.program(), std::move(product), anchor.finishing_sink(c.sizes.back()));
 }
 
 }  // namespace
 
-constinit const Kernel matmul_kernel = {plan_matmul, pack_matrix};
+constinit const Kernel matmul_kernel = {plan_matmul, pack_matmul};
 
 }  // namespace ingot::cpu

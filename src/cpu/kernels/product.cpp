@@ -103,7 +103,11 @@ class Blocks {
       multiply.b = b + stretch.b_row * simd_->panel;
       multiply.next_b = is_last ? next_block : b + (&stretch)[1].b_row * simd_->panel;
       if (is_last) multiply.finish = sink_.finish(frame).from(c_offset, c_offset % sink_.width);
-      simd_->multiply(multiply);
+      if (is_last && sink_.scale) {
+        multiply.scale = frame.first(*sink_.scale) + c_offset % sink_.width;
+        multiply.corrections = b + panel_pitch - simd_->panel;
+      }
+      (sink_.scale ? simd_->multiply_bytes : simd_->multiply)(multiply);
       multiply.accumulate = true;
     }
     sink_.complete(frame, c_offset + c_rows[0], multiply.rows, multiply.columns);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/simd/bytes.hpp"
 #include "cpu/simd/math.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -44,7 +45,11 @@ void map(const Map& block) {
 template <typename From, typename To>
 HWY_INLINE void convert_vector(const From* from, To* to) {
   const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
-  if constexpr (sizeof(From) < sizeof(To)) {
+  if constexpr (sizeof(From) == 1) {
+    widen_bytes(from, to);
+  } else if constexpr (sizeof(To) == 1) {
+    quantize_to_bytes(from, to);
+  } else if constexpr (sizeof(From) < sizeof(To)) {
     store(hn::PromoteTo(floats, hn::LoadU(halves, from)), to);
   } else {
     hn::StoreU(hn::DemoteTo(halves, load(from)), halves, to);
@@ -52,7 +57,8 @@ HWY_INLINE void convert_vector(const From* from, To* to) {
 }
 
 template <typename From, typename To>
-void convert(const Map& m) {
+void convert(const Map& block) {
+  const Map m = block;
   for (int64_t row = 0; row < m.rows; ++row) {
     const From* in = m.in[0].row<From>(row);
     To* out = static_cast<To*>(m.out) + row * m.out_pitch;
@@ -98,6 +104,11 @@ inline constexpr VectorFunctions vector_functions = {
     .from_half = convert<hwy::float16_t, float>,
     .to_half = convert<float, hwy::float16_t>,
 #endif
+    .from_u8 = convert<uint8_t, float>,
+    .from_i8 = convert<int8_t, float>,
+    .to_u8 = convert<float, uint8_t>,
+    .to_i8 = convert<float, int8_t>,
+    .flip_signs = map<flip_signs, 0>,
 };
 
 HWY_INLINE void transpose_4x4(const float* from, int64_t from_pitch, float* to, int64_t to_pitch) {

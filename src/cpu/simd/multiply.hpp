@@ -20,8 +20,23 @@ struct Lookahead {
   }
 };
 
+/// What `multiply` does with the lanes. For the others, see bytes.hpp.
+struct Floats {
+  static constexpr bool has_scale = false;
+
+  static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sums) { return hn::MulAdd(a, b, sums); }
+  static HWY_INLINE Vector add(Vector a, Vector b) { return a + b; }
+};
+
+/// Integer sums for the vector of columns from `column` on, as floats.
+template <typename Lanes>
+HWY_INLINE Vector scaled(Vector sums, const Multiply& m, int64_t column, int64_t room = lanes) {
+  const Vector correction = load(m.corrections + column / panel * m.panel_pitch + column % panel);
+  return Lanes::to_float(Lanes::add(sums, correction)) * load(m.scale + column, room);
+}
+
 /// The sums of a few rows and columns of the result. More than `panel_vectors` vectors span several panels.
-template <int rows, int vectors>
+template <typename Lanes, int rows, int vectors>
 struct Tile {
   Vector sums[rows][vectors];
 
@@ -32,7 +47,7 @@ struct Tile {
     }
     INGOT_UNROLL for (int r = 0; r < rows; ++r) {
       const Vector factor = splat(a[r][k]);
-      INGOT_UNROLL for (int v = 0; v < vectors; ++v) sums[r][v] = hn::MulAdd(factor, weights[v], sums[r][v]);
+      INGOT_UNROLL for (int v = 0; v < vectors; ++v) sums[r][v] = Lanes::multiply_add(factor, weights[v], sums[r][v]);
     }
   }
 
@@ -59,9 +74,17 @@ struct Tile {
     lookahead = ahead;
   }
 
+  template <typename As = Floats>
   HWY_INLINE void add(const float* values, const int64_t* row_offsets) {
     INGOT_UNROLL for (int r = 0; r < rows; ++r) {
-      INGOT_UNROLL for (int v = 0; v < vectors; ++v) sums[r][v] += load(values + row_offsets[r] + v * lanes);
+      INGOT_UNROLL for (int v = 0; v < vectors; ++v) sums[r][v] =
+          As::add(sums[r][v], load(values + row_offsets[r] + v * lanes));
+    }
+  }
+
+  HWY_INLINE void store_unfinished(float* c, const int64_t* row_offsets) const {
+    INGOT_UNROLL for (int r = 0; r < rows; ++r) {
+      INGOT_UNROLL for (int v = 0; v < vectors; ++v) store(sums[r][v], c + row_offsets[r] + v * lanes);
     }
   }
 
@@ -69,7 +92,13 @@ struct Tile {
     constexpr int64_t same_row[rows] = {};
     const int64_t* offsets = m.c_rows + row;
     float* c = m.c + column;
-    if (m.accumulate) add(c, offsets);
+    if (m.accumulate) add<Lanes>(c, offsets);
+    if constexpr (Lanes::has_scale) {
+      if (m.scale == nullptr) return store_unfinished(c, offsets);
+      INGOT_UNROLL for (int v = 0; v < vectors; ++v) {
+        INGOT_UNROLL for (int r = 0; r < rows; ++r) sums[r][v] = scaled<Lanes>(sums[r][v], m, column + v * lanes);
+      }
+    }
     if (m.finish.bias != nullptr) add(m.finish.bias + column, same_row);
     if (m.finish.addend != nullptr) add(m.finish.addend + column, offsets);
     const Vector low = splat(m.finish.low);
@@ -82,26 +111,34 @@ struct Tile {
 };
 
 /// For a tile that reaches past the last column.
-HWY_NOINLINE inline void store_edge(const Multiply& m, int64_t row, int64_t rows, int64_t column, const float* sums,
-                                    int64_t pitch) {
+template <typename Lanes>
+HWY_NOINLINE void store_edge(const Multiply& m, int64_t row, int64_t rows, int64_t column, const float* sums,
+                             int64_t pitch) {
   for (int64_t r = 0; r < rows; ++r) {
     for (int64_t at = column; at < m.columns; at += lanes) {
       const int64_t offset = m.c_rows[row + r] + at;
       Vector sum = load(sums + r * pitch + at - column);
-      if (m.accumulate) sum += load(m.c + offset, m.columns - at);
+      if (m.accumulate) sum = Lanes::add(sum, load(m.c + offset, m.columns - at));
+      if constexpr (Lanes::has_scale) {
+        if (m.scale == nullptr) {
+          store(sum, m.c + offset, m.columns - at);
+          continue;
+        }
+        sum = scaled<Lanes>(sum, m, at, m.columns - at);
+      }
       store_finished(sum, m.finish, m.c, offset, at, m.columns - at);
     }
   }
 }
 
-template <int rows, int vectors>
+template <typename Lanes, int rows, int vectors>
 HWY_NOINLINE void multiply_tile(const Multiply& m, int64_t row, int64_t column, Lookahead& lookahead) {
   INGOT_UNROLL for (int r = 0; r < rows; ++r) {
     __builtin_prefetch(m.c + m.c_rows[row + r] + column, 1);
     if (m.finish.addend != nullptr) __builtin_prefetch(m.finish.addend + m.c_rows[row + r] + column);
   }
   // With no braces GCC would make a constructor, outside this instruction set's target, which NEON refuses.
-  Tile<rows, vectors> tile{};
+  Tile<Lanes, rows, vectors> tile{};
   tile.compute(m, row, m.b + column / panel * m.panel_pitch, lookahead);
   if (column + vectors * lanes <= m.columns) return tile.store_whole(m, row, column);
 
@@ -109,16 +146,17 @@ HWY_NOINLINE void multiply_tile(const Multiply& m, int64_t row, int64_t column, 
   INGOT_UNROLL for (int r = 0; r < rows; ++r) {
     INGOT_UNROLL for (int v = 0; v < vectors; ++v) store(tile.sums[r][v], sums + (r * vectors + v) * lanes);
   }
-  store_edge(m, row, rows, column, sums, vectors * lanes);
+  store_edge<Lanes>(m, row, rows, column, sums, vectors * lanes);
 }
 
-template <int most = tile_rows>
+template <typename Lanes, int most = tile_rows>
 HWY_INLINE void multiply_rows(int64_t rows, const Multiply& m, int64_t row, int64_t column, Lookahead& lookahead) {
-  if (rows == most) return multiply_tile<most, panel_vectors>(m, row, column, lookahead);
-  if constexpr (most > 1) multiply_rows<most - 1>(rows, m, row, column, lookahead);
+  if (rows == most) return multiply_tile<Lanes, most, panel_vectors>(m, row, column, lookahead);
+  if constexpr (most > 1) multiply_rows<Lanes, most - 1>(rows, m, row, column, lookahead);
 }
 
-inline void multiply_panel(const Multiply& m, int64_t column) {
+template <typename Lanes>
+void multiply_panel(const Multiply& m, int64_t column) {
   const int64_t tiles = (m.rows + tile_rows - 1) / tile_rows;
   const float* next = column + panel < m.columns ? m.b + (column / panel + 1) * m.panel_pitch : m.next_b;
   Lookahead lookahead{reinterpret_cast<uintptr_t>(m.b), 0};
@@ -132,32 +170,33 @@ inline void multiply_panel(const Multiply& m, int64_t column) {
     const int64_t left = m.rows - row;
     const int64_t rows = left >= 2 * tile_rows ? tile_rows : (left > tile_rows ? (left + 1) / 2 : left);
     if (half_is_enough && rows == tile_rows) {
-      multiply_tile<tile_rows, panel_vectors / 2>(m, row, column, lookahead);
+      multiply_tile<Lanes, tile_rows, panel_vectors / 2>(m, row, column, lookahead);
     } else {
-      multiply_rows(rows, m, row, column, lookahead);
+      multiply_rows<Lanes>(rows, m, row, column, lookahead);
     }
     row += rows;
   }
 }
 
 /// One or two rows take several panels at once, to have eight sums under way. Returns the columns done.
-template <int rows>
+template <typename Lanes, int rows>
 int64_t multiply_few_rows(const Multiply& m) {
   constexpr int vectors = 8 / rows;
   Lookahead none{reinterpret_cast<uintptr_t>(m.a), 0};
   int64_t column = 0;
   for (; column + vectors * lanes <= m.columns; column += vectors * lanes) {
-    multiply_tile<rows, vectors>(m, 0, column, none);
+    multiply_tile<Lanes, rows, vectors>(m, 0, column, none);
   }
   return column;
 }
 
-inline void multiply(const Multiply& m) {
+template <typename Lanes>
+void multiply(const Multiply& m) {
   if (m.rows == 0) return;
   int64_t column = 0;
-  if (m.rows == 1) column = multiply_few_rows<1>(m);
-  if (m.rows == 2) column = multiply_few_rows<2>(m);
-  for (; column < m.columns; column += panel) multiply_panel(m, column);
+  if (m.rows == 1) column = multiply_few_rows<Lanes, 1>(m);
+  if (m.rows == 2) column = multiply_few_rows<Lanes, 2>(m);
+  for (; column < m.columns; column += panel) multiply_panel<Lanes>(m, column);
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

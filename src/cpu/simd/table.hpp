@@ -12,12 +12,15 @@
 
 namespace ingot::cpu::HWY_NAMESPACE {
 
+template <typename ByteLanes = Bytes>
 constexpr Simd make_table(const char* name) {
   return {
       .name = name,
       .panel = panel,
       .tile_rows = tile_rows,
-      .multiply = multiply,
+      .multiply = multiply<Floats>,
+      .multiply_bytes = multiply<ByteLanes>,
+      .sums_pairs_in_16_bits = HWY_ARCH_X86 && std::is_same_v<ByteLanes, Bytes>,
       .slide = slide,
       .winograd2 = {winograd_input<2>, winograd_output<2>},
       .winograd4 = {winograd_input<4>, winograd_output<4>},
