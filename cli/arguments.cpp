@@ -6,6 +6,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <charconv>
+#include <cmath>
 
 #include "commands.hpp"
 #include "text.hpp"
@@ -64,6 +65,32 @@ NamedShapes parse_shapes(const std::string& list) {
   return shapes;
 }
 
+bool is_layer_precision(std::string_view word) {
+  return word == "fp32" || word == "fp16" || word == "bf16" || word == "int8" || word == "fp8";
+}
+
+/// Nothing unless it is finite and not negative.
+std::optional<double> parse_magnitude(std::string_view word) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  const bool is_valid =
+      error == std::errc() && end == word.data() + word.size() && std::isfinite(number) && number >= 0;
+  return is_valid ? std::optional(number) : std::nullopt;
+}
+
+bool is_method(std::string_view word) {
+  if (word == "entropy" || word == "minmax" || word == "percentile") return true;
+  const double share = word.starts_with("percentile:") ? parse_magnitude(word.substr(11)).value_or(0) : 0;
+  return share >= 50 && share <= 100;
+}
+
+/// What stands before and after the last '=', since a name may hold others.
+std::pair<std::string, std::string> split_setting(std::string_view word) {
+  const size_t split = word.rfind('=');
+  if (split == std::string_view::npos || split == 0) return {};
+  return {std::string(word.substr(0, split)), std::string(word.substr(split + 1))};
+}
+
 /// Declares the commands, each with the flags that mean something to it.
 class Grammar {
  public:
@@ -81,11 +108,13 @@ class Grammar {
     CLI::App& command = add_command("build", build, "Make an engine file, tuned for this machine or for --target");
     command.add_option("-o,--output", arguments_.output, "The engine file to write")->type_name("ENGINE")->required();
     add_targets(command);
-    add_inputs(command, "A sample input. Needed only if its elements decide axes or a rank");
+    add_inputs(command, "A sample input: to find what overflows FP16, or if its elements decide axes or a rank");
     add_common(command, true);
+    command.preparse_callback([&accuracy = arguments_.accuracy](size_t /*left*/) { accuracy.samples_inputs = true; });
     command.footer(
         "Examples:\n"
         "  ingot build model.onnx -o model.engine --precision fp16\n"
+        "  ingot build model.onnx -o model.engine --precision int8 --calibration samples.npz --max-error 0.05\n"
         "  ingot build model.onnx -o model.engine --shapes images:1x3x224x224 --shapes images:64x3x224x224\n"
         "  ingot build model.onnx -o model.engine --target sm_86 sm_90      (needs no GPU)");
   }
@@ -127,7 +156,7 @@ class Grammar {
     add_inputs(command, "An input to compare on. Others are random floats, or integer ones");
     command
         .add_option("--tolerance", arguments_.tolerance,
-                    "The most relative L2 error (default: 1e-4; fp16 and tf32: 5e-3; bf16: 4e-2)")
+                    "The most relative L2 error (default: 1e-4; fp16 and tf32: 5e-3; bf16: 4e-2; int8 and fp8: 0.14)")
         ->type_name("E")
         ->check(CLI::NonNegativeNumber.description(""));
     add_common(command, false);
@@ -216,14 +245,12 @@ class Grammar {
         .add_option("--device", arguments_.device, "auto (the default: a GPU if one works), cuda[:N], cpu, reference")
         ->type_name("DEVICE")
         ->check(expecting(is_device, "auto, cuda, cuda:N, cpu or reference"));
-    // The library says which of these it has, so that asking for a missing one is not mistaken for a typing error.
-    const auto is_precision = [](std::string_view word) {
-      return word == "fp32" || word == "fp16" || word == "tf32" || word == "bf16" || word == "int8" || word == "fp8";
-    };
+    const auto is_precision = [](std::string_view word) { return word == "tf32" || is_layer_precision(word); };
     command
         .add_option("--precision", arguments_.precision, "Default: the model's types. Inputs and outputs keep theirs")
-        ->type_name("fp32|tf32|fp16|bf16")
-        ->check(expecting(is_precision, "fp32, tf32, fp16 or bf16"));
+        ->type_name("fp32|tf32|fp16|bf16|int8|fp8")
+        ->check(expecting(is_precision, "fp32, tf32, fp16, bf16, int8 or fp8"));
+    add_accuracy(command);
     command.add_option("--threads", arguments_.threads, "CPU threads (default: one for each usable core)")
         ->type_name("N")
         ->check(CLI::Range(0, 1024).description(""));
@@ -232,6 +259,43 @@ class Grammar {
         ->allow_extra_args(false);
     command.add_flag("--no-replan", arguments_.no_replan, "Refuse an engine file that has no plan for this device");
     add_verbosity(command);
+  }
+
+  void add_accuracy(CLI::App& command) {
+    AccuracyArguments& accuracy = arguments_.accuracy;
+    const auto in_group = [](CLI::Option* option, const char* type) {
+      return option->type_name(type)->group("Accuracy")->allow_extra_args(false);
+    };
+    const auto add_settings = [&](const char* flag, const char* type, const char* help, auto store) {
+      const auto store_all = [store](const std::vector<std::string>& words) {
+        for (const std::string& word : words) std::apply(store, split_setting(word));
+      };
+      return in_group(command.add_option_function<std::vector<std::string>>(flag, store_all, help), type);
+    };
+    in_group(command.add_option("--calibration", accuracy.calibration, "Typical inputs, stacked along the first axis"),
+             "DIR_OR_NPZ");
+    in_group(
+        command.add_option("--calibration-method", accuracy.method, "entropy (the default), minmax, percentile[:P]"),
+        "METHOD")
+        ->check(expecting(is_method, "entropy, minmax, percentile or percentile:P with P from 50 to 100"));
+    in_group(command.add_option("--calibration-cache", accuracy.cache,
+                                "Ranges in TensorRT's format: read if the file is there, and otherwise written"),
+             "FILE");
+    add_settings("--range", "TENSOR=MAX", "A tensor's largest magnitude; the name * is for all that have none",
+                 [&](const std::string& name, const std::string& range) {
+                   accuracy.ranges.emplace_back(name, parse_magnitude(range).value_or(0));
+                 })
+        ->check(expecting([](std::string_view word) { return parse_magnitude(split_setting(word).second).has_value(); },
+                          "TENSOR=MAX with a number that is not negative"));
+    add_settings(
+        "--pin", "PATTERN=PRECISION", "Build the nodes whose names match, as '/head/*', at another precision",
+        [&](const std::string& pattern, const std::string& name) { accuracy.pins.emplace_back(pattern, name); })
+        ->check(expecting([](std::string_view word) { return is_layer_precision(split_setting(word).second); },
+                          "PATTERN=PRECISION with fp32, fp16, bf16, int8 or fp8"));
+    in_group(command.add_option("--max-error", accuracy.max_error,
+                                "Raise enough layers to keep each output's relative L2 error on the samples within E"),
+             "E")
+        ->check(expecting([](std::string_view word) { return parse_magnitude(word) > 0; }, "a positive number"));
   }
 
   void add_verbosity(CLI::App& command) {

@@ -14,6 +14,20 @@ enum class ExitStatus : uint8_t { success = 0, failure = 1, bad_usage = 2 };
 /// What one --shapes says, by input name.
 using NamedShapes = std::map<std::string, std::vector<int64_t>>;
 
+/// The flags that steer a lower precision.
+struct AccuracyArguments {
+  /// Files and folders of samples.
+  std::vector<std::string> calibration;
+  std::string method;
+  std::string cache;
+  std::vector<std::pair<std::string, double>> ranges;
+  /// Each is a pattern and a precision.
+  std::vector<std::pair<std::string, std::string>> pins;
+  double max_error = 0;
+  /// Whether --input serves as a sample, for want of --calibration.
+  bool samples_inputs = false;
+};
+
 /// The command line, checked for its grammar but not against any file.
 struct Arguments {
   ExitStatus (*command)(const Arguments&) = nullptr;
@@ -22,6 +36,7 @@ struct Arguments {
   /// Empty unless given.
   std::string device;
   std::string precision;
+  AccuracyArguments accuracy;
   std::vector<std::string> targets;
   std::vector<NamedShapes> shapes;
   std::vector<std::string> plugins;

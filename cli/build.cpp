@@ -32,6 +32,7 @@ void refuse_to_overwrite_sources(const Arguments& arguments, const Model& model)
     return fs::equivalent(input, output, ignored) || fs::equivalent(input.substr(input.find('=') + 1), output, ignored);
   };
   if (std::ranges::any_of(arguments.inputs, is_output) ||
+      std::ranges::any_of(arguments.accuracy.calibration, is_output) || is_output(arguments.accuracy.cache) ||
       (!model.is_engine_file() && holds_weights_of(arguments.model, output))) {
     fail("cannot write {}: the command would overwrite a file that it reads; give another name", quote(output));
   }

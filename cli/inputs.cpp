@@ -26,10 +26,10 @@ std::pair<std::string, std::string> split_name_and_file(const std::string& argum
 std::vector<GivenArray> parse_npz(std::string_view contents, const std::string& file) {
   constexpr std::string_view suffix = ".npy";
   std::vector<GivenArray> arrays;
-  for (const ZipMember& member : unzip(contents, suffix)) {
+  for (const ZipMember& member : open_zip(Contents::in_memory(contents), suffix)) {
     const std::string name = member.name.substr(0, member.name.size() - suffix.size());
     // numpy.savez calls its positional arguments arr_0, arr_1, ...
-    arrays.push_back({parse_npy(member.contents), file, name.starts_with("arr_") ? "" : name, Naming::archive});
+    arrays.push_back({parse_npy(member.read(UINT64_MAX)), file, name.starts_with("arr_") ? "" : name, Naming::archive});
   }
   if (arrays.empty()) fail("the archive holds no NumPy arrays; save them with numpy.savez");
   return arrays;

@@ -1,9 +1,31 @@
 #include "model.hpp"
 
+#include <algorithm>
+#include <filesystem>
+
 #include "console.hpp"
 #include "files.hpp"
+#include "samples.hpp"
 
 namespace ingot::cli {
+namespace {
+
+bool holds_calibration_cache(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) &&
+         Contents::of_file(path).start().find("TRT-") != std::string::npos;
+}
+
+void add_calibration_cache(Options& options, const std::string& path) {
+  const std::string contents = read_file(path);
+  try {
+    options.calibration_cache(contents);
+  } catch (const Error& error) {
+    fail("cannot use {}: {}", quote(path), error.what());
+  }
+}
+
+}  // namespace
 
 bool holds_engine(const std::string& path) {
   if (is_pipe(path)) fail("{} is a pipe, but a model is read more than once: save it to a file", quote(path));
@@ -23,13 +45,18 @@ void Model::parse() {
 
 Engine Model::open(bool every_input) {
   if (is_engine_file_) {
+    const AccuracyArguments& accuracy = arguments_.accuracy;
+    if (arguments_.source.empty() && (!accuracy.pins.empty() || !accuracy.ranges.empty() || accuracy.max_error > 0)) {
+      log(INGOT_LOG_WARNING,
+          "an engine's precision was settled when it was built, so the flags for accuracy do nothing");
+    }
     Engine engine = Engine::load(arguments_.model, options());
     match(engine.inputs(), every_input);
     return engine;
   }
   parse();
   match(network_.inputs(), every_input);
-  return Engine::build(network_, options_with_shapes(network_.inputs()));
+  return build_with(network_.inputs(), [&](const Options& options) { return Engine::build(network_, options); });
 }
 
 Engine Model::rebuild() {
@@ -40,7 +67,7 @@ Engine Model::rebuild() {
     NamedShapes& shapes = arguments_.shapes.emplace_back();
     for (size_t input = 0; input < ports.size(); ++input) shapes[ports[input].name()] = source.default_shape(input);
   }
-  return source.rebuild(options_with_shapes(ports));
+  return build_with(ports, [&](const Options& options) { return source.rebuild(options); });
 }
 
 Options Model::options() const {
@@ -72,6 +99,52 @@ Options Model::options_with_shapes(const std::vector<Value>& ports) const {
     if (inputs_[input]) result.shape(ports[input].name(), inputs_[input].shape());
   }
   return result;
+}
+
+Engine Model::build_with(const std::vector<Value>& ports, const std::function<Engine(const Options&)>& make) const {
+  const AccuracyArguments& accuracy = arguments_.accuracy;
+  Options options = options_with_shapes(ports);
+  if (!accuracy.method.empty()) options.calibration_method(accuracy.method);
+  for (const auto& [name, range] : accuracy.ranges)
+    name == "*" ? options.default_range(range) : options.range(name, range);
+  for (const auto& [pattern, precision] : accuracy.pins) options.pin_precision(pattern, precision);
+  options.max_error(accuracy.max_error);
+
+  std::vector<std::string> sample_paths;
+  for (const std::string& path : accuracy.calibration) {
+    holds_calibration_cache(path) ? add_calibration_cache(options, path) : sample_paths.push_back(path);
+  }
+  add_samples(options, sample_paths, ports);
+
+  const bool writes_cache = !accuracy.cache.empty() && file_size(accuracy.cache) == 0 && !is_pipe(accuracy.cache);
+  if (writes_cache) {
+    if (accuracy.calibration.empty() && accuracy.ranges.empty() && arrays_.empty()) {
+      fail("the calibration cache {} is missing or empty: give --calibration DIR_OR_NPZ to make it",
+           quote(accuracy.cache));
+    }
+    prepare_to_write(accuracy.cache, arguments_.model);
+  } else if (!accuracy.cache.empty()) {
+    add_calibration_cache(options, accuracy.cache);
+    if (!sample_paths.empty()) {
+      log(INGOT_LOG_INFO, text("using the ranges in {}; delete it to calibrate again", quote(accuracy.cache)));
+    }
+  }
+  const Engine engine = make(options);
+  if (const std::string cache = engine.calibration_cache(); writes_cache && !cache.empty())
+    write_file(accuracy.cache, {cache});
+  return engine;
+}
+
+void Model::add_samples(Options& options, const std::vector<std::string>& paths,
+                        const std::vector<Value>& ports) const {
+  if (!paths.empty()) {
+    const auto files = std::make_shared<SampleFiles>(paths, ports);
+    options.samples([files](int64_t /*batch*/) { return files->next(); }, files->batch_count());
+    return;
+  }
+  const bool is_wanted = arguments_.accuracy.samples_inputs || arguments_.accuracy.max_error > 0;
+  if (!is_wanted || arrays_.empty() || std::ranges::count(inputs_, nullptr, &Tensor::handle) > 0) return;
+  options.samples([this](int64_t batch) { return batch == 0 ? inputs_ : std::vector<Tensor>(); }, 1);
 }
 
 }  // namespace ingot::cli

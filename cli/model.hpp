@@ -32,6 +32,9 @@ class Model {
   Options options() const;
   void match(const std::vector<Value>& ports, bool every_input);
   Options options_with_shapes(const std::vector<Value>& ports) const;
+  /// Calls `make` with all the options, then writes the calibration cache if one is wanted.
+  Engine build_with(const std::vector<Value>& ports, const std::function<Engine(const Options&)>& make) const;
+  void add_samples(Options& options, const std::vector<std::string>& paths, const std::vector<Value>& ports) const;
 
   Arguments arguments_;
   bool is_engine_file_;

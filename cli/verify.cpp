@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 #include <set>
+#include <span>
 
 #include "commands.hpp"
 #include "console.hpp"
@@ -13,34 +14,73 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// Sums of squares, from which the relative L2 error follows.
+/// A cosine of 0.99.
+constexpr double tolerance_of_bytes = 0.14;
+/// A channel this far off tells little of what it should.
+constexpr double lost_channel_error = 0.5;
+
+/// Sums of products, from which the relative L2 error and the cosine follow.
 struct Distance {
   double difference = 0;
   double expected = 0;
+  double found = 0;
 
   double relative() const { return difference == 0 ? 0 : std::sqrt(difference / expected); }
+  double cosine() const {
+    if (difference == 0) return 1;
+    return std::isfinite(difference) && found * expected > 0
+               ? (found + expected - difference) / (2 * std::sqrt(found * expected))
+               : 0;
+  }
 };
+
+/// The distance at each place along one axis, where a small channel can be lost beside large ones without moving the
+/// whole.
+struct Channels {
+  size_t axis = 0;
+  size_t stride = 1;
+  std::vector<Distance> distances;
+};
+
+/// Models keep channels in the second axis or the last.
+std::vector<Channels> channels_of(const Shape& shape, size_t count) {
+  constexpr size_t least_elements = 8;
+  std::vector<Channels> axes;
+  if (shape.size() > 2) axes.push_back({1, count / (shape[0] * shape[1]), std::vector<Distance>(shape[1])});
+  if (shape.size() > 1 && count / shape.back() >= least_elements) {
+    axes.push_back({shape.size() - 1, 1, std::vector<Distance>(shape.back())});
+  }
+  return axes;
+}
 
 struct Comparison {
   Distance whole;
   double largest_difference = 0;
-  /// Along axis 1, where a small channel can be lost beside large ones without moving the whole.
-  std::vector<Distance> channels;
   /// Why the error is infinite, if it is.
   std::string remark;
+  double worst_channel_error = 0;
+  /// Empty if there are no channels.
+  std::string worst_channel;
+
+  void consider(const Channels& channels) {
+    const auto worst = std::ranges::max_element(channels.distances, {}, &Distance::relative);
+    if (!worst_channel.empty() && worst->relative() <= worst_channel_error) return;
+    worst_channel_error = worst->relative();
+    worst_channel = text("#{}", worst - channels.distances.begin());
+    if (channels.axis != 1) worst_channel += text(" of axis {}", channels.axis);
+  }
 };
 
 Comparison compare(const Tensor& found_tensor, const Tensor& expected_tensor) {
   const Shape shape = expected_tensor.shape();
   if (found_tensor.shape() != shape) {
-    return {{infinity, 1}, infinity, {}, text("shape {}, not {}", shape_text(found_tensor.shape()), shape_text(shape))};
+    return {{infinity, 1}, infinity, text("shape {}, not {}", shape_text(found_tensor.shape()), shape_text(shape))};
   }
   const std::vector<double> found = found_tensor.convert(INGOT_FLOAT64).values<double>();
   const std::vector<double> expected = expected_tensor.convert(INGOT_FLOAT64).values<double>();
   Comparison result;
   if (expected.empty()) return result;
-  if (shape.size() > 2) result.channels.resize(shape[1]);
-  const size_t channel_size = shape.size() > 2 ? expected.size() / (shape[0] * shape[1]) : 1;
+  std::vector<Channels> axes = channels_of(shape, expected.size());
 
   for (size_t index = 0; index < expected.size(); ++index) {
     const bool same = found[index] == expected[index] || (std::isnan(found[index]) && std::isnan(expected[index]));
@@ -52,11 +92,13 @@ Comparison compare(const Tensor& found_tensor, const Tensor& expected_tensor) {
     const auto add_to = [&](Distance& distance) {
       distance.difference += difference * difference;
       if (std::isfinite(expected[index])) distance.expected += expected[index] * expected[index];
+      if (std::isfinite(found[index])) distance.found += found[index] * found[index];
     };
     add_to(result.whole);
-    if (!result.channels.empty()) add_to(result.channels[index / channel_size % result.channels.size()]);
+    for (Channels& channels : axes) add_to(channels.distances[index / channels.stride % channels.distances.size()]);
     result.largest_difference = std::max(result.largest_difference, difference);
   }
+  for (const Channels& channels : axes) result.consider(channels);
   return result;
 }
 
@@ -70,21 +112,46 @@ std::vector<Comparison> compare_runs(const Engine& engine, const Engine& referen
   return comparisons;
 }
 
-Row heading(const std::string& first) { return {first, "relative L2", "largest", "worst channel", ""}; }
+constexpr std::string_view comparison_columns = "<>>>><";
+
+Row heading(const std::string& first) { return {first, "relative L2", "largest", "worst channel", "cosine", ""}; }
 
 Row row_of(const Value& value, const Comparison& comparison, double tolerance) {
-  const std::vector<Distance>& channels = comparison.channels;
-  const auto worst = std::ranges::max_element(channels, {}, &Distance::relative);
-  const std::string verdict = comparison.remark.empty() ? "too far" : "too far: " + comparison.remark;
-  return {value.name(), text("{:.2e}", comparison.whole.relative()), text("{:.2e}", comparison.largest_difference),
-          channels.empty() ? "" : text("{:.2e} (#{})", worst->relative(), worst - channels.begin()),
-          comparison.whole.relative() <= tolerance ? "ok" : verdict};
+  std::string verdict = comparison.remark.empty() ? "too far" : "too far: " + comparison.remark;
+  if (comparison.whole.relative() <= tolerance) {
+    verdict = comparison.worst_channel_error < lost_channel_error ? "ok" : "ok, but that channel is lost";
+  }
+  const std::string& channel = comparison.worst_channel;
+  return {value.name(),
+          text("{:.2e}", comparison.whole.relative()),
+          text("{:.2e}", comparison.largest_difference),
+          channel.empty() ? "" : text("{:.2e} ({})", comparison.worst_channel_error, channel),
+          text("{:.6f}", comparison.whole.cosine()),
+          verdict};
 }
 
 Arguments for_reference(Arguments arguments) {
   arguments.device = "reference";
   arguments.precision = "fp32";
+  arguments.accuracy = {};
   return arguments;
+}
+
+/// Rounding adds up slowly, and the layers that add the most are those worth pinning.
+void print_largest_growth(std::span<const Value> values, std::span<const Comparison> layers) {
+  constexpr size_t most_shown = 3;
+  std::multimap<double, std::string, std::greater<>> steps;
+  double so_far = 0;
+  for (size_t index = 0; index < layers.size() && std::isfinite(layers[index].whole.relative()); ++index) {
+    const double error = layers[index].whole.relative();
+    if (error <= so_far) continue;
+    steps.emplace(error - so_far, text("{} ({:.1e} to {:.1e})", quote(values[index].name()), so_far, error));
+    so_far = error;
+  }
+  std::vector<std::string> shown;
+  for (auto step = steps.begin(); step != steps.end() && shown.size() < most_shown; ++step)
+    shown.push_back(step->second);
+  if (!shown.empty()) print("\nThe error grows most at {}.", join(shown));
 }
 
 /// An engine that has an output for each layer, and is otherwise built as `arguments` say.
@@ -108,6 +175,7 @@ void print_first_bad_layers(const Arguments& arguments, const std::vector<Tensor
   const Engine engine = with_layers_exposed(arguments);
   const std::vector<Comparison> layers = compare_runs(engine, with_layers_exposed(for_reference(arguments)), inputs);
   const std::vector<Value> values = engine.outputs();
+  print_largest_growth(std::span(values).subspan(own_outputs), std::span(layers).subspan(own_outputs));
 
   std::vector<Row> rows = {heading("layer")};
   for (size_t index = own_outputs; index < layers.size() && rows.size() <= most_shown; ++index) {
@@ -120,7 +188,7 @@ void print_first_bad_layers(const Arguments& arguments, const std::vector<Tensor
     return;
   }
   print("\nThe first layers past the tolerance, with the layers run one by one:");
-  print_table("<>>><", rows);
+  print_table(comparison_columns, rows);
 }
 
 void require_same_ports(const std::vector<Value>& found, const std::vector<Value>& expected,
@@ -142,8 +210,8 @@ ExitStatus verify(const Arguments& arguments) {
   if (!arguments.source.empty()) source.model = arguments.source;
   if (precision != "model") source.precision = precision;
   Model exact(for_reference(source));
-  if (exact.is_engine_file() && precision.ends_with("16")) {
-    fail("{} keeps only 16-bit weights; give the model that it was built from with --source", quote(source.model));
+  if (exact.is_engine_file() && precision != "model" && precision != "fp32") {
+    fail("{} is built for {}; give the model that it was built from with --source", quote(source.model), precision);
   }
   const Engine reference = exact.is_engine_file() ? exact.rebuild() : exact.open();
   const std::vector<Value> outputs = engine.outputs();
@@ -151,9 +219,17 @@ ExitStatus verify(const Arguments& arguments) {
   require_same_ports(outputs, reference.outputs(), arguments);
 
   const auto gives = [&](auto type) { return std::ranges::count(outputs, type, &Value::type) > 0; };
-  const bool has_8_bits = precision == "bf16" || gives(INGOT_BFLOAT16);
-  const bool has_11_bits = precision == "fp16" || precision == "tf32" || gives(INGOT_FLOAT16);
-  const double tolerance = arguments.tolerance.value_or(has_8_bits ? 4e-2 : has_11_bits ? 5e-3 : 1e-4);
+  const AccuracyArguments& accuracy = arguments.accuracy;
+  const auto uses = [&](const char* name) {
+    return precision == name || std::ranges::any_of(accuracy.pins, [&](const auto& pin) { return pin.second == name; });
+  };
+  const bool has_bytes = uses("int8") || uses("fp8");
+  const bool has_8_bits = uses("bf16") || gives(INGOT_BFLOAT16);
+  const bool has_11_bits = uses("fp16") || uses("tf32") || gives(INGOT_FLOAT16);
+  const double of_floats = has_8_bits ? 4e-2 : has_11_bits ? 5e-3 : 1e-4;
+  const double tolerance = arguments.tolerance.value_or(accuracy.max_error > 0 ? accuracy.max_error
+                                                        : has_bytes            ? tolerance_of_bytes
+                                                                               : of_floats);
   const std::vector<Comparison> comparisons = compare_runs(engine, reference, inputs);
   std::vector<Row> rows = {heading("output")};
   bool passed = true;
@@ -163,12 +239,17 @@ ExitStatus verify(const Arguments& arguments) {
   }
   print("{} on {}, against the FP32 reference, with a tolerance of {:g}:", printable(arguments.model), engine.device(),
         tolerance);
-  print_table("<>>><", rows);
+  print_table(comparison_columns, rows);
   if (passed) return ExitStatus::success;
 
   if (exact.is_engine_file()) {
     print("\nTo find the layer where the error starts, give the ONNX model with --source.");
+  } else if (has_bytes && model.is_engine_file() && accuracy.calibration.empty() && accuracy.cache.empty() &&
+             accuracy.ranges.empty()) {
+    print("\nTo find the layer where the error starts, give the engine's --calibration or --calibration-cache too.");
   } else {
+    // With every layer as an output, a limit on the outputs' error would mean something else.
+    source.accuracy.max_error = 0;
     print_first_bad_layers(source, inputs, outputs.size(), tolerance);
   }
   return ExitStatus::failure;

@@ -11,12 +11,16 @@ namespace ingot::cli {
 
 static_assert(std::endian::native == std::endian::little);
 
+inline void require_within(uint64_t file_size, uint64_t offset, uint64_t size) {
+  if (offset > file_size || size > file_size - offset) {
+    fail("it is cut short or damaged: expected {} bytes at offset {}, but it ends at {}; save or copy it again", size,
+         offset, file_size);
+  }
+}
+
 /// A part of a file, whose position and size may themselves come from the file.
 inline std::string_view part(std::string_view file, uint64_t offset, uint64_t size) {
-  if (offset > file.size() || size > file.size() - offset) {
-    fail("it is cut short or damaged: expected {} bytes at offset {}, but it ends at {}; save or copy it again", size,
-         offset, file.size());
-  }
+  require_within(file.size(), offset, size);
   return file.substr(offset, size);
 }
 

@@ -123,19 +123,16 @@ void copy_from_fortran_order(std::string_view source, const Header& header, char
   }
 }
 
-}  // namespace
-
-bool is_npy(std::string_view file) { return file.starts_with(magic); }
-
-Tensor parse_npy(std::string_view file) {
+/// Where the dictionary starts and how long it is, from the file's first 12 bytes.
+std::pair<uint64_t, uint64_t> locate_dictionary(std::string_view file) {
   if (!is_npy(file)) fail("it is not a NumPy array");
   const uint64_t version = little_endian<uint8_t>(file, 6);
   if (version < 1 || version > 3) fail("it has version {} of NumPy's format; expected 1, 2 or 3", version);
-  const uint64_t start = version == 1 ? 10 : 12;
-  const uint64_t length = version == 1 ? little_endian<uint16_t>(file, 8) : little_endian<uint32_t>(file, 8);
-  const Header header = parse_header(part(file, start, length));
-  const std::string_view source = part(file, start + length, data_bytes(header));
+  if (version == 1) return {10, little_endian<uint16_t>(file, 8)};
+  return {12, little_endian<uint32_t>(file, 8)};
+}
 
+Tensor decode(const Header& header, std::string_view source) {
   Tensor tensor(header.element.type, header.shape);
   char* const target = static_cast<char*>(tensor.data());
   if (header.fortran_order && !source.empty()) {
@@ -150,6 +147,33 @@ Tensor parse_npy(std::string_view file) {
     }
   }
   return tensor;
+}
+
+}  // namespace
+
+bool is_npy(std::string_view file) { return file.starts_with(magic); }
+
+Tensor parse_npy(std::string_view file) {
+  const auto [start, length] = locate_dictionary(file);
+  const Header header = parse_header(part(file, start, length));
+  return decode(header, part(file, start + length, data_bytes(header)));
+}
+
+ArrayStream open_npy(ReadBytes read) {
+  std::string head = read(12);
+  const auto [start, length] = locate_dictionary(head);
+  head += read(std::max<uint64_t>(start + length, head.size()) - head.size());
+  Header header = parse_header(part(head, start, length));
+  const Shape whole = header.shape;
+  // Otherwise a few bytes could promise samples without end.
+  if (data_bytes(header) == 0 && whole[0] > 1 << 20) fail("its samples are empty: the shape is {}", shape_text(whole));
+  auto read_piece = [header, read = std::move(read)](const Shape& shape) mutable {
+    header.shape = shape;
+    const std::string source = read(data_bytes(header));
+    if (source.size() < data_bytes(header)) fail("it is cut short; save or copy it again");
+    return decode(header, source);
+  };
+  return header.fortran_order ? stream_of(read_piece(whole)) : ArrayStream{whole, read_piece};
 }
 
 bool numpy_has(DataType type) { return std::ranges::count(numpy_types, type, &NumpyType::type) > 0; }

@@ -21,7 +21,7 @@ constexpr uint64_t see_zip64 = 0xffffffff;
 constexpr uint64_t largest_expansion = 1032;
 
 struct Entry {
-  std::string_view name;
+  std::string name;
   bool encrypted = false;
   uint64_t method = 0;
   uint64_t checksum = 0;
@@ -30,15 +30,18 @@ struct Entry {
   uint64_t offset = 0;
 };
 
-uint64_t directory_offset(std::string_view file) {
-  const size_t end = file.rfind(end_signature);
-  if (end == std::string_view::npos) fail("it is cut short: the archive has no directory; save or copy it again");
+uint64_t directory_offset(const Contents& file) {
+  // The last records are followed by a comment of at most 64 kB.
+  const uint64_t tail_size = std::min<uint64_t>(file.size(), 1 << 17);
+  const std::string tail = file.part(file.size() - tail_size, tail_size);
+  const size_t end = tail.rfind(end_signature);
+  if (end == std::string::npos) fail("it is cut short: the archive has no directory; save or copy it again");
   constexpr size_t locator_size = 20;
-  if (end >= locator_size && file.substr(end - locator_size).starts_with(end64_locator_signature)) {
-    const uint64_t end64 = little_endian<uint64_t>(file, end - locator_size + 8);
-    return little_endian<uint64_t>(part(file, end64, 56), 48);
+  if (end >= locator_size && tail.substr(end - locator_size).starts_with(end64_locator_signature)) {
+    const uint64_t end64 = little_endian<uint64_t>(tail, end - locator_size + 8);
+    return little_endian<uint64_t>(file.part(end64, 56), 48);
   }
-  return little_endian<uint32_t>(file, end + 16);
+  return little_endian<uint32_t>(tail, end + 16);
 }
 
 void read_wide_sizes(std::string_view extras, Entry& entry) {
@@ -54,10 +57,12 @@ void read_wide_sizes(std::string_view extras, Entry& entry) {
   }
 }
 
-std::vector<Entry> read_directory(std::string_view file) {
+std::vector<Entry> read_directory(const Contents& archive) {
+  const uint64_t start = directory_offset(archive);
+  const std::string file = archive.part(start, archive.size() - std::min(start, archive.size()));
   std::vector<Entry> entries;
-  for (uint64_t at = directory_offset(file); part(file, at, 4) == entry_signature;) {
-    Entry entry = {.name = part(file, at + 46, little_endian<uint16_t>(file, at + 28)),
+  for (uint64_t at = 0; part(file, at, 4) == entry_signature;) {
+    Entry entry = {.name = std::string(part(file, at + 46, little_endian<uint16_t>(file, at + 28))),
                    .encrypted = (little_endian<uint16_t>(file, at + 8) & 1) != 0,
                    .method = little_endian<uint16_t>(file, at + 10),
                    .checksum = little_endian<uint32_t>(file, at + 16),
@@ -72,52 +77,76 @@ std::vector<Entry> read_directory(std::string_view file) {
   return entries;
 }
 
-/// Shorter than `size` if the stream is damaged.
-std::string inflated(std::string_view packed, uint64_t size) {
-  std::string result(std::min(size, (packed.size() + 1) * largest_expansion), '\0');
-  z_stream stream = {};
-  if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
-  const auto* const input = reinterpret_cast<const Bytef*>(packed.data());
-  auto* const output = reinterpret_cast<Bytef*>(result.data());
-  stream.next_in = input;
-  stream.next_out = output;
-  // zlib counts in 32 bits, so a large member takes several rounds.
-  constexpr uint64_t round = 1 << 30;
-  do {
-    stream.avail_in = std::min<uint64_t>(packed.size() - (stream.next_in - input), round);
-    stream.avail_out = std::min<uint64_t>(result.size() - (stream.next_out - output), round);
-  } while (inflate(&stream, Z_NO_FLUSH) == Z_OK);
-  result.resize(stream.next_out - output);
-  inflateEnd(&stream);
-  return result;
-}
+class Inflater {
+ public:
+  explicit Inflater(ReadBytes packed) : packed_(std::move(packed)) {
+    if (inflateInit2(&stream_, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  }
+  ~Inflater() { inflateEnd(&stream_); }
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
 
-std::string contents_of(std::string_view file, const Entry& entry) {
+  /// Shorter than `size` if the stream has ended or is damaged.
+  std::string read(uint64_t size) {
+    std::string result(size, '\0');
+    auto* const output = reinterpret_cast<Bytef*>(result.data());
+    stream_.next_out = output;
+    // zlib counts in 32 bits.
+    constexpr uint64_t round = 1 << 16;
+    do {
+      if (stream_.avail_in == 0) {
+        input_ = packed_(round);
+        stream_.next_in = reinterpret_cast<const Bytef*>(input_.data());
+        stream_.avail_in = input_.size();
+      }
+      stream_.avail_out = std::min<uint64_t>(result.size() - (stream_.next_out - output), round);
+    } while (inflate(&stream_, Z_NO_FLUSH) == Z_OK);
+    result.resize(stream_.next_out - output);
+    return result;
+  }
+
+ private:
+  ReadBytes packed_;
+  std::string input_;
+  z_stream stream_ = {};
+};
+
+ReadBytes open_member(const Contents& file, const Entry& entry) {
   if (entry.encrypted || (entry.method != 0 && entry.method != Z_DEFLATED)) {
     fail("its member {} is encrypted or not compressed with deflate; save it with numpy.savez_compressed",
          quote(entry.name));
   }
-  const std::string_view local = part(file, entry.offset, 30);
+  const std::string local = file.part(entry.offset, 30);
   const uint64_t start = entry.offset + 30 + little_endian<uint16_t>(local, 26) + little_endian<uint16_t>(local, 28);
-  const std::string_view packed = part(file, start, entry.packed_size);
-  std::string contents = entry.method == Z_DEFLATED ? inflated(packed, entry.size) : std::string(packed);
-  if (crc32_z(0, reinterpret_cast<const Bytef*>(contents.data()), contents.size()) != entry.checksum) {
-    fail("its member {} is damaged: the checksum does not match; save or copy it again", quote(entry.name));
-  }
-  return contents;
+  const bool is_deflated = entry.method == Z_DEFLATED;
+  ReadBytes read = file.reader(start, entry.packed_size);
+  if (is_deflated) read = [inflater = std::make_shared<Inflater>(read)](uint64_t size) { return inflater->read(size); };
+
+  const uint64_t whole =
+      is_deflated ? std::min(entry.size, (entry.packed_size + 1) * largest_expansion) : entry.packed_size;
+  return [entry, read, left = whole, checksum = uLong{0}](uint64_t size) mutable {
+    size = std::min(size, left);
+    std::string piece = read(size);
+    left -= piece.size();
+    checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+    if ((left == 0 || piece.size() < size) && checksum != entry.checksum) {
+      fail("its member {} is damaged: the checksum does not match; save or copy it again", quote(entry.name));
+    }
+    return piece;
+  };
 }
 
 }  // namespace
 
 bool is_zip(std::string_view file) { return file.starts_with(local_signature) || file.starts_with(end_signature); }
 
-std::vector<ZipMember> unzip(std::string_view file, std::string_view suffix) {
+std::vector<ZipMember> open_zip(const Contents& file, std::string_view suffix) {
   std::vector<ZipMember> members;
   uint64_t packed_total = 0;
   for (const Entry& entry : read_directory(file)) {
     // The Finder adds a hidden twin of each file that it archives.
     if (!entry.name.ends_with(suffix) || entry.name.starts_with("__MACOSX/")) continue;
-    members.push_back({std::string(entry.name), contents_of(file, entry)});
+    members.push_back({entry.name, open_member(file, entry)});
     packed_total += entry.packed_size;
     if (packed_total > file.size()) fail("it is damaged: its members overlap; save or copy it again");
   }

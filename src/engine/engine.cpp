@@ -126,16 +126,23 @@ Engine Engine::build(const Graph& imported, std::shared_ptr<Device> device, cons
   return {std::move(blueprint), std::move(device)};
 }
 
+Engine Engine::plan(const GraphPtr& portable, const BuildOptions& options, const Log& log) {
+  std::shared_ptr<Device> device = options.targets.empty() ? open_device(options.device, log) : nullptr;
+  Blueprint blueprint =
+      make_blueprint(*portable, device, options, log, [&](Blueprint& draft) { draft.portable = portable; });
+  return {std::move(blueprint), std::move(device)};
+}
+
 Engine Engine::rebuild(BuildOptions options, const Log& log) const {
   const Blueprint& source = state_->blueprint;
   if (options.note.empty()) options.note = source.note;
   if (source.precision == Precision::model) return build(*source.portable, options, log);
-  options.precision = source.precision;
-  std::shared_ptr<Device> device = options.targets.empty() ? open_device(options.device, log) : nullptr;
   // Lowering it again would undo what pins and samples decided.
-  Blueprint blueprint = make_blueprint(*source.portable, device, options, log,
-                                       [&](Blueprint& draft) { draft.portable = source.portable; });
-  return {std::move(blueprint), std::move(device)};
+  if (!options.accuracy.pins.empty() || options.accuracy.max_error > 0) {
+    log.write(Severity::warning, "the engine's layers keep their precisions: to change them, build from the model");
+  }
+  options.precision = source.precision;
+  return plan(source.portable, options, log);
 }
 
 Engine Engine::load(const std::string& path, const LoadOptions& options, const Log& log) {

@@ -30,6 +30,8 @@ class Engine {
   static Engine build(const Graph& imported, std::shared_ptr<Device> device, const BuildOptions& options,
                       const Log& log = {});
 
+  /// Plans a graph that is optimised already, to `options.precision`.
+  static Engine plan(const GraphPtr& portable, const BuildOptions& options, const Log& log = {});
   /// Plans the same network afresh. Only an engine of the model's own precision can be given another.
   Engine rebuild(BuildOptions options, const Log& log = {}) const;
 

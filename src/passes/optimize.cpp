@@ -5,6 +5,8 @@
 
 #include "passes/byte_products.hpp"
 #include "passes/constants.hpp"
+#include "passes/layer_precisions.hpp"
+#include "passes/placement.hpp"
 #include "passes/precision.hpp"
 #include "passes/rules.hpp"
 #include "passes/siblings.hpp"
@@ -31,24 +33,32 @@ Pass rewriting(std::initializer_list<Rules> families, Tally& tally) {
   return [rules = std::move(rules), &tally](const Graph& graph) { return rewrite(graph, rules, tally); };
 }
 
-std::vector<Stage> stages(Precision precision, bool is_quantized, Tally& tally) {
-  std::vector<Stage> all;
-  const Stage multiply_bytes = {"multiply bytes",
-                                [&tally](const Graph& graph) { return rewrite(graph, byte_product_rules(), tally); }};
-  if (is_quantized) all.push_back(multiply_bytes);
-  // Widening comes first, so that weights are scaled at full precision.
-  if (precision == Precision::fp32 || precision == Precision::tf32) all.push_back({"widen to f32", widen_to_f32});
-  // Patterns are easiest to see as their exporters wrote them.
-  all.push_back({"recognise", rewriting({formula_rules(), attention_rules()}, tally)});
-  all.push_back({"lay out", rewriting({attention_rules(), causal_rules(), weight_rules(), layout_rules()}, tally)});
-  all.push_back({"merge siblings", merge_siblings});
-  all.push_back({"slice early", rewriting({slice_rules()}, tally)});
-  if (is_quantized) all.push_back({"scale early", rewriting({requantization_rules(), weight_rules()}, tally)});
-  // Narrowing comes last, since it goes by the weights' final values.
-  if (precision == Precision::fp16 || precision >= Precision::int8) all.push_back({"narrow to f16", narrow_to_f16});
-  if (precision == Precision::bf16) all.push_back({"narrow to bf16", narrow_to_bf16});
-  all.push_back({"fold constants", fold_constants});
-  return all;
+Stage multiply_bytes(Tally& tally) {
+  return {"multiply bytes", [&tally](const Graph& graph) { return rewrite(graph, byte_product_rules(), tally); }};
+}
+
+Stage scale_early(Tally& tally) { return {"scale early", rewriting({requantization_rules(), weight_rules()}, tally)}; }
+
+/// Applies `retype` to the nodes of the precisions that `wants` it, if there may be any.
+void add_retyping(std::vector<Stage>& stages, std::string_view name,
+                  GraphPtr (*retype)(const Graph&, const NodeFilter&), const LayerPrecisions& precisions,
+                  bool (*wants)(Precision)) {
+  if (!wants(precisions.overall) && std::ranges::none_of(precisions.pins, wants, &Pin::precision)) return;
+  const NodeFilter filter = [&precisions, wants](const Node& node) { return wants(precisions.of(node)); };
+  stages.push_back({name, [=](const Graph& graph) { return retype(graph, filter); }});
+}
+
+GraphPtr run_stages(const std::string& title, const std::vector<Stage>& stages, const Graph& first, const Log& log,
+                    const Tally& tally) {
+  GraphPtr graph;
+  for (int64_t done = 0; done < std::ssize(stages); ++done) {
+    log.progress(title, done, std::ssize(stages));
+    graph = stages[done].run(graph ? *graph : first);
+    log.write(Severity::verbose, "{}: {} nodes, {} rewrites so far", stages[done].name,
+              std::ranges::count(graph->live_nodes(), true), tally.done);
+  }
+  log.progress(title, std::ssize(stages), std::ssize(stages));
+  return graph;
 }
 
 }  // namespace
@@ -61,17 +71,39 @@ std::optional<Precision> precision_named(std::string_view name) {
   return static_cast<Precision>(found - precision_names.begin());
 }
 
-GraphPtr optimize(const Graph& imported, Precision precision, const Log& log, Tally& tally) {
-  const std::vector<Stage> all = stages(precision, may_be_quantized(imported), tally);
-  GraphPtr graph;
-  for (int64_t done = 0; done < std::ssize(all); ++done) {
-    log.progress("optimising", done, std::ssize(all));
-    graph = all[done].run(graph ? *graph : imported);
-    log.write(Severity::verbose, "{}: {} nodes, {} rewrites so far", all[done].name,
-              std::ranges::count(graph->live_nodes(), true), tally.done);
+GraphPtr simplify(const Graph& imported, const LayerPrecisions& precisions, const Log& log, Tally& tally) {
+  const bool has_bytes = may_be_quantized(imported);
+  std::vector<Stage> stages;
+  if (has_bytes) stages.push_back(multiply_bytes(tally));
+  // Widening comes first, so that weights are scaled at full precision.
+  add_retyping(stages, "widen to f32", widen_to_f32, precisions, [](Precision precision) {
+    return precision == Precision::fp32 || precision == Precision::tf32 || is_quantized(precision);
+  });
+  // Patterns are easiest to see as their exporters wrote them.
+  stages.push_back({"recognise", rewriting({formula_rules(), attention_rules()}, tally)});
+  stages.push_back({"lay out", rewriting({attention_rules(), causal_rules(), weight_rules(), layout_rules()}, tally)});
+  stages.push_back({"merge siblings", merge_siblings});
+  stages.push_back({"slice early", rewriting({slice_rules()}, tally)});
+  if (has_bytes) stages.push_back(scale_early(tally));
+  return run_stages("optimising", stages, imported, log, tally);
+}
+
+GraphPtr lower_precision(const Graph& simplified, const LayerPrecisions& precisions, const Log& log, Tally& tally) {
+  std::vector<Stage> stages;
+  if (!precisions.input_ranges.empty()) {
+    const Stage quantize = {"quantise", [&](const Graph& graph) { return place_quantization(graph, precisions); }};
+    stages = {quantize, multiply_bytes(tally), scale_early(tally)};
   }
-  log.progress("optimising", std::ssize(all), std::ssize(all));
-  return graph;
+  // Narrowing comes last, since it goes by the weights' final values.
+  add_retyping(stages, "narrow to f16", narrow_to_f16, precisions, uses_f16);
+  add_retyping(stages, "narrow to bf16", narrow_to_bf16, precisions,
+               [](Precision precision) { return precision == Precision::bf16; });
+  stages.push_back({"fold constants", fold_constants});
+  return run_stages("preparing weights", stages, simplified, log, tally);
+}
+
+GraphPtr optimize(const Graph& imported, Precision precision, const Log& log, Tally& tally) {
+  return lower_precision(*simplify(imported, {precision}, log, tally), {precision}, log, tally);
 }
 
 GraphPtr optimize(const Graph& imported, Precision precision, const Log& log) {

@@ -47,7 +47,7 @@ class Retyper {
   }
 
   /// Adds a node that works in the types that it had.
-  void add_unchanged(const Node& node, GraphPtr (*retype_nested)(const Graph&)) {
+  void add_unchanged(const Node& node, const std::function<GraphPtr(const Graph&)>& retype_nested) {
     Values inputs;
     for (const Value input : node.inputs) inputs.push_back(as(input, input.dtype()));
     add(node, with_nested_graphs(node.op, retype_nested), std::move(inputs));
@@ -67,15 +67,14 @@ class Retyper {
   std::vector<Values> computed_;
 };
 
-template <DType narrow>
-GraphPtr narrow_to(const Graph& graph) {
+GraphPtr narrow_to(DType narrow, const Graph& graph, const NodeFilter& filter) {
   const Survey survey(graph);
   const std::vector<bool> narrowed = choose_half_nodes(graph, survey);
   Retyper retyper(graph);
   for (const Node* node : survey.nodes()) {
     if (node->op.role() == Role::view || node->op.as<ops::Cast>()) {
       retyper.add(*node, node->op, {retyper.computed(node->inputs[0])});
-    } else if (narrowed[node->id]) {
+    } else if (narrowed[node->id] && (!filter || filter(*node))) {
       Values inputs;
       for (const Value input : node->inputs) {
         const bool narrows = is_tensor_of(input, DType::f32) && !is_addend(*node, inputs.size());
@@ -83,7 +82,7 @@ GraphPtr narrow_to(const Graph& graph) {
       }
       retyper.add(*node, node->op, std::move(inputs));
     } else {
-      retyper.add_unchanged(*node, narrow_to<narrow>);
+      retyper.add_unchanged(*node, [&](const Graph& nested) { return narrow_to(narrow, nested, filter); });
     }
   }
   return retyper.finish(graph);
@@ -91,19 +90,19 @@ GraphPtr narrow_to(const Graph& graph) {
 
 }  // namespace
 
-GraphPtr narrow_to_f16(const Graph& graph) { return narrow_to<DType::f16>(graph); }
+GraphPtr narrow_to_f16(const Graph& graph, const NodeFilter& filter) { return narrow_to(DType::f16, graph, filter); }
 
-GraphPtr narrow_to_bf16(const Graph& graph) { return narrow_to<DType::bf16>(graph); }
+GraphPtr narrow_to_bf16(const Graph& graph, const NodeFilter& filter) { return narrow_to(DType::bf16, graph, filter); }
 
-GraphPtr widen_to_f32(const Graph& graph) {
+GraphPtr widen_to_f32(const Graph& graph, const NodeFilter& filter) {
   const auto is_narrow = [](Value value) {
     return is_tensor_of(value, DType::f16) || is_tensor_of(value, DType::bf16);
   };
   const Survey survey(graph);
   Retyper retyper(graph);
   for (const Node* node : survey.nodes()) {
-    if (!takes_any_float(node->op)) {
-      retyper.add_unchanged(*node, widen_to_f32);
+    if (!takes_any_float(node->op) || (filter && !filter(*node))) {
+      retyper.add_unchanged(*node, [&](const Graph& nested) { return widen_to_f32(nested, filter); });
       continue;
     }
     Values inputs;

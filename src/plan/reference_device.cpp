@@ -1,9 +1,13 @@
 #include "plan/reference_device.hpp"
 
 #include <algorithm>
+#include <limits>
 
+#include "graph/build.hpp"
 #include "graph/ops/custom.hpp"
 #include "graph/ops/matrix.hpp"
+#include "graph/ops/ordering.hpp"
+#include "passes/copier.hpp"
 #include "passes/fusion.hpp"
 #include "plan/host_device.hpp"
 #include "reference/reference.hpp"
@@ -21,18 +25,54 @@ Access access(const Node& anchor, size_t /*operand*/) {
   return reduces ? Access::computed : Access::strided;
 }
 
+/// To 11 significant bits, halves away from zero. What is not finite stays as it is.
+Value rounded_to_tf32(Value x) {
+  constexpr double half_of_last_place = 0x1000;
+  constexpr double kept_bits = 0xffffe000;
+  const Value bits =
+      apply(Function::bit_and, add_op(ops::Reinterpret{DType::u32}, {x}) + half_of_last_place, kept_bits);
+  return select(less(abs(x), std::numeric_limits<double>::infinity()), add_op(ops::Reinterpret{DType::f32}, {bits}), x);
+}
+
+/// Rounds the operands that a GPU gives to its tensor cores. Depthwise convolutions and recurrences do not use those.
+GraphPtr with_tf32_operands(const Graph& graph) {
+  const Survey survey(graph);
+  Copier copier(graph);
+  for (const Node* node : survey.nodes()) {
+    Values inputs = copier[node->inputs];
+    const auto* conv = node->op.as<ops::Conv>();
+    const bool is_product = node->op.as<ops::MatMul>() || (conv && (conv->groups == 1 || inputs[1].size(-1) != 1));
+    copier.target().set_origins(node->origins);
+    for (Value& input : std::span(inputs).first(is_product ? 2 : node->op.as<ops::Attention>() ? 3 : 0)) {
+      if (input.dtype() == DType::f32) input = rounded_to_tf32(input);
+    }
+    copier.copy(*node, with_nested_graphs(node->op, with_tf32_operands), std::move(inputs));
+  }
+  return copier.finish();
+}
+
 class ReferenceCompiler : public Compiler {
  public:
   std::string target() const override { return target_name; }
 
   GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
-    return fuse(portable, {.accepts = [](const Node& node) { return node.op.binds().empty(); },
-                           .access = access,
-                           .takes_epilogue = [](const Node& anchor) { return !anchor.op.as<ops::Attention>(); }});
+    const GraphPtr rounded = uses_tf32_ ? with_tf32_operands(portable) : nullptr;
+    return fuse(rounded ? *rounded : portable,
+                {.accepts = [](const Node& node) { return node.op.binds().empty(); },
+                 .access = access,
+                 .takes_epilogue = [](const Node& anchor) { return !anchor.op.as<ops::Attention>(); }});
   }
 
   bool computes(const Node& node) const override { return !node.op.as<ops::Custom>(); }
   void implement(std::span<Task> /*tasks*/, const Bindings& /*hint*/, const Log& /*log*/) override {}
+
+  bool use_tensor_cores(DType operands) override {
+    uses_tf32_ |= operands == DType::f32;
+    return true;
+  }
+
+ private:
+  bool uses_tf32_ = false;
 };
 
 class ReferenceTask : public LoadedTask {
