@@ -33,6 +33,10 @@ Format format_of(DType dtype) {
   }
 }
 
+/// For the exponents of normal doubles. The C library's functions are many times slower.
+double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52); }
+int exponent_of(double magnitude) { return static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52) - 1023; }
+
 }  // namespace
 
 float from_small_float(DType dtype, uint8_t bits) {
@@ -45,7 +49,7 @@ float from_small_float(DType dtype, uint8_t bits) {
   if (bits == format.nan || code > format.largest) return nan;
   const int exponent = std::max(code >> format.mantissa_bits, 1);
   const int mantissa = code - ((exponent - 1) << format.mantissa_bits);
-  return sign * std::ldexp(static_cast<float>(mantissa), exponent - format.bias - format.mantissa_bits);
+  return sign * static_cast<float>(mantissa * power_of_two(exponent - format.bias - format.mantissa_bits));
 }
 
 uint8_t to_small_float(DType dtype, double value) {
@@ -59,9 +63,10 @@ uint8_t to_small_float(DType dtype, double value) {
   if (std::isnan(value)) return format.nan == absent ? format.sign : sign | format.nan;
 
   const double finite = std::min(magnitude, 0x1p30);
-  const int exponent = finite == 0 ? 1 : std::max(std::ilogb(finite) + format.bias, 1);
-  const auto mantissa =
-      static_cast<int>(std::nearbyint(std::ldexp(finite, format.mantissa_bits + format.bias - exponent)));
+  const int exponent = std::max(exponent_of(finite) + format.bias, 1);
+  // Adding 2^52 lets the processor round to a whole number.
+  const double scaled = finite * power_of_two(format.mantissa_bits + format.bias - exponent);
+  const auto mantissa = static_cast<int>(scaled + 0x1p52 - 0x1p52);
   const int code = ((exponent - 1) << format.mantissa_bits) + mantissa;
   if (code == 0 && format.nan == format.sign) return 0;
   if (code <= format.largest) return sign | code;

@@ -1,8 +1,10 @@
 #include "passes/placement.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
+#include "base/threads.hpp"
 #include "graph/half.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
@@ -16,6 +18,7 @@ namespace {
 
 constexpr int64_t least_quantized_depth = 16;
 constexpr int64_t least_quantized_outputs = 8;
+constexpr int most_quantizing_threads = 8;
 constexpr float largest_e4m3 = 448;
 /// A float loses next to nothing by leaving room above the range, and then inputs past it are not clipped.
 constexpr double e4m3_headroom = 2;
@@ -51,42 +54,73 @@ std::vector<bool> find_non_negative(const Graph& graph, const Survey& survey) {
   return known;
 }
 
-/// For each row of the weights, the least scale that holds it. Empty if a weight is not finite.
-std::vector<float> row_scales(const Tensor& weights, Precision precision) {
-  std::vector<float> scales(weights.shape()[0]);
-  const int64_t length = weights.count() / std::ssize(scales);
-  for (int64_t row = 0; row < std::ssize(scales); ++row) {
-    const std::span<const float> numbers = weights.elements<float>().subspan(row * length, length);
-    float largest = 0;
-    for (int64_t k = 0; k < length; ++k) {
-      if (!std::isfinite(numbers[k])) return {};
-      largest = std::max(largest, std::abs(numbers[k]));
-      // Many processors add two neighbouring products in 16 bits. Room for that costs less than half a bit.
-      if (precision == Precision::int8 && k % 2 == 1)
-        largest = std::max(largest, std::abs(numbers[k - 1] + numbers[k]));
-    }
-    scales[row] = std::max(largest / (precision == Precision::int8 ? INT8_MAX : largest_e4m3), smallest_scale);
+/// The largest magnitude that a row's scale must hold; infinite or NaN if a weight is.
+float reach_of(std::span<const float> row, Precision precision) {
+  // Magnitudes are ordered as their bits are, and comparing those is several times faster.
+  const auto magnitude = [](float x) { return std::bit_cast<int32_t>(x) & INT32_MAX; };
+  int32_t largest = 0;
+  for (const float weight : row) largest = std::max(largest, magnitude(weight));
+  // Many processors add two neighbouring products in 16 bits. Room for that costs less than half a bit.
+  for (size_t k = 1; precision == Precision::int8 && k < row.size(); k += 2) {
+    largest = std::max(largest, magnitude(row[k - 1] + row[k]));
   }
-  return scales;
+  return std::bit_cast<float>(largest);
 }
 
-Value quantized_rows(Graph& graph, const Tensor& weights, std::span<const float> scales, Precision precision) {
-  const bool is_int8 = precision == Precision::int8;
-  const Tensor bytes(is_int8 ? DType::i8 : DType::f8e4m3, weights.shape());
-  const int64_t length = weights.count() / std::ssize(scales);
-  for (int64_t row = 0; row < std::ssize(scales); ++row) {
-    const auto to_byte = [is_int8, scale = scales[row]](float weight) {
-      return is_int8 ? static_cast<uint8_t>(std::lrint(weight / scale)) : to_small_float(DType::f8e4m3, weight / scale);
-    };
-    std::ranges::transform(weights.elements<float>().subspan(row * length, length),
-                           &bytes.elements<uint8_t>()[row * length], to_byte);
+void quantize_row(std::span<const float> row, float scale, Precision precision, uint8_t* bytes) {
+  if (precision == Precision::fp8) {
+    for (const float weight : row) *bytes++ = to_small_float(DType::f8e4m3, weight / scale);
+  } else {
+    // Adding this leaves the rounded number in the lowest bits.
+    for (const float weight : row) *bytes++ = std::bit_cast<uint32_t>(weight / scale + 0x1.8p23F);
   }
-  Ints by_row(weights.shape().size(), 1);
-  by_row[0] = std::ssize(scales);
-  const Tensor stored_scales(DType::f32, by_row);
-  std::ranges::copy(scales, stored_scales.elements<float>().begin());
-  return dequantize(constant(graph, bytes), constant(graph, stored_scales), {});
 }
+
+/// Weights as one row for each output channel.
+class Rows {
+ public:
+  Rows(Value weights, Precision precision, ThreadPool& pool)
+      : weights_(evaluate_fixed(weights)), precision_(precision), pool_(pool), scales_(weights_.shape()[0]) {
+    const float steps = precision == Precision::int8 ? INT8_MAX : largest_e4m3;
+    pool.for_each(std::ssize(scales_), [&](int64_t index, int /*thread*/) {
+      scales_[index] = std::max(reach_of(row(index), precision) / steps, smallest_scale);
+    });
+  }
+
+  bool are_finite() const {
+    return std::ranges::all_of(scales_, [](float scale) { return std::isfinite(scale); });
+  }
+
+  /// Raises each scale to at least the other's times `ratio`.
+  void cover(const Rows& other, double ratio) {
+    for (size_t index = 0; index < scales_.size(); ++index) {
+      scales_[index] = std::max(scales_[index], static_cast<float>(other.scales_[index] * ratio));
+    }
+  }
+
+  Value through_bytes(Graph& graph) const {
+    const Tensor bytes(precision_ == Precision::int8 ? DType::i8 : DType::f8e4m3, weights_.shape());
+    pool_.for_each(std::ssize(scales_), [&](int64_t index, int /*thread*/) {
+      quantize_row(row(index), scales_[index], precision_, bytes.elements<uint8_t>().data() + index * length());
+    });
+    Ints by_row(weights_.shape().size(), 1);
+    by_row[0] = std::ssize(scales_);
+    const Tensor scales(DType::f32, by_row);
+    std::ranges::copy(scales_, scales.elements<float>().begin());
+    return dequantize(constant(graph, bytes), constant(graph, scales), {});
+  }
+
+ private:
+  int64_t length() const { return weights_.count() / std::ssize(scales_); }
+  std::span<const float> row(int64_t index) const {
+    return weights_.elements<float>().subspan(index * length(), length());
+  }
+
+  Tensor weights_;
+  Precision precision_;
+  ThreadPool& pool_;
+  std::vector<float> scales_;
+};
 
 bool is_pointwise(const Node& product) {
   const auto* conv = product.op.as<ops::Conv>();
@@ -142,7 +176,7 @@ class Placer {
     if (!is_quantized(precision) || range == 0 || node.inputs[0].dtype() != DType::f32) return;
 
     const bool has_fixed_weights = node.inputs.size() > 1 && survey_.is_fixed(*node.inputs[1].node);
-    if (is_worth_quantizing(node, has_fixed_weights) && !reads_bytes(node)) {
+    if (is_worth_quantizing(node, has_fixed_weights) && !reads_bytes(node) && !expands_for_depthwise(node)) {
       is_chosen_[node.id] = true;
       follows_quantized_conv_[node.id] = node.op.as<ops::Conv>() != nullptr;
     } else if (!is_global_pool(node) || !follows(node.inputs[0])) {
@@ -153,6 +187,26 @@ class Placer {
     activation.range = std::max(activation.range, range);
     const bool is_stored_anyway = input.node->op.role() == Role::source || survey_.is_output(*input.node);
     activation.is_shared |= !node.op.as<ops::MatMul>() && !is_stored_anyway;
+  }
+
+  /// A shallow convolution that feeds only a depthwise one. A GPU makes one kernel of the two, in floats.
+  bool expands_for_depthwise(const Node& node) const {
+    constexpr int64_t deepest = 128;
+    constexpr int longest_activation = 8;
+    const Value weights = node.inputs[1];
+    if (!node.op.as<ops::Conv>() || !known_at_most(weights.type().count(), weights.size(0) * deepest)) return false;
+    const Node* last = &node;
+    for (int step = 0; step < longest_activation && !survey_.readers(*last).empty(); ++step) {
+      const std::vector<const Node*>& readers = survey_.readers(*last);
+      if (const auto* conv = readers[0]->op.as<ops::Conv>(); conv && readers.size() == 1) {
+        return conv->groups > 1 && readers[0]->inputs[1].size(-1) == 1;
+      }
+      if (!std::ranges::all_of(readers,
+                               [](const Node* reader) { return reader->op.as<ops::Elementwise>() != nullptr; }))
+        break;
+      last = readers.back();
+    }
+    return false;
   }
 
   /// The other product of a sum of two, as of a residual block's last convolution and its shortcut.
@@ -173,18 +227,15 @@ class Placer {
     const auto [entry, is_new] =
         made_weights_.try_emplace(key_of(product.inputs[1], precision), copier_[product.inputs[1]]);
     if (!is_new) return entry->second;
-    const Tensor weights = evaluate_fixed(product.inputs[1]);
-    std::vector<float> scales = row_scales(weights, precision);
-    if (scales.empty()) return entry->second;
+    Rows rows(product.inputs[1], precision, pool_);
     // Two integer sums of one scale can be added as they are, in one kernel.
     if (const Node* partner = precision == Precision::int8 ? partner_of(product) : nullptr) {
-      const std::vector<float> others = row_scales(evaluate_fixed(partner->inputs[1]), precision);
-      const double ratio = form_of(partner->inputs[0], precision).step / form_of(product.inputs[0], precision).step;
-      for (size_t row = 0; row < others.size(); ++row)
-        scales[row] = std::max(scales[row], static_cast<float>(others[row] * ratio));
+      rows.cover(Rows(partner->inputs[1], precision, pool_),
+                 form_of(partner->inputs[0], precision).step / form_of(product.inputs[0], precision).step);
     }
     copier_.target().set_origins(product.origins);
-    return entry->second = quantized_rows(copier_.target(), weights, scales, precision);
+    if (rows.are_finite()) entry->second = rows.through_bytes(copier_.target());
+    return entry->second;
   }
 
   Form form_of(Value input, Precision precision) const {
@@ -217,6 +268,7 @@ class Placer {
   }
 
   const LayerPrecisions& precisions_;
+  ThreadPool pool_{std::min(usable_cores(), most_quantizing_threads)};
   Survey survey_;
   Copier copier_;
   std::vector<bool> is_non_negative_;

@@ -16,6 +16,8 @@ struct Check {
   double tolerance = 1e-5;
   /// or against its own size alone.
   bool relative = false;
+  /// Whether products stay on bytes, as in a plan from a processor with VNNI.
+  bool on_bytes = false;
 };
 
 /// Expects that the CPU computes every node of a graph in the text form, and as the reference does: with each

@@ -7,6 +7,7 @@
 #include "engine/accuracy/calibrator.hpp"
 #include "engine/accuracy/error_limit.hpp"
 #include "engine/accuracy/overflow.hpp"
+#include "passes/constants.hpp"
 #include "passes/copier.hpp"
 #include "passes/operands.hpp"
 #include "passes/placement.hpp"
@@ -84,12 +85,13 @@ class Steering {
     Tally tally;
     // With samples to go by, the model's own 16-bit work is decided afresh too.
     const bool widens = options_.samples.read && precisions_.overall != Precision::model;
-    const GraphPtr simplified =
-        simplify(imported_, widens ? LayerPrecisions{Precision::fp32} : precisions_, log_, tally);
+    GraphPtr simplified = simplify(imported_, widens ? LayerPrecisions{Precision::fp32} : precisions_, log_, tally);
     std::optional<Calibrator> calibrator;
     std::optional<OverflowFinder> overflows;
     std::optional<ErrorLimiter> limiter;
     if (options_.samples.read) {
+      // Several passes will want the weights.
+      if (widens) simplified = fold_constants(*simplified);
       if (quantizes_ && !options_.cache && !is_quantized_already(imported_)) {
         calibrator.emplace(imported_, names_, layer_inputs_, method_, threads_);
       }
@@ -164,7 +166,10 @@ class Steering {
   std::string use(Ranges measured) {
     precisions_.input_ranges = ranges_by_layer(layer_inputs_, names_, measured, options_);
     report_float_layers();
-    for (const auto& [name, range] : options_.ranges) measured[name] = range;
+    for (const auto& [name, range] : options_.ranges) {
+      measured[name] = range;
+      measured.erase(float_mark(name));
+    }
     // TensorRT too leaves a tensor in floats if the cache lacks it.
     std::erase_if(measured, [](const auto& entry) { return entry.second == 0; });
     return measured.empty() ? "" : write_calibration_cache(measured, method_);
@@ -187,9 +192,10 @@ class Steering {
           Severity::warning,
           "no layer is quantised: only products and convolutions with weights and at least 16 input channels are");
     } else if (left > 0) {
-      log_.write(left == wanted ? Severity::warning : Severity::info,
-                 "{} of {} layers stay in floats, as their inputs have no range or mix very different ones: {}", left,
-                 wanted, join(listed));
+      log_.write(
+          left == wanted ? Severity::warning : Severity::info,
+          "{} of {} layers stay in floats, as their inputs have no range, or none that suits all their values: {}",
+          left, wanted, join(listed));
     }
   }
 

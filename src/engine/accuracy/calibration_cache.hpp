@@ -12,6 +12,9 @@ Ranges read_calibration_cache(std::string_view cache);
 /// Leaves out names that hold a line end, which the format cannot store.
 std::string write_calibration_cache(const Ranges& ranges, CalibrationMethod method);
 
+/// The name of a further entry, which says that a tensor is not to be quantised. Other readers pass over it.
+inline std::string float_mark(const std::string& tensor) { return tensor + " (stays in floats)"; }
+
 /// The range that a cache would give back, so that an engine is the same whether it is built from data or the cache.
 double as_cached(double range);
 

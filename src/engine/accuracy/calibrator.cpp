@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/threads.hpp"
 #include "engine/accuracy/calibration_cache.hpp"
 #include "engine/accuracy/probes.hpp"
 #include "graph/build.hpp"
@@ -42,7 +43,7 @@ bool erases_channels(const std::vector<float>& channels, double range) {
 
 Calibrator::Calibrator(const Graph& imported, const NamesByValue& names, const std::vector<LayerInput>& inputs,
                        CalibrationMethod method, int threads)
-    : method_(method) {
+    : method_(method), threads_(threads) {
   // A product's operand has its channels last, which the named tensor behind it may not.
   NamesByValue others = names;
   std::unordered_map<Value, const LayerInput*> operands;
@@ -64,7 +65,7 @@ Calibrator::Calibrator(const Graph& imported, const NamesByValue& names, const s
       std::iota(leading.begin(), leading.end(), 0);
       const int64_t draws = is_operand ? draws_from_layer_input : draws_from_other;
       seen.push_back(by_channel ? largest_magnitude(x, leading) : largest_magnitude(x));
-      seen.push_back(draw_elements(x, method.kind == CalibrationMethod::Kind::minmax ? 1 : draws));
+      seen.push_back(draw_elements(x, draws));
       seen.push_back(sizes(*x.node->graph, {x.type().count()}, {}));
     }
     return seen;
@@ -90,11 +91,23 @@ void Calibrator::observe(const std::vector<Tensor>& batch) {
   }
 }
 
-Ranges Calibrator::ranges(bool keep_channels) const {
+Ranges Calibrator::ranges(bool for_int8) const {
+  std::vector<const Observed*> all;
+  for (const auto& [name, observed] : observed_) all.push_back(&observed);
+  std::vector<double> found(all.size());
+  ThreadPool(threads_).for_each(std::ssize(all),
+                                [&](int64_t i, int /*thread*/) { found[i] = all[i]->histogram.range(method_); });
+
   Ranges ranges;
+  auto next = found.begin();
   for (const auto& [name, observed] : observed_) {
-    const double range = observed.histogram.range(method_);
-    ranges[name] = keep_channels && erases_channels(observed.channels, range) ? 0 : as_cached(range);
+    const double range = *next++;
+    ranges[name] = as_cached(range);
+    if (!for_int8 || observed.channels.empty()) continue;
+    // Rare outliers are left to the method. Of those, only the default is free to give up on a tensor.
+    const double usual_range = observed.histogram.range({CalibrationMethod::Kind::percentile, 99.9});
+    const bool is_spoiled = method_.kind == CalibrationMethod::Kind::entropy && observed.histogram.is_spoiled_by(range);
+    if (is_spoiled || erases_channels(observed.channels, usual_range)) ranges[float_mark(name)] = as_cached(range);
   }
   return ranges;
 }

@@ -15,8 +15,8 @@ class Calibrator {
 
   void observe(const std::vector<Tensor>& batch);
 
-  /// With `keep_channels`, a layer's input gets the range 0 if one scale would erase many of its channels.
-  Ranges ranges(bool keep_channels) const;
+  /// With `for_int8`, it adds the `float_mark` of each layer's input that one scale would spoil.
+  Ranges ranges(bool for_int8) const;
 
  private:
   struct Observed {
@@ -32,6 +32,7 @@ class Calibrator {
   };
 
   CalibrationMethod method_;
+  int threads_;
   std::vector<Probed> probed_;
   std::unique_ptr<Context> context_;
   std::map<std::string, Observed> observed_;

@@ -11,7 +11,8 @@ namespace {
 
 /// Between half of them and all are in use.
 constexpr size_t bin_count = 4096;
-constexpr size_t level_count = 128;
+/// Relative L2.
+constexpr double most_bearable_error = 0.05;
 
 }  // namespace
 
@@ -19,6 +20,7 @@ void Histogram::add(std::span<const float> values, double weight, double largest
   widen_to(largest);
   for (const float value : values) {
     const double magnitude = std::abs(value);
+    is_signed_ |= value < 0;
     if (magnitude == 0) zeros_ += weight;
     if (magnitude > 0 && magnitude <= largest_) counts_[static_cast<size_t>(magnitude / bin_width_)] += weight;
   }
@@ -43,8 +45,25 @@ double Histogram::range(CalibrationMethod method) const {
   using enum CalibrationMethod::Kind;
   if (largest_ == 0 || method.kind == minmax || (method.kind == percentile && method.percentile == 100))
     return largest_;
-  const size_t kept = method.kind == entropy ? bins_of_least_divergence() : bins_below(method.percentile);
-  return std::min(static_cast<double>(kept) * bin_width_, largest_);
+  if (method.kind == entropy) return entropy_range();
+  return std::min(static_cast<double>(bins_below(method.percentile)) * bin_width_, largest_);
+}
+
+bool Histogram::is_spoiled_by(double range) const {
+  if (range == 0) return false;
+  // Clipping everything leaves the whole as the error.
+  const auto kept = static_cast<size_t>(std::ceil(range / bin_width_));
+  return squared_error(kept) > squared_error(0) * most_bearable_error * most_bearable_error;
+}
+
+double Histogram::entropy_range() const {
+  const auto within = [&](double most_squared_error) {
+    return std::min(static_cast<double>(bins_of_least_divergence(most_squared_error)) * bin_width_, largest_);
+  };
+  // Divergence counts a few large values for little, but networks depend on them. So they are clipped no further than
+  // pays in squared error, unless they leave too few levels for the rest.
+  const double careful = within(squared_error(used_bins()));
+  return is_spoiled_by(careful) ? within(std::numeric_limits<double>::infinity()) : careful;
 }
 
 size_t Histogram::bins_below(double percentile) const {
@@ -55,13 +74,11 @@ size_t Histogram::bins_below(double percentile) const {
   return kept;
 }
 
-size_t Histogram::bins_of_least_divergence() const {
-  constexpr size_t step = 16;
-  // Divergence counts a few large values for little, but a transformer depends on them.
-  const double unclipped_error = squared_error(used_bins());
+size_t Histogram::bins_of_least_divergence(double most_squared_error) const {
+  constexpr size_t step = 32;
   size_t best = used_bins();
   double least = divergence(best);
-  for (size_t kept = best - step; kept >= level_count && squared_error(kept) <= unclipped_error; kept -= step) {
+  for (size_t kept = best - step; kept >= level_count() && squared_error(kept) <= most_squared_error; kept -= step) {
     if (const double found = divergence(kept); found < least) std::tie(least, best) = std::pair(found, kept);
   }
   return best;
@@ -74,16 +91,16 @@ double Histogram::divergence(size_t kept) const {
   const double outside = std::accumulate(counts_.begin() + static_cast<ptrdiff_t>(kept), counts_.end(), 0.0);
   const auto clipped = [&](size_t bin) { return counts_[bin] + (bin + 1 == kept ? outside : 0); };
   double sum = 0;
-  for (size_t level = 0; level < level_count; ++level) {
-    const size_t begin = kept * level / level_count;
-    const size_t end = kept * (level + 1) / level_count;
-    double count = 0;
+  for (size_t level = 0; level < level_count(); ++level) {
+    const size_t begin = kept * level / level_count();
+    const size_t end = kept * (level + 1) / level_count();
+    // Not zero, or clipping to a level that holds nothing else would count as infinitely bad.
+    double count = 0.01;
     int occupied = 0;
     for (size_t bin = begin; bin < end; ++bin) {
       count += counts_[bin];
       occupied += clipped(bin) > 0 ? 1 : 0;
     }
-    if (occupied > 0 && count == 0) return std::numeric_limits<double>::infinity();
     for (size_t bin = begin; bin < end; ++bin) {
       if (clipped(bin) == 0) continue;
       const double share = clipped(bin) / (inside + outside);
@@ -95,7 +112,7 @@ double Histogram::divergence(size_t kept) const {
 
 /// Of rounding and clipping together, in squared bin widths.
 double Histogram::squared_error(size_t kept) const {
-  const double step = static_cast<double>(kept) / level_count;
+  const double step = static_cast<double>(kept) / static_cast<double>(level_count());
   double sum = 0;
   for (size_t bin = 0; bin < used_bins(); ++bin) {
     // What rounds to zero errs by no more than itself.

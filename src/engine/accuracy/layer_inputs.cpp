@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/ops/matrix.hpp"
+#include "engine/accuracy/calibration_cache.hpp"
 #include "graph/ops/movement.hpp"
 #include "passes/copier.hpp"
 #include "passes/placement.hpp"
@@ -68,7 +68,10 @@ std::map<std::string, double> ranges_by_layer(const std::vector<LayerInput>& inp
   std::map<std::string, double> ranges;
   for (const LayerInput& input : inputs) {
     std::optional<double> range = range_among(options.ranges, input.names);
-    if (!range) range = joins_unlike_ranges(input.named, names, measured) ? 0 : range_among(measured, input.names);
+    const bool is_marked =
+        std::ranges::any_of(input.names, [&](auto& name) { return measured.contains(float_mark(name)); });
+    if (!range)
+      range = is_marked || joins_unlike_ranges(input.named, names, measured) ? 0 : range_among(measured, input.names);
     const double found = range.value_or(options.default_range.value_or(0));
     // Layers may share a name, as those in a function do.
     const auto [entry, is_new] = ranges.try_emplace(input.reader->origins[0], found);
