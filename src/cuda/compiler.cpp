@@ -126,7 +126,9 @@ class GpuCompiler final : public Compiler {
     std::erase_if(undecided, [](const Search* search) { return search->drafts.size() == 1; });
 
     for (size_t done = 0; done < undecided.size(); ++done) {
-      tune_or_estimate(*undecided[done], log);
+      // An earlier task may have differed from this one only in its scales.
+      recall_winner(*undecided[done]);
+      if (undecided[done]->drafts.size() > 1) tune_or_estimate(*undecided[done], log);
       log.progress("tuning", static_cast<int64_t>(done) + 1, std::ssize(undecided));
     }
     for (Search& search : searches) {
@@ -153,7 +155,10 @@ class GpuCompiler final : public Compiler {
     while (!searches.empty()) {
       for (Search* search : searches) {
         search->shortlist(tuner_ && tuning_ && is_worth_tuning(search->job) ? search->candidates.front().field : 1);
-        if (search->drafts.size() > 1) recall_winner(*search);
+        if (search->drafts.size() > 1) {
+          search->key = tuning_key(*search);
+          recall_winner(*search);
+        }
         for (const Draft& draft : search->drafts) batch_.add(draft.program);
       }
       batch_.compile(log);
@@ -173,11 +178,14 @@ class GpuCompiler final : public Compiler {
     if (search.drafts.empty() && search.considered == search.candidates.size()) fail(Fault::device, "{}", reason);
   }
 
-  void recall_winner(Search& search) const {
-    search.key = text("{} for {} with {}", tuner_->gpu().name(), search.task.inputs, search.task.results);
+  std::string tuning_key(const Search& search) const {
+    std::string key = text("{} for {} with {}", tuner_->gpu().name(), search.task.inputs, search.task.results);
     for (const Draft& draft : search.drafts)
-      search.key +=
-          text("\n{} {}", toolchain_.identify(draft.program.source), describe_sizes(draft.program, search.job));
+      key += text("\n{} {}", toolchain_.identify(draft.program.source), describe_sizes(draft.program, search.job));
+    return key;
+  }
+
+  void recall_winner(Search& search) const {
     const std::optional<std::string> name = winners_.find(search.key);
     for (size_t i = 0; name && i < search.drafts.size(); ++i) {
       if (search.drafts[i].candidate->name == *name) return search.keep_only(i);
@@ -186,9 +194,7 @@ class GpuCompiler final : public Compiler {
 
   static std::string describe_sizes(const Program& program, const Job& job) {
     Ints sizes = {job.likely(program.blocks)};
-    for (const Argument& argument : program.arguments) {
-      if (const auto* size = std::get_if<SizeArgument>(&argument)) sizes.push_back(job.likely(size->value));
-    }
+    for (const Dim& size : program.sizes) sizes.push_back(job.likely(size));
     return text("{}", sizes);
   }
 

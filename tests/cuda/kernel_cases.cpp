@@ -80,6 +80,7 @@ Window window_over(Value x, int64_t taps, int64_t stride, int64_t pad, int64_t d
 
 void add_products(Cases& c) {
   c.add("matmul with residual", {c.plus_residual(c.linear(c.input(f16, {c.batch, 431, 200}), 264))});
+  c.add("f32 matmul", {c.plus_residual(c.linear(c.input(f32, {c.length, 1096}), 96))});
   c.add("matmul with gelu", {apply(Function::gelu, {c.linear(c.input(f16, {c.length, 1096}), 96)})});
   c.add("matmul to odd f32", {cast(c.linear(c.input(f16, {c.batch, 64}), 37) * c.input(f16, {37}), f32)});
   c.add("matmul of odd depth", {c.linear(c.input(f16, {c.length, 45}), 50)});
@@ -268,6 +269,7 @@ void add_sequences(Cases& c) {
   add("gru", f16, {Cell::gru, Direction::forward}, 64, false);
   add("bf16 gru", bf16, {Cell::gru, Direction::forward}, 64, false);
   add("lstm both ways", f16, {Cell::lstm, Direction::both}, 37, true);
+  add("f32 gru", f32, {Cell::gru, Direction::both}, 100, true);
   add("wide lstm", f16, {Cell::lstm, Direction::forward}, 384, false);
   add("tf32 lstm", f32, {Cell::lstm, Direction::both}, 250, true);
   add("plain cell backward", f32, {Cell::plain, Direction::backward}, 20, true);

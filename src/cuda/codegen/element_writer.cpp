@@ -22,6 +22,13 @@ std::string literal(const Tensor& scalar) {
   return text("{}({:#x}ull)", stored_name(dtype), static_cast<uint64_t>(scalar.integer(0)));
 }
 
+/// Each quantised layer has scales of its own. Passed as arguments, they leave layers free to share a kernel.
+bool may_be_a_scale(Value constant) {
+  const auto makes_bytes = [](const Node& node) { return is_byte(node.types[0].dtype); };
+  return constant.dtype() == DType::f32 && scalar_of(constant) != 0 &&
+         std::ranges::any_of(constant.node->graph->nodes(), makes_bytes);
+}
+
 /// A shape as [before the axis, `middle`, after the axis].
 Shape around(const Shape& shape, int64_t axis, const Dim& middle) {
   return {product(std::span(shape).first(axis)), middle, product(std::span(shape).subspan(axis + 1))};
@@ -94,7 +101,11 @@ std::optional<std::string> ElementWriter::try_compute(Value value, const Affine&
   const Op& op = value.node->op;
   if (value.type().count() == 0) return make(value.dtype(), false, "0");
   if (op.as<ops::Input>()) return load(value, place);
-  if (const auto* constant = op.as<ops::Constant>()) return make(value.dtype(), false, literal(constant->value));
+  if (const auto* constant = op.as<ops::Constant>()) {
+    return make(value.dtype(), false,
+                may_be_a_scale(value) ? source().passed_number(static_cast<float>(constant->value.number(0)))
+                                      : literal(constant->value));
+  }
   if (op.as<ops::Sizes>()) return compute_sizes(value, place);
   if (op.as<ops::Iota>()) return make(value.dtype(), place.has_lanes(), lane_place(place));
   if (op.as<ops::Reshape>()) return compute(value.input(0), place);

@@ -1,5 +1,6 @@
 #include "cuda/codegen/kernel_source.hpp"
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -47,6 +48,7 @@ void KernelSource::type(std::string_view name, DType dtype) {
 void KernelSource::operand_type(DType dtype) {
   type("Operand", dtype);
   choice("OPERAND_BITS", text("{}", bits_of(dtype)));
+  choice("EXACT_FP32", dtype == DType::f32 && !job_->architecture.multiplies(dtype) ? "1" : "0");
   choice("INTEGER_SUMS", is_integer(dtype) ? "1" : "0");
   choice("OPERAND", text("\"{}\"", operand_name(dtype)));
 }
@@ -86,8 +88,19 @@ void KernelSource::add_argument(const std::string& type, std::string_view name, 
   arguments_.push_back(std::move(argument));
 }
 
+void KernelSource::add_size_argument(const std::string& type, std::string_view name, const SizeArgument& size) {
+  add_argument(type, name, size);
+  sizes_.push_back(size.value);
+}
+
 void KernelSource::passed_size(std::string_view name, const Dim& value) {
-  add_argument("Index", name, SizeArgument{value, indices_ == Indices::wide});
+  add_size_argument("Index", name, {value, indices_ == Indices::wide});
+}
+
+std::string KernelSource::passed_number(float value) {
+  const std::string name = text("number{}", arguments_.size());
+  add_argument("i32", name, SizeArgument{std::bit_cast<int32_t>(value)});
+  return text("__int_as_float({})", name);
 }
 
 void KernelSource::reads(std::string_view name, const View& view) {
@@ -122,7 +135,7 @@ std::string KernelSource::expression(const Dim& value, Indices indices) {
   for (const Term& term : value.terms()) factor = std::gcd(factor, term.coefficient);
   const Dim symbolic = floor_div(value - value.constant_term(), factor);
   const auto [entry, added] = implicit_.try_emplace(text("{} {}", wide, symbolic), text("size{}", implicit_.size()));
-  if (added) add_argument(wide ? "i64" : "i32", entry->second, SizeArgument{symbolic, wide});
+  if (added) add_size_argument(wide ? "i64" : "i32", entry->second, {symbolic, wide});
   std::string result = factor == 1 ? entry->second : text("{} * {}", factor, entry->second);
   if (value.constant_term() != 0) result += text(" + {}", value.constant_term());
   return result == entry->second ? result : "(" + result + ")";
@@ -159,7 +172,8 @@ extern "C" __global__ void {5}__launch_bounds__(threads, {6}) {4}(bool goes_back
            .cluster = shape.cluster,
            .overlaps = job_->architecture.has_overlap()},
           blocks,
-          arguments_};
+          arguments_,
+          sizes_};
 }
 
 }  // namespace ingot::cuda

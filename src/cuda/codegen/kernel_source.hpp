@@ -15,6 +15,8 @@ struct Program {
   Kernel kernel;
   Dim blocks;
   std::vector<Argument> arguments;
+  /// The arguments that bear on its speed.
+  Shape sizes;
   /// For work that takes a second kernel.
   std::shared_ptr<const Program> next;
 };
@@ -67,6 +69,7 @@ class KernelSource {
   /// For use inside functions. Each adds the arguments that it needs.
   std::string expression(const Dim& value, Indices indices);
   std::string expression(const Dim& value) { return expression(value, indices_); }
+  std::string passed_number(float value);
   std::string input_pointer(Value input);
 
   Program finish(const Dim& blocks, const BlockShape& shape) const;
@@ -74,6 +77,7 @@ class KernelSource {
  private:
   void add_table(std::string_view type, std::string_view name, const std::vector<std::string>& entries);
   void add_argument(const std::string& type, std::string_view name, Argument argument);
+  void add_size_argument(const std::string& type, std::string_view name, const SizeArgument& size);
 
   const Job* job_;
   std::string template_name_;
@@ -84,6 +88,7 @@ class KernelSource {
   std::vector<std::string> parameters_;
   std::vector<std::string> initializers_;
   std::vector<Argument> arguments_;
+  Shape sizes_;
   /// The arguments that were added on demand, by what they hold.
   std::map<std::string, std::string> implicit_;
 };

@@ -23,16 +23,39 @@ struct Warp {
 constexpr int own_depth = tile_depth / slices;
 
 /// What a warp multiplies at once.
+#if EXACT_FP32
 struct Operands {
+  static constexpr int depth = piece;
+  Pack<f32, depth> a[warp_rows / 8], b[warp_columns / 4];
+
+  INLINE Operands(Stage& stage, const Warp& warp, int k) {
+    const int first = warp.slice * own_depth + depth * k;
+    const f32* rows = stage.a.at(warp.down * warp_rows + warp.lane / 4, first);
+    EACH(i, warp_rows / 8) a[i] = load<depth>(rows + 8 * i * stage.a.pitch);
+    EACH(e, 2) {
+      const f32* columns = stage.b.at(warp.across * warp_columns + warp.lane % 4 * 2 + e, first);
+      EACH(j, warp_columns / 8) b[2 * j + e] = load<depth>(columns + 8 * j * stage.b.pitch);
+    }
+  }
+
+  INLINE void multiply(Sums& sums) const {
+    EACH(k, depth) EACH(i, warp_rows / 8) EACH(j, warp_columns / 4) {
+      sums[i / 2][j / 2][i % 2 * 2 + j % 2] += a[i][k] * b[j][k];
+    }
+  }
+};
+#else
+struct Operands {
+  static constexpr int depth = product_depth;
   Fragment a[warp_rows / 16], b[warp_columns / 16];
 
   INLINE Operands(Stage& stage, const Warp& warp, int k) {
-    const int lane = warp.lane, depth = warp.slice * own_depth + product_depth * k;
+    const int lane = warp.lane, first = warp.slice * own_depth + depth * k;
     EACH(i, warp_rows / 16)
-    a[i] = load_operand(stage.a.address(warp.down * warp_rows + lane % 16, depth + lane / 16 * piece, i));
+    a[i] = load_operand(stage.a.address(warp.down * warp_rows + lane % 16, first + lane / 16 * piece, i));
     EACH(j, warp_columns / 16) {
       b[j] = load_operand(
-          stage.b.address(warp.across * warp_columns + lane / 16 * 8 + lane % 8, depth + lane / 8 % 2 * piece, j));
+          stage.b.address(warp.across * warp_columns + lane / 16 * 8 + lane % 8, first + lane / 8 % 2 * piece, j));
     }
   }
 
@@ -41,6 +64,7 @@ struct Operands {
     EACH(i, warp_rows / 16) multiply_add(sums[i][j], a[i], b[j / 2][j % 2 * 2], b[j / 2][j % 2 * 2 + 1]);
   }
 };
+#endif
 
 /// With few tiles, the wait for weights from memory is most of the time. So the blocks of a column share out their
 /// weights and bring them all to the cache at once.
@@ -131,7 +155,7 @@ INLINE void run(const Problem& p) {
 
   // The tensor cores never wait: each product's operands are loaded during the one before, even across the barrier,
   // and the copies for a later step are spread between the products.
-  constexpr int products = own_depth / product_depth, shares = products > 1 ? products - 1 : 1;
+  constexpr int products = own_depth / Operands::depth, shares = products > 1 ? products - 1 : 1;
   Sums sums = {};
   Operands next(ring[0], warp, 0);
   int stage = 0, free_stage = stages - 1;

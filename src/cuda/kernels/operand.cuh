@@ -1,5 +1,6 @@
 // What tensor cores multiply: an `Operand` of OPERAND_BITS, which instructions call OPERAND. One product is 32 bytes
-// deep. With INTEGER_SUMS the second operand is i8, whatever the first is.
+// deep. With INTEGER_SUMS the second operand is i8, whatever the first is. With EXACT_FP32 a kernel keeps its
+// layout but does without tensor cores, which would round the operands.
 #pragma once
 #include "prelude.cuh"
 

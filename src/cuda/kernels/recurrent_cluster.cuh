@@ -28,7 +28,9 @@ struct Shared {
 /// Two numbers as tensor cores take them.
 template <typename T = Operand>
 INLINE auto to_words(f32 first, f32 second) {
-  if constexpr (same<T, f32>) {
+  if constexpr (EXACT_FP32) {
+    return pair_of(__float_as_uint(first), __float_as_uint(second));
+  } else if constexpr (same<T, f32>) {
     return pair_of(round_to_tf32(first), round_to_tf32(second));
   } else {
     return repeat<1>(to_pair<T>(first, second));
@@ -60,6 +62,29 @@ struct Weights {
     }
   }
 
+  INLINE Fragment at(int k, int pair) const {
+    return k < steps_in_registers ? kept[k][pair]
+                                  : bit_cast<Fragment>(shared.spilled[k - steps_in_registers][pair][threadIdx.x]);
+  }
+
+#if EXACT_FP32
+  /// The four lanes of a unit each sum a quarter of the depth for all the sequences, and then deal the sequences out.
+  INLINE void multiply(f32 (&sums)[2][gate_pairs][4], int buffer) const {
+    const int lane = threadIdx.x % 4;
+    f32 parts[gates][8] = {};
+    EACH(k, depth_steps) EACH(half, 2) {
+      const auto state = load<8>(shared.state[buffer][8 * k + 4 * half + lane]);
+      EACH(gate, gates) EACH(s, 8) parts[gate][s] += __uint_as_float(at(k, gate / 2)[2 * half + gate % 2]) * state[s];
+    }
+    EACH(gate, gates) EACH(round, 2) {
+      const int mask = 2 >> round, count = 2 * mask;
+      f32* own = parts[gate];
+      EACH(s, count)
+      own[s] = (lane & mask ? own[count + s] : own[s]) + exchange(lane & mask ? own[s] : own[count + s], mask);
+      if (round == 1) EACH(s, 2) sums[1][gate / 2][gate % 2 * 2 + s] = own[s];
+    }
+  }
+#else
   /// Two chains of sums for each pair of gates, since one product must wait for the one before it.
   INLINE void multiply(f32 (&sums)[2][gate_pairs][4], int buffer) const {
     const int lane = threadIdx.x % 32;
@@ -71,14 +96,11 @@ struct Weights {
         b = load_fragment_transposed(shared_address(shared.state[buffer][32 * j + lane]));
       }
       EACH(chain, 2) EACH(pair, gate_pairs) {
-        const int k = 2 * j + chain;
-        const Fragment a = k < steps_in_registers
-                               ? kept[k][pair]
-                               : bit_cast<Fragment>(shared.spilled[k - steps_in_registers][pair][threadIdx.x]);
-        multiply_add(sums[chain][pair], a, b[2 * chain], b[2 * chain + 1]);
+        multiply_add(sums[chain][pair], at(2 * j + chain, pair), b[2 * chain], b[2 * chain + 1]);
       }
     }
   }
+#endif
 };
 
 /// Four lanes hold the 8 sequences of a unit. They pool them, and then share the blocks to send them to.

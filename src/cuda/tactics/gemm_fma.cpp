@@ -40,6 +40,7 @@ void propose_gemm_fma(const Job& job, Candidates& candidates) {
                           {},
                           [&job, product, tile](Indices indices) { return write_fma(job, *product, tile, indices); },
                           true});
+    candidates.back().field = 8;
   }
 }
 

@@ -15,11 +15,14 @@ struct MmaConfig {
   int slices = 1;
   int stages = 2;
   int operand_bytes = 2;
+  /// FP32, without tensor cores.
+  bool exact = false;
 
   int threads() const { return 32 * warps_down * warps_across * slices; }
+  int sums_per_thread() const { return tile.rows * tile.columns * slices / threads(); }
   /// A second block hides the first one's start and its epilogue.
   int resident(const Architecture& gpu) const {
-    const int registers = 70 + tile.rows * tile.columns * slices / threads() * 7 / 5;
+    const int registers = (exact ? 110 : 70) + sums_per_thread() * 7 / 5;
     return std::clamp(std::min(gpu.shared_bytes / (shared_bytes() + 1024), 65536 / (registers * threads())), 1, 4);
   }
   int shared_bytes() const {
@@ -61,8 +64,9 @@ Program write_mma(const Job& job, const Product& product, const MmaConfig& confi
 double estimate(const Job& job, const Product& product, const MmaConfig& config) {
   const TileShape& tile = config.tile;
   const auto steps = static_cast<double>(divide_up(job.likely(product.depth), tile.depth));
-  const double arithmetic = tile.rows * tile.columns / 1300.0;
-  const double shared_reads = (tile.rows * config.warps_across + tile.columns * config.warps_down) / 64.0;
+  const double arithmetic = tile.rows * tile.columns / (config.exact ? 230.0 : 1300.0);
+  const double shared_reads =
+      (tile.rows * config.warps_across + tile.columns * config.warps_down) / (config.exact ? 14.0 : 64.0);
   const double loads = (tile.rows + tile.columns) / (1.25 * product.read_width() * config.operand_bytes);
   const double step = tile.depth * config.operand_bytes / 2.0 *
                       (std::max({arithmetic, shared_reads, loads}) + 0.2 * (arithmetic + shared_reads + loads));
@@ -78,9 +82,14 @@ double estimate(const Job& job, const Product& product, const MmaConfig& config)
 
 void propose_gemm_mma(const Job& job, Candidates& candidates) {
   const std::optional<Product> product = Product::of(job);
-  if (!product || !runs_on_tensor_cores(*job.anchor, job.architecture)) return;
+  if (!product) return;
+  const bool exact = !runs_on_tensor_cores(*job.anchor, job.architecture);
+  // Its copies in flight and its slices serve FP32 too, above all where there are few tiles.
+  if (exact && (product->dtype != DType::f32 || !job.architecture.has_async_copies())) return;
   for (MmaConfig config : configs) {
     config.operand_bytes = bytes_of(product->dtype);
+    config.exact = exact;
+    if (exact && config.sums_per_thread() > 64) continue;
     config.tile.depth = config.tile.depth * 2 / config.operand_bytes;
     // Without asynchronous copies, further stages hide nothing.
     if (!job.architecture.has_async_copies()) config.stages = 2;
@@ -91,7 +100,7 @@ void propose_gemm_mma(const Job& job, Candidates& candidates) {
         reads > (config.operand_bytes == 1 && product->read_width() == 1 ? 16 : 8))
       continue;
     candidates.push_back(
-        {text("mma {}, {} warps, {} stages", config.tile, config.threads() / 32, config.stages),
+        {text("{} {}, {} warps, {} stages", exact ? "fma" : "mma", config.tile, config.threads() / 32, config.stages),
          estimate(job, *product, config),
          {},
          [&job, product, config](Indices indices) { return write_mma(job, *product, config, indices); },

@@ -12,9 +12,9 @@
 namespace ingot::cuda {
 namespace {
 
-/// Up to this depth, the bits that the tensor cores drop from an FP8 sum are far below the rounding of its operands.
-constexpr int64_t deepest_fp8_sum = 4096;
-constexpr int fp8_span_depth = 512;
+/// Where all its products have one sign, an FP8 sum on the tensor cores falls short by 1.4% at this depth, a quarter of
+/// what rounding one number to FP8 may cost, and further in proportion.
+constexpr int deepest_fp8_sum = 1024;
 
 Passing passing_for(const Job& job, const Product& product) {
   const auto can_pass = [&](DType dtype) {
@@ -184,7 +184,7 @@ void propose_wgmma(const Job& job, const Job* next, Candidates& candidates) {
   const bool needs_spans =
       problem->product.dtype == DType::f8e4m3 && !known_at_most(problem->product.depth, deepest_fp8_sum);
   const auto add = [&](WgmmaConfig config) {
-    config.span = needs_spans ? std::max(fp8_span_depth / (depth * config.shared_taps), 1) : 0;
+    config.span = needs_spans ? std::max(deepest_fp8_sum / (depth * config.shared_taps), 1) : 0;
     if (config.span > 0 && config.sum_registers() > 192) return;
     if (config.strip_width > 0 && (config.cluster() > 1 || !config.passing.output)) return;
     if (problem->is_grouped() && !problem->product.columns.is_multiple_of(config.columns)) return;

@@ -92,8 +92,8 @@ void propose_clusters(const Job& job, const ops::Recurrent& op, Candidates& cand
     const ClusterConfig config = {cluster, static_cast<int>(warps), (op.gates() + 1) / 2,
                                   static_cast<int>(divide_up(units * operand_bytes, 64) * 2), operand_bytes};
     if (config.shared_bytes() > job.architecture.shared_bytes_per_block) continue;
-    const double step =
-        0.35 + 0.006 * config.depth_steps * config.gate_pairs * static_cast<double>(divide_up(warps, 4));
+    const double step = 0.35 + (job.architecture.multiplies(job.anchor->types[0].dtype) ? 0.006 : 0.02) *
+                                   config.depth_steps * config.gate_pairs * static_cast<double>(divide_up(warps, 4));
     const double busy = step * static_cast<double>(job.likely(steps_of(job)));
     candidates.push_back({text("recurrent, clusters of {}", cluster),
                           wave_microseconds(job, job.likely(cluster_count(job, op)) * cluster, busy, 3),
@@ -119,7 +119,7 @@ void propose_recurrent(const Job& job, Candidates& candidates) {
        true,
        {blocks * units_of(job) * (int64_t{3} * bytes_of(computed_type(dtype)))}});
   const bool has_clusters = job.architecture.has_overlap() && job.architecture.version < 110;
-  if (has_clusters && job.architecture.multiplies(dtype) && units_of(job).is_constant())
+  if (has_clusters && computed_type(dtype) == DType::f32 && units_of(job).is_constant())
     propose_clusters(job, *op, candidates);
 }
 
