@@ -1,7 +1,8 @@
 """Times ResNet-50's convolutions in FP16 NHWC through cudnnConvolutionForward, in cuDNN and in libingot_cudnn.
 
 Each library runs the algorithm that its cudnnFindConvolutionForwardAlgorithm puts first. A time is the median over
-replays of a CUDA graph of 20 calls, so it leaves out the host. It needs a GPU and PyTorch, whose cuDNN it uses.
+replays of a CUDA graph of 20 calls, so it leaves out the host; a second pair is for the calls made directly. It
+needs an idle GPU and PyTorch, whose cuDNN it uses.
 """
 
 import argparse
@@ -92,15 +93,18 @@ class Library:
         return run
 
 
-def microseconds(run: Callable[[], None]) -> float:
+def microseconds(run: Callable[[], None], captured: bool) -> float:
+    def repeat() -> None:
+        for _ in range(CALLS):
+            run()
+
     run()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
-        for _ in range(CALLS):
-            run()
+        repeat()
     events = [torch.cuda.Event(enable_timing=True) for _ in range(16)]
     for event in events:
-        graph.replay()
+        (graph.replay if captured else repeat)()
         event.record()
     torch.cuda.synchronize()
     return float(statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:]))) * 1000 / CALLS
@@ -113,7 +117,8 @@ def compare(libraries: list[Library], layer: Layer, batch: int) -> list[float]:
     x, w = tensor(batch, layer.channels, layer.size), tensor(layer.filters, layer.channels, layer.taps)
     w /= w[0].numel() ** 0.5
     outputs = [tensor(batch, layer.filters, layer.size // layer.stride) for _ in libraries]
-    times = [microseconds(each.prepare(layer, x, w, y)) for each, y in zip(libraries, outputs, strict=True)]
+    runs = [each.prepare(layer, x, w, y) for each, y in zip(libraries, outputs, strict=True)]
+    times = [microseconds(run, captured) for captured in (True, False) for run in runs]
     torch.testing.assert_close(*outputs, rtol=5e-3, atol=1e-2)
     return times
 
@@ -127,8 +132,10 @@ def main() -> None:
     print(f"{torch.cuda.get_device_name()}, cuDNN {torch.backends.cudnn.version()}")
     libraries = [Library("libcudnn.so.9"), Library(str(options.build.resolve() / "lib/libingot_cudnn.so"))]
     for batch in options.batch:
-        print(f"\nbatch {batch}: size, channels, filters, taps, stride; uses; cuDNN and Ingot in microseconds")
-        totals = [0.0, 0.0]
+        print(
+            f"\nbatch {batch}: size, channels, filters, taps, stride; uses; cuDNN and Ingot in us, captured and direct"
+        )
+        totals = [0.0] * 4
         for layer, uses in resnet50_layers().items():
             times = compare(libraries, layer, batch)
             totals = [total + uses * time for total, time in zip(totals, times, strict=True)]

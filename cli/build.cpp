@@ -1,35 +1,32 @@
 #include <algorithm>
 #include <chrono>
-#include <filesystem>
 
 #include "commands.hpp"
 #include "console.hpp"
 #include "descriptions.hpp"
 #include "files.hpp"
 #include "model.hpp"
+#include "paths.hpp"
 
 namespace ingot::cli {
 
 namespace {
 
-namespace fs = std::filesystem;
-
 /// ONNX names a file of weights by its path from the model's folder, in an entry that ends with that path's length and
 /// bytes.
 bool holds_weights_of(const std::string& model, const std::string& path) {
-  const std::string name = fs::absolute(path)
-                               .lexically_normal()
-                               .lexically_relative(fs::absolute(model).lexically_normal().parent_path())
-                               .generic_string();
+  const auto in_full = [](const std::string& file) { return fs::absolute(as_path(file)).lexically_normal(); };
+  const std::string name = path_text(in_full(path).lexically_relative(in_full(model).parent_path()).generic_u8string());
   return read_file(model).find(text("location\x12{}{}", static_cast<char>(name.size()), name)) != std::string::npos;
 }
 
 void refuse_to_overwrite_sources(const Arguments& arguments, const Model& model) {
   const std::string& output = arguments.output;
-  if (std::error_code ignored; !fs::is_regular_file(output, ignored) || holds_engine(output)) return;
+  if (std::error_code ignored; !fs::is_regular_file(as_path(output), ignored) || holds_engine(output)) return;
   const auto is_output = [&](const std::string& input) {
     std::error_code ignored;
-    return fs::equivalent(input, output, ignored) || fs::equivalent(input.substr(input.find('=') + 1), output, ignored);
+    return fs::equivalent(as_path(input), as_path(output), ignored) ||
+           fs::equivalent(as_path(input.substr(input.find('=') + 1)), as_path(output), ignored);
   };
   if (std::ranges::any_of(arguments.inputs, is_output) ||
       std::ranges::any_of(arguments.accuracy.calibration, is_output) || is_output(arguments.accuracy.cache) ||

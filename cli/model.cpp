@@ -1,10 +1,10 @@
 #include "model.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "console.hpp"
 #include "files.hpp"
+#include "paths.hpp"
 #include "samples.hpp"
 
 namespace ingot::cli {
@@ -12,7 +12,7 @@ namespace {
 
 bool holds_calibration_cache(const std::string& path) {
   std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored) &&
+  return fs::is_regular_file(as_path(path), ignored) &&
          Contents::of_file(path).start().find("TRT-") != std::string::npos;
 }
 

@@ -1,12 +1,12 @@
 #include "samples.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "arrays/npy.hpp"
 #include "arrays/zip.hpp"
 #include "files.hpp"
 #include "inputs.hpp"
+#include "paths.hpp"
 #include "text.hpp"
 
 namespace ingot::cli {
@@ -39,7 +39,7 @@ std::pair<Shape, int64_t> cut_for(Shape shape, const Shape& wanted) {
 SampleFiles::SampleFiles(const std::vector<std::string>& paths, std::vector<Value> inputs)
     : inputs_(std::move(inputs)) {
   for (const std::string& path : paths) {
-    if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    if (std::error_code ignored; fs::is_directory(as_path(path), ignored)) {
       add_folder(path);
     } else {
       waiting_.push_back({path});
@@ -54,15 +54,15 @@ SampleFiles::SampleFiles(const std::vector<std::string>& paths, std::vector<Valu
 void SampleFiles::add_folder(const std::string& folder) {
   Files files;
   for (const Value& input : inputs_) files.push_back(text("{}/{}.npy", folder, input.name()));
-  const auto is_plain_name = [](const Value& input) { return input.name().find('/') == std::string::npos; };
+  const auto is_plain_name = [](const Value& input) { return input.name().find_first_of("/\\") == std::string::npos; };
   if (inputs_.size() > 1 && std::ranges::all_of(inputs_, is_plain_name) && std::ranges::all_of(files, exists)) {
     return waiting_.push_back(files);
   }
   files.clear();
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    const std::string name = entry.path().filename().string();
+  for (const auto& entry : fs::directory_iterator(as_path(folder))) {
+    const std::string name = path_text(entry.path().filename());
     const bool is_array = name.ends_with(".npy") || name.ends_with(".npz") || name.ends_with(".pb");
-    if (is_array && !name.starts_with('.')) files.push_back(entry.path().string());
+    if (is_array && !name.starts_with('.')) files.push_back(path_text(entry.path()));
   }
   if (files.empty()) {
     fail(

@@ -5,12 +5,12 @@
 #include <condition_variable>
 #include <cstdio>
 #include <cstdlib>
-#include <filesystem>
 #include <mutex>
 #include <system_error>
 
 #include "doctor/child.hpp"
 #include "files.hpp"
+#include "paths.hpp"
 #include "text.hpp"
 
 namespace ingot::cli {
@@ -87,13 +87,13 @@ ChildOutcome run_in_child(double timeout_seconds, const std::function<void(const
 std::string open_library(const std::string& name) {
   SetErrorMode(SEM_FAILCRITICALERRORS);
   // What a file needs is looked for beside it first, as when a host opens a plug-in by its path.
-  const HMODULE module = exists(name) ? LoadLibraryExW(std::filesystem::absolute(name).make_preferred().c_str(),
-                                                       nullptr, LOAD_WITH_ALTERED_SEARCH_PATH)
-                                      : LoadLibraryW(std::filesystem::path(name).c_str());
+  const HMODULE module = exists(name) ? LoadLibraryExW(fs::absolute(as_path(name)).make_preferred().c_str(), nullptr,
+                                                       LOAD_WITH_ALTERED_SEARCH_PATH)
+                                      : LoadLibraryW(as_path(name).c_str());
   if (module == nullptr) fail("{}", std::system_category().message(GetLastError()));
   std::array<wchar_t, 32768> path = {};
   GetModuleFileNameW(module, path.data(), path.size());
-  return std::filesystem::path(path.data()).string();
+  return path_text(fs::path(path.data()));
 }
 
 }  // namespace ingot::cli

@@ -3,7 +3,6 @@
 #include <cctype>
 #include <cstdlib>
 #include <deque>
-#include <filesystem>
 #include <iterator>
 #include <map>
 #include <optional>
@@ -11,11 +10,10 @@
 
 #include "doctor/diagnosis.hpp"
 #include "doctor/pe.hpp"
+#include "paths.hpp"
 
 namespace ingot::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 std::string lowered(std::string name) {
   for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -42,7 +40,7 @@ struct DllFolder {
     std::error_code error;
     for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
          entry.increment(error)) {
-      files.emplace(lowered(entry->path().filename().string()), entry->path());
+      files.emplace(lowered(path_text(entry->path().filename())), entry->path());
     }
   }
 
@@ -67,9 +65,9 @@ class WindowsProcess {
 
   /// The first file is the program, and a later one is a plug-in that it opens by its path.
   void add(const std::string& path) {
-    const fs::path file = fs::absolute(path).lexically_normal();
+    const fs::path file = fs::absolute(as_path(path)).lexically_normal();
     const bool is_first = dlls_.empty();
-    Dll& dll = dlls_.emplace_back(Dll{.name = file.filename().string(), .path = path, .pe = read_pe(path)});
+    Dll& dll = dlls_.emplace_back(Dll{.name = path_text(file.filename()), .path = path, .pe = read_pe(path)});
     by_name_.emplace(lowered(dll.name), &dll);
     if (machine_.empty() && !dll.pe->is_managed) machine_ = dll.pe->machine;
     if (!dll.pe->is_managed && dll.pe->machine != machine_) diagnosis_->problems.push_back(mismatch(dll.path, *dll.pe));
@@ -127,13 +125,13 @@ class WindowsProcess {
   void add_standard_folders() {
     const char* root = std::getenv("SystemRoot");
     has_system32_ = root != nullptr;
-    if (root) folders_.emplace_back(fs::path(root) / system32, std::string(system32));
-    if (root) folders_.emplace_back(root, "the Windows folder");
+    if (root) folders_.emplace_back(as_path(root) / system32, std::string(system32));
+    if (root) folders_.emplace_back(as_path(root), "the Windows folder");
     folders_.emplace_back(fs::current_path(), "the current folder");
     const char* variable = std::getenv("PATH");
     std::istringstream path(variable ? variable : "");
     for (std::string folder; std::getline(path, folder, fs::path::preferred_separator == '/' ? ':' : ';');)
-      folders_.emplace_back(folder, "PATH");
+      folders_.emplace_back(as_path(folder), "PATH");
   }
 
   std::string mismatch(const std::string& path, const PeFile& pe) const {
@@ -165,9 +163,10 @@ class WindowsProcess {
     for (const DllFolder& folder : folders_) {
       const auto file = folder.files.find(name);
       if (file == folder.files.end()) continue;
-      const std::string path = file->second.string();
+      const std::string path = path_text(file->second);
       if (!dll.path.empty()) {
-        if (std::error_code ignored; !fs::equivalent(path, dll.path, ignored)) dll.shadows.insert(path);
+        if (std::error_code ignored; !fs::equivalent(file->second, as_path(dll.path), ignored))
+          dll.shadows.insert(path);
         continue;
       }
       try {

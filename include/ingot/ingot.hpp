@@ -32,11 +32,20 @@ class Error : public std::runtime_error {
 
 namespace detail {
 
-/// What a callback threw. It cannot cross the C interface, so it waits here until the library returns.
-inline std::exception_ptr& pending_exception() {
-  static thread_local std::exception_ptr exception;
-  return exception;
+template <typename T>
+T& per_thread() {
+#ifdef __MINGW32__
+  // MinGW frees a thread_local's memory before it runs its destructor, so this one is never destroyed.
+  alignas(T) static thread_local unsigned char memory[sizeof(T)];
+  static thread_local T& value = *new (memory) T();
+#else
+  static thread_local T value;
+#endif
+  return value;
 }
+
+/// What a callback threw. It cannot cross the C interface, so it waits here until the library returns.
+inline std::exception_ptr& pending_exception() { return per_thread<std::exception_ptr>(); }
 
 template <typename Result, typename Callback>
 Result guarded(Result on_exception, const Callback& callback) {

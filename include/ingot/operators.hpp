@@ -189,12 +189,11 @@ class Operator {
 
   template <typename Body>
   static const char* attempt(const Body& body) {
-    static thread_local std::string message;
     try {
       body();
       return nullptr;
     } catch (const std::exception& error) {
-      return (message = error.what()).c_str();
+      return (detail::per_thread<std::string>() = error.what()).c_str();
     } catch (...) {
       return "it threw something that is not a std::exception";
     }

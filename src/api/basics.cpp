@@ -3,16 +3,14 @@
 #include <stdexcept>
 
 #include "api/handles.hpp"
+#include "base/system.hpp"
 
 using namespace ingot;
 using namespace ingot::api;
 
 namespace {
 
-std::string& last_error() {
-  thread_local std::string message;
-  return message;
-}
+std::string& last_error() { return thread_text(); }
 
 ingot_status report(ingot_status status, const char* message, const char* more = "") noexcept {
   try {

@@ -75,6 +75,11 @@ std::optional<std::string> user_cache_folder() {
   return std::nullopt;
 }
 
+std::string& thread_text() {
+  thread_local std::string own;
+  return own;
+}
+
 std::string folder_of_file(const std::string& path) {
   const size_t slash = path.rfind('/');
   return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));

@@ -55,6 +55,18 @@ int fork_depth() { return 0; }
 
 std::optional<std::string> user_cache_folder() { return environment("LOCALAPPDATA"); }
 
+// MinGW frees a thread_local's memory before it runs its destructor, so this one is in a slot of the system's.
+std::string& thread_text() {
+  struct Slot {
+    DWORD index = FlsAlloc([](void* own) { delete static_cast<std::string*>(own); });
+    ~Slot() { FlsFree(index); }  // The callback must not outlive the DLL.
+  };
+  static const Slot slot;
+  auto* own = static_cast<std::string*>(FlsGetValue(slot.index));
+  if (own == nullptr) FlsSetValue(slot.index, own = new std::string);
+  return *own;
+}
+
 std::string folder_of_file(const std::string& path) {
   const size_t end = path.find_last_of("/\\:");
   if (end == std::string::npos) return ".";

@@ -32,6 +32,7 @@ class Draws:
         self.random = np.random.default_rng(seed)
         self.dtype = ml_dtypes.bfloat16 if seed % 10 == 9 else (np.float32, np.float16)[seed % 2]
         self.channels_last = bool(seed // 2 % 2)
+        self.channels = 1, 3, 4, 8, 20, 32
         self.is_irregular = seed % 3 == 2
 
     def pick(self, *choices):
@@ -41,7 +42,7 @@ class Draws:
         return [int(number) for number in self.random.integers(low, high + 1, count)]
 
     def shape(self):
-        return [*self.numbers(1, 2, 4), self.pick(1, 3, 4, 8, 20, 32), *self.numbers(self.pick(2, 2, 2, 3), 3, 9)]
+        return [*self.numbers(1, 2, 4), self.pick(*self.channels), *self.numbers(self.pick(2, 2, 2, 3), 3, 9)]
 
     def blend(self):
         return self.pick((1.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.5, 0.0), (-1.25, 0.75), (0.0, 2.0))
@@ -253,6 +254,8 @@ def batch_norm_backward(cudnn, draws):
 def batch_norm_fused(cudnn, draws):
     """Forward and then backward, since cuDNN hands a mask from one to the other."""
     ops = draws.pick(0, 1, 2)
+    if ops and not draws.is_irregular:  # cuDNN fuses nothing else.
+        draws.dtype, draws.channels_last, draws.channels = np.float16, True, (4, 8, 20, 32)
     norm = BatchNorm(draws, mode=2)
     x, z, dy = norm.x, draws.tensor(norm.x.shape), draws.tensor(norm.x.shape)
     y, dz, dx = (draws.output(x.shape, 0) for _ in range(3))
@@ -332,7 +335,7 @@ def test_agrees_with_cudnn(gpu, request, case):
             assert_close(actual, expected, seed)
         compared += 1
     print(f"{case.__name__}: compared {compared}")
-    assert compared >= len(SEEDS) // 8
+    assert compared >= len(SEEDS) // 2
 
 
 @pytest.mark.parametrize("library", ["cudnn", "real_cudnn"])

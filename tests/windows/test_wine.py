@@ -185,17 +185,17 @@ def test_doctor_outlives_an_nvrtc_that_crashes_or_hangs(wine, root):
 def test_doctor_agrees_with_the_loader_on_an_old_dll(wine, ingot):
     new = compile_c("new/cudnn64_7.dll", "void cudnnBatchNormalizationBackwardEx(void) {}")
     source = "void cudnnBatchNormalizationBackwardEx(void); int main(void) { cudnnBatchNormalizationBackwardEx(); }"
-    program = compile_c("app/app.exe", source, new)
+    program = compile_c("программа/app.exe", source, new)
     path = {"WINEPATH": windows_path("new")}
     wine(program, **path)
-    wine(EXE, "doctor", "app/app.exe", **path)
+    wine(EXE, "doctor", "программа/app.exe", **path)
     wine(EXE, "doctor", "--load", "new/cudnn64_7.dll")
 
-    compile_c("app/cudnn64_7.dll", "void cudnnCreate(void) {}")
+    compile_c("программа/cudnn64_7.dll", "void cudnnCreate(void) {}")
     with pytest.raises(AssertionError):
         wine(program, **path)
-    for report in (wine(EXE, "doctor", "app/app.exe", status=1, **path), ingot.attempt("doctor", program)):
+    for report in (wine(EXE, "doctor", "программа/app.exe", status=1, **path), ingot.attempt("doctor", program)):
         assert re.search(
-            r"app.exe needs cudnnBatchNormalizationBackwardEx, which \S+app.cudnn64_7.dll lacks", report.stdout
+            r"app.exe needs cudnnBatchNormalizationBackwardEx, which \S+программа.cudnn64_7.dll lacks", report.stdout
         )
     ingot("doctor", EXE)
