@@ -7,6 +7,8 @@
 #
 #   make windows        build-windows/bin/ingot.exe and ingot.dll, with MinGW-w64
 #   make test-windows   test those under Wine
+#   make release        a wheel and a tarball in dist/, for glibc 2.17 and later
+#   make test-packages  those two, pip from git and FetchContent: three more builds of everything
 
 JOBS ?= $(shell nproc)
 PYTHON := .venv/bin/python
@@ -23,7 +25,7 @@ endif
 configure = cmake --preset release --log-level=WARNING -DINGOT_TESTS=$(1) > /dev/null
 compile = cmake --build --preset release --parallel $(JOBS)
 
-.PHONY: all demo test lint windows test-windows clean
+.PHONY: all demo test lint windows test-windows release test-packages clean
 .NOTPARALLEL:
 
 all:
@@ -57,5 +59,13 @@ test-windows: all windows
 	@cmake --build --preset windows --parallel $(JOBS) --target devices_tests windows_client
 	@INGOT_WINDOWS_BUILD_DIR=build-windows $(PYTHON) -m pytest tests/windows
 
+release:
+	@scripts/setup.sh build
+	@scripts/release.sh
+
+test-packages: release
+	@scripts/setup.sh test
+	@INGOT_RELEASE_DIR=$(CURDIR)/build-release $(PYTHON) -m pytest tests/packages
+
 clean:
-	rm -rf build build-windows
+	rm -rf build build-windows build-release

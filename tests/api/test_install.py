@@ -36,6 +36,15 @@ def test_the_name_trtexec_is_opt_in(prefix, digits):
     assert "&&&& PASSED" in run(prefix / "libexec/ingot/tensorrt/trtexec", f"--onnx={digits}", "--skipInference")
 
 
+@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="dpkg-dev is not installed")
+def test_the_debian_package(build_folder, tmp_path, digits, digit_samples):
+    run("cpack", "--config", build_folder / "CPackConfig.cmake", "-G", "DEB", cwd=tmp_path)
+    (package,) = tmp_path.glob("*.deb")
+    assert "libc6" in run("dpkg-deb", "--field", package, "Depends")
+    run("dpkg-deb", "--extract", package, tmp_path / "root")
+    assert "probabilities" in run(tmp_path / "root/usr/bin/ingot", "run", digits, "--input", digit_samples)
+
+
 def test_find_package(prefix, client):
     client.with_name("CMakeLists.txt").write_text(
         """cmake_minimum_required(VERSION 3.22)
