@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(ingot VERSION 0.1.0 DESCRIPTION "Fast neural network inference on GPUs and CPUs" LANGUAGES C CXX)
 
 option(INGOT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(INGOT_FUZZ "Build the tests' fuzzer with libFuzzer, as the fuzz preset does" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

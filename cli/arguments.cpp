@@ -49,18 +49,27 @@ std::optional<std::vector<int64_t>> parse_sizes(std::string_view word) {
 }
 
 /// A name may itself hold colons, as TensorFlow's "input:0" does, and may be in single quotes.
+/// A comma ends an item only after its sizes, and not inside single quotes, so a name may hold one.
 NamedShapes parse_shapes(const std::string& list) {
   NamedShapes shapes;
-  for (const std::string& item : CLI::detail::split(list, ',')) {
+  const std::vector<std::string> pieces = CLI::detail::split(list, ',');
+  std::string item;
+  for (const std::string& piece : pieces) {
+    item += piece;
     const size_t colon = item.rfind(':');
     const auto sizes = parse_sizes(CLI::detail::trim_copy(item.substr(colon + 1)));
-    if (colon == std::string::npos || colon == 0 || !sizes) {
-      throw CLI::ValidationError("--shapes", text("expected NAME:1x3x224x224, but found {}", quote(item)));
+    const bool is_whole = colon != std::string::npos && colon != 0 && sizes;
+    const bool is_quoted = CLI::detail::trim_copy(item).starts_with('\'') && std::ranges::count(item, '\'') == 1;
+    if ((!is_whole || is_quoted) && &piece != &pieces.back()) {
+      item += ',';
+      continue;
     }
+    if (!is_whole) throw CLI::ValidationError("--shapes", text("expected NAME:1x3x224x224, but found {}", quote(item)));
     const std::string name = CLI::detail::trim_copy(item.substr(0, colon), " '");
     if (!shapes.emplace(name, *sizes).second) {
       throw CLI::ValidationError("--shapes", text("{} is given twice in one list", quote(name)));
     }
+    item.clear();
   }
   return shapes;
 }

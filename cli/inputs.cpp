@@ -82,7 +82,7 @@ Tensor adapted(const GivenArray& array, const Value& input) {
                                     quote(array.file), type_name(tensor.type()), shape_text(tensor.shape()));
   if (!fits(tensor.shape(), input)) fail("{}: the shape differs", mismatch);
   if (tensor.type() == input.type()) return tensor;
-  if (is_float(tensor.type()) != is_float(input.type())) {
+  if (is_float(tensor.type()) != is_float(input.type()) || tensor.type() == INGOT_STRING) {
     fail("{}: the type differs; if it is the right array, convert it with astype", mismatch);
   }
   try {
@@ -96,6 +96,7 @@ Tensor adapted(const GivenArray& array, const Value& input) {
 }
 
 Tensor generated(DataType type, const Shape& shape, std::mt19937& random) {
+  if (type == INGOT_STRING) return {type, shape};
   // One is a valid token, mask, length and index almost anywhere, which random integers are not.
   Tensor tensor(INGOT_FLOAT32, shape);
   std::normal_distribution<float> normal;

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "arrays/npy.hpp"
+#include "arrays/strings.hpp"
 #include "commands.hpp"
 #include "console.hpp"
 #include "files.hpp"
@@ -34,8 +35,16 @@ std::string statistics(std::span<const double> values) {
               number_text(sum / static_cast<double>(finite)), others);
 }
 
+constexpr size_t most_shown = 10;
+
+void print_strings(const std::vector<std::string>& strings) {
+  std::vector<std::string> shown(std::min(strings.size(), most_shown));
+  for (size_t index = 0; index < shown.size(); ++index) shown[index] = quote(strings[index]);
+  print("  [{}{}]", join(shown), strings.size() > most_shown ? ", ..." : "");
+}
+
 void print_values(const Tensor& tensor) {
-  constexpr size_t most_shown = 10;
+  if (tensor.type() == INGOT_STRING) return print_strings(strings_in(tensor));
   const Tensor wide = tensor.convert(INGOT_FLOAT64);
   const std::span<const double> values(wide.data<double>(), wide.count());
   std::vector<std::string> shown;
@@ -51,7 +60,7 @@ void save_npy(const std::string& path, Tensor tensor) {
         text("note: NumPy has no {}, so {} holds {}", type_name(tensor.type()), quote(path), type_name(wider)));
     tensor = tensor.convert(wider);
   }
-  write_file(path, {npy_header(tensor), {static_cast<const char*>(tensor.data()), tensor.bytes()}});
+  write_npy(path, tensor);
 }
 
 }  // namespace

@@ -6,6 +6,8 @@
 #include <cstring>
 
 #include "arrays/bytes.hpp"
+#include "arrays/strings.hpp"
+#include "files.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -40,6 +42,10 @@ struct Header {
   bool big_endian = false;
   bool fortran_order = false;
   Shape shape;
+  /// For strings, how many of `element` each has.
+  int64_t letters = 0;
+
+  size_t item_bytes() const { return element.bytes() * std::max<int64_t>(letters, 1); }
 };
 
 std::string_view skip(std::string_view source, std::string_view letters) {
@@ -61,12 +67,22 @@ void parse_element(std::string_view value, Header& header) {
   if (code.starts_with('O')) {
     fail(
         "it holds pickled Python objects; expected numbers. Save an array of one shape and a numeric type, or use "
-        "numpy.savez for several");
+        "numpy.savez for several. For strings, use astype(str)");
+  }
+  if (code.starts_with('S') || code.starts_with('U')) {
+    int32_t letters = 0;
+    std::from_chars(code.data() + 1, code.data() + code.size(), letters);
+    if (letters < 1) fail("its NumPy header is damaged: its strings have no length");
+    header.element = code.starts_with('S') ? NumpyType{"S1", INGOT_STRING} : NumpyType{"U4", INGOT_UINT32};
+    header.letters = letters;
+    return;
   }
   const auto found = std::ranges::find(numpy_types, code, &NumpyType::code);
   if (found == numpy_types.end()) {
-    fail("it holds the NumPy type {}; expected floats of up to 64 bits, integers or booleans. Convert it with astype",
-         quote(code.substr(0, 32)));
+    fail(
+        "it holds the NumPy type {}; expected floats of up to 64 bits, integers, booleans or strings. Convert it with "
+        "astype",
+        quote(code.substr(0, 32)));
   }
   header.element = *found;
 }
@@ -95,7 +111,7 @@ Header parse_header(std::string_view dictionary) {
 }
 
 uint64_t data_bytes(const Header& header) {
-  uint64_t bytes = header.element.bytes();
+  uint64_t bytes = header.item_bytes();
   for (const int64_t size : header.shape) {
     if (__builtin_mul_overflow(bytes, size, &bytes)) fail("its shape {} is too large", shape_text(header.shape));
   }
@@ -104,7 +120,7 @@ uint64_t data_bytes(const Header& header) {
 
 /// Copies elements whose first axis varies fastest to where the last does.
 void copy_from_fortran_order(std::string_view source, const Header& header, char* target) {
-  const size_t width = header.element.bytes();
+  const size_t width = header.item_bytes();
   const Shape& shape = header.shape;
   Shape strides(shape.size(), static_cast<int64_t>(width));
   for (size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
@@ -133,7 +149,9 @@ std::pair<uint64_t, uint64_t> locate_dictionary(std::string_view file) {
 }
 
 Tensor decode(const Header& header, std::string_view source) {
-  Tensor tensor(header.element.type, header.shape);
+  Shape shape = header.shape;
+  if (header.letters > 0) shape.push_back(header.letters);
+  Tensor tensor(header.element.type, shape);
   char* const target = static_cast<char*>(tensor.data());
   if (header.fortran_order && !source.empty()) {
     copy_from_fortran_order(source, header, target);
@@ -146,7 +164,7 @@ Tensor decode(const Header& header, std::string_view source) {
       std::reverse(target + offset, target + offset + width);
     }
   }
-  return tensor;
+  return header.element.code == "U4" ? from_code_points(tensor) : tensor;
 }
 
 }  // namespace
@@ -176,20 +194,27 @@ ArrayStream open_npy(ReadBytes read) {
   return header.fortran_order ? stream_of(read_piece(whole)) : ArrayStream{whole, read_piece};
 }
 
-bool numpy_has(DataType type) { return std::ranges::count(numpy_types, type, &NumpyType::type) > 0; }
+bool numpy_has(DataType type) {
+  return type == INGOT_STRING || std::ranges::count(numpy_types, type, &NumpyType::type) > 0;
+}
 
-std::string npy_header(const Tensor& tensor) {
+void write_npy(const std::string& path, const Tensor& given) {
+  const bool is_text = given.type() == INGOT_STRING;
+  const Tensor tensor = is_text ? to_code_points(given) : given;
   const auto element = std::ranges::find(numpy_types, tensor.type(), &NumpyType::type);
   if (element == numpy_types.end()) fail("NumPy has no type {}; use --format pb", type_name(tensor.type()));
+  Shape shape = tensor.shape();
+  const std::string code = is_text ? text("U{}", shape.back()) : std::string(element->code);
+  if (is_text) shape.pop_back();
   std::string sizes;
-  for (const int64_t size : tensor.shape()) sizes += text("{},", size);
+  for (const int64_t size : shape) sizes += text("{},", size);
   std::string dictionary = text("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                element->bytes() == 1 ? '|' : '<', element->code, sizes);
+                                element->bytes() == 1 ? '|' : '<', code, sizes);
   // The elements start at a multiple of 64 bytes, after a newline.
   dictionary.append(63 - (10 + dictionary.size()) % 64, ' ').push_back('\n');
   const std::string version_and_length = {1, 0, static_cast<char>(dictionary.size() % 256),
                                           static_cast<char>(dictionary.size() / 256)};
-  return std::string(magic) + version_and_length + dictionary;
+  write_file(path, {magic, version_and_length, dictionary, {static_cast<const char*>(tensor.data()), tensor.bytes()}});
 }
 
 }  // namespace ingot::cli

@@ -19,7 +19,6 @@ ArrayStream open_npy(ReadBytes read);
 /// False for bfloat16, and for the 8-bit floats and narrower types.
 bool numpy_has(DataType type);
 
-/// What precedes the tensor's bytes in its file.
-std::string npy_header(const Tensor& tensor);
+void write_npy(const std::string& path, const Tensor& tensor);
 
 }  // namespace ingot::cli

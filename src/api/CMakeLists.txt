@@ -12,6 +12,10 @@ endif()
 
 # Hidden visibility alone would still export the standard library's templates.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(ingot PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+target_link_options(ingot PRIVATE LINKER:--version-script=${exports})
+# Clang leaves its sanitizers' symbols for the program to bring.
+if(NOT INGOT_FUZZ)
+  target_link_options(ingot PRIVATE LINKER:--no-undefined)
+endif()
 # The ABI only grows, so its version stays 1 whatever the release.
 set_target_properties(ingot PROPERTIES SOVERSION 1 LINK_DEPENDS ${exports})

@@ -8,19 +8,15 @@ using namespace ingot::api;
 
 namespace {
 
-Tensor numeric(Tensor tensor) {
-  if (tensor.dtype() == DType::string) fail(Fault::unsupported, "tensors of strings cannot be passed through the API");
-  return tensor;
-}
-
 Tensor filled(DType dtype, const Ints& shape, const void* data) {
-  Tensor tensor = numeric(Tensor(dtype, shape));
+  Tensor tensor(dtype, shape);
   if (data) std::copy_n(static_cast<const std::byte*>(data), tensor.bytes().size(), tensor.bytes().begin());
   return tensor;
 }
 
 Tensor convert(const Tensor& source, DType dtype) {
-  Tensor result = numeric(Tensor(dtype, source.shape()));
+  require(dtype != DType::string || source.dtype() == dtype, "numbers cannot be converted to strings; add a Cast node");
+  Tensor result(dtype, source.shape());
   const bool rounds = is_float(dtype);
   const bool from_float = is_float(source.dtype());
   for (int64_t index = 0; index < source.count(); ++index) {
@@ -64,7 +60,7 @@ ingot_status ingot_tensor_create(ingot_dtype dtype, const int64_t* shape, size_t
 ingot_status ingot_tensor_wrap(ingot_dtype dtype, const int64_t* shape, size_t rank, const void* data,
                                ingot_tensor** tensor) {
   return hand_out(tensor, [&] {
-    Tensor result = numeric(Tensor(checked_dtype(dtype), given_shape(shape, rank), data, nullptr));
+    Tensor result(checked_dtype(dtype), given_shape(shape, rank), data, nullptr);
     require(data != nullptr || result.count() == 0, "the argument `data` is NULL");
     const int alignment = std::max(bits_of(result.dtype()) / 8, 1);
     require(reinterpret_cast<uintptr_t>(data) % alignment == 0,

@@ -8,6 +8,9 @@
 
 namespace ingot::cuda {
 
+/// Thrown at most once by a compiler, which has given up a family of kernels: graphs must be lowered again.
+struct PlanAgain : std::exception {};
+
 /// Throws Fault::device, with the reason and the cure, if there is no driver or no such GPU.
 std::shared_ptr<Device> open_device(int ordinal, const MemoryOptions& memory = {});
 

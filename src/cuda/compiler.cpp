@@ -136,7 +136,7 @@ class GpuCompiler final : public Compiler {
       for (const Draft& draft : search.drafts) batch_.add(draft.program);
     }
     batch_.compile(log);
-    for (const Search& search : searches) search.task.routine = routine_of(search);
+    for (const Search& search : searches) search.task.routine = routine_of(search, log);
     if (skipped_ > 0)
       log.write(Severity::warning, "{} candidate kernels did not compile and were skipped; --verbose says why",
                 std::exchange(skipped_, 0));
@@ -175,7 +175,17 @@ class GpuCompiler final : public Compiler {
       log.write(Severity::verbose, "skipping {}", reason);
       return true;
     });
-    if (search.drafts.empty() && search.considered == search.candidates.size()) fail(Fault::device, "{}", reason);
+    if (search.drafts.empty() && search.considered == search.candidates.size()) give_up(reason, log);
+  }
+
+  /// The kernels of a card with no tensor cores are plain C++, which a faulty NVRTC is the most likely to compile.
+  [[noreturn]] void give_up(const std::string& reason, const Log& log) {
+    if (!architecture_.has_mma()) fail(Fault::device, "{}", reason);
+    log.write(Severity::warning, "a kernel did not compile, so this engine does without tensor cores, and is slow: {}",
+              reason.substr(0, reason.find('\n')));
+    architecture_.version = 70;
+    skipped_ = 0;
+    throw PlanAgain();
   }
 
   std::string tuning_key(const Search& search) const {
@@ -224,11 +234,11 @@ class GpuCompiler final : public Compiler {
     winners_.store(search.key, search.drafts.front().candidate->name);
   }
 
-  Routine routine_of(const Search& search) const {
+  Routine routine_of(const Search& search, const Log& log) {
     Routine routine = {.scratch = search.scratch()};
     for (const Draft& draft : search.drafts) {
       const std::string& failure = batch_.failure(draft.program);
-      if (!failure.empty()) fail(Fault::device, "{}: {}", draft.candidate->name, failure);
+      if (!failure.empty()) give_up(text("{}: {}", draft.candidate->name, failure), log);
       routine.variants.push_back({draft.candidate->name, draft.guards, batch_.launches(draft.program)});
     }
     return routine;

@@ -56,6 +56,7 @@ class Executor {
   void perform(const steps::Loop& step);
 
   void call_custom_operator(const Work& work, const Task& task);
+  void draw(int buffer);
 
   /// Readies a buffer to be written: one in the pool gets its size and its memory now.
   void claim(int buffer);
@@ -78,6 +79,9 @@ class Executor {
   std::vector<DeviceMemory> staged_outputs_;
   std::unique_ptr<Queue> queue_;
   CustomCalls custom_calls_;
+  /// How many Draws have run, and the results of the present batch of them.
+  uint32_t draw_count_ = 0;
+  DeviceMemory draws_;
 
   // The run in progress.
   RunRequest request_;

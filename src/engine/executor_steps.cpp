@@ -1,7 +1,9 @@
 // What each kind of step does.
+#include <numeric>
 #include <utility>
 
 #include "engine/executor.hpp"
+#include "graph/ops/host.hpp"
 #include "plan/host_device.hpp"
 #include "plan/shapes.hpp"
 #include "reference/reference.hpp"
@@ -48,6 +50,7 @@ void Executor::perform(const steps::Calls& step) {
 void Executor::perform(const steps::Host& step) {
   const Work& work = step.work;
   const Task& task = loaded_->set().host_tasks[work.task];
+  if (task.op.as<ops::Draw>()) return draw(work.operands[0]);
   const auto evaluate_on_host = [&] {
     std::vector<Tensor> inputs;
     for (const Type& type : task.inputs) {
@@ -138,6 +141,18 @@ void Executor::perform(const steps::Loop& step) {
     fail(Fault::invalid, "{}: the values that a loop stacks must have one shape, but {} trips gave {} bytes, not {}",
          place_of(step.origins), trips, sizes_[stack], expected);
   }
+}
+
+/// A copy from the host waits for the device, so the numbers go there in batches.
+void Executor::draw(int buffer) {
+  constexpr uint32_t batch = 4096;
+  if (draw_count_ % batch == 0) {
+    const Tensor numbers(DType::u32, {batch});
+    const std::span<uint32_t> elements = numbers.elements<uint32_t>();
+    std::iota(elements.begin(), elements.end(), draw_count_);
+    draws_.upload(*device_, numbers, request_.stream);
+  }
+  copy(addresses_[buffer], static_cast<uint32_t*>(draws_.address()) + draw_count_++ % batch, sizeof(uint32_t));
 }
 
 void Executor::claim(int buffer) {

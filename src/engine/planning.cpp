@@ -7,6 +7,7 @@
 #include "cuda/backend.hpp"
 #include "engine/devices.hpp"
 #include "graph/ops/custom.hpp"
+#include "graph/ops/host.hpp"
 #include "plan/cost.hpp"
 #include "plan/planner.hpp"
 #include "plan/shapes.hpp"
@@ -72,7 +73,7 @@ void report_host_work(const PlanSet& set, const Log& log) {
   for (const WorkItem& item : list_work(set, set.plans.front())) {
     const auto* custom = item.task->op.as<ops::Custom>();
     if (custom && (custom->launches || !is_gpu(set.target))) continue;
-    if (!item.on_host || ++count > most_listed) continue;
+    if (!item.on_host || item.task->op.as<ops::Draw>() || ++count > most_listed) continue;
     listed.push_back(text("{} in {}", operation_of(*item.task), place_of(item.work->origins)));
   }
   if (count == 0) return;
@@ -128,7 +129,12 @@ PlanSet plan_for(const Blueprint& blueprint, Compiler& compiler, const Log& log)
   }
   const Graph& graph = *blueprint.portable;
   const auto between = is_gpu(compiler.target()) ? hints_between(graph, blueprint.hints) : std::vector<Bindings>();
-  PlanSet set = make_plans(graph, blueprint.hints, compiler, log, between);
+  PlanSet set;
+  try {
+    set = make_plans(graph, blueprint.hints, compiler, log, between);
+  } catch (const cuda::PlanAgain&) {
+    set = make_plans(graph, blueprint.hints, compiler, log, between);
+  }
   report_host_work(set, log);
   return set;
 }

@@ -3,6 +3,7 @@
 #include "graph/ops/control.hpp"
 #include "graph/ops/custom.hpp"
 #include "graph/ops/elementwise.hpp"
+#include "graph/ops/host.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/ordering.hpp"
@@ -25,7 +26,7 @@ std::span<const OpKind* const> op_kinds() {
                   Reduce, ArgReduce, Softmax, Normalize,                      //
                   MatMul, Conv, Pool, Attention, Recurrent,                   //
                   Scatter, Accumulate, Sort, Suppress, Reinterpret,           //
-                  Fused, Bind, If, Loop, Custom>;
+                  Fused, Bind, If, Loop, Custom, Text, Draw>;
 }
 
 const OpKind* find_op_kind(std::string_view name) {

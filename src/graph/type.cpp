@@ -27,6 +27,7 @@ int bits_of(DType dtype) {
     case i4:
     case f4e2m1: return 4;
     case boolean:
+    case string:
     case u8:
     case i8:
     case f8e4m3:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/ordering.hpp"
+#include "graph/strings.hpp"
 #include "onnx/scope.hpp"
 
 namespace ingot::onnx {
@@ -19,6 +20,7 @@ Value Call::any(size_t position) const {
 Value Call::operator[](size_t position) const {
   const Value input = any(position);
   require(input.type().is_tensor(), "its input number {} must be a tensor, but is {}", position, input.type());
+  if (input.dtype() == DType::string) fail(Fault::unsupported, "its input number {} cannot be strings", position);
   return input;
 }
 
@@ -104,7 +106,9 @@ Tensor Call::tensor(std::string_view name) const {
   if (const auto* all = std::get_if<std::vector<double>>(&value)) {
     return Tensor::from_numbers(DType::f32, {std::ssize(*all)}, *all);
   }
-  return *find<Tensor>(name, "numeric", true);
+  if (const auto* one = std::get_if<std::string>(&value)) return tensor_of({*one}, {});
+  if (const auto* all = std::get_if<Strings>(&value)) return tensor_of(*all, {std::ssize(*all)});
+  return *find<Tensor>(name, "a tensor", true);
 }
 
 const GraphDef& Call::body(std::string_view name) const {

@@ -24,14 +24,18 @@ class Call {
   const std::string& label() const;
   /// The same call, adding its nodes and conditions to a nested graph. Its inputs must be captured there.
   Call inside(Scope& nested) const { return {nested, *node_, *inputs_, *attributes_, opset_}; }
+  /// The same call on other inputs, which outlive it.
+  Call with_inputs(const Values& inputs) const { return {*scope_, *node_, inputs, *attributes_, opset_}; }
 
-  /// An input that is a tensor.
+  /// An input that is a tensor of numbers.
   Value operator[](size_t position) const;
   /// The same, or null if it is left out.
   Value optional(size_t position) const { return has(position) ? (*this)[position] : Value(); }
   bool has(size_t position) const { return position < inputs_->size() && (*inputs_)[position]; }
-  /// An input that may also be a sequence or an optional.
+  /// An input that may also be strings, a sequence or an optional.
   Value any(size_t position) const;
+  /// Null where one is left out.
+  const Values& inputs() const { return *inputs_; }
   /// The inputs from `first` on, which are all tensors.
   Values tensors(size_t first = 0) const;
   size_t input_count() const { return inputs_->size(); }

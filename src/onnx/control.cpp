@@ -4,7 +4,7 @@
 
 #include "graph/ops/control.hpp"
 #include "onnx/composite.hpp"
-#include "onnx/scope.hpp"
+#include "onnx/uneven_branches.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -164,16 +164,7 @@ Values choose(Call& in, Value condition, const Branch& if_true, const Branch& if
   for (const Value outer : second.scope.captured()) first.scope.capture(outer);
   require(a.size() == b.size(), "one branch has {} outputs and the other {}", a.size(), b.size());
 
-  // Ranks are fixed, so one branch is built and each run is held to it. Exporters write the squeeze of an axis that may
-  // not be 1 like this, and the model's author expected that it would be.
-  if (const int difference = compare_ranks(a, b); difference != 0) {
-    const std::optional<Tensor> likely = in.scope().session().knowledge.likely(condition);
-    const bool expected = likely ? likely->integer(0) != 0 : difference < 0;
-    in.require_equal(
-        in.size(cast(condition, DType::i64)), expected ? 1 : 0,
-        "its branches differ in rank, so the condition must be as it was for the inputs that it was built with");
-    return inlined(in, expected ? if_true : if_false);
-  }
+  if (const int difference = compare_ranks(a, b); difference != 0) throw RanksDiffer(difference < 0);
 
   const std::set<std::string> first_symbols = first.own_symbols();
   const std::set<std::string> second_symbols = second.own_symbols();

@@ -11,6 +11,7 @@ namespace ingot::onnx {
 using Branch = std::function<Values(Scope& scope)>;
 
 /// A branch may be added more than once. If the condition is known, the other is never looked at.
+/// Throws RanksDiffer, which the Scope that is adding the node catches.
 Values choose(Call& in, Value condition, const Branch& if_true, const Branch& if_false);
 
 /// Adds a loop's body to the scope's graph. Returns whether to go on, the next state, and then any tensors to stack.

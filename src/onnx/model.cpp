@@ -99,6 +99,7 @@ class Reader {
     while (message.next()) {
       switch (message.field()) {
         case 1: graph.nodes.push_back(node(message.message())); break;
+        case 2: graph.name = message.string(); break;
         case 5: graph.initializers.push_back(read_tensor(message.bytes(), *external_)); break;
         case 11: graph.inputs.push_back(read_value(message.message())); break;
         case 12: graph.outputs.push_back(read_value(message.message())); break;
@@ -178,6 +179,7 @@ class Reader {
         default: break;
       }
     }
+    node.declared.emplace_back(name, type);
     if (reference.empty()) {
       node.attributes[name] = value ? std::move(*value) : empty_attribute(type);
     } else {
@@ -217,6 +219,7 @@ ModelDef read_model(const SharedBytes& bytes, const ExternalData& external) {
   Reader reader(external);
   for (Message message(bytes); message.next();) {
     switch (message.field()) {
+      case 1: model.ir_version = message.integer(); break;
       case 2: model.producer = message.string(); break;
       case 3: model.producer += " " + message.string(); break;
       case 7: model.graph = reader.graph(message.message()); break;

@@ -37,9 +37,12 @@ struct NodeDef {
   Attributes attributes;
   /// Inside a function: the attributes that take their values from the caller's, and those names.
   std::map<std::string, std::string> references;
+  /// Each attribute as the file lists it, with AttributeProto's number for its type.
+  std::vector<std::pair<std::string, int64_t>> declared;
 };
 
 struct GraphDef {
+  std::string name;
   std::vector<ValueDef> inputs;
   std::vector<NamedTensor> initializers;
   std::vector<NodeDef> nodes;
@@ -53,6 +56,7 @@ struct FunctionDef {
 };
 
 struct ModelDef {
+  int64_t ir_version = 0;
   std::string producer;
   Opsets opsets;
   GraphDef graph;

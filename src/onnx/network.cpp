@@ -10,6 +10,7 @@
 #include "onnx/custom.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/scope.hpp"
+#include "onnx/validation.hpp"
 
 namespace ingot {
 namespace {
@@ -55,6 +56,7 @@ void survey(const GraphDef& graph, const Session& session, ModelSummary& summary
 Form declared_form(const ValueDef& value) {
   Form form = {{dtype_from_onnx(value.element), value.shape.value_or(Shape()), value.kind, value.optional},
                value.shape ? Form::Ranks::one : Form::Ranks::several};
+  if (form.type.dtype == DType::string) form.type.shape.emplace_back(differs);
   // In a sequence, a named size may differ from item to item.
   for (Dim& size : form.type.shape) {
     if (value.kind == Type::Kind::sequence && !size.is_constant()) size = differs;
@@ -77,7 +79,7 @@ bool attempt(const std::function<void()>& step, std::vector<Problem>& problems) 
 
 void add_nodes(const GraphDef& model, Scope& scope, std::vector<Problem>& problems) {
   for (const NodeDef& node : model.nodes) {
-    if (attempt([&] { scope.add_node(node); }, problems)) continue;
+    if (attempt([&] { scope.add_node(node, &model); }, problems)) continue;
     for (const std::string& output : node.outputs) scope.mark_failed(output);
   }
 }
@@ -283,6 +285,7 @@ ModelSummary Network::parse(const SharedBytes& model, const std::string& folder)
   Session& session = state_->session;
   session.functions = std::move(read.functions);
   session.expanded_sizes.clear();
+  session.last_reads.clear();
 
   ModelSummary summary = {read.producer, read.opsets};
   survey(read.graph, session, summary);
@@ -302,6 +305,8 @@ ModelSummary Network::parse(const SharedBytes& model, const std::string& folder)
     }
   }
   state_->problems.insert(state_->problems.end(), summary.problems.begin(), summary.problems.end());
+  const Scope& imported = state_->connected ? *state_->connected : state_->scope;
+  std::ranges::move(validate(read, imported, summary.problems), std::back_inserter(summary.problems));
   return summary;
 }
 

@@ -13,7 +13,7 @@
 namespace ingot {
 
 /// The newest version of ONNX's default operator set that the importers know.
-inline constexpr int64_t newest_opset = 26;
+inline constexpr int64_t newest_opset = 29;
 
 /// How to add one ONNX operator, beyond its type, inputs and attributes.
 struct OperatorOptions {
@@ -49,7 +49,8 @@ struct ModelSummary {
   std::map<std::string, int64_t> opsets;
   /// How many nodes of each type, nested ones too. A type from another domain is written "domain.Type".
   std::map<std::string, int64_t> operators;
-  /// Every unsupported node, and every invalid one that does not follow from another problem.
+  /// Every unsupported node, and every invalid one that does not follow from another problem. Those that
+  /// only break the rules of the model's opset come last, and do not stop a build.
   std::vector<Problem> problems;
   /// The names of the tensors that the top-level nodes make, in order.
   std::vector<std::string> results;

@@ -1,6 +1,7 @@
 #include "onnx/operators.hpp"
 
 #include "onnx/model.hpp"
+#include "onnx/strings.hpp"
 
 namespace ingot::onnx {
 
@@ -12,7 +13,7 @@ Values Operator::import(Call& call) const {
     const bool known = name.starts_with("__") || text(" {} ", attributes).find(" " + name + " ") != std::string::npos;
     require(known, "it has no attribute {}; it takes {}", quote(name), attributes.empty() ? "none" : attributes);
   }
-  return importer(call);
+  return needs_string_codes(*this, call) ? import_through_codes(*this, call) : importer(call);
 }
 
 const std::map<std::string_view, const Operator*>& all_operators() {
@@ -24,7 +25,8 @@ const std::map<std::string_view, const Operator*>& all_operators() {
              normalization_operators(), ordering_operators(),  quantization_operators(), random_operators(),
              recurrent_operators(),     reduction_operators(), resize_operators(),       sampling_operators(),
              scattering_operators(),    sequence_operators(),  shape_operators(),        signal_operators(),
-             source_operators(),        window_operators(),
+             source_operators(),        window_operators(),    packing_operators(),      stateful_operators(),
+             text_operators(),
          }) {
       for (const Operator& row : family) rows.emplace(row.type, &row);
     }

@@ -49,6 +49,7 @@ Operators indexing_operators();
 Operators matrix_operators();
 Operators normalization_operators();
 Operators ordering_operators();
+Operators packing_operators();
 Operators quantization_operators();
 Operators random_operators();
 Operators recurrent_operators();
@@ -60,6 +61,8 @@ Operators sequence_operators();
 Operators shape_operators();
 Operators signal_operators();
 Operators source_operators();
+Operators stateful_operators();
+Operators text_operators();
 Operators window_operators();
 
 const std::map<std::string_view, const Operator*>& all_operators();

@@ -6,6 +6,7 @@
 #include "onnx/custom.hpp"
 #include "onnx/network.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/uneven_branches.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -102,7 +103,8 @@ void Scope::add_initializers(const GraphDef& graph) {
   }
 }
 
-void Scope::add_node(const NodeDef& node) {
+void Scope::add_node(const NodeDef& node, const GraphDef* around) {
+  if (added_early_.erase(&node) > 0) return;
   if (!find_operator(node.domain, node.type) && !is_custom(node) &&
       !session_->functions.contains(full_type(node.domain, node.type))) {
     throw AlreadyReported();
@@ -110,8 +112,12 @@ void Scope::add_node(const NodeDef& node) {
   try {
     Values inputs;
     for (const std::string& name : node.inputs) inputs.push_back(look_up(name));
-    const Values outputs = apply(node, inputs);
-    for (size_t i = 0; i < node.outputs.size(); ++i) define(node.outputs[i], outputs[i]);
+    try {
+      const Values outputs = apply(node, inputs);
+      for (size_t i = 0; i < node.outputs.size(); ++i) define(node.outputs[i], outputs[i]);
+    } catch (const RanksDiffer& ranks) {
+      add_uneven_if(*this, node, around, ranks);
+    }
   } catch (const Error& error) {
     throw error.within(describe(node));
   }
@@ -129,7 +135,7 @@ Values Scope::add_graph(const GraphDef& graph, const Values& arguments) {
   for (const ValueDef& input : graph.inputs) {
     if (!values_.contains(input.name)) left_out_.insert(input.name);
   }
-  for (const NodeDef& node : graph.nodes) add_node(node);
+  for (const NodeDef& node : graph.nodes) add_node(node, &graph);
 
   Values outputs;
   for (const ValueDef& output : graph.outputs) {

@@ -9,6 +9,16 @@ namespace ingot::onnx {
 
 /// What all the graphs of one Network share.
 struct Session {
+  struct LastRead {
+    const NodeDef* node = nullptr;
+    bool is_output = false;
+
+    /// `other` is of the same graph.
+    bool is_after(const NodeDef& other) const { return node != nullptr && node > &other; }
+  };
+  /// By name.
+  using LastReads = std::unordered_map<std::string, LastRead>;
+
   Knowledge knowledge;
   std::map<std::string, FunctionDef> functions;
   /// Every nested graph, even one that was tried and dropped, as `knowledge` remembers their nodes.
@@ -19,6 +29,8 @@ struct Session {
   /// Gives each random operator that has no seed one of its own.
   uint32_t unseeded_nodes = 0;
   std::map<const FunctionDef*, int64_t> expanded_sizes;
+  /// Only for the graphs that have needed it.
+  std::map<const GraphDef*, LastReads> last_reads;
 
   std::shared_ptr<Graph> make_graph();
   /// How many nodes a call will add, found without adding them so that too many are refused at once.
@@ -53,17 +65,21 @@ class Scope {
   const Values& captured() const { return captured_; }
 
   void add_initializers(const GraphDef& graph);
-  /// Imports one node and defines its outputs. Errors name it.
-  void add_node(const NodeDef& node);
+  /// Imports one node and defines its outputs. Errors name it. Given the graph that it is in, it may take later
+  /// nodes of that graph with it: see uneven_branches.hpp.
+  void add_node(const NodeDef& node, const GraphDef* around = nullptr);
+  /// `add_node` will pass over it.
+  void mark_added(const NodeDef& node) { added_early_.insert(&node); }
   /// Imports a nested graph or a function's body, and returns its outputs.
   Values add_graph(const GraphDef& graph, const Values& arguments);
   /// Imports one operator whose inputs are values already.
   Values apply(const NodeDef& node, const Values& inputs);
 
   void set_opsets(Opsets opsets) { opsets_ = std::move(opsets); }
+  /// With those that refer to the calling function's.
+  Attributes resolved_attributes(const NodeDef& node) const;
 
  private:
-  Attributes resolved_attributes(const NodeDef& node) const;
   Values call_function(const FunctionDef& function, const Values& inputs, Attributes attributes);
 
   Session* session_;
@@ -73,6 +89,7 @@ class Scope {
   Attributes arguments_;
   std::unordered_map<std::string, Value> values_;
   std::set<std::string> left_out_;
+  std::set<const NodeDef*> added_early_;
   std::unordered_map<Value, Value> captures_;
   Values captured_;
 };

@@ -5,6 +5,7 @@
 #include <map>
 #include <protozero/pbf_writer.hpp>
 
+#include "graph/strings.hpp"
 #include "onnx/wire.hpp"
 
 namespace ingot::onnx {
@@ -15,6 +16,7 @@ enum TensorField : uint8_t {
   data_type = 2,
   float_data = 4,
   int32_data = 5,
+  string_data = 6,
   int64_data = 7,
   tensor_name = 8,
   raw_data = 9,
@@ -32,6 +34,7 @@ struct Stored {
   std::optional<SharedBytes> raw;
   std::vector<double> numbers;
   Ints integers;
+  Strings strings;
   bool is_external = false;
   std::map<std::string, std::string> external;
 };
@@ -57,6 +60,7 @@ Stored read_stored(Message message) {
       case int32_data:
       case int64_data:
       case uint64_data: message.integers(stored.integers); break;
+      case string_data: stored.strings.push_back(message.string()); break;
       case tensor_name: stored.name = message.string(); break;
       case raw_data: stored.raw = message.bytes(); break;
       case external_data: read_entry(message.message(), stored.external); break;
@@ -115,6 +119,7 @@ Tensor decode(const Stored& stored, const ExternalData& external) {
   const DType dtype = dtype_from_onnx(stored.dtype);
   const Type type = {dtype, to_shape(stored.shape)};
   require(std::ranges::all_of(stored.shape, [](int64_t size) { return size >= 0; }), "{} has a negative size", type);
+  if (dtype == DType::string) return tensor_of(stored.strings, stored.shape);
   const size_t size = type.bytes().constant();
   const size_t width = std::max(bits_of(dtype) / 8, 1);
   const std::optional<SharedBytes> raw = stored.is_external ? external_bytes(stored, size, external) : stored.raw;
@@ -131,8 +136,10 @@ Tensor decode(const Stored& stored, const ExternalData& external) {
 DType dtype_from_onnx(int64_t number) {
   const auto names = names_of(DType{});
   require(number > 0, "the element type is missing");
-  if (number >= std::ssize(names) || names[number].empty() || static_cast<DType>(number) == DType::string) {
-    const char* name = number == 8 ? " (string)" : number == 14 || number == 15 ? " (complex)" : "";
+  if (number >= std::ssize(names) || names[number].empty()) {
+    const char* name = number == 14 || number == 15   ? " (complex)"
+                       : number == 27 || number == 28 ? " (a 6-bit float)"
+                                                      : "";
     fail(Fault::unsupported, "ONNX's element type {}{} is not supported", number, name);
   }
   return static_cast<DType>(number);
@@ -156,6 +163,7 @@ NamedTensor read_sparse_tensor(const SharedBytes& message, const ExternalData& e
     if (fields.field() == 2) indices = read_tensor(fields.bytes(), external).value;
     if (fields.field() == 3) fields.integers(shape);
   }
+  if (values.value.dtype() == DType::string) fail(Fault::unsupported, "sparse tensors of strings are not supported");
   const Tensor dense(values.value.dtype(), shape);
   const Ints sizes = indices.shape().size() == 1 ? Ints{dense.count()} : shape;
   require(indices.count() == values.value.count() * std::ssize(sizes), "sparse tensor {}: {} cannot index {}",
@@ -180,9 +188,16 @@ NamedTensor read_sparse_tensor(const SharedBytes& message, const ExternalData& e
 std::string write_tensor(std::string_view name, const Tensor& tensor) {
   std::string message;
   protozero::pbf_writer writer(message);
-  for (const int64_t size : tensor.shape()) writer.add_int64(dims, size);
+  const bool is_text = tensor.dtype() == DType::string;
+  if (is_text) {
+    for (const std::string& string : strings_in(tensor)) writer.add_bytes(string_data, string);
+  }
+  for (const int64_t size : std::span(tensor.shape()).first(tensor.shape().size() - (is_text ? 1 : 0))) {
+    writer.add_int64(dims, size);
+  }
   writer.add_int32(data_type, static_cast<int32_t>(tensor.dtype()));
   writer.add_string(tensor_name, name.data(), name.size());
+  if (is_text) return message;
   require(tensor.bytes().size() < (size_t{1} << 31), "{} is too large for protobuf, whose limit is 2 GB",
           tensor.type());
   writer.add_bytes(raw_data, reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size());

@@ -5,6 +5,7 @@
 
 #include "graph/known_sizes.hpp"
 #include "graph/ops/control.hpp"
+#include "graph/ops/host.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "plan/plan_writer.hpp"
@@ -47,6 +48,19 @@ Task task_for(const Node& node) {
   Task task{node.op, {}, node.types};
   for (const Value input : node.inputs) task.inputs.push_back(input.type());
   return task;
+}
+
+/// Whether a static task makes a huge constant of next to nothing. That waits for a run, whose memory is asked for all
+/// at once, so a small model that needs too much is refused before any time is spent on it.
+bool is_too_large_to_pack(const Task& task) {
+  constexpr double most_bytes = 1 << 28;
+  constexpr double most_growth = 64;
+  const auto bytes_in = [](const Types& types) {
+    double bytes = 0;
+    for (const Type& type : types) bytes += static_cast<double>(type.bytes().constant());
+    return bytes;
+  };
+  return bytes_in(task.results) > std::max(most_bytes, most_growth * bytes_in(task.inputs));
 }
 
 /// Makes one plan from a graph that is lowered for a device.
@@ -116,8 +130,8 @@ class Planner {
       task.fixed.push_back(buffer.home == Buffer::Home::constant);
       if (task.fixed.back()) constants.push_back(buffer.index);
     }
-    const bool on_device = node.op.binds().empty() && compiler_->computes(node);
-    if (on_device && constants.size() == inputs.size() && is_static(task)) {
+    const bool on_device = node.op.binds().empty() && !node.op.as<ops::Draw>() && compiler_->computes(node);
+    if (on_device && constants.size() == inputs.size() && is_static(task) && !is_too_large_to_pack(task)) {
       Buffers results = parts_->add_packing(std::move(task), constants);
       for (int& result : results) result = constant_buffer(result);
       return results;

@@ -8,6 +8,7 @@
 #include "graph/ops/sources.hpp"
 #include "reference/elements.hpp"
 #include "reference/kernels.hpp"
+#include "reference/text.hpp"
 
 namespace ingot::reference {
 namespace {
@@ -230,6 +231,8 @@ Tensors evaluate(const Op& op, const Tensors& inputs, Bindings& bindings) {
   using namespace ops;  // NOLINT(google-build-using-namespace)
   if (const auto* constant = op.as<Constant>()) return {constant->value};
   if (const auto* fused = op.as<Fused>()) return run_graph(*fused->body, inputs, bindings, Narrow::carried_as_f32);
+  if (const auto* strings = op.as<Text>()) return run_text(*strings, inputs, bindings);
+  if (op.as<Draw>()) return {Tensor(DType::u32, {})};
   if (const auto* bind = op.as<Bind>()) return run(*bind, inputs, bindings);
   if (const auto* branch = op.as<If>()) return run(*branch, inputs, bindings);
   if (const auto* loop = op.as<Loop>()) return run(*loop, inputs, bindings);

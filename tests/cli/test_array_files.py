@@ -190,6 +190,22 @@ def test_reads_a_pipe(ingot, negate):
     np.testing.assert_array_equal(np.load("out/output_0.npy"), -X)
 
 
+@pytest.mark.parametrize("kind", ["U", ">U", "S", "fortran", "pb"])
+def test_strings_go_in_and_out(kind, ingot, save_model):
+    model = save_model("g (string[2, n] x) => (string[2, n] y) { y = StringConcat(x, x) }", opsets='"" : 20')
+    words = np.array([["caf\u00e9", ""], ["\U0001f600 \u20ac", "a\nb"]])
+    arrays = {"U": words, ">U": words.astype(">U4"), "S": np.char.encode(words), "fortran": np.asfortranarray(words)}
+    if kind == "pb":
+        onnx.save_tensor(numpy_helper.from_array(words.astype(object)), "x.pb")
+        ingot("run", model, "--input", "x.pb", "--output", ".", "--format", "pb")
+        found = numpy_helper.to_array(onnx.load_tensor("output_0.pb"))
+    else:
+        np.save("x.npy", arrays[kind])
+        assert '"caf\u00e9caf\u00e9", ""' in ingot("run", model, "--input", "x.npy", "--output", ".").stdout
+        found = np.load("output_0.npy")
+    assert found.tolist() == np.char.add(words, words).tolist()
+
+
 def test_writes_pb(ingot, negate):
     np.save("x.npy", X)
     ingot("run", negate, "--input", "x.npy", "--output", "out", "--format", "pb")
@@ -213,7 +229,7 @@ UNUSABLE = {
     "damaged npz": (with_a_flipped_byte(saved(SAVERS["npz compressed"])), "damaged"),
     "empty npz": (saved(np.savez), "no NumPy arrays"),
     "objects": (saved(lambda file: np.save(file, {"x": X})), "pickled"),
-    "strings": (saved(lambda file: np.save(file, ["one"])), '"U3"'),
+    "dates": (saved(lambda file: np.save(file, np.zeros(1, "M8[D]"))), '"M8[D]"'),
     "complex": (saved(lambda file: np.save(file, X * 1j)), '"c8"'),
     "records": (saved(lambda file: np.save(file, np.zeros(2, [("a", "f4")]))), "structured"),
 }

@@ -93,6 +93,13 @@ def test_a_small_model_that_asks_for_a_terabyte(nodes, ingot, save_model):
     assert "memory" in refusal(ingot, model)
 
 
+@pytest.mark.parametrize("mode", ["constant", "reflect", "edge", "wrap"])
+@pytest.mark.parametrize("pads", ["0, 0, 0, 137438953472", "0, 0, 1000, 250000000", "0, 0, 500000, 500000"])
+def test_a_pad_that_asks_for_a_terabyte(mode, pads, ingot, save_model):
+    graph = f'g (float[2, 4] x) => (float[?, ?] y) <int64[4] pads = {{{pads}}}> {{ y = Pad<mode = "{mode}">(x, pads) }}'
+    assert "memory" in refusal(ingot, save_model(graph, opsets='"" : 19'))
+
+
 def test_thousands_of_nested_ifs(ingot, save_model):
     def field(number, payload):
         length, size = b"", len(payload)

@@ -78,6 +78,15 @@ def test_shapes_take_names_with_colons_and_carry_to_other_inputs(ingot, save_mod
     assert result["shapes"] == {"scope/a:0": [7], "b": [7]}
 
 
+@pytest.mark.parametrize(("name", "written"), [("a,b", "a,b"), ("a:1,b", "'a:1,b'")])
+def test_shapes_take_names_with_commas(name, written, ingot, save_model):
+    model = onnx.load(save_model("g (float[n] x, float[m] z) => (float[k] y) { y = Concat<axis = 0>(x, z) }"))
+    model.graph.input[0].name = model.graph.node[0].input[0] = name
+    onnx.save(model, "model.onnx")
+    plans = inspected(ingot, "model.onnx", "--device", "cpu", "--shapes", f"{written}:3,z:5")["plans"]
+    assert plans[0]["shapes"] == {name: [3], "z": [5]}
+
+
 def test_an_engine_can_be_built_again_but_keeps_its_precision(ingot, digits, digit_samples):
     ingot("build", digits, "-o", "a.engine", "--precision", "fp16", "--device", "cpu", "--shapes", "images:4x1x8x8")
     ingot("build", "a.engine", "-o", "b.engine", "--device", "reference")

@@ -238,6 +238,7 @@ void add_ordering(Cases& c) {
   c.add("scatter", {add_op(ops::Scatter{Update::add},
                            {c.input(f32, {9, 45}), c.input(i64, {c.length}), c.input(f32, {c.length, 45})})});
   c.add("running sum", {add_op(ops::Accumulate{}, {c.input(i64, {c.batch, 1500})})});
+  c.add("sorted long rows", {add_op(ops::Sort{5000, false}, {c.input(f32, {2, 5000})})});
   c.add("top five", {add_op(ops::Sort{5, true}, {c.input(i32, {c.batch, c.length})})});
   const Value low = c.input(f32, {2, c.length, 2});
   const Value labels = minimum(c.input(i64, {2, c.length}), 1.0);

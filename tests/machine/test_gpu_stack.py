@@ -144,6 +144,24 @@ def test_tactics_that_do_not_compile_are_skipped_with_one_line(where, machine, i
     assert "4 stages" not in ingot("inspect", "model.engine", "--verbose").stdout
 
 
+@pytest.mark.parametrize("target", ["sm_75", "sm_86", "sm_90"])
+def test_fp16_does_without_tensor_cores_if_their_kernels_do_not_compile(target, machine, ingot, digits, monkeypatch):
+    machine.nvrtc(12040)
+    monkeypatch.setenv("STAND_IN_REJECT", "#define OPERAND ")
+    result = ingot("build", digits, "-o", "model.engine", "--precision", "fp16", "--target", target)
+    assert result.stderr.count("does without tensor cores") == 1
+    kernels = ingot("inspect", "model.engine", "--verbose").stdout
+    assert "fma" in kernels
+    assert "mma" not in kernels
+
+
+def test_an_architecture_that_was_never_made_is_not_blamed_on_nvrtc(machine, ingot, digits):
+    machine.nvrtc(12040)
+    log = ingot("build", digits, "-o", "model.engine", "--target", "sm_99").stderr
+    assert holds(log, "no GPU that is sm_99", "PTX for sm_90")
+    assert "install" not in log
+
+
 def test_an_engine_built_elsewhere_needs_no_nvrtc(machine, run, ingot, digits, monkeypatch):
     machine.nvrtc(11010)
     ingot("build", digits, "-o", "model.engine", "--precision", "fp16", "--target", "sm_75", "sm_86")

@@ -1,9 +1,11 @@
 """Runs ONNX models on libingot inside this process, which releases the interpreter's lock while it builds."""
 
 import ctypes
+import hashlib
+import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from ctypes import byref, c_char_p, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
@@ -16,6 +18,7 @@ from onnx import numpy_helper
 ROOT = Path(__file__).resolve().parents[2]
 UNSUPPORTED = 2
 ITEM_AXES = 8
+LARGEST_SEED = 8192
 
 
 class IngotError(Exception):
@@ -60,6 +63,26 @@ class Handles(ExitStack):
         return numpy_helper.to_array(onnx.load_tensor_from_string(message))
 
 
+def keep_as_seed(message: bytes) -> None:
+    """The models that these tests write are what the fuzzer starts from."""
+    if (folder := os.environ.get("INGOT_SEED_DIR")) and len(message) < LARGEST_SEED:
+        Path(folder, hashlib.sha1(message).hexdigest()).write_bytes(message)
+
+
+def problems_of(model: onnx.ModelProto, fixed: Sequence[np.ndarray] = ()) -> list[str]:
+    """Those that `ingot inspect` lists."""
+    with Handles() as handles:
+        network = handles.make("network", "network_create")
+        for array in fixed:
+            call("network_fix_input", network, None, handles.tensor(array))
+        message = model.SerializeToString()
+        with suppress(IngotError):
+            call("network_parse_memory", network, message, c_size_t(len(message)), None)
+        description = handles.make("buffer", "network_describe", network)
+        problems = json.loads(ctypes.string_at(library().ingot_buffer_data(description)))["problems"]
+    return [problem["message"] for problem in problems]
+
+
 class Model(Handles):
     """`fixed` gives the inputs' values to the build, which uses them only where they decide axes or a rank."""
 
@@ -75,6 +98,7 @@ class Model(Handles):
                 call("network_parse_file", network, bytes(model))
             else:
                 message = model.SerializeToString()
+                keep_as_seed(message)
                 call("network_parse_memory", network, message, c_size_t(len(message)), None)
             options = handles.make("options", "options_create")
             call("options_set_device", options, device.encode())

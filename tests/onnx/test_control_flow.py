@@ -26,6 +26,33 @@ def test_an_unknown_condition_must_choose_the_rank_that_was_built(device):
         assert ingot(x[:1, :2])[0].shape == (1, 2, 5)
 
 
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "r = Relu(chosen)  minus = Constant <value_ints = [-1]> ()  flat = Reshape(r, minus)  y = Neg(flat)",
+        "sizes = Shape(x)  back = Reshape(chosen, sizes)  y = Add(back, x)",
+        "last = Constant <value_ints = [-1]> ()  sums = ReduceSum(chosen, last)  y = Flatten(sums)",
+        "y = ReduceMax <keepdims = 0> (chosen)",
+    ],
+)
+def test_both_ranks_run_if_later_nodes_make_them_agree(device, ending):
+    graph = SQUEEZE_IF_ONE.format(channels="c").replace("y = Relu(chosen)", ending)
+    compare(device, graph, [{"n": 2, "c": 1}, {"n": 2, "c": 3}, {"n": 1, "c": 1}])
+
+
+def test_data_may_choose_between_ranks(device):
+    graph = """(float[n,4] x, bool flag) => (float[] y) <int64[1] minus = {-1}> {
+        chosen = If(flag) <then_branch = a () => (float[] flat) { flat = Reshape(x, minus) },
+                           else_branch = b () => (float[] square) { t = Transpose(x)  square = MatMul(t, x) }>
+        sums = CumSum(chosen, minus)  y = Reshape(sums, minus) }"""
+    compare(device, graph, [{"n": 3, "flag": True}, {"n": 3, "flag": False}])
+
+
+def test_the_branch_is_built_that_later_nodes_can_take(device):
+    graph = SQUEEZE_IF_ONE.format(channels="c").replace("Relu(chosen)", "Transpose <perm = [2, 0, 1]> (chosen)")
+    compare(device, graph, [{"n": 2, "c": 3}])
+
+
 def test_branches_give_different_sizes_from_different_outer_values(device):
     graph = """(bool flag, float[n,3] x, float[m,3] z, float[3,2] W) => (float[] y, int64[] count) {
         rows, count = If(flag) <

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from runtime import UNSUPPORTED, IngotError, Model, to_ports, why_no_gpu
+from runtime import UNSUPPORTED, IngotError, Model, problems_of, to_ports, why_no_gpu
 
 FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
 ALL_NAMES = sorted(path.name.removeprefix("test_") for path in FOLDER.iterdir())
@@ -75,12 +75,19 @@ def test_each_passes_or_is_a_listed_exception(outcomes):
         if kind is None:
             as_listed = error is None
         elif kind == "refused":
-            as_listed = isinstance(error, IngotError) and (error.status == UNSUPPORTED or "evaluation" in str(error))
+            as_listed = isinstance(error, IngotError) and error.status == UNSUPPORTED
         else:
             as_listed = error is None or isinstance(error, AssertionError)
         if not as_listed:
             surprises.append(f"{name}: {' '.join(str(error or 'passes, but is listed').split())[:400]}")
     assert not surprises, f"{len(surprises)} of {len(outcomes)}:\n" + "\n".join(surprises)
+
+
+def test_none_is_taken_for_invalid():
+    for name in (name for name in NAMES if exception_for(name) != "refused"):
+        model = onnx.load(FOLDER / f"test_{name}/model.onnx")
+        inputs = read_ports(FOLDER / f"test_{name}/test_data_set_0", "input", model.graph.input)
+        assert problems_of(model, inputs) == [], name
 
 
 def test_every_listed_exception_names_a_test():

@@ -128,6 +128,55 @@ def test_random_numbers_have_the_distribution_asked_for(device):
     assert [coin.mean(), *np.bincount(die[0]) / 40000] == pytest.approx([0.2, 0.1, 0.3, 0.6], abs=0.01)
 
 
+def test_random_numbers_are_new_on_every_run_and_trip_and_a_new_context_repeats_them(device):
+    model = parse("""(int64 trips) => (float[] once, float[] stacked) {
+        once = RandomUniform <shape = [4], seed = 1.0> ()
+        stacked = Loop(trips, "") <body = g (int64 i, bool go) => (bool on, float[] item) {
+            on = Identity(go)  item = RandomNormal <shape = [4]> () }> }""")
+    with Model(model, device) as first, Model(model, device) as second:
+        runs, again = ([np.vstack(each(np.array(trips))) for trips in (3, 5000, 3)] for each in (first, second))
+    assert len(np.unique(np.vstack(runs), axis=0)) == 5009
+    assert np.array_equal(np.vstack(runs), np.vstack(again))
+
+
+def test_dropout_drops_only_while_training(device):
+    graph = (
+        "(float[n] x, float ratio, bool training) => (float[] y, bool[] kept) { y, kept = Dropout(x, ratio, training) }"
+    )
+    x, ratio = np.ones(20000, np.float32), np.array(0.75, np.float32)
+    with Model(parse(graph), device) as ingot:
+        (y, kept), (same, everything) = ingot(x, ratio, np.array(True)), ingot(x, ratio, np.array(False))
+    assert kept.mean() == pytest.approx(0.25, abs=0.01)
+    assert np.array_equal(y, kept * 4.0)
+    assert np.array_equal(same, x)
+    assert everything.all()
+
+
+@pytest.mark.parametrize("largest", [0, 1])
+def test_sorting_long_rows_with_ties(device, largest):
+    graph = f"(int32[2,n] x, int64[1] k) => (int32[] y, int64[] i) {{ y, i = TopK <largest = {largest}> (x, k) }}"
+    sizes = [(1024, 1024), (1025, 1025), (4097, 300), (70_001, 70_001), (1_200_000, 5), (1_200_000, 600_000)]
+    compare(device, graph, [{"n": n, "k": [k], "x": range(-500, 500)} for n, k in sizes])
+
+
+def test_negative_pads_crop_before_the_rest_is_copied(device):
+    for mode in ("reflect", "edge", "wrap"):
+        graph = f'(float[n] x) => (float[] y) <int64[2] pads = {{-2, 2}}> {{ y = Pad <mode = "{mode}"> (x, pads) }}'
+        with Model(parse(graph, 19), device) as ingot:
+            assert ingot(np.arange(6, dtype=np.float32))[0].tolist() == np.pad(range(2, 6), (0, 2), mode).tolist()
+
+
+@pytest.mark.parametrize(
+    "node", ["Gather(x, i)", "GatherElements(x, i)", "GatherND(x, i)", "ScatterElements(x, i, u)", "ScatterND(x, i, v)"]
+)
+def test_wild_indices_stay_inside_their_tensor(device, node):
+    graph = f"(float[3,2] x, int64[4,2] i, float[4,2] u, float[4] v) => (float[] y) {{ y = {node} }}"
+    wild = np.array([[3, -4], [1 << 31, -(1 << 31)], [(1 << 63) - 1, -(1 << 63)], [1 << 40, 1 << 62]])
+    with Model(parse(graph), device) as ingot:
+        (y,) = ingot(np.full((3, 2), 7, np.float32), wild, np.full((4, 2), 7, np.float32), np.full(4, 7, np.float32))
+    assert (y == 7).all()
+
+
 TOKENS = "float[n,t,16] x"
 CACHE = "float[n,2,p,8] pk, float[n,2,p,8] pv"
 BYTES = "uint8[n,t,16] q, float S, uint8 Z"

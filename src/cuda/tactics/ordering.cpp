@@ -1,4 +1,4 @@
-// The ops of graph/ops/ordering.hpp. Each has one kernel, for every size.
+// The ops of graph/ops/ordering.hpp. Apart from the sort, each has one kernel for every size.
 #include "graph/ops/ordering.hpp"
 
 #include <algorithm>
@@ -46,16 +46,6 @@ Program write_accumulate(KernelSource& source, const Values& operands, const ops
   return source.finish(row_count(operands[0]), {threads_along(source.job(), operands[0].size(-1))});
 }
 
-Program write_sort(KernelSource& source, const Values& operands, const ops::Sort& op) {
-  constexpr int threads = 64;
-  source.flag("descending", op.descending);
-  source.size("rows", row_count(operands[0]));
-  source.size("length", operands[0].size(-1));
-  source.size("count", op.count);
-  source.reads("input", source.job().view(0));
-  return source.finish(ceil_div(operands[0].type().count(), threads), {threads});
-}
-
 Program write_suppress(KernelSource& source, const Values& operands, const ops::Suppress& /*op*/) {
   source.size("length", operands[1].size(1));
   source.reads("boxes", source.job().view(0));
@@ -85,12 +75,68 @@ void propose_for(const Job& job, Candidates& candidates, Program (*write)(Kernel
   candidates.push_back({std::string(T::name), memory_microseconds(job), {}, write_program, true});
 }
 
+/// Stage i of a sort merges runs of `runs[i]` elements, and the last stage merges all that are left.
+Program write_sort(const Job& job, const ops::Sort& op, const Ints& runs, size_t stage, Indices indices) {
+  constexpr int threads = 64;
+  const Value x = job.anchor->inputs[0];
+  const bool is_last = stage + 1 == runs.size();
+  KernelSource source(job, "sort", indices);
+  source.type("Element", x.dtype());
+  source.flag("descending", op.descending);
+  source.flag("is_last", is_last);
+  source.constant("run_length", runs[stage]);
+  source.constant("group_length", is_last ? 1 : runs[stage + 1]);
+  source.size("rows", row_count(x));
+  source.size("length", x.size(-1));
+  source.size("count", op.count);
+
+  // The stages take turns with two pairs of scratch buffers.
+  const auto add_pair = [&](const std::string& prefix, size_t writer) {
+    const int operand = job.scratch_operand() + 2 * static_cast<int>(writer % 2);
+    source.writes(prefix + "keys", operand, x.dtype());
+    source.writes(prefix + "origins", operand + 1, DType::i64);
+  };
+  stage == 0 ? source.reads("keys", job.view(0)) : add_pair("", stage - 1);
+  is_last ? write_output(source) : add_pair("next_", stage);
+  Program program = source.finish(ceil_div(x.type().count(), threads), {threads});
+  if (!is_last) program.next = std::make_shared<Program>(write_sort(job, op, runs, stage + 1, indices));
+  return program;
+}
+
+void propose_sort(const Job& job, Candidates& candidates) {
+  constexpr int64_t longest_counted = 1024;
+  constexpr int64_t fan_in = 16;
+  const auto* op = job.anchor_as<ops::Sort>();
+  if (op == nullptr) return;
+  const Value x = job.anchor->inputs[0];
+  const auto writer = [&](const Ints& runs) {
+    return [&job, op, runs](Indices indices) { return write_sort(job, *op, runs, 0, indices); };
+  };
+  const bool is_short = known_at_most(x.size(-1), longest_counted);
+  candidates.push_back(
+      {"sort by counting", memory_microseconds(job), {at_most(x.size(-1), longest_counted)}, writer({1}), is_short});
+  if (is_short) return;
+
+  // A length that varies gets the stages for a million elements at least.
+  const int64_t longest = std::max<int64_t>(job.likely(x.size(-1)), x.size(-1).is_constant() ? 0 : 1 << 20);
+  Ints runs = {1, 256};
+  while (runs.back() * fan_in < std::min<int64_t>(longest, 1 << 28)) runs.push_back(runs.back() * fan_in);
+  const Dim keys = x.type().bytes();
+  const Dim origins = x.type().count() * 8;
+  candidates.push_back({text("sort in {} stages", runs.size()),
+                        2 * memory_microseconds(job) + 1,
+                        {},
+                        writer(runs),
+                        true,
+                        runs.size() > 2 ? Shape{keys, origins, keys, origins} : Shape{keys, origins}});
+}
+
 }  // namespace
 
 void propose_ordering(const Job& job, Candidates& candidates) {
   propose_for(job, candidates, write_scatter);
   propose_for(job, candidates, write_accumulate);
-  propose_for(job, candidates, write_sort);
+  propose_sort(job, candidates);
   propose_for(job, candidates, write_suppress);
   propose_for(job, candidates, write_reinterpret);
 }

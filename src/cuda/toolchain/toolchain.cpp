@@ -18,6 +18,13 @@ void collect_headers(std::string_view source, std::set<const KernelFile*>& found
   }
 }
 
+/// Whether NVIDIA passed over this number, so that no NVRTC will ever know it.
+bool was_never_made(int version) {
+  constexpr int made[] = {35, 37, 50, 52, 53, 60,  61,  62,  70,  72,  75, 80,
+                          86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121};
+  return version < std::ranges::max(made) && std::ranges::count(made, version) == 0;
+}
+
 }  // namespace
 
 Toolchain::Toolchain(const Architecture& gpu, int driver, const Log& log) {
@@ -44,7 +51,12 @@ Toolchain::Toolchain(const Architecture& gpu, int driver, const Log& log) {
          gpu.name(), nvrtc_cure(gpu, driver), environment("INGOT_NVRTC") ? "unset" : "name its file in", refusals);
   }
   log.write(Severity::verbose, "compiling with NVRTC {} from {}", cuda_version_name(nvrtc_->version()), nvrtc_->path());
-  if (architecture_.version != gpu.version) {
+  if (architecture_.version != gpu.version && was_never_made(gpu.version)) {
+    log.write(
+        Severity::warning,
+        "Ingot knows of no GPU that is {}, so kernels are built as PTX for {}. `ingot doctor` names a machine's own",
+        gpu.name(), architecture_.name());
+  } else if (architecture_.version != gpu.version) {
     log.write(Severity::warning,
               "NVRTC {} is too old for {}, so kernels are built as PTX for {}, which may be slower. For full speed, {}",
               cuda_version_name(nvrtc_->version()), gpu.name(), architecture_.name(), nvrtc_cure(gpu, driver));

@@ -35,6 +35,11 @@ Value gelu(Call& in) {
   return apply(in.choice("approximate", {"none", "tanh"}) == "tanh" ? Function::gelu_tanh : Function::gelu, {in[0]});
 }
 
+template <Value (*activation)(Call&)>
+Value gated(Call& in) {
+  return activation(in) * with_shape(in[1], in[0].shape());
+}
+
 Value shrink(Call& in) {
   const Value x = at_least_f32(in[0]);
   const double bias = in.number("bias", 0);
@@ -42,23 +47,10 @@ Value shrink(Call& in) {
   return cast(select(less(x, -threshold), x + bias, select(less(threshold, x), x - bias, 0)), in[0].dtype());
 }
 
-Values dropout(Call& in) {
-  const auto is_zero = [&](Value value) {
-    const std::optional<Tensor> known = in.known(value);
-    return known && known->count() == 1 && known->number(0) == 0;
-  };
-  if (in.has(2) && !is_zero(in[2])) {
-    const Value drops = in.has(1) ? in[2] & less(0, in[1]) : in[2];
-    in.require_equal(in.size(cast(drops, DType::i64)), 0,
-                     "it must not drop anything; export the model in evaluation mode");
-  }
-  return {in[0], filled(in.graph(), in.opset() < 10 ? in[0].dtype() : DType::boolean, in[0].shape(), 1)};
-}
-
 constexpr Operator activation_table[] = {
     {"Celu", celu, 1, "alpha"},
-    {"Dropout", dropout, 3, "ratio seed", "Training mode needs a ratio of 0."},
     {"Elu", import_elu, 1, "alpha"},
+    {"GeGLU", gated<gelu>, 2, "approximate"},
     {"Gelu", gelu, 1, "approximate"},
     {"HardSigmoid", import_hard_sigmoid, 1, "alpha beta"},
     {"HardSwish", hard_swish, 1},
@@ -70,6 +62,7 @@ constexpr Operator activation_table[] = {
     {"Shrink", shrink, 1, "bias lambd"},
     {"Softplus", import_softplus, 1},
     {"Softsign", import_softsign, 1},
+    {"SwiGLU", gated<swish>, 2, "alpha"},
     {"Swish", swish, 1, "alpha"},
     {"ThresholdedRelu", import_thresholded_relu, 1, "alpha"},
 };

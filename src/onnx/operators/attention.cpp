@@ -51,18 +51,29 @@ struct Heads {
     return add_op(ops::Attention{scale, causal}, {q, k, v, broadcast(raised, shape)});
   }
 
-  /// The scores[batch, heads, queries, keys] when scaled, masked, capped and normalised; and last the result.
-  Values attend_in_stages(double scale, double cap) const {
+  /// Each query sees the keys from `left` before its own place to `right` after it. A negative bound is none.
+  void show_window(Value earlier, int64_t left, int64_t right) {
+    const Value ahead = key_places() - query_places() - earlier;
+    if (left >= 0) show_only(less_equal(size_like(ahead, -left), ahead));
+    if (right >= 0) show_only(less_equal(ahead, size_like(ahead, right)));
+  }
+
+  /// The scores[batch, heads, queries, keys] when scaled, after the mask or the cap, after both, and when normalised;
+  /// and last the result.
+  Values attend_in_stages(double scale, double cap, bool caps_first) const {
     const auto for_each_query_head = [&](Value x) {
       const Value head = iota(graph_of(q), q.size(2));
       const Value shared = head / size_like(head, floor_div(q.size(2), x.size(2)));
       return swap_heads(x.size(2) == q.size(2) ? x : gather(x, shared, 2));
     };
     const Value scaled = matmul_transposed(swap_heads(q) * scale, for_each_query_head(k));
-    const Value masked = mask ? scaled + mask : scaled;
-    const Value capped = cap > 0 ? tanh(masked / cap) * cap : masked;
-    const Value weights = add_op(ops::Softmax{3}, {capped});
-    return {scaled, masked, capped, weights, swap_heads(matmul(weights, for_each_query_head(v)))};
+    const auto masked = [&](Value x) { return mask ? x + mask : x; };
+    const auto capped = [&](Value x) { return cap > 0 ? select(equal(x, -infinity), x, tanh(x / cap) * cap) : x; };
+    const Value halfway = caps_first ? capped(scaled) : masked(scaled);
+    const Value scores = caps_first ? masked(halfway) : capped(halfway);
+    Value weights = add_op(ops::Softmax{3}, {scores});
+    if (mask) weights = select(equal(reduce(Reduction::max, raise_rank(mask, 4), {3}), -infinity), 0, weights);
+    return {scaled, halfway, scores, weights, swap_heads(matmul(weights, for_each_query_head(v)))};
   }
 };
 
@@ -91,11 +102,17 @@ Values attention(Call& in) {
 
   const double scale = take_scale(in, heads);
   const double cap = in.number("softcap", 0);
-  const bool causal = in.flag("is_causal") && heads.hide_future(in.has(4) ? in[4].size(2) : 0);
+  // With a cache that the caller keeps, the queries are the last of each sample's keys.
+  const Dim past = in.has(4) ? in[4].size(2) : 0;
+  const Value earlier =
+      in.has(6) ? along(in[6], 0, 4) - size_like(in[6], heads.q.size(1)) : sizes(in.graph(), {past}, {});
+  heads.show_window(earlier, in.integer("left_window_size", -1), in.integer("right_window_size", -1));
+  if (in.flag("is_causal") && in.has(6)) heads.show_window(earlier, -1, 0);
+  const bool causal = in.flag("is_causal") && !in.has(6) && heads.hide_future(past);
   Values results = {{}, swap_heads(heads.k), swap_heads(heads.v), {}};
   if (cap > 0 || in.wants_output(3)) {
     if (causal) heads.show_only(less_equal(heads.key_places(), heads.query_places()));
-    const Values stages = heads.attend_in_stages(scale, cap);
+    const Values stages = heads.attend_in_stages(scale, cap, in.opset() >= 25);
     results[0] = stages.back();
     results[3] = stages[normalize_axis(in.integer("qk_matmul_output_mode", 0), 4)];
   } else {
@@ -251,8 +268,9 @@ Values group_query_attention(Call& in) {
 
 constexpr Operator attention_table[] = {
     {"Attention", attention, 7,
-     "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
-     "Uses separate kernels with softcap or the fourth output."},
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap "
+     "softmax_precision",
+     "Uses separate kernels with softcap or the fourth output. Before opset 25, softcap comes after the mask."},
     {"RotaryEmbedding", rotary_embedding, 4, "interleaved num_heads rotary_embedding_dim"},
     {"com.microsoft.Attention", microsoft_attention, 6,
      "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes rotary_embedding_dim scale "

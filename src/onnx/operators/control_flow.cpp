@@ -97,9 +97,7 @@ Values sequence_map(Call& in) {
 }
 
 constexpr Operator control_table[] = {
-    {"If", import_if, 1, "else_branch then_branch",
-     "Of branches that differ in rank, only one is built: that which the inputs given to the build choose, or else the "
-     "lower. A run that needs the other fails."},
+    {"If", import_if, 1, "else_branch then_branch", "See [branches of different rank](#branches-of-different-rank)."},
     {"Loop", import_loop, any_number, "body", "A carried value may change its sizes, but not its rank."},
     {"Scan", scan, any_number,
      "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions",

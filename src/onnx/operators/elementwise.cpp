@@ -1,6 +1,6 @@
 #include "graph/ops/ordering.hpp"
-#include "onnx/operators.hpp"
 #include "onnx/rounding.hpp"
+#include "onnx/strings.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -72,14 +72,20 @@ Value clip(Call& in) {
 }
 
 Value cast_as_told(Call& in, DType dtype) {
+  if (holds_strings(in.any(0))) {
+    return dtype == DType::string ? in.any(0) : add_text(in, {.work = TextWork::parse, .to = dtype}, {in.any(0)})[0];
+  }
+  if (dtype == DType::string) return add_text(in, {TextWork::print}, {in[0]})[0];
   const bool saturate = in.flag("saturate", true);
   if (dtype == DType::f8e8m0)
     return to_power_of_two(in[0], in.choice("round_mode", {"up", "down", "nearest"}), saturate);
-  return saturate && is_float(dtype) ? saturating_cast(in[0], dtype) : cast(in[0], dtype);
+  // The specification leaves a float that is too large for an integer open. ONNX's tests wrapped it, and now saturate.
+  const bool is_narrow_integer = in.opset() >= 28 && bits_of(dtype) < 8 && is_float(in[0].dtype());
+  return saturate && (is_float(dtype) || is_narrow_integer) ? saturating_cast(in[0], dtype) : cast(in[0], dtype);
 }
 
 Value cast_to(Call& in) { return cast_as_told(in, in.dtype("to")); }
-Value cast_like(Call& in) { return cast_as_told(in, in[1].dtype()); }
+Value cast_like(Call& in) { return cast_as_told(in, in.any(1).dtype()); }
 
 Value bit_cast(Call& in) {
   const DType dtype = in.dtype("to");
@@ -114,6 +120,7 @@ constexpr Operator elementwise_table[] = {
     {"Equal", binary<Function::equal>, 2},
     {"Erf", erf, 1},
     {"Exp", unary<Function::exp>, 1},
+    {"Expm1", unary<Function::expm1>, 1},
     {"Floor", unary<Function::floor>, 1},
     {"Greater", swapped<Function::less>, 2},
     {"GreaterOrEqual", swapped<Function::less_equal>, 2},
@@ -123,6 +130,7 @@ constexpr Operator elementwise_table[] = {
     {"Less", binary<Function::less>, 2},
     {"LessOrEqual", binary<Function::less_equal>, 2},
     {"Log", unary<Function::log>, 1},
+    {"Log1p", unary<Function::log1p>, 1},
     {"Max", chained<Function::max>, any_number},
     {"Mean", mean, any_number},
     {"Min", chained<Function::min>, any_number},

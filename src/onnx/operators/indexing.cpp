@@ -52,8 +52,11 @@ Value import_slice(Call& in) {
   return whole ? x : add_op(op, {x});
 }
 
-/// Pads one axis with copies of its own elements.
-Value pad_from_inside(Value x, int64_t axis, const Dim& before, const Dim& after, std::string_view mode) {
+/// Pads one axis with copies of its own elements. What a negative pad crops is not copied.
+Value pad_from_inside(Value x, int64_t axis, Dim before, Dim after, std::string_view mode) {
+  x = slice(x, axis, max(-before, 0), x.size(axis) - max(-before, 0) - max(-after, 0));
+  before = max(before, 0);
+  after = max(after, 0);
   if (before == 0 && after == 0) return x;
   const Dim& size = x.size(axis);
   Value place = iota(graph_of(x), size + before + after);

@@ -12,18 +12,32 @@ namespace {
 Value import_matmul(Call& in) { return matmul(in[0], in[1]); }
 
 Value gemm(Call& in) {
-  require_rank(in[0], 2, 2, "A");
+  require_rank(in[0], 1, 64, "A");
   require_rank(in[1], 2, 2, "B");
-  const Value a = in.flag("transA") ? transpose(in[0], {1, 0}) : in[0];
+  const Value a = in.flag("transA") && in[0].rank() > 1 ? move_axis(in[0], -1, -2) : in[0];
   const Value b = in.flag("transB") ? in[1] : transpose(in[1], {1, 0});
   const double alpha = in.number("alpha", 1);
   const double beta = in.number("beta", 1);
   const Value c = !in.has(2) || beta == 0 ? Value() : beta == 1 ? in[2] : in[2] * beta;
-  if (c && alpha == 1 && c.shape() == Shape{b.size(0)}) return add_op(ops::MatMul{}, {a, b, c});
+  if (c && alpha == 1 && a.rank() > 1 && c.shape() == Shape{b.size(0)}) return add_op(ops::MatMul{}, {a, b, c});
 
-  Value y = add_op(ops::MatMul{}, {a, b});
+  Value y = a.rank() > 1 ? add_op(ops::MatMul{}, {a, b}) : flatten(add_op(ops::MatMul{}, {raise_rank(a, 2), b}));
   if (alpha != 1) y = y * alpha;
   return c ? y + c : y;
+}
+
+/// Every group's product is computed, in one kernel, and the chosen ones are picked from those.
+Value grouped_matmul(Call& in) {
+  require_rank(in[0], 2, 2, "the input");
+  require_rank(in[1], 3, 3, "the weights");
+  require_rank(in[2], 2, 2, "the indices");
+  const Value weights = in.flag("transB") ? in[1] : transpose(in[1], {0, 2, 1});
+  const Dim& groups = weights.size(0);
+  const Value all = matmul_transposed(in[0], reshape(weights, {groups * weights.size(1), weights.size(2)}));
+  const Value chosen = cast(in[2], DType::i64);
+  const Value rows = positions(chosen, 0) * size_like(chosen, groups) + chosen;
+  const Value y = gather(reshape(all, {in[0].size(0) * groups, weights.size(1)}), rows, 0);
+  return in.has(3) ? y + gather(in[3], chosen, 0) : y;
 }
 
 /// An operand of Einsum, with one letter for each axis. The axes of an ellipsis take digits, aligned at the end.
@@ -183,6 +197,7 @@ constexpr Operator matrix_table[] = {
     {"Det", determinant, 1},
     {"Einsum", einsum, any_number, "equation"},
     {"Gemm", gemm, 3, "alpha beta transA transB"},
+    {"GroupedMatMul", grouped_matmul, 4, "transB", "Multiplies each row by every group."},
     {"MatMul", import_matmul, 2},
 };
 

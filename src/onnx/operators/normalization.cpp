@@ -70,9 +70,10 @@ Values layer_normalization(Call& in) {
 }
 
 Value mean_variance_normalization(Call& in) {
-  const Value x = in[0];
-  const Ints axes = in.integers("axes", Ints{0, 2, 3});
-  return (x - mean_over(x, axes)) / (sqrt(variance_over(x, axes)) + 1e-9);
+  const Value x = at_least_f32(in[0]);
+  Ints axes = in.integers("axes", Ints{0, 2, 3});
+  if (axes.empty()) axes = axes_between(0, x.rank());
+  return cast((x - mean_over(x, axes)) / (sqrt(variance_over(x, axes)) + in.number("epsilon", 1e-9)), in[0].dtype());
 }
 
 Value lp_normalization(Call& in) {
@@ -84,14 +85,14 @@ Value lp_normalization(Call& in) {
 }
 
 Value local_response_normalization(Call& in) {
-  const Value x = in[0];
+  const Value x = at_least_f32(in[0]);
   require_rank(x, 2, 64, "the input");
   const int64_t size = in.integer("size");
   const Value squares = reshape(x * x, {x.size(0), x.size(1), product(sizes_from(x, 2))});
   const Window channels = {{size}, {1}, {1}, {(size - 1) / 2}, {x.size(1)}};
   const Value sums = reshape(add_op(ops::Pool{channels, Reduction::sum}, {squares}), x.shape());
   const Value base = sums * (in.number("alpha", 1e-4) / static_cast<double>(size)) + in.number("bias", 1);
-  return x / apply(Function::pow, base, in.number("beta", 0.75));
+  return cast(x / apply(Function::pow, base, in.number("beta", 0.75)), in[0].dtype());
 }
 
 constexpr Operator normalization_table[] = {
@@ -101,7 +102,7 @@ constexpr Operator normalization_table[] = {
     {"LRN", local_response_normalization, 1, "alpha beta bias size"},
     {"LayerNormalization", layer_normalization<true>, 3, "axis epsilon stash_type"},
     {"LpNormalization", lp_normalization, 1, "axis p"},
-    {"MeanVarianceNormalization", mean_variance_normalization, 1, "axes"},
+    {"MeanVarianceNormalization", mean_variance_normalization, 1, "axes epsilon"},
     {"RMSNormalization", layer_normalization<false>, 2, "axis epsilon stash_type"},
     {"SimplifiedLayerNormalization", layer_normalization<false>, 2, "axis epsilon stash_type", "From onnxruntime."},
 };

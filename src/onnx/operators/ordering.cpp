@@ -1,8 +1,8 @@
 #include "graph/ops/ordering.hpp"
 
 #include "onnx/control.hpp"
-#include "onnx/operators.hpp"
 #include "onnx/scope.hpp"
+#include "onnx/strings.hpp"
 
 // Operators that sort, or whose results have sizes that depend on data.
 namespace ingot::onnx {
@@ -83,10 +83,17 @@ Value gram_counts(Call& in, Value x, Value grams, int64_t length) {
   return remove_axes(chain(Function::add, counts), {2});
 }
 
+/// The input and the pool, as i64.
+Values items_and_pool(Call& in) {
+  if (!holds_strings(in.any(0))) return {cast(in[0], DType::i64), constant(in.graph(), in.tensor("pool_int64s"))};
+  return StringCodes(in, {in.any(0), constant(in.graph(), in.tensor("pool_strings"))}).codes;
+}
+
 Value tf_idf(Call& in) {
-  require_rank(in[0], 1, 2, "the input");
-  const Value x = raise_rank(cast(in[0], DType::i64), 2);
-  const Value pool = constant(in.graph(), in.tensor("pool_int64s"));
+  const Values given = items_and_pool(in);
+  require_rank(given[0], 1, 2, "the input");
+  const Value x = raise_rank(given[0], 2);
+  const Value pool = given[1];
   Ints bounds = in.integers("ngram_counts");
   require(!bounds.empty() && bounds.size() <= 64, "ngram_counts must have 1 to 64 values, but has {}", bounds.size());
   bounds.push_back(pool.type().count().constant());
@@ -106,15 +113,14 @@ Value tf_idf(Call& in) {
   const std::string_view mode = in.choice("mode", {"TF", "IDF", "TFIDF"});
   if (mode == "IDF") y = minimum(y, 1);
   if (mode != "TF" && in.has("weights")) y = y * constant(in.graph(), in.tensor("weights"));
-  return in[0].rank() == 1 ? flatten(y) : y;
+  return given[0].rank() == 1 ? flatten(y) : y;
 }
 
 constexpr Operator ordering_table[] = {
     {"Compress", compress, 2, "axis"},
     {"NonZero", non_zero, 1},
     {"TfIdfVectorizer", tf_idf, 1,
-     "max_gram_length max_skip_count min_gram_length mode ngram_counts ngram_indexes pool_int64s weights",
-     "Integers only."},
+     "max_gram_length max_skip_count min_gram_length mode ngram_counts ngram_indexes pool_int64s pool_strings weights"},
     {"TopK", top_k, 2, "axis k largest sorted"},
     {"Unique", unique, 1, "axis sorted"},
 };

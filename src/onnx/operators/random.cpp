@@ -1,10 +1,12 @@
 #include <bit>
 #include <numbers>
 
+#include "graph/ops/host.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/scope.hpp"
 
-// An engine gives the same bits on every run, so each number is a hash of its place and the node's seed.
+// Each number is a hash of its place, the node's seed and how many draws the context has made. So every run and every
+// trip of a loop gets new numbers, and a new context repeats them on any device.
 namespace ingot::onnx {
 namespace {
 
@@ -20,7 +22,8 @@ Value scrambled(Value x) {
 Value fractions(Call& in, const Shape& shape, int stream = 0) {
   const auto seed = in.has("seed") ? std::bit_cast<uint32_t>(static_cast<float>(in.number("seed")))
                                    : ++in.scope().session().unseeded_nodes;
-  const Value key = scrambled(scrambled(scalar(in.graph(), DType::u32, seed)) + (stream + 1));
+  const Value draw = in.graph().add(ops::Draw{}, {}).result();
+  const Value key = scrambled(scrambled(scalar(in.graph(), DType::u32, seed)) + (stream + 1) + draw * 0x9e3779b9);
   const Value bits =
       scrambled(apply(Function::bit_xor, scrambled(cast(iota(in.graph(), product(shape)), DType::u32)), key));
   return reshape((cast(apply(Function::shift_right, bits, 9), DType::f32) + 0.5) * 0x1p-23, shape);
@@ -58,15 +61,29 @@ Value multinomial(Call& in) {
   return cast(remove_axes(chosen, {2}), in.dtype("dtype", DType::i32));
 }
 
-constexpr std::string_view same_draws = "Draws the same numbers on every run, and on every trip of a loop.";
+Values dropout(Call& in) {
+  const Value x = in[0];
+  const auto is_zero = [&](Value value) {
+    const std::optional<Tensor> known = in.known(value);
+    return known && known->count() == 1 && known->number(0) == 0;
+  };
+  if (!in.has(2) || is_zero(in[2]) || (in.has(1) && is_zero(in[1]))) {
+    return {x, filled(in.graph(), in.opset() < 10 ? x.dtype() : DType::boolean, x.shape(), 1)};
+  }
+  const Value given = in.has(1) ? cast(as_scalar(in[1]), DType::f32) : scalar(in.graph(), DType::f32, 0.5);
+  const Value ratio = select(as_scalar(in[2]), given, 0);
+  const Value kept = less(ratio, fractions(in, x.shape()));
+  return {select(kept, x * cast(1 / (1 - ratio), x.dtype()), 0), kept};
+}
 
 constexpr Operator random_table[] = {
-    {"Bernoulli", bernoulli, 1, "dtype seed", same_draws},
-    {"Multinomial", multinomial, 1, "dtype sample_size seed", same_draws},
-    {"RandomNormal", drawn<normal>, 0, "dtype mean scale seed shape", same_draws},
-    {"RandomNormalLike", drawn_like<normal>, 1, "dtype mean scale seed", same_draws},
-    {"RandomUniform", drawn<uniform>, 0, "dtype high low seed shape", same_draws},
-    {"RandomUniformLike", drawn_like<uniform>, 1, "dtype high low seed", same_draws},
+    {"Bernoulli", bernoulli, 1, "dtype seed"},
+    {"Dropout", dropout, 3, "ratio seed"},
+    {"Multinomial", multinomial, 1, "dtype sample_size seed"},
+    {"RandomNormal", drawn<normal>, 0, "dtype mean scale seed shape"},
+    {"RandomNormalLike", drawn_like<normal>, 1, "dtype mean scale seed"},
+    {"RandomUniform", drawn<uniform>, 0, "dtype high low seed shape"},
+    {"RandomUniformLike", drawn_like<uniform>, 1, "dtype high low seed"},
 };
 
 }  // namespace

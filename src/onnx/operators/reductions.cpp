@@ -1,4 +1,5 @@
 #include "graph/ops/ordering.hpp"
+#include "onnx/control.hpp"
 #include "onnx/operators.hpp"
 
 namespace ingot::onnx {
@@ -73,6 +74,22 @@ Value accumulation(Call& in) {
   return move_axis(in.flag("reverse") ? reversed(x, -1) : x, -1, axis);
 }
 
+/// Trip t adds to each element the one 2^t places before it. A shift by the row's maximum would lose small prefixes.
+Value log_cum_sum_exp(Call& in) {
+  const int64_t axis = in.axis(in[0].rank(), 0);
+  const Value x = at_least_f32(in[0]);
+  const auto step = [&](Scope& /*scope*/, Value trip, const Values& state) {
+    const Value own = state[0];
+    const Value reach = apply(Function::shift_left, 1, trip);
+    const Value source = iota(graph_of(own), own.size(axis)) - reach;
+    const Value other = select(along(less(source, 0), axis, own.rank()), -infinity, gather(own, source, axis));
+    const Value larger = maximum(own, other);
+    const Value sum = larger + apply(Function::log1p, {exp(-abs(own - other))});
+    return Values{less(reach * 2, size_like(reach, own.size(axis))), select(less(abs(larger), infinity), sum, larger)};
+  };
+  return cast(loop(in, {}, {}, {x}, step)[0], in[0].dtype());
+}
+
 template <Reduction reduction>
 Value global_pool(Call& in) {
   return reduce(reduction, in[0], axes_between(2, in[0].rank()));
@@ -115,6 +132,7 @@ constexpr Operator reduction_table[] = {
     {"GlobalLpPool", global_lp_pool, 1, "p"},
     {"GlobalMaxPool", global_pool<Reduction::max>, 1},
     {"Hardmax", along_axis<hardmax>, 1, "axis"},
+    {"LogCumSumExp", log_cum_sum_exp, 1, "axis"},
     {"LogSoftmax", along_axis<log_softmax>, 1, "axis"},
     {"NegativeLogLikelihoodLoss", negative_log_likelihood, 3, "ignore_index reduction"},
     {"ReduceL1", reduction<l1>, 2, "axes keepdims noop_with_empty_axes"},

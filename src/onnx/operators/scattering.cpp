@@ -4,24 +4,34 @@
 namespace ingot::onnx {
 namespace {
 
-ops::Scatter scatter_op(Call& in) {
-  const std::string_view name = in.choice("reduction", {"none", "add", "mul", "min", "max"});
-  if (name == "add") return {Update::add};
-  if (name == "mul") return {Update::mul};
-  if (name == "min") return {Update::min};
-  return {name == "max" ? Update::max : Update::replace};
+/// Of a row and the updates that land on it. Integers round down.
+Value scattered_mean(Value rows, Value numbers, Value updates) {
+  const auto wide = [](Value x) { return is_float(x.dtype()) ? at_least_f32(x) : cast(x, DType::i64); };
+  const auto ones = [](Value x) { return filled(graph_of(x), DType::i64, {x.size(0)}, 1); };
+  const Value sums = add_op(ops::Scatter{Update::add}, {wide(rows), numbers, wide(updates)});
+  const Value counts = along(
+      cast(add_op(ops::Scatter{Update::add}, {ones(rows), numbers, ones(numbers)}), sums.dtype()), 0, sums.rank());
+  return cast((is_float(sums.dtype()) ? sums : sums - modulo(sums, counts)) / counts, rows.dtype());
+}
+
+Value scattered(Call& in, Value rows, Value numbers, Value updates) {
+  const std::string_view name = in.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
+  if (name == "mean") return scattered_mean(rows, numbers, updates);
+  using enum Update;
+  const Update update = name == "add" ? add : name == "mul" ? mul : name == "min" ? min : name == "max" ? max : replace;
+  return add_op(ops::Scatter{update}, {rows, numbers, updates});
 }
 
 /// An index outside its axis is skipped, where it would otherwise land in a neighbouring row.
-Value scatter_along(const ops::Scatter& op, Value x, Value indices, Value updates, int64_t axis) {
+Value scatter_along(Call& in, Value x, Value indices, Value updates, int64_t axis) {
   const Value inside = within(indices, size_like(indices, x.size(axis)));
   const Value places = select(inside, element_places(x, indices, axis), -1);
-  return reshape(add_op(op, {flatten(x), flatten(places), flatten(with_shape(updates, indices.shape()))}), x.shape());
+  return reshape(scattered(in, flatten(x), flatten(places), flatten(with_shape(updates, indices.shape()))), x.shape());
 }
 
 Value scatter_elements(Call& in) {
   const int64_t axis = in.axis(in[0].rank(), 0);
-  return scatter_along(scatter_op(in), in[0], wrapped(in[1], in[0].size(axis)), in[2], axis);
+  return scatter_along(in, in[0], wrapped(in[1], in[0].size(axis)), in[2], axis);
 }
 
 Value scatter_nd(Call& in) {
@@ -30,7 +40,7 @@ Value scatter_nd(Call& in) {
   const Value indices = with_shape(in[1], joined(sizes_between(in[1], 0, in[1].rank() - 1), {depth}));
   const auto [rows, numbers] = rows_by_index(in[0], indices, 0);
   const Value updates = reshape(in[2], joined({numbers.type().count()}, sizes_from(rows, 1)));
-  return reshape(add_op(scatter_op(in), {rows, flatten(numbers), updates}), in[0].shape());
+  return reshape(scattered(in, rows, flatten(numbers), updates), in[0].shape());
 }
 
 /// Each place of the cache looks up the update that lands on it, so this is one pass with no scatter.

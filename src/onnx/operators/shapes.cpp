@@ -180,7 +180,8 @@ Value space_to_depth(Call& in) {
   const Dim height = floor_div(from[2], block);
   const Dim width = floor_div(from[3], block);
   const Value blocks = reshape(in[0], {from[0], from[1], height, block, width, block});
-  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}), {from[0], from[1] * block * block, height, width});
+  const Ints order = in.choice("mode", {"DCR", "CRD"}) == "DCR" ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4};
+  return reshape(transpose(blocks, order), {from[0], from[1] * block * block, height, width});
 }
 
 constexpr Operator shape_table[] = {
@@ -189,7 +190,7 @@ constexpr Operator shape_table[] = {
     {"Expand", expand, 2},
     {"Flatten", import_flatten, 1, "axis"},
     {"Reshape", import_reshape, 2, "allowzero"},
-    {"SpaceToDepth", space_to_depth, 1, "blocksize"},
+    {"SpaceToDepth", space_to_depth, 1, "blocksize mode"},
     {"Split", split, 2, "axis num_outputs split"},
     {"Squeeze", squeeze, 2, "axes", "With no axes given, sizes that vary must not be 1."},
     {"Tile", tile, 2},

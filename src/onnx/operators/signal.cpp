@@ -20,7 +20,10 @@ Value cosine_window(Call& in, double c0, double c1, double c2) {
 }
 
 Value hann_window(Call& in) { return cosine_window(in, 0.5, 0.5, 0); }
-Value hamming_window(Call& in) { return cosine_window(in, 25.0 / 46, 21.0 / 46, 0); }
+Value hamming_window(Call& in) {
+  const double alpha = in.opset() < 29 ? 25.0 / 46 : 0.54;
+  return cosine_window(in, in.number("alpha", alpha), in.number("beta", 1 - alpha), 0);
+}
 Value blackman_window(Call& in) { return cosine_window(in, 0.42, 0.5, 0.08); }
 
 /// The first `bins` terms of the transform of period `length` of x[..., samples, 1 or 2], as [..., bins, 2].
@@ -103,7 +106,7 @@ constexpr std::string_view quadratic = "A matrix product, so time and memory gro
 constexpr Operator signal_table[] = {
     {"BlackmanWindow", blackman_window, 1, "output_datatype periodic"},
     {"DFT", dft, 3, "axis inverse onesided", quadratic},
-    {"HammingWindow", hamming_window, 1, "output_datatype periodic"},
+    {"HammingWindow", hamming_window, 1, "alpha beta output_datatype periodic"},
     {"HannWindow", hann_window, 1, "output_datatype periodic"},
     {"MelWeightMatrix", mel_weight_matrix, 5, "output_datatype"},
     {"STFT", stft, 4, "onesided", quadratic},

@@ -36,11 +36,14 @@ Dim range_length(Call& in, Value start, Value limit, Value delta) {
 }
 
 Value range(Call& in) {
-  const Value start = as_scalar(in[0]);
-  const Value delta = as_scalar(in[2]);
-  Value result = cast(iota(in.graph(), range_length(in, start, as_scalar(in[1]), delta)), start.dtype());
+  const auto bound = [&](size_t position) {
+    return is_float(in[position].dtype()) ? at_least_f32(as_scalar(in[position])) : as_scalar(in[position]);
+  };
+  const Value start = bound(0);
+  const Value delta = bound(2);
+  Value result = cast(iota(in.graph(), range_length(in, start, bound(1), delta)), start.dtype());
   if (scalar_of(delta) != 1) result = result * delta;
-  return scalar_of(start) == 0 ? result : result + start;
+  return cast(scalar_of(start) == 0 ? result : result + start, in[0].dtype());
 }
 
 Value eye_like(Call& in) {
@@ -65,7 +68,7 @@ constexpr Operator source_table[] = {
     {"ConstantOfShape", constant_of_shape, 1, "value"},
     {"EyeLike", eye_like, 1, "dtype k"},
     {"OneHot", one_hot, 3, "axis"},
-    {"Range", range, 3},
+    {"Range", range, 3, "stash_type", "16-bit floats are always computed as 32-bit ones."},
     {"Shape", shape, 1, "end start"},
     {"Size", size, 1},
 };
