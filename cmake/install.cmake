@@ -15,6 +15,12 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/to_install)
 file(CREATE_LINK ${alias_to_bin}/ingot-trtexec ${PROJECT_BINARY_DIR}/to_install/trtexec SYMBOLIC)
 install(FILES ${PROJECT_BINARY_DIR}/to_install/trtexec DESTINATION ${alias_folder})
 
+# So do the names of TensorRT's headers and libraries.
+file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+ingot_make_tensorrt_folder(${PROJECT_BINARY_DIR}/to_install/tensorrt ${lib_to_bin})
+install(DIRECTORY ${PROJECT_BINARY_DIR}/to_install/tensorrt DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS ingot_tensorrt EXPORT ingot INCLUDES DESTINATION ${CMAKE_INSTALL_LIBDIR}/tensorrt/8.6/include)
+
 # cuDNN's names, for the header and the library, have folders of their own too.
 install(TARGETS ingot_cudnn EXPORT ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot/cudnn)
 install(FILES compat/cudnn/include/cudnn.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/ingot/cudnn)

@@ -37,3 +37,6 @@ ingot_tests(api ingot::ingot)
 target_compile_definitions(api_tests PRIVATE INGOT_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 add_subdirectory(clients)
 add_subdirectory(fuzz)
+
+ingot_tests(compat ingot::tensorrt ${CMAKE_DL_LIBS})
+target_compile_definitions(compat_tests PRIVATE INGOT_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")

@@ -12,3 +12,11 @@ endfunction()
 ingot_client(c99_client c99_client.c ingot::ingot)
 ingot_client(cxx11_client cxx11_client.cpp ingot::ingot)
 ingot_client(reloading_client reloading_client.c ${CMAKE_DL_LIBS})
+ingot_client(tensorrt_client tensorrt_client.cpp ingot::tensorrt)
+
+# It claims another release, and has no RTTI, as many plugins have not.
+add_library(tensorrt_plugin MODULE tensorrt_plugin.cpp)
+target_compile_options(tensorrt_plugin PRIVATE -O0 -fno-rtti)
+target_compile_definitions(tensorrt_plugin PRIVATE INGOT_TENSORRT_VERSION=10)
+target_include_directories(tensorrt_plugin PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(tensorrt_plugin PRIVATE ingot::tensorrt ${CMAKE_DL_LIBS})

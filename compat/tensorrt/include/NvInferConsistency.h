@@ -1,0 +1,15 @@
+// There is no safety runtime, and so no checker. This name lets code that mentions it compile.
+#ifndef NV_INFER_CONSISTENCY_H
+#define NV_INFER_CONSISTENCY_H
+
+#include "NvInferSafeRuntime.h"
+
+namespace nvinfer1 {
+namespace consistency {
+
+class IConsistencyChecker : public detail::Fallible {};
+
+}  // namespace consistency
+}  // namespace nvinfer1
+
+#endif

@@ -1,0 +1,7 @@
+#ifndef NV_INFER_RUNTIME_COMMON_H
+#define NV_INFER_RUNTIME_COMMON_H
+
+#include "NvInferRuntimeBase.h"
+#include "NvInferRuntimePlugin.h"
+
+#endif

@@ -1,0 +1,78 @@
+#ifndef NV_ONNX_PARSER_H
+#define NV_ONNX_PARSER_H
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "NvInfer.h"
+
+#define NV_ONNX_PARSER_MAJOR 0
+#define NV_ONNX_PARSER_MINOR 1
+#define NV_ONNX_PARSER_PATCH 0
+static constexpr int32_t NV_ONNX_PARSER_VERSION = 100;
+
+using SubGraph_t = std::pair<std::vector<size_t>, bool>;
+using SubGraphCollection_t = std::vector<SubGraph_t>;
+
+namespace nvonnxparser {
+
+enum class ErrorCode : int32_t {
+  kSUCCESS,
+  kINTERNAL_ERROR,
+  kMEM_ALLOC_FAILED,
+  kMODEL_DESERIALIZE_FAILED,
+  kINVALID_VALUE,
+  kINVALID_GRAPH,
+  kINVALID_NODE,
+  kUNSUPPORTED_GRAPH,
+  kUNSUPPORTED_NODE
+};
+
+/// These have no effect.
+enum class OnnxParserFlag : int32_t { kNATIVE_INSTANCENORM };
+using OnnxParserFlags = uint32_t;
+
+/// The description names the node; the other functions have nothing to add.
+class IParserError : public nvinfer1::INoCopy {
+ public:
+  virtual ErrorCode code() const noexcept = 0;
+  virtual char const* desc() const noexcept = 0;
+  char const* file() const noexcept { return ""; }
+  char const* func() const noexcept { return ""; }
+  char const* nodeName() const noexcept { return ""; }
+  char const* nodeOperator() const noexcept { return ""; }
+  int32_t line() const noexcept { return 0; }
+  int32_t node() const noexcept { return -1; }
+};
+
+/// Adds one layer for each node. Those can be renamed, given precisions and read from, but not changed.
+class IParser : public nvinfer1::detail::Fallible {
+ public:
+  /// External data is looked for beside `path`.
+  virtual bool parse(void const* model, size_t size, char const* path = nullptr) noexcept = 0;
+  virtual bool parseFromFile(char const* path, int32_t verbosity) noexcept = 0;
+  virtual int32_t getNbErrors() const noexcept = 0;
+  virtual IParserError const* getError(int32_t index) const noexcept = 0;
+  virtual void clearErrors() noexcept = 0;
+
+  INGOT_SETTING(OnnxParserFlags, Flags, 0)
+  void setFlag(OnnxParserFlag flag) noexcept { mFlags |= nvinfer1::detail::bit(flag); }
+  void clearFlag(OnnxParserFlag flag) noexcept { mFlags &= ~nvinfer1::detail::bit(flag); }
+  bool getFlag(OnnxParserFlag flag) const noexcept { return (mFlags & nvinfer1::detail::bit(flag)) != 0; }
+};
+
+}  // namespace nvonnxparser
+
+extern "C" TENSORRTAPI void* createNvOnnxParser_INTERNAL(void* network, void* logger, int32_t version) noexcept;
+static inline int32_t getNvOnnxParserVersion() noexcept { return NV_ONNX_PARSER_VERSION; }
+
+namespace nvonnxparser {
+
+static inline IParser* createParser(nvinfer1::INetworkDefinition& network, nvinfer1::ILogger& logger) noexcept {
+  return static_cast<IParser*>(createNvOnnxParser_INTERNAL(&network, &logger, NV_ONNX_PARSER_VERSION));
+}
+
+}  // namespace nvonnxparser
+
+#endif

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <set>
+
+#include "descriptions.hpp"
+
+namespace nvinfer1::library {
+
+/// Shared, since a configuration may outlive the builder that made its profiles.
+class Profile final : public IOptimizationProfile, public std::enable_shared_from_this<Profile> {
+ public:
+  bool setDimensions(const char* input, OptProfileSelector which, const Dims& dims) noexcept override;
+  bool isValid() const noexcept override;
+
+  /// None if it says nothing of that input. Throws if it says too little, or its bounds are out of order.
+  std::optional<Bounds> bounds_of(const std::string& input) const;
+
+ private:
+  Dims dimensions(const char* input, OptProfileSelector which) const noexcept override;
+
+  std::map<std::string, std::map<OptProfileSelector, Shape>> shapes_;
+};
+
+class TimingCache final : public ITimingCache {
+ public:
+  IHostMemory* serialize() const noexcept override { return make_host_memory("Ingot keeps its own timing cache.\n"); }
+};
+
+class Config final : public IBuilderConfig {
+ public:
+  int32_t addOptimizationProfile(const IOptimizationProfile* profile) noexcept override;
+  int32_t getNbOptimizationProfiles() const noexcept override { return static_cast<int32_t>(profiles.size()); }
+  bool setCalibrationProfile(const IOptimizationProfile* profile) noexcept override;
+  const IOptimizationProfile* getCalibrationProfile() noexcept override { return calibration_profile.get(); }
+  void setDeviceType(const ILayer* layer, DeviceType type) noexcept override;
+  DeviceType getDeviceType(const ILayer* layer) const noexcept override {
+    return dla_layers_.contains(layer) ? DeviceType::kDLA : getDefaultDeviceType();
+  }
+  ITimingCache* createTimingCache(const void*, size_t) const noexcept override { return new TimingCache; }
+  const ITimingCache* getTimingCache() const noexcept override { return &timing_cache_; }
+
+  bool asks_for_dla() const { return getDefaultDeviceType() == DeviceType::kDLA || !dla_layers_.empty(); }
+
+  std::vector<std::shared_ptr<const Profile>> profiles;
+  std::shared_ptr<const Profile> calibration_profile;
+
+ private:
+  std::set<const ILayer*> dla_layers_;
+  TimingCache timing_cache_;
+};
+
+}  // namespace nvinfer1::library

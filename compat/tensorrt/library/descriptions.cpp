@@ -1,0 +1,80 @@
+#include "descriptions.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace nvinfer1::library {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Names need not be UTF-8, but JSON must be.
+std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json describe_operands(const Json& operands) {
+  Json all = Json::array();
+  for (const Json& operand : operands) {
+    Json sizes = operand.at("shape");
+    for (Json& size : sizes) {
+      if (!size.is_number()) size = INGOT_DYNAMIC;
+    }
+    all.push_back({{"Dimensions", sizes}, {"Format/Datatype", operand.at("type")}});
+  }
+  return all;
+}
+
+Kernel read_kernel(const Json& json) {
+  std::string name;
+  for (const Json& layer : json.at("layers")) name += (name.empty() ? "" : " + ") + layer.get<std::string>();
+  if (name.empty()) name = json.at("operation");
+  return {name, json.value("ms", 0.0),
+          dump({{"Name", name},
+                {"LayerType", json.at("operation")},
+                {"TacticName", json.at("tactic")},
+                {"Inputs", describe_operands(json.at("inputs"))},
+                {"Outputs", describe_operands(json.at("outputs"))}})};
+}
+
+}  // namespace
+
+std::string write_note(const Note& note) {
+  return dump({{"tensorrt", {{"name", note.name}, {"max_batch", note.max_batch}, {"profiles", note.profiles}}}});
+}
+
+Note read_note(const std::string& json) {
+  const Json whole = Json::parse(json, nullptr, false);
+  if (!whole.is_object() || !whole.contains("tensorrt")) return {};
+  const Json& note = whole.at("tensorrt");
+  return {note.value("name", ""), note.value("max_batch", int64_t{0}),
+          note.value("profiles", std::vector<ProfileShapes>())};
+}
+
+std::vector<ParsedNode> read_nodes(const std::string& json) {
+  const Json whole = Json::parse(json);
+  std::vector<ParsedNode> nodes;
+  for (const Json& node : whole.at("nodes")) {
+    nodes.push_back({node.at("name"), node.at("type"), node.at("inputs"), node.at("outputs")});
+  }
+  return nodes;
+}
+
+std::vector<Kernel> read_kernels(const std::string& json) {
+  const Json whole = Json::parse(json);
+  std::vector<Kernel> kernels;
+  for (const Json& kernel : (whole.contains("plans") ? whole.at("plans").at(0) : whole).at("kernels")) {
+    kernels.push_back(read_kernel(kernel));
+  }
+  return kernels;
+}
+
+std::string write_layers(const std::vector<Kernel>& kernels, const std::vector<std::string>& bindings) {
+  Json layers = Json::array();
+  for (const Kernel& kernel : kernels) layers.push_back(Json::parse(kernel.json));
+  return dump({{"Layers", layers}, {"Bindings", bindings}});
+}
+
+std::string read_driver_path(const std::string& json) {
+  const Json driver = Json::parse(json);
+  return driver.at("gpus").empty() ? "" : driver.at("path").get<std::string>();
+}
+
+}  // namespace nvinfer1::library

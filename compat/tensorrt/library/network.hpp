@@ -1,0 +1,156 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "common.hpp"
+
+// A network as the program describes it. Layers change after they are added, so this only records them.
+namespace nvinfer1::library {
+
+class Lowering;
+class Network;
+class Node;
+
+class Tensor final : public ITensor {
+ public:
+  Tensor(Network& network, Node* producer, std::string name)
+      : network(network), producer(producer), name(std::move(name)) {}
+
+  void setName(const char* given) noexcept override { name = or_empty(given); }
+  const char* getName() const noexcept override { return name.c_str(); }
+  void setDimensions(const Dims& dims) noexcept override;
+  void setDimensionName(int32_t axis, const char* given) noexcept override;
+  const char* getDimensionName(int32_t axis) const noexcept override;
+  void setType(DataType given) noexcept override;
+  DataType getType() const noexcept override;
+  bool isNetworkInput() const noexcept override { return producer == nullptr; }
+  bool isNetworkOutput() const noexcept override;
+
+  Network& network;
+  /// Null for an input.
+  Node* producer;
+  std::string name;
+  /// An input has one. An output is cast to it.
+  std::optional<DataType> type;
+  /// Of an input.
+  Shape shape;
+  std::map<int32_t, std::string> size_names;
+
+ private:
+  Dims dimensions() const noexcept override;
+};
+
+struct OnnxModel {
+  std::string bytes;
+  /// Where its external data is.
+  std::string folder;
+  std::vector<ingot::DataType> input_types;
+  /// The model's own names for its node's outputs.
+  std::vector<std::string> results;
+};
+
+/// A layer, a whole parsed model, or the likeness of one of that model's nodes.
+class Node final : public detail::Place {
+ public:
+  Node(Network& network, LayerType kind, std::string label) : network(network), kind(kind), label(std::move(label)) {}
+
+  LayerType type() const noexcept override { return kind; }
+  void rename(const char* given) noexcept override { label = or_empty(given); }
+  const char* name() const noexcept override { return label.c_str(); }
+  int32_t inputCount() const noexcept override { return static_cast<int32_t>(inputs.size()); }
+  int32_t outputCount() const noexcept override;
+  ITensor* input(int32_t index) const noexcept override { return has_index(inputs, index) ? inputs[index] : nullptr; }
+  ITensor* output(int32_t index) const noexcept override {
+    return index >= 0 && index < outputCount() ? outputs[index] : nullptr;
+  }
+  void connect(int32_t index, ITensor& tensor) noexcept override;
+  void askForType(int32_t index, const DataType* wanted) noexcept override;
+  const DataType* typeAskedFor(int32_t index) const noexcept override;
+  void changed() noexcept override;
+
+  Network& network;
+  LayerType kind;
+  std::string label;
+  /// An optional input that is left out is null.
+  std::vector<Tensor*> inputs;
+  std::vector<Tensor*> outputs;
+  std::map<int32_t, DataType> output_types;
+  /// Null for a model.
+  std::unique_ptr<ILayer> layer;
+  std::unique_ptr<OnnxModel> model;
+  /// For a likeness, the name of the model's node. Its outputs' producer is the model.
+  std::optional<std::string> origin;
+};
+
+class Network final : public Reporting<INetworkDefinition> {
+ public:
+  Network(const detail::Fallible& builder, int32_t version, NetworkDefinitionCreationFlags flags);
+  ~Network() override;
+
+  void setName(const char* given) noexcept override { name_ = or_empty(given); }
+  const char* getName() const noexcept override { return name_.c_str(); }
+  bool hasImplicitBatchDimension() const noexcept override { return implicit_batch_; }
+  NetworkDefinitionCreationFlags getFlags() const noexcept override { return flags_; }
+
+  Tensor* addInput(const char* name, DataType type, const Dims& dims) noexcept override;
+  void removeTensor(ITensor& tensor) noexcept override;
+  void markOutput(ITensor& tensor) noexcept override;
+  void unmarkOutput(ITensor& tensor) noexcept override { std::erase(outputs_, &tensor); }
+  int32_t getNbInputs() const noexcept override { return static_cast<int32_t>(inputs_.size()); }
+  int32_t getNbOutputs() const noexcept override { return static_cast<int32_t>(outputs_.size()); }
+  int32_t getNbLayers() const noexcept override { return static_cast<int32_t>(layers_.size()); }
+  Tensor* getInput(int32_t index) const noexcept override {
+    return has_index(inputs_, index) ? inputs_[index] : nullptr;
+  }
+  Tensor* getOutput(int32_t index) const noexcept override {
+    return has_index(outputs_, index) ? outputs_[index] : nullptr;
+  }
+  ILayer* getLayer(int32_t index) const noexcept override {
+    return has_index(layers_, index) ? layers_[index]->layer.get() : nullptr;
+  }
+  IPluginV2Layer* addPluginV2(ITensor* const* inputs, int32_t count, IPluginV2& plugin) noexcept override;
+
+  /// Before release 10, sizes and indices are 32 bits wide.
+  bool has_int64() const { return has_int64_; }
+  bool is_strongly_typed() const;
+  /// Throws if the network has layers or inputs with an implicit batch already.
+  void make_batch_explicit();
+
+  const std::vector<Tensor*>& inputs() const { return inputs_; }
+  const std::vector<Tensor*>& outputs() const { return outputs_; }
+  const std::vector<Node*>& layers() const { return layers_; }
+
+  /// It is listed if it has a layer, and has no outputs yet.
+  Node& add_node(LayerType kind, std::unique_ptr<ILayer> layer, std::vector<Tensor*> inputs);
+  Tensor& add_output_of(Node& node, const std::string& name);
+
+  /// Null, and a mistake, unless the tensor is this network's.
+  Tensor* own(ITensor* tensor);
+  /// For calls that have no way to fail. The first mistake fails every build.
+  void record_mistake(const std::string& message);
+  void require_no_mistake() const { require(mistake_.empty(), mistake_); }
+
+  /// The tensor in a lowering that serves to answer questions, and grows as they are asked.
+  Value draft_of(const Tensor& tensor);
+  /// Null stands for the inputs.
+  void forget(const Node* node);
+
+ private:
+  ILayer* addLayer(LayerType kind, ITensor* const* inputs, int32_t count) noexcept override;
+  Node& add_layer(LayerType kind, std::unique_ptr<ILayer> layer, ITensor* const* inputs, int32_t count, int outputs);
+
+  NetworkDefinitionCreationFlags flags_;
+  bool has_int64_;
+  bool implicit_batch_;
+  std::string name_ = "Unnamed Network 0";
+  std::string mistake_;
+  std::deque<Tensor> tensors_;
+  std::deque<Node> nodes_;
+  std::vector<Tensor*> inputs_;
+  std::vector<Tensor*> outputs_;
+  std::vector<Node*> layers_;
+  std::unique_ptr<Lowering> draft_;
+};
+
+}  // namespace nvinfer1::library

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "descriptions.hpp"
+#include "gpu.hpp"
+
+namespace nvinfer1::library {
+
+/// An input or an output.
+struct Port {
+  std::string name;
+  bool is_input = false;
+  /// Among the inputs or among the outputs.
+  size_t index = 0;
+  DataType type = DataType::kFLOAT;
+  /// As the program sees it: without an implicit batch, and with the sizes that the profiles hold to one value.
+  Shape shape;
+  /// Whether it has an implicit batch that may be more than 1.
+  bool is_batched = false;
+};
+
+/// One of Ingot's engines as TensorRT would show it.
+struct Program {
+  Program(const ingot::Engine& engine, std::optional<Gpu> gpu);
+
+  size_t profile_count() const { return std::max<size_t>(note.profiles.size(), 1); }
+  /// Null if there is none. It may be a binding's name.
+  const Port* find(const char* name) const;
+  const Port& port(const char* name) const;
+  /// Null if the input is not bounded.
+  const Bounds* bounds(const Port& input, int32_t profile) const;
+  /// Of an output, for the input shapes that the context has.
+  Shape output_shape(ingot::Context& context, const Port& output) const;
+  /// The working memory for the usual and the largest shapes.
+  size_t arena_bytes() const;
+
+  ingot::Engine engine;
+  std::optional<Gpu> gpu;
+  Note note;
+  /// Inputs, and then outputs.
+  std::vector<Port> ports;
+  size_t input_count = 0;
+  /// The ports once for each profile.
+  std::vector<std::string> binding_names;
+};
+
+/// An input's shape, with the dynamic sizes that every profile holds to one value filled in.
+Shape narrowed(const std::string& input, Shape shape, const std::vector<ProfileShapes>& profiles);
+
+}  // namespace nvinfer1::library
