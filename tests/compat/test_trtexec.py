@@ -120,6 +120,8 @@ def test_the_schedule(trtexec, add):
         (["--fp16=0"], "fp16"),
         (["--bf16"], "bf16"),
         (["--best"], "fp16"),
+        (["--int8", "--optShapesCalib=left:1x3"], "int8"),
+        (["--fp8", "--int4", "--fp16"], "fp16"),
         (["--stronglyTyped", "--fp16", "--int8"], "model"),
     ],
 )
@@ -209,6 +211,48 @@ def test_profile_and_layers(trtexec, digits):
     assert layers[-1]["Outputs"] == [{"Dimensions": [1, 10], "Format/Datatype": "Row major linear FP32"}]
 
 
+def product_model(save_model):
+    """The sums of 64 inputs, 64 times over."""
+    ones = ", ".join(["1"] * 64 * 64)
+    return save_model(f"g (float[1, 64] x) => (float[1, 64] y) <float[64, 64] w = {{{ones}}}> {{ y = MatMul(x, w) }}")
+
+
+@pytest.mark.parametrize("flag", ["--int8", "--best"])
+def test_a_calibration_cache_gives_the_ranges(flag, trtexec, save_model):
+    Path("cache").write_text(f"TRT-8601-EntropyCalibration2\nx: {np.array(1 / 127, '>f4').tobytes().hex()}\n")
+    np.full(64, 3, np.float32).tofile("x.raw")
+    found = trtexec.outputs(f"--onnx={product_model(save_model)}", flag, "--calib=cache", "--loadInputs=x:x.raw")
+    np.testing.assert_allclose(found["y"], 64, rtol=2e-3)
+
+
+@pytest.mark.parametrize("flag", ["--layerPrecisions", "--layerOutputTypes"])
+def test_layers_are_held_to_a_precision(flag, trtexec, save_model):
+    np.full(64, 1.0001, np.float32).tofile("x.raw")
+    words = [f"--onnx={product_model(save_model)}", "--fp16", f"{flag}=y:fp32", "--loadInputs=x:x.raw"]
+    np.testing.assert_array_equal(trtexec.outputs(*words)["y"], 64)
+    np.testing.assert_allclose(trtexec.outputs(*words, "--precisionConstraints=obey")["y"], 64.0064, rtol=1e-5)
+
+
+def test_inputs_and_outputs_take_other_types(trtexec, add):
+    np.array([1, 2, 3], np.float16).tofile("left.raw")
+    np.array([10, 20, 30], np.uint8).tofile("right.raw")
+    formats = ["--inputIOFormats=fp16:chw,uint8:chw+hwc", "--outputIOFormats=int32:chw"]
+    trtexec(add, *formats, "--loadInputs=left:left.raw,right:right.raw", "--dumpRawBindingsToFile", "--saveEngine=e")
+    assert np.fromfile("sum.output.1.3.int32.raw", np.int32).tolist() == [11, 22, 33]
+    assert 'built with "sum" as int32' in trtexec.error("--loadEngine=e", "--outputIOFormats=fp32:chw")
+
+
+def test_a_plugin_serves_a_node_and_is_needed_to_load_the_engine(trtexec, save_model, build_folder):
+    graph = "g (float[1, 2] x) => (float[1, 4] y) { y = example.Repeat <times = 2> (x) }"
+    model = save_model(graph, opsets='"" : 18, "example" : 1')
+    np.array([1, 2], np.float32).tofile("x.raw")
+    library = build_folder / "lib/libtensorrt_plugin.so"
+    trtexec(f"--onnx={model}", f"--staticPlugins={library}", "--saveEngine=e", "--skipInference")
+    found = trtexec.outputs("--loadEngine=e", f"--plugins={library}", "--loadInputs=x:x.raw")
+    assert found["y"].tolist() == [[1, 2, 1, 2]]
+    assert "Repeat" in trtexec.error("--loadEngine=e")
+
+
 def test_tuning_flags_share_one_warning(trtexec, add):
     tuning = ["--memPoolSize=workspace:2GiB", "--tacticSources=-CUDNN", "--workspace=1", "--layerPrecisions=*:fp16"]
     harmless = ["--explicitBatch", "--batch=1", "--inputIOFormats=fp32:chw", "--skipInference", "--shapes=*:1x3"]
@@ -219,19 +263,13 @@ def test_tuning_flags_share_one_warning(trtexec, add):
 @pytest.mark.parametrize(
     "words",
     [
-        "--int8",
-        "--fp8",
-        "--calib=cache",
-        "--optShapesCalib=left:1x3",
-        "--plugins=my.so",
         "--useDLACore=0",
         "--deploy=net.prototxt",
         "--stripWeights",
         "--sparsity=force",
         "--batch=8",
-        "--inputIOFormats=fp16:chw",
+        "--inputIOFormats=int8:chw",
         "--outputIOFormats=fp32:hwc",
-        "--layerPrecisions=*:fp32 --precisionConstraints=obey --fp16",
     ],
 )
 def test_what_would_change_the_result_is_refused_by_name(words, trtexec, add):
@@ -262,6 +300,10 @@ def test_what_would_change_the_result_is_refused_by_name(words, trtexec, add):
         ("--loadEngine=model.onnx", "must be built again"),
         ("--saveEngine=model.onnx", "overwrite its own model"),
         ("--onnx=absent.onnx", "absent.onnx"),
+        ("--int8 --fp8", "cannot be used with"),
+        ("--int8 --calib=absent.cache", "absent.cache"),
+        ("--layerPrecisions=*:fp64", "fp32|fp16"),
+        ("--plugins=absent.so", "compiled again against Ingot's NvInfer.h"),
     ],
 )
 def test_mistakes(words, message, trtexec, add):

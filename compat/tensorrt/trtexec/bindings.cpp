@@ -1,7 +1,9 @@
 #include "bindings.hpp"
 
 #include <algorithm>
+#include <array>
 
+#include "descriptions.hpp"
 #include "files.hpp"
 #include "inputs.hpp"
 #include "log.hpp"
@@ -86,21 +88,58 @@ NamedShapes tuning_shapes(const ShapeProfile& profile, const std::vector<Value>&
   return shapes;
 }
 
-void check_formats(const std::optional<Flag>& formats, const std::vector<Value>& ports) {
-  if (!formats) return;
-  const std::vector<std::string> entries = split(formats->value, ',');
+std::string profile_json(const ShapeProfile& profile, const NamedShapes& tuned, const std::vector<Value>& inputs) {
+  const auto filled = [&](const NamedShapes& given) {
+    NamedShapes shapes = checked_shapes(given, inputs);
+    shapes.insert(tuned.begin(), tuned.end());
+    return shapes;
+  };
+  const std::array<NamedShapes, 3> bounds = {filled(profile.min), tuned, filled(profile.max)};
+  std::vector<std::string> entries;
+  for (const Value& input : inputs) {
+    if (std::ranges::count(input.shape(), INGOT_DYNAMIC) == 0) continue;
+    std::vector<std::string> shapes;
+    for (const NamedShapes& bound : bounds) shapes.push_back(shape_text(bound.at(input.name())));
+    entries.push_back(text("{}: [{}]", json_string(input.name()), join(shapes)));
+  }
+  return '{' + join(entries) + '}';
+}
+
+std::vector<DataType> types_asked_for(const std::optional<Flag>& formats, const std::vector<Value>& ports) {
+  // An 8-bit float or a signed byte would need a scale.
+  constexpr std::array<DataType, 7> castable = {INGOT_FLOAT32, INGOT_FLOAT16, INGOT_BFLOAT16, INGOT_INT32,
+                                                INGOT_INT64,   INGOT_UINT8,   INGOT_BOOL};
+  const std::vector<std::string> entries = split(formats ? formats->value : "chw", ',');
   if (entries.size() != 1 && entries.size() != ports.size()) {
     formats->reject(text("one entry for all, or one for each of {}", counted(ports.size(), "tensor")));
   }
-  for (size_t index = 0; index < ports.size(); ++index) {
-    const std::string& entry = entries[entries.size() == 1 ? 0 : index];
-    const std::string type = short_type_name(type_name(ports[index].type()));
-    // An entry with no type is TensorRT 11's.
+  std::vector<DataType> types;
+  for (const Value& port : ports) {
+    const std::string& entry = entries[entries.size() == 1 ? 0 : types.size()];
     const size_t colon = entry.find(':');
-    const bool same_type = colon == std::string::npos || entry.substr(0, colon) == type;
-    if (same_type && std::ranges::count(split(entry.substr(colon + 1), '+'), "chw") > 0) continue;
-    fail("Not supported: {}={}: inputs and outputs keep the model's types and are row-major, so {} is {}:chw",
-         formats->name, printable(entry), quote(ports[index].name()), type);
+    if (std::ranges::count(split(entry.substr(colon + 1), '+'), "chw") == 0) {
+      fail("Not supported: {}={}: inputs and outputs are row-major, which is chw", formats->name, printable(entry));
+    }
+    // An entry with no type is TensorRT 11's.
+    const auto is_named = [&](DataType type) {
+      return colon == std::string::npos || entry.substr(0, colon) == short_type_name(type_name(type));
+    };
+    const auto found = std::ranges::find_if(castable, is_named);
+    if (!is_named(port.type()) && found == castable.end()) {
+      fail("Not supported: {}={}: {} can be cast only to fp32, fp16, bf16, int32, int64, uint8 or bool", formats->name,
+           printable(entry), quote(port.name()));
+    }
+    types.push_back(is_named(port.type()) ? port.type() : *found);
+  }
+  return types;
+}
+
+void check_formats(const std::optional<Flag>& formats, const std::vector<Value>& ports) {
+  const std::vector<DataType> types = types_asked_for(formats, ports);
+  for (size_t index = 0; index < ports.size(); ++index) {
+    if (types[index] == ports[index].type()) continue;
+    fail("{}: the engine was built with {} as {}", formats->name, quote(ports[index].name()),
+         short_type_name(type_name(ports[index].type())));
   }
 }
 

@@ -10,7 +10,13 @@ namespace ingot::cli::trtexec {
 /// Checks a profile, and gives the shape of every input to tune for.
 NamedShapes tuning_shapes(const ShapeProfile& profile, const std::vector<Value>& inputs);
 
-/// Throws unless --inputIOFormats or --outputIOFormats asks for the types and layout that `ports` have.
+/// JSON: a profile's three shapes for each dynamic input, as the note of an engine has them.
+std::string profile_json(const ShapeProfile& profile, const NamedShapes& tuned, const std::vector<Value>& inputs);
+
+/// By port: the type that --inputIOFormats or --outputIOFormats asks for, or else its own.
+std::vector<DataType> types_asked_for(const std::optional<Flag>& formats, const std::vector<Value>& ports);
+
+/// Throws unless those are the types that `ports` have.
 void check_formats(const std::optional<Flag>& formats, const std::vector<Value>& ports);
 
 /// `tuned` is the shapes of the profile in use.

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "bindings.hpp"
+#include "building.hpp"
 #include "console.hpp"
 #include "descriptions.hpp"
 #include "files.hpp"
@@ -40,11 +41,6 @@ Options engine_options(const Settings& settings) {
   return options;
 }
 
-void check_ports(const Settings& settings, const std::vector<Value>& inputs, const std::vector<Value>& outputs) {
-  check_formats(settings.input_formats, inputs);
-  check_formats(settings.output_formats, outputs);
-}
-
 struct ProfiledEngine {
   Engine engine;
   /// The shapes that it is tuned for.
@@ -52,15 +48,17 @@ struct ProfiledEngine {
 };
 
 ProfiledEngine build_engine(const Settings& settings) {
-  const Network network = Network::from_file(settings.onnx);
-  check_ports(settings, network.inputs(), network.outputs());
+  const Network network = read_network(settings);
   Options options = engine_options(settings);
-  options.precision(settings.precision);
+  choose_precision(settings, network, options);
   std::vector<NamedShapes> profiles;
+  std::vector<std::string> bounds;
   for (const ShapeProfile& profile : settings.profiles) {
     profiles.push_back(tuning_shapes(profile, network.inputs()));
     for (const auto& [name, shape] : profiles.back()) options.shape(name, shape, profiles.size() - 1);
+    bounds.push_back(profile_json(profile, profiles.back(), network.inputs()));
   }
+  options.note(R"({"tensorrt": {"profiles": [)" + join(bounds) + "]}}");
   const Clock::time_point start = Clock::now();
   Engine engine = Engine::build(network, options);
   inform("Engine built in {:g} sec.", milliseconds_since(start) / 1000);
@@ -79,7 +77,8 @@ ProfiledEngine load_engine(const Settings& settings, const Options& options) {
   const double seconds = milliseconds_since(start) / 1000;
   inform("Loaded engine with size: {:g} MiB", mebibytes(file_size(settings.load_engine)));
   inform("Engine deserialized in {:g} sec.", seconds);
-  check_ports(settings, engine.inputs(), engine.outputs());
+  check_formats(settings.input_formats, engine.inputs());
+  check_formats(settings.output_formats, engine.outputs());
 
   const std::vector<Plan> plans = read_model_description(engine.describe()).plans;
   std::vector<NamedShapes> profiles;
@@ -137,6 +136,7 @@ void carry_out(const Settings& settings) {
        {settings.save_engine, settings.times_file, settings.output.file, settings.profile.file, settings.layers.file}) {
     if (!path.empty()) prepare_to_write(path, settings.model());
   }
+  load_plugins(settings.plugins);
   if (settings.plan_version_only) {
     const Engine engine = load_engine(settings, Options().device("none")).engine;
     inform("Plan was created with Ingot version {}", printable(read_model_description(engine.describe()).release));

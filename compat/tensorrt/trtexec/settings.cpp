@@ -15,7 +15,7 @@ constexpr double longest_time = 1e9;
 
 /// These ask for what Ingot does anyway.
 constexpr std::string_view redundant_flags =
-    "--explicitBatch --useCudaGraph --threads --exposeDMA --includeDataTransfers --noSpinWait";
+    "--explicitBatch --useCudaGraph --threads --exposeDMA --includeDataTransfers --noSpinWait --int4";
 
 constexpr std::string_view tuning_flags =
     "--maxBatch --timingCacheFile --noBuilderCache --noCudaGraph --tacticSources --avgTiming --minTiming --nvtxMode "
@@ -33,10 +33,7 @@ struct Refusal {
 };
 
 /// To ignore any of these would change the result.
-constexpr std::array<Refusal, 9> refusals = {{
-    {"--int8 --fp8 --int4 --calib --calibProfile --*ShapesCalib",
-     "Ingot does not quantize. Use --fp16; a model with its own Q/DQ nodes needs no flag"},
-    {"--plugins --staticPlugins --dynamicPlugins", "Ingot loads no plugins"},
+constexpr std::array<Refusal, 7> refusals = {{
     {"--uff --uffInput --uffNHWC --deploy --model --output", "convert the UFF or Caffe model to ONNX, and use --onnx"},
     {"--useDLACore --buildDLAStandalone", "Ingot does not run on a DLA"},
     {"--safe --consistency --restricted", "Ingot has no safety runtime"},
@@ -67,41 +64,59 @@ void refuse_unsupported(Flags& flags) {
   if (!lines.empty()) fail("{}", join(lines, "\n"));
 }
 
-std::string read_precision(Flags& flags) {
+void read_precision(Flags& flags, Settings& settings) {
   const bool tf32 = !flags.take_switch("--noTF32");
   if (flags.take_switch("--stronglyTyped")) {
     if (flags.take_switch("--best")) throw UsageError("--best cannot be used with --stronglyTyped");
     const std::vector<Flag> dropped = flags.take_all("--fp16 --bf16 --int8 --fp8 --int4");
     if (!dropped.empty()) warn("With --stronglyTyped the model's own types hold. Ignored: {}", names_of(dropped));
-    return "model";
+    settings.precision = "model";
+    return;
   }
   const bool best = flags.take_switch("--best");
   const bool fp16 = flags.take_switch("--fp16");
   const bool bf16 = flags.take_switch("--bf16");
-  if (best) warn("--best means FP16 here, as Ingot has no INT8");
+  const bool int8 = flags.take_switch("--int8");
+  const bool fp8 = flags.take_switch("--fp8");
+  if (int8 && fp8) throw UsageError("--fp8 cannot be used with --int8");
   if (fp16 && bf16) warn("An Ingot engine has one precision, so of --fp16 and --bf16 this one uses FP16");
-  return best || fp16 ? "fp16" : bf16 ? "bf16" : tf32 ? "tf32" : "fp32";
+  settings.precision = best || fp16 ? "fp16" : bf16 ? "bf16" : tf32 ? "tf32" : "fp32";
+  settings.quantization = int8   ? Quantization::int8
+                          : fp8  ? Quantization::fp8
+                          : best ? Quantization::best
+                                 : Quantization::none;
 }
 
-/// Returns the flags, which have no effect if they pass.
-std::vector<Flag> check_layer_types(Flags& flags, const std::string& precision) {
-  std::vector<Flag> given = flags.take_all("--layerPrecisions --layerOutputTypes");
+/// Returns the flags that have no effect.
+std::vector<Flag> read_calibration(Flags& flags, Settings& settings) {
+  const bool uses_cache = settings.quantization == Quantization::int8 || settings.quantization == Quantization::best;
+  if (uses_cache) settings.calibration_cache = flags.take_path("--calib");
+  // A cache is the only source of scales, and needs no shapes.
+  std::vector<Flag> ignored =
+      flags.take_all("--calib --calibProfile --minShapesCalib --optShapesCalib --maxShapesCalib");
+  for (const Flag& flag : ignored) {
+    if (flag.name.ends_with("ShapesCalib")) flag.shapes();
+  }
+  return ignored;
+}
+
+/// Returns the flags that have no effect.
+std::vector<Flag> read_layer_types(Flags& flags, Settings& settings) {
+  // A layer's precision counts for more than the type of its output, and so comes later.
+  std::vector<Flag> given = flags.take_all("--layerOutputTypes");
+  std::ranges::move(flags.take_all("--layerPrecisions"), std::back_inserter(given));
   const auto constraints = flags.take("--precisionConstraints");
-  const bool binding = constraints && constraints->one_of("none|obey|prefer") != "none";
-  const std::string own = precision == "tf32" ? "fp32" : precision;
+  const bool binding =
+      constraints && constraints->one_of("none|obey|prefer") != "none" && settings.precision != "model";
   for (const Flag& flag : given) {
-    for (const auto& [layer, types] : flag.entries()) {
-      if (!binding || std::ranges::all_of(split(types.value, '+'), [&](const auto& type) { return type == own; })) {
-        continue;
-      }
-      fail(
-          "Not supported: {}: an Ingot engine has one precision, so layer {} cannot be held to {}. Put the types in "
-          "the model and use --stronglyTyped",
-          flag.name, quote(layer), printable(types.value));
+    for (const auto& [layers, types] : flag.entries()) {
+      const Flag first = {flag.name, types.value.substr(0, types.value.find('+'))};
+      const std::string& type = first.one_of("fp32|fp16|bf16|int8|fp8|int32|int64|bool|uint8|int4");
+      const bool is_precision = type.starts_with("fp") || type == "bf16" || type == "int8";
+      if (binding && is_precision) settings.pins.emplace_back(layers, type);
     }
   }
-  if (constraints) given.push_back(*constraints);
-  return given;
+  return binding ? std::vector<Flag>() : given;
 }
 
 void check_pool_sizes(const Flag& flag) {
@@ -214,15 +229,20 @@ void read_reports(Flags& flags, Settings& settings) {
 
 Settings read_settings(Flags flags) {
   Settings settings;
-  settings.precision = read_precision(flags);
+  read_precision(flags, settings);
   refuse_unsupported(flags);
   std::vector<Flag> ignored = take_tuning(flags);
-  std::ranges::move(check_layer_types(flags, settings.precision), std::back_inserter(ignored));
+  std::ranges::move(read_calibration(flags, settings), std::back_inserter(ignored));
+  std::ranges::move(read_layer_types(flags, settings), std::back_inserter(ignored));
   flags.take_all(redundant_flags);
 
   settings.onnx = flags.take_path("--onnx");
   settings.load_engine = flags.take_path("--loadEngine");
   settings.save_engine = flags.take_path("--saveEngine");
+  for (const Flag& flag : flags.take_all("--plugins --staticPlugins --dynamicPlugins")) {
+    if (flag.value.empty()) flag.reject("a library's name after '='");
+    settings.plugins.push_back(flag.value);
+  }
   if (const auto flag = flags.take("--device")) settings.device = flag->integer(0, INT_MAX);
   settings.verbose = flags.take_switch("--verbose");
   if (const auto flag = flags.take("--shapes")) settings.shapes = flag->shapes();
@@ -256,15 +276,20 @@ std::string_view help_text() {
   --onnx=FILE                 Build from an ONNX model
   --loadEngine=FILE           Load an engine that Ingot built
   --saveEngine=FILE           Save the engine
+  --plugins=LIBRARY           Load plugins compiled for Ingot; also --staticPlugins and --dynamicPlugins
   --device=N                  The GPU (0). With 0 and no usable GPU, the CPU
 
 === Build ===
-  --fp16, --bf16, --noTF32    The precision; the default is TF32. --best is FP16
+  --fp16, --bf16, --noTF32    The precision; the default is TF32
+  --int8, --calib=CACHE       INT8 by the model's Q/DQ nodes or a calibration cache; with neither, only for timing
+  --best                      INT8 if there are such scales, and otherwise FP16
+  --fp8                       FP8 by the model's Q/DQ nodes
+  --layerPrecisions=NAME:TYPE,...  With --precisionConstraints=obey or prefer; also --layerOutputTypes
   --stronglyTyped             Keep the model's own types
   --optShapes=SHAPES          Tune for these. SHAPES is NAME:1x3x224x224[,NAME:...]; a name may hold one *
-  --minShapes=, --maxShapes=  Checked, but the engine runs every shape that its model takes
+  --minShapes=, --maxShapes=  Kept in the engine for NvInfer.h and Python; here every valid shape runs
   --profile=N                 The shapes that follow belong to profile N
-  --inputIOFormats=TYPE:chw   Checked against the model's types, as is --outputIOFormats
+  --inputIOFormats=TYPE:chw   The inputs' types, one for all or one for each; also --outputIOFormats
   --skipInference             Stop after the build; also --buildOnly
 
 === Inference ===
@@ -293,7 +318,7 @@ std::string_view help_text() {
   --verbose, --help
 
 Flags that only tune TensorRT, such as --workspace, are ignored with a warning. Flags that would change the result and
-that Ingot lacks, such as --int8, are refused. Ingot is not affiliated with NVIDIA.)";
+that Ingot lacks, such as --useDLACore, are refused. Ingot is not affiliated with NVIDIA.)";
 }
 
 }  // namespace ingot::cli::trtexec

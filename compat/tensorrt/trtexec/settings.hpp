@@ -36,13 +36,21 @@ struct Report {
 
 enum class LayerDetail : uint8_t { none, names, full };
 
+/// What --int8, --fp8 and --best come to depends on the model.
+enum class Quantization : uint8_t { none, int8, fp8, best };
+
 /// The command line, checked for its grammar but not against any file.
 struct Settings {
   std::string onnx;
   std::string load_engine;
   std::string save_engine;
-  /// As Ingot names it.
+  std::vector<std::string> plugins;
+  /// As Ingot names it, for a build that is not quantized.
   std::string precision;
+  Quantization quantization = Quantization::none;
+  std::string calibration_cache;
+  /// Patterns for the names of layers, and their precisions.
+  std::vector<std::pair<std::string, std::string>> pins;
   int device = 0;
   bool verbose = false;
   std::vector<ShapeProfile> profiles;
