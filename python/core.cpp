@@ -74,8 +74,11 @@ void bind_network(nb::module_& module) {
       .def("parse_file", &Network::parse_file, WithoutGil())
       .def(
           "parse_memory",
-          [](Network& network, const HostBytes& model) { network.parse_memory(model.data(), model.size()); },
-          WithoutGil())
+          [](Network& network, const HostBytes& model, const std::string& folder) {
+            network.parse_memory(model.data(), model.size(), folder);
+          },
+          nb::arg(), nb::arg() = "", WithoutGil())
+      .def("connect", &Network::connect)
       .def("fix_input", &Network::fix_input)
       .def("add_input",
            [](Network& network, const std::string& name, DataType type,
@@ -96,6 +99,7 @@ void bind_network(nb::module_& module) {
       .def("outputs", &Network::outputs)
       .def("result_names", &Network::result_names)
       .def("find", &Network::find)
+      .def("describe_nodes", &Network::describe_nodes)
       .def("describe", &Network::describe);
 }
 
@@ -117,6 +121,7 @@ void bind_options(nb::module_& module) {
       .def("default_range", &Options::default_range, self)
       .def("pin_precision", &Options::pin_precision, self)
       .def("max_error", &Options::max_error, self)
+      .def("note", &Options::note, self)
       .def("replan", &Options::replan, self)
       .def("on_log", &Options::on_log, self)
       .def("on_progress", &Options::on_progress, self);
@@ -154,12 +159,16 @@ void bind_engine(nb::module_& module) {
           WithoutGil())
       .def("inputs", &Engine::inputs)
       .def("outputs", &Engine::outputs)
+      .def("default_shape", &Engine::default_shape)
+      .def("note", &Engine::note)
       .def("device", &Engine::device)
       .def("describe", &Engine::describe);
 
   nb::class_<Context>(module, "Context")
       .def(nb::init<const Engine&>())
       .def("run", &Context::run, WithoutGil())
+      .def("set_input_shape", &Context::set_input_shape)
+      .def("output_shape", &Context::output_shape)
       .def("enqueue", enqueue, WithoutGil())
       .def("time", &Context::time, WithoutGil())
       .def("profile", &Context::profile, WithoutGil());
