@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-DEPTHS = (256, 1024, 4096, 4224, 16384)
+DEPTHS = (256, 1024, 4096, 16384)
 ROWS, COLUMNS = 2048, 256
 
 

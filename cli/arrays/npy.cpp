@@ -182,6 +182,7 @@ ArrayStream open_npy(ReadBytes read) {
   const auto [start, length] = locate_dictionary(head);
   head += read(std::max<uint64_t>(start + length, head.size()) - head.size());
   Header header = parse_header(part(head, start, length));
+  if (header.letters > 0) return stream_of(decode(header, part(read(data_bytes(header)), 0, data_bytes(header))));
   const Shape whole = header.shape;
   // Otherwise a few bytes could promise samples without end.
   if (data_bytes(header) == 0 && whole[0] > 1 << 20) fail("its samples are empty: the shape is {}", shape_text(whole));

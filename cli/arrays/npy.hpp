@@ -13,7 +13,7 @@ bool is_npy(std::string_view file);
 
 /// Takes either byte order, and C or Fortran order.
 Tensor parse_npy(std::string_view file);
-/// The same, reading only the header for now, unless the array is in Fortran order.
+/// The same, reading only the header for now, unless the array is in Fortran order or holds strings.
 ArrayStream open_npy(ReadBytes read);
 
 /// False for bfloat16, and for the 8-bit floats and narrower types.

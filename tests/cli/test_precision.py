@@ -218,7 +218,16 @@ def test_memory_does_not_grow_with_the_samples(ingot, make):
 
     def peak_megabytes(count):
         np.savez("samples.npz", x=np.broadcast_to(normal(4096, 16), (count, 4096, 16)))
-        command = [ingot.program, "build", model, "-o", "m.engine", *CPU, "--precision=int8", "--calibration=samples.npz"]
+        command = [
+            ingot.program,
+            "build",
+            model,
+            "-o",
+            "m.engine",
+            *CPU,
+            "--precision=int8",
+            "--calibration=samples.npz",
+        ]
         # A shell in between keeps this process's own memory out of the child's figure.
         watch = '"$@" >/dev/null & while grep -s VmHWM /proc/$!/status; do :; done; wait $!'
         lines = subprocess.run(["sh", "-c", watch, "sh", *command], capture_output=True, text=True, check=True).stdout

@@ -57,12 +57,17 @@ void read_engine(std::string_view damaged) {
   engine.rebuild(ingot::Options().add_target("cpu"));
 }
 
-/// As `--input` does.
+/// As `--input` and `--calibration` do.
 void read_numpy(std::string_view file) {
   if (ingot::cli::is_zip(file)) {
-    for (const auto& member : ingot::cli::unzip(file, ".npy")) ingot::cli::parse_npy(member.contents);
+    for (const auto& member : ingot::cli::open_zip(ingot::cli::Contents::in_memory(file), ".npy")) {
+      ingot::cli::parse_npy(member.read(UINT64_MAX));
+    }
   } else if (ingot::cli::is_npy(file)) {
     ingot::cli::parse_npy(file);
+    ingot::cli::ArrayStream samples =
+        ingot::cli::open_npy(ingot::cli::Contents::in_memory(file).reader(0, file.size()));
+    samples.read(samples.shape);
   } else {
     ingot::Tensor::from_onnx(file.data(), file.size()).to_onnx();
   }
