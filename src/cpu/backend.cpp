@@ -84,6 +84,11 @@ class CpuDevice final : public HostDevice, public std::enable_shared_from_this<C
   std::unique_ptr<Compiler> make_compiler(const Log& /*log*/) override { return std::make_unique<CpuCompiler>(simd_); }
   std::unique_ptr<Queue> make_queue() override;
 
+  bool packs(const Task& task, size_t input) const override {
+    const auto* fused = task.op.as<ops::Fused>();
+    return fused != nullptr && is_only_packed(*fused->body, fused->body->inputs()[input]);
+  }
+
   std::unique_ptr<LoadedTask> load(const Task& task, std::span<const void* const> fixed_inputs) override {
     const auto* fused = task.op.as<ops::Fused>();
     require(fused != nullptr, "a plan for the CPU should hold fused ops, but this one holds {}", task.op.name());

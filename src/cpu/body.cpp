@@ -155,19 +155,15 @@ class Planner {
   std::unordered_map<Value, Lazy> values_;
 };
 
-/// `value` as a view of a fixed input, if it is one whatever the symbols are.
-std::optional<Array> fixed_view(const Graph& body, Value value, std::span<const void* const> fixed_inputs) {
-  const std::optional<View> view = view_of(value);
-  if (!view) return std::nullopt;
-  const auto input = std::ranges::find(body.inputs(), view->base);
-  if (input == body.inputs().end()) return std::nullopt;
-  const void* data = fixed_inputs[input - body.inputs().begin()];
+/// The weights that the body's anchor packs, if they are one view of an input whatever the symbols are.
+std::optional<View> view_to_pack(const Graph& body) {
+  const Node* anchor = anchor_of(body);
+  if (anchor == nullptr || find_kernel(anchor->op)->pack == nullptr) return std::nullopt;
+  const std::optional<View> view = view_of(anchor->inputs[1]);
   const auto is_constant = [](const Shape& shape) { return std::ranges::all_of(shape, &Dim::is_constant); };
-  if (data == nullptr || !view->offset.is_constant() || !is_constant(view->shape) || !is_constant(view->strides)) {
-    return std::nullopt;
-  }
-  const Layout layout{view->offset.constant(), evaluate(view->shape, {}), evaluate(view->strides, {})};
-  return Array{layout, {.constant = const_cast<void*>(data)}, value.dtype()};
+  const bool serves = view && view->base.as<ops::Input>() && view->offset.is_constant() && is_constant(view->shape) &&
+                      is_constant(view->strides) && product(view->shape) != 0;
+  return serves ? view : std::nullopt;
 }
 
 }  // namespace
@@ -196,12 +192,22 @@ bool accepts(const Simd& simd, const Node& node) {
 
 std::optional<Array> pack_fixed_weights(Program& program, const Graph& body, std::span<const void* const> fixed_inputs,
                                         const Allocate& allocate) {
-  const Node* anchor = anchor_of(body);
-  if (anchor == nullptr || find_kernel(anchor->op)->pack == nullptr) return std::nullopt;
-  const std::optional<Array> weights = fixed_view(body, anchor->inputs[1], fixed_inputs);
-  if (!weights || weights->count() == 0) return std::nullopt;
+  const std::optional<View> view = view_to_pack(body);
+  if (!view) return std::nullopt;
+  const void* data = fixed_inputs[std::ranges::find(body.inputs(), view->base) - body.inputs().begin()];
+  if (data == nullptr) return std::nullopt;
+  const Layout layout{view->offset.constant(), evaluate(view->shape, {}), evaluate(view->strides, {})};
+  const Array weights{layout, {.constant = const_cast<void*>(data)}, view->base.dtype()};
+  const Node& anchor = *anchor_of(body);
   Builder builder(program);
-  return find_kernel(anchor->op)->pack(*anchor, builder, Lazy::of(*weights), true, allocate);
+  return find_kernel(anchor.op)->pack(anchor, builder, Lazy::of(weights), true, allocate);
+}
+
+bool is_only_packed(const Graph& body, Value input) {
+  if (!view_to_pack(body) || anchor_of(body)->inputs[1] != input) return false;
+  int64_t readers = std::ranges::count(body.outputs(), input, &Graph::Output::value);
+  for (const Node& node : body.nodes()) readers += std::ranges::count(node.inputs, input);
+  return readers == 1;
 }
 
 void plan_body(Program& program, const Graph& body, const Bindings& bindings, const std::optional<Array>& weights) {

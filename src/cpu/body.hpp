@@ -12,6 +12,9 @@ bool accepts(const Simd& simd, const Node& node);
 std::optional<Array> pack_fixed_weights(Program& program, const Graph& body, std::span<const void* const> fixed_inputs,
                                         const Allocate& allocate);
 
+/// Whether, if it is fixed, this input is read by `pack_fixed_weights` and by nothing else.
+bool is_only_packed(const Graph& body, Value input);
+
 /// Adds the passes that compute the body. The program's operands are the body's inputs and then its outputs.
 void plan_body(Program& program, const Graph& body, const Bindings& bindings, const std::optional<Array>& weights);
 

@@ -35,8 +35,7 @@ PlanDescription describe_plan(const Graph& graph, const PlanSet& set, const Plan
 void count_operators(const Graph& graph, EngineDescription& description, std::set<const void*>& weights) {
   for (const Node& node : graph.nodes()) {
     if (const auto* constant = node.op.as<ops::Constant>()) {
-      const auto bytes = constant->value.bytes();
-      if (weights.insert(bytes.data()).second) description.weight_bytes += std::ssize(bytes);
+      if (weights.insert(constant->value.identity()).second) description.weight_bytes += constant->value.byte_count();
     }
     if (node.op.role() != Role::source) ++description.operators[std::string(node.op.name())];
     for (const Field& field : node.op.fields()) {

@@ -121,8 +121,10 @@ Engine Engine::build(const Graph& imported, const BuildOptions& options, const L
 
 Engine Engine::build(const Graph& imported, std::shared_ptr<Device> device, const BuildOptions& options,
                      const Log& log) {
-  Blueprint blueprint = make_blueprint(imported, device, options, log,
-                                       [&](Blueprint& draft) { optimize_accurately(imported, options, draft, log); });
+  const Folding folding = device && device->is_host() && options.targets.empty() ? Folding::deferred : Folding::now;
+  Blueprint blueprint = make_blueprint(imported, device, options, log, [&](Blueprint& draft) {
+    optimize_accurately(imported, options, folding, draft, log);
+  });
   return {std::move(blueprint), std::move(device)};
 }
 

@@ -15,17 +15,62 @@ void* offset_by(const std::shared_ptr<void>& memory, int64_t bytes) {
   return static_cast<std::byte*>(memory.get()) + bytes;
 }
 
+/// The buffers that a plan reads whole, other than in its work.
+std::vector<int> copied_buffers(const Plan& plan) {
+  std::vector<int> buffers = plan.outputs;
+  for (const Block& block : plan.blocks) {
+    for (const Step& step : block) {
+      if (const auto* copy = std::get_if<steps::Copy>(&step)) buffers.push_back(copy->from);
+      if (const auto* append = std::get_if<steps::Append>(&step)) buffers.push_back(append->item);
+      if (const auto* bind = std::get_if<steps::Bind>(&step)) buffers.push_back(bind->from);
+    }
+  }
+  return buffers;
+}
+
+Tensor aligned_elements(const Tensor& value) {
+  Tensor elements = value.transient();
+  if (is_aligned(elements.bytes().data())) return elements;
+  Tensor copy(value.dtype(), value.shape());
+  std::ranges::copy(elements.bytes(), copy.bytes().begin());
+  evict_pages(elements.bytes());
+  return copy;
+}
+
 }  // namespace
 
 LoadedPlans::LoadedPlans(const PlanSet& set, Device& device)
-    : set_(&set), device_(&device), constants_(set.constants.size()) {
+    : set_(&set), device_(&device), is_only_packed_(find_only_packed()), constants_(set.constants.size()) {
   pack_weights(place_constants());
   device.synchronize(nullptr);
   load_tasks();
 }
 
 bool LoadedPlans::lies_in_place(const Fixed& constant) const {
-  return device_->is_host() && !constant.packed && constant.bytes > 0 && is_aligned(constant.value.bytes().data());
+  return device_->is_host() && !constant.packed && constant.bytes > 0 && !constant.value.is_deferred() &&
+         is_aligned(constant.value.bytes().data());
+}
+
+std::vector<bool> LoadedPlans::find_only_packed() const {
+  std::vector<bool> only_packed;
+  for (const Fixed& constant : set_->constants) {
+    only_packed.push_back(!constant.packed && !lies_in_place(constant) && constant.value.count() > 1);
+  }
+  for (const Packing& packing : set_->packings) {
+    for (const int operand : packing.operands) only_packed[operand] = false;
+  }
+  for (const Plan& plan : set_->plans) {
+    const auto is_read = [&](int buffer) {
+      if (plan.buffers[buffer].home == Buffer::Home::constant) only_packed[plan.buffers[buffer].index] = false;
+    };
+    std::ranges::for_each(copied_buffers(plan), is_read);
+    for (const auto& [work, task, on_host] : list_work(*set_, plan)) {
+      for (size_t i = 0; i < task->inputs.size(); ++i) {
+        if (on_host || !task->fixed[i] || !device_->packs(*task, i)) is_read(work->operands[i]);
+      }
+    }
+  }
+  return only_packed;
 }
 
 void LoadedPlans::upload(int constant) {
@@ -33,8 +78,9 @@ void LoadedPlans::upload(int constant) {
   if (lies_in_place(fixed)) {
     constants_[constant] = fixed.value.bytes().data();
   } else if (!fixed.packed && fixed.bytes > 0) {
-    device_->copy(constants_[constant], fixed.value.bytes().data(), fixed.bytes, CopyKind::to_device, nullptr);
-    evict_pages(fixed.value.bytes());
+    const Tensor elements = fixed.value.transient();
+    device_->copy(constants_[constant], elements.bytes().data(), fixed.bytes, CopyKind::to_device, nullptr);
+    evict_pages(elements.bytes());
   }
 }
 
@@ -48,18 +94,23 @@ std::vector<bool> LoadedPlans::place_constants() {
 
   Ints offsets(stays.size());
   int64_t room = 0;
+  int64_t blank_bytes = 0;
   for (size_t i = 0; i < stays.size(); ++i) {
     if (!stays[i]) continue;
     const Fixed& constant = set_->constants[i];
     constant_bytes_ += constant.bytes;
-    if (constant.bytes > 0 && !lies_in_place(constant))
+    if (is_only_packed_[i]) {
+      blank_bytes = std::max(blank_bytes, constant.bytes);
+    } else if (constant.bytes > 0 && !lies_in_place(constant)) {
       offsets[i] = std::exchange(room, room + aligned(constant.bytes));
+    }
   }
+  blank_ = Tensor(DType::u8, {blank_bytes});
   memory_ = device_->allocate(std::max(room, arena_alignment));
   for (int i = 0; i < std::ssize(stays); ++i) {
     if (!stays[i]) continue;
-    constants_[i] = offset_by(memory_, offsets[i]);
-    upload(i);
+    constants_[i] = is_only_packed_[i] ? blank_.bytes().data() : offset_by(memory_, offsets[i]);
+    if (!is_only_packed_[i]) upload(i);
   }
   return stays;
 }
@@ -104,20 +155,30 @@ void LoadedPlans::pack_weights(const std::vector<bool>& stays) {
   }
 }
 
+std::unique_ptr<LoadedTask> LoadedPlans::load_task(const Task& task, const std::vector<int>& constants) const {
+  std::vector<const void*> fixed_inputs(constants.size());
+  std::vector<Tensor> on_host;
+  for (size_t i = 0; i < constants.size(); ++i) {
+    if (constants[i] < 0) continue;
+    const Fixed& constant = set_->constants[constants[i]];
+    const bool is_lent = is_only_packed_[constants[i]] || lies_in_place(constant);
+    fixed_inputs[i] =
+        is_lent ? on_host.emplace_back(aligned_elements(constant.value)).bytes().data() : constants_[constants[i]];
+  }
+  std::unique_ptr<LoadedTask> loaded = device_->load(task, fixed_inputs);
+  for (const Tensor& elements : on_host) evict_pages(elements.bytes());
+  return loaded;
+}
+
 void LoadedPlans::load_tasks() {
-  std::map<std::pair<int, std::vector<const void*>>, const LoadedTask*> loaded;
+  std::map<std::pair<int, std::vector<int>>, const LoadedTask*> loaded;
   const auto load = [&](const Plan& plan, const Work& work, const Task& task) {
-    std::vector<const void*> fixed_inputs(task.inputs.size());
-    for (size_t i = 0; i < fixed_inputs.size(); ++i) {
-      if (task.fixed[i]) fixed_inputs[i] = constants_[plan.buffers[work.operands[i]].index];
+    std::vector<int> constants(task.inputs.size(), -1);
+    for (size_t i = 0; i < constants.size(); ++i) {
+      if (task.fixed[i]) constants[i] = plan.buffers[work.operands[i]].index;
     }
-    const LoadedTask*& ready = loaded[{work.task, fixed_inputs}];
-    if (ready != nullptr) return ready;
-    ready = tasks_.emplace_back(device_->load(task, fixed_inputs)).get();
-    // A host device has by now packed the weights that it will read in full.
-    for (size_t i = 0; i < fixed_inputs.size() && device_->is_host(); ++i) {
-      if (task.fixed[i]) evict_pages(set_->constants[plan.buffers[work.operands[i]].index].value.bytes());
-    }
+    const LoadedTask*& ready = loaded[{work.task, constants}];
+    if (ready == nullptr) ready = tasks_.emplace_back(load_task(task, constants)).get();
     return ready;
   };
   for (const Plan& plan : set_->plans) {

@@ -28,15 +28,22 @@ class LoadedPlans {
 
  private:
   bool lies_in_place(const Fixed& constant) const;
+  /// By constant: whether it is read only while tasks are loaded.
+  std::vector<bool> find_only_packed() const;
   /// Returns, by constant, whether it stays on the device.
   std::vector<bool> place_constants();
   void pack_weights(const std::vector<bool>& stays);
   void upload(int constant);
+  /// `constants` has, by input, the number of each fixed one and -1 for the others.
+  std::unique_ptr<LoadedTask> load_task(const Task& task, const std::vector<int>& constants) const;
   void load_tasks();
 
   const PlanSet* set_;
   Device* device_;
   std::shared_ptr<void> memory_;
+  std::vector<bool> is_only_packed_;
+  /// Their address during a run. Its pages are never written, so they take no memory.
+  Tensor blank_;
   int64_t constant_bytes_ = 0;
   std::vector<void*> constants_;
   std::vector<std::unique_ptr<LoadedTask>> tasks_;

@@ -12,7 +12,7 @@ namespace ingot {
 namespace {
 
 /// Tensors up to this size are compared by their contents.
-constexpr size_t small_tensor_bytes = 1024;
+constexpr int64_t small_tensor_bytes = 1024;
 
 uint64_t hash_of(int64_t value) { return value; }
 uint64_t hash_of(bool value) { return value ? 1 : 0; }
@@ -32,9 +32,9 @@ uint64_t hash_of(const std::vector<T>& items) {
 uint64_t hash_of(const Type& value) { return hash_combine(static_cast<uint64_t>(value.dtype), hash_of(value.shape)); }
 
 uint64_t hash_of(const Tensor& value) {
-  const auto bytes = value.bytes();
-  const bool small = bytes.size() <= small_tensor_bytes;
-  return hash_combine(hash_of(value.shape()), small ? hash_bytes(bytes) : reinterpret_cast<uintptr_t>(bytes.data()));
+  const bool small = value.byte_count() <= small_tensor_bytes;
+  return hash_combine(hash_of(value.shape()),
+                      small ? hash_bytes(value.bytes()) : reinterpret_cast<uintptr_t>(value.identity()));
 }
 
 template <typename T>
@@ -46,9 +46,8 @@ bool same(double a, double b) { return hash_of(a) == hash_of(b); }
 
 bool same(const Tensor& a, const Tensor& b) {
   if (a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
-  const auto bytes = a.bytes();
-  if (bytes.empty() || bytes.data() == b.bytes().data()) return true;
-  return bytes.size() <= small_tensor_bytes && std::memcmp(bytes.data(), b.bytes().data(), bytes.size()) == 0;
+  if (a.count() == 0 || a.identity() == b.identity()) return true;
+  return a.byte_count() <= small_tensor_bytes && std::memcmp(a.bytes().data(), b.bytes().data(), a.byte_count()) == 0;
 }
 
 template <typename T>

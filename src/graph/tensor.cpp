@@ -1,9 +1,11 @@
 #include "graph/tensor.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 
 #include "base/pages.hpp"
 #include "graph/half.hpp"
@@ -52,6 +54,29 @@ int64_t truncated(double value) {
 
 }  // namespace
 
+class Tensor::Recipe {
+ public:
+  explicit Recipe(std::function<Tensor()> make) : make_(std::move(make)) {}
+
+  Tensor transient() const { return is_kept_ ? kept_ : make_().transient(); }
+
+  const Tensor& kept() {
+    if (is_kept_) return kept_;
+    const std::lock_guard lock(mutex_);
+    if (!is_kept_) {
+      kept_ = transient();
+      is_kept_ = true;
+    }
+    return kept_;
+  }
+
+ private:
+  std::function<Tensor()> make_;
+  std::mutex mutex_;
+  std::atomic<bool> is_kept_ = false;
+  Tensor kept_;
+};
+
 Tensor::Tensor(DType dtype, Ints shape)
     : dtype_(dtype),
       shape_(std::move(shape)),
@@ -63,6 +88,12 @@ Tensor::Tensor(DType dtype, Ints shape, const void* data, const std::shared_ptr<
       shape_(std::move(shape)),
       count_(checked_count(shape_)),
       data_(owner, static_cast<std::byte*>(const_cast<void*>(data))) {}
+
+Tensor Tensor::deferred(DType dtype, Ints shape, std::function<Tensor()> make) {
+  Tensor tensor(dtype, std::move(shape), nullptr, nullptr);
+  tensor.recipe_ = std::make_shared<Recipe>(std::move(make));
+  return tensor;
+}
 
 Tensor Tensor::from_numbers(DType dtype, Ints shape, std::span<const double> values) {
   Tensor tensor(dtype, std::move(shape));
@@ -80,9 +111,11 @@ Tensor Tensor::from_integers(DType dtype, Ints shape, std::span<const int64_t> v
   return tensor;
 }
 
-std::span<std::byte> Tensor::bytes() const {
-  return {data_.get(), static_cast<size_t>(divide_up(checked_multiply(count_, bits_of(dtype_)), 8))};
-}
+int64_t Tensor::byte_count() const { return divide_up(checked_multiply(count_, bits_of(dtype_)), 8); }
+
+Tensor Tensor::transient() const { return recipe_ ? recipe_->transient().reshaped(shape_) : *this; }
+
+std::byte* Tensor::kept_data() const { return recipe_->kept().data_.get(); }
 
 double Tensor::number(int64_t index) const {
   switch (dtype_) {
@@ -93,14 +126,14 @@ double Tensor::number(int64_t index) const {
     case DType::u64: return static_cast<double>(elements<uint64_t>()[index]);
     default:
       if (!is_float(dtype_)) return static_cast<double>(integer(index));
-      return from_small_float(dtype_, read_bits(data_.get(), index, bits_of(dtype_)));
+      return from_small_float(dtype_, read_bits(data(), index, bits_of(dtype_)));
   }
 }
 
 int64_t Tensor::integer(int64_t index) const {
   if (is_float(dtype_)) return truncated(number(index));
   const int width = bits_of(dtype_);
-  const uint64_t bits = read_bits(data_.get(), index, width);
+  const uint64_t bits = read_bits(data(), index, width);
   if (dtype_ == DType::boolean) return bits != 0 ? 1 : 0;
   return is_unsigned(dtype_) ? static_cast<int64_t>(bits) : static_cast<int64_t>(bits << (64 - width)) >> (64 - width);
 }
@@ -115,7 +148,7 @@ void Tensor::set_number(int64_t index, double value) const {
     default: break;
   }
   if (is_float(dtype_)) {
-    write_bits(data_.get(), index, bits_of(dtype_), to_small_float(dtype_, value));
+    write_bits(data(), index, bits_of(dtype_), to_small_float(dtype_, value));
   } else if (dtype_ == DType::u64 && value >= 0x1p63) {
     elements<uint64_t>()[index] = (uint64_t{1} << 63) + truncated(value - 0x1p63);
   } else {
@@ -127,7 +160,7 @@ void Tensor::set_integer(int64_t index, int64_t value) const {
   if (is_float(dtype_)) {
     set_number(index, static_cast<double>(value));
   } else {
-    write_bits(data_.get(), index, bits_of(dtype_), dtype_ == DType::boolean && value != 0 ? 1 : value);
+    write_bits(data(), index, bits_of(dtype_), dtype_ == DType::boolean && value != 0 ? 1 : value);
   }
 }
 

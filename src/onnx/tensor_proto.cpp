@@ -96,15 +96,26 @@ SharedBytes external_bytes(const Stored& stored, size_t size, const ExternalData
   return {file.owner, file.bytes.subspan(offset, length)};
 }
 
+/// Large, and plainly not one number repeated. No rule looks into such a tensor.
+bool is_like_a_weight(std::span<const std::byte> bytes) {
+  constexpr size_t least_bytes = 1 << 18;
+  constexpr size_t widest = sizeof(double);
+  return bytes.size() > least_bytes && !std::ranges::equal(bytes.first(widest), bytes.subspan(widest, widest));
+}
+
+/// Protobuf aligns nothing, so most weights need a copy.
 Tensor from_raw(DType dtype, const Ints& shape, const SharedBytes& raw) {
   const size_t alignment = std::max(bits_of(dtype) / 8, 1);
   if (!raw.bytes.empty() && reinterpret_cast<uintptr_t>(raw.bytes.data()) % alignment == 0) {
     return {dtype, shape, raw.bytes.data(), raw.owner};
   }
-  Tensor copy(dtype, shape);
-  std::ranges::copy(raw.bytes, copy.bytes().begin());
-  evict_pages(raw.bytes);
-  return copy;
+  const auto aligned_copy = [=] {
+    Tensor copy(dtype, shape);
+    std::ranges::copy(raw.bytes, copy.bytes().begin());
+    evict_pages(raw.bytes);
+    return copy;
+  };
+  return raw.owner && is_like_a_weight(raw.bytes) ? Tensor::deferred(dtype, shape, aligned_copy) : aligned_copy();
 }
 
 /// Each word holds the bits of one element, or one byte of packed ones.

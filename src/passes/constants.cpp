@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/file.hpp"
 #include "base/hash.hpp"
 #include "base/threads.hpp"
 #include "graph/ops/movement.hpp"
@@ -22,6 +23,8 @@ constexpr int64_t moderate_bytes = 262144;
 /// Each holds the half-way copies of one weight.
 constexpr int most_folding_threads = 8;
 constexpr size_t folding_batch = 64;
+/// Longer recipes may be parts of one another, and would then repeat their work.
+constexpr size_t longest_recipe = 32;
 
 using Known = std::unordered_map<Value, Tensor>;
 
@@ -55,22 +58,47 @@ std::vector<Tensor> evaluate_node(const Node& node, const std::function<Tensor(V
   return reference::evaluate(node.op, inputs, none);
 }
 
-/// Whatever lies between `known` and `value` is freed on return.
-Tensor evaluate_from(const Known& known, Value value) {
+/// By id: the nodes that lie between `known` and `value`, or more than `most` of them.
+std::map<int, const Node*> nodes_between(const Known& known, Value value, size_t most = SIZE_MAX) {
   std::map<int, const Node*> needed;
-  for (Values pending = {value}; !pending.empty();) {
+  for (Values pending = {value}; !pending.empty() && needed.size() <= most;) {
     const Value next = pending.back();
     pending.pop_back();
     if (known.contains(next) || !needed.emplace(next.node->id, next.node).second) continue;
     pending.insert(pending.end(), next.node->inputs.begin(), next.node->inputs.end());
   }
+  return needed;
+}
+
+/// Whatever lies between `known` and `value` is freed on return.
+Tensor evaluate_from(const Known& known, Value value) {
   Known between;
-  const auto elements_of = [&](Value input) { return known.contains(input) ? known.at(input) : between.at(input); };
-  for (const auto& [id, node] : needed) {
+  const auto elements_of = [&](Value input) { return (known.contains(input) ? known : between).at(input).transient(); };
+  for (const auto& [id, node] : nodes_between(known, value)) {
     const std::vector<Tensor> results = evaluate_node(*node, elements_of);
-    for (const Value result : node->results()) between[result] = results[result.index];
+    for (const Value result : node->results()) between[result] = results[result.index].transient();
   }
+  for (const auto& [source, tensor] : between) evict_pages(tensor.bytes());
   return elements_of(value);
+}
+
+bool is_weight(Value value) { return total_bytes({value.type()}) > moderate_bytes; }
+
+/// A weight that keeps the few nodes that make it, and not the graph that they are in.
+std::optional<Tensor> deferred_weight(Value value) {
+  const std::map<int, const Node*> needed = nodes_between({}, value, longest_recipe);
+  if (!is_weight(value) || needed.size() > longest_recipe) return std::nullopt;
+  if (const Tensor* stored = constant_of(value)) return *stored;
+  const auto recipe = std::make_shared<Graph>();
+  std::map<int, const Node*> copies;
+  const auto copy_of = [&](Value original) { return Value{copies.at(original.node->id), original.index}; };
+  for (const auto& [id, node] : needed) {
+    Values inputs;
+    std::ranges::transform(node->inputs, std::back_inserter(inputs), copy_of);
+    copies[id] = &recipe->add(node->op, std::move(inputs));
+  }
+  return Tensor::deferred(value.dtype(), evaluate(value.shape(), {}),
+                          [recipe, result = copy_of(value)] { return evaluate_fixed(result); });
 }
 
 Value fold_moderate(Value result, const Uses& uses) {
@@ -95,7 +123,7 @@ std::vector<bool> choose_folded(const Graph& graph, const Survey& survey) {
 
 class Folder {
  public:
-  GraphPtr fold(const Graph& graph) {
+  GraphPtr fold(const Graph& graph, Folding folding) {
     const Survey survey(graph);
     const std::vector<bool> folds = choose_folded(graph, survey);
     const auto is_folded = [&](const Node* node) -> bool { return folds[node->id]; };
@@ -105,12 +133,14 @@ class Folder {
         std::ranges::copy(node->results(), std::back_inserter(wanted));
       }
     }
+    if (folding == Folding::deferred) std::erase_if(wanted, [&](Value value) { return defer(value); });
     evaluate_all(wanted);
 
     Copier copier(graph);
     for (const Node* node : survey.nodes()) {
       if (!is_folded(node)) {
-        const Op op = with_nested_graphs(node->op, [&](const Graph& nested) { return fold(nested); });
+        // Branches share weights, which only their contents show.
+        const Op op = with_nested_graphs(node->op, [&](const Graph& nested) { return fold(nested, Folding::now); });
         copier.copy(*node, op, copier[node->inputs]);
       } else if (known_.contains(node->result())) {
         copier.target().set_origins(node->origins);
@@ -123,9 +153,14 @@ class Folder {
   }
 
  private:
+  bool defer(Value value) {
+    const std::optional<Tensor> weight = deferred_weight(value);
+    if (weight) known_[value] = *weight;
+    return weight.has_value();
+  }
+
   /// A batch at a time, so that later values can start from earlier ones.
   void evaluate_all(std::span<const Value> values) {
-    const auto is_weight = [](Value value) { return total_bytes({value.type()}) > moderate_bytes; };
     const int weights = static_cast<int>(std::ranges::count_if(values, is_weight));
     ThreadPool pool(weights > 1 ? std::min({weights, usable_cores(), most_folding_threads}) : 1);
     while (!values.empty()) {
@@ -156,6 +191,6 @@ Rules constant_rules() { return {rule("fold-constant", fold_moderate)}; }
 
 Tensor evaluate_fixed(Value value) { return evaluate_from({}, value); }
 
-GraphPtr fold_constants(const Graph& graph) { return Folder().fold(graph); }
+GraphPtr fold_constants(const Graph& graph, Folding folding) { return Folder().fold(graph, folding); }
 
 }  // namespace ingot

@@ -6,8 +6,11 @@
 // half-way copy of the model is ever held.
 namespace ingot {
 
+/// When large results are computed. A device that packs its own copies need never hold deferred ones as well.
+enum class Folding : uint8_t { now, deferred };
+
 /// Evaluates what follows from constants alone, except where a large result would outgrow what it is made from.
-GraphPtr fold_constants(const Graph& graph);
+GraphPtr fold_constants(const Graph& graph, Folding folding = Folding::now);
 
 /// The elements of a value that follows from constants alone.
 Tensor evaluate_fixed(Value value);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "passes/constants.hpp"
 #include "passes/optimize.hpp"
 
 // A layer is a node of the model. Passes know it by its name, which the nodes made from it keep among their origins.
@@ -38,6 +39,7 @@ struct LayerPrecisions {
 GraphPtr simplify(const Graph& imported, const LayerPrecisions& precisions, const Log& log, Tally& tally);
 
 /// Quantises, narrows and folds the weights.
-GraphPtr lower_precision(const Graph& simplified, const LayerPrecisions& precisions, const Log& log, Tally& tally);
+GraphPtr lower_precision(const Graph& simplified, const LayerPrecisions& precisions, const Log& log, Tally& tally,
+                         Folding folding = Folding::now);
 
 }  // namespace ingot

@@ -28,7 +28,7 @@ Value behind_views(Value value) {
 
 std::optional<double> uniform_value(Value value) {
   const Tensor* tensor = constant_of(behind_views(value));
-  if (!tensor || tensor->count() == 0 || tensor->dtype() == DType::string) return std::nullopt;
+  if (!tensor || tensor->count() == 0 || tensor->dtype() == DType::string || tensor->is_deferred()) return std::nullopt;
   const double first = tensor->number(0);
   // Past this, a double cannot tell integers apart.
   if (is_integer(tensor->dtype()) && std::abs(first) >= 0x1p53) return std::nullopt;

@@ -88,7 +88,8 @@ GraphPtr simplify(const Graph& imported, const LayerPrecisions& precisions, cons
   return run_stages("optimising", stages, imported, log, tally);
 }
 
-GraphPtr lower_precision(const Graph& simplified, const LayerPrecisions& precisions, const Log& log, Tally& tally) {
+GraphPtr lower_precision(const Graph& simplified, const LayerPrecisions& precisions, const Log& log, Tally& tally,
+                         Folding folding) {
   std::vector<Stage> stages;
   if (!precisions.input_ranges.empty()) {
     const Stage quantize = {"quantise", [&](const Graph& graph) { return place_quantization(graph, precisions); }};
@@ -98,7 +99,7 @@ GraphPtr lower_precision(const Graph& simplified, const LayerPrecisions& precisi
   add_retyping(stages, "narrow to f16", narrow_to_f16, precisions, uses_f16);
   add_retyping(stages, "narrow to bf16", narrow_to_bf16, precisions,
                [](Precision precision) { return precision == Precision::bf16; });
-  stages.push_back({"fold constants", fold_constants});
+  stages.push_back({"fold constants", [=](const Graph& graph) { return fold_constants(graph, folding); }});
   return run_stages("preparing weights", stages, simplified, log, tally);
 }
 

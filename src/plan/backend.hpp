@@ -102,8 +102,10 @@ class Device {
   /// The milliseconds that the work which `enqueue` puts on the stream takes, for each of `repeats` calls in a row.
   virtual std::vector<double> time(const std::function<void()>& enqueue, int repeats, Stream stream) = 0;
 
-  /// `fixed_inputs` has, by input, the contents of each fixed one in device memory and null for the others. They
-  /// outlive the result.
+  /// Whether `load` makes its own copy of this fixed input, whose elements the task then never reads.
+  virtual bool packs(const Task& /*task*/, size_t /*input*/) const { return false; }
+  /// `fixed_inputs` has, by input, the contents of each fixed one in device memory and null for the others. Those that
+  /// it does not pack outlive the result.
   virtual std::unique_ptr<LoadedTask> load(const Task& task, std::span<const void* const> fixed_inputs) = 0;
   virtual std::unique_ptr<Queue> make_queue() = 0;
 };

@@ -51,15 +51,15 @@ bool same_task(const Task& a, const Task& b) {
 }
 
 /// Large constants count by where they lie, since reading them all would cost more than it saves.
-bool counts_by_contents(std::span<const std::byte> bytes) { return bytes.size() <= 4096; }
+bool counts_by_contents(const Tensor& value) { return value.byte_count() <= 4096; }
 
-uint64_t hash_constant(std::span<const std::byte> bytes) {
-  return counts_by_contents(bytes) ? hash_bytes(bytes) : std::hash<const void*>()(bytes.data());
+uint64_t hash_constant(const Tensor& value) {
+  return counts_by_contents(value) ? hash_bytes(value.bytes()) : std::hash<const void*>()(value.identity());
 }
 
-bool same_constant(std::span<const std::byte> a, std::span<const std::byte> b) {
-  if (a.size() != b.size()) return false;
-  return a.data() == b.data() || (counts_by_contents(a) && std::equal(a.begin(), a.end(), b.begin()));
+bool same_constant(const Tensor& a, const Tensor& b) {
+  if (a.byte_count() != b.byte_count()) return false;
+  return a.identity() == b.identity() || (counts_by_contents(a) && std::ranges::equal(a.bytes(), b.bytes()));
 }
 
 }  // namespace
@@ -90,11 +90,11 @@ int SharedParts::add_host_task(Task task) {
 }
 
 int SharedParts::add_constant(const Tensor& value) {
-  const uint64_t hash = hash_constant(value.bytes());
+  const uint64_t hash = hash_constant(value);
   for (auto [entry, end] = constants_by_hash_.equal_range(hash); entry != end; ++entry) {
-    if (same_constant(set_->constants[entry->second].value.bytes(), value.bytes())) return entry->second;
+    if (same_constant(set_->constants[entry->second].value, value)) return entry->second;
   }
-  set_->constants.push_back({std::ssize(value.bytes()), false, value});
+  set_->constants.push_back({value.byte_count(), false, value});
   return constants_by_hash_.emplace(hash, set_->constants.size() - 1)->second;
 }
 

@@ -81,7 +81,7 @@ class Steering {
     check_names();
   }
 
-  void run(Blueprint& blueprint) {
+  void run(Folding folding, Blueprint& blueprint) {
     Tally tally;
     // With samples to go by, the model's own 16-bit work is decided afresh too.
     const bool widens = options_.samples.read && precisions_.overall != Precision::model;
@@ -112,7 +112,7 @@ class Steering {
     calibrator.reset();
     overflows.reset();
     if (limiter) limiter->raise_layers(*simplified, precisions_, log_);
-    blueprint.portable = lower_precision(*simplified, precisions_, log_, tally);
+    blueprint.portable = lower_precision(*simplified, precisions_, log_, tally, folding);
   }
 
  private:
@@ -213,8 +213,9 @@ class Steering {
 
 }  // namespace
 
-void optimize_accurately(const Graph& imported, const BuildOptions& options, Blueprint& blueprint, const Log& log) {
-  Steering(imported, options, log).run(blueprint);
+void optimize_accurately(const Graph& imported, const BuildOptions& options, Folding folding, Blueprint& blueprint,
+                         const Log& log) {
+  Steering(imported, options, log).run(folding, blueprint);
 }
 
 }  // namespace ingot
