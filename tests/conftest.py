@@ -68,3 +68,12 @@ def digits():
 @pytest.fixture
 def digit_samples():
     return ROOT / "examples/digits/samples.npy"
+
+
+@pytest.fixture(scope="session")
+def labelled_digits():
+    """200 labels, and their images."""
+    import numpy as np
+
+    table = np.loadtxt(ROOT / "examples/digits/samples.csv", np.float32, delimiter=",")
+    return table[:, 0].astype(int), table[:, 1:].reshape(-1, 1, 8, 8)

@@ -69,8 +69,11 @@ Value pool_bytes_as_floats(Value result, const Uses& /*uses*/) {
 
 bool has_integer_kernel(const Node& product) {
   const Value weights = product.inputs[1];
+  const auto* conv = product.op.as<ops::Conv>();
+  // The correction for signed inputs is a sum over all the taps, but a phase of a transposed window meets only some.
+  if (conv && conv->transposed && product.inputs[0].dtype() == DType::i8) return false;
   return is_integer(weights.dtype()) && weights.size(-1).is_multiple_of(bytes_per_word) &&
-         (product.op.as<ops::Conv>() || weights.rank() == 2);
+         (conv || weights.rank() == 2);
 }
 
 std::vector<Rule> byte_rules(const Simd& simd) {

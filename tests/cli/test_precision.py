@@ -93,8 +93,9 @@ def test_int8_quantises_all_but_the_stem_and_keeps_activations_in_bytes(ingot, r
     quantised = dict.fromkeys(["first", "second", "shortcut", "third", "y"], "uint8")
     assert operand_types(ingot, "model.engine") == {"stem": "float16"} | quantised
     kernels = json.loads(ingot("inspect", "model.engine", "--json").stdout)["plans"][0]["kernels"]
-    third = next(kernel for kernel in kernels if "/third/Conv" in kernel["layers"])
-    assert {each["type"] for each in third["inputs"] + third["outputs"] if each["shape"][1:3] == [12, 12]} == {"uint8"}
+    for layer in ("/first/Conv", "/shortcut/Conv"):
+        (kernel,) = (kernel for kernel in kernels if layer in kernel["layers"])
+        assert (kernel["inputs"][0]["type"], kernel["outputs"][0]["type"]) == ("uint8", "uint8")
 
 
 @pytest.mark.parametrize(("precision", "limit"), [("int8", 0.02), ("fp8", 0.08)])
@@ -322,7 +323,7 @@ def one_delicate_layer(make):
     ("precision", "limit", "expected"),
     [
         ("int8", 0.04, {"first": "int8", "second": "float16", "third": "uint8", "y": "int8"}),
-        ("fp16", 2e-3, {"first": "float32", "second": "float32", "third": "float16", "y": "float16"}),
+        ("fp16", 2e-3, {"first": "float16", "second": "float32", "third": "float16", "y": "float16"}),
         ("int8", 1e-9, dict.fromkeys(["first", "second", "third", "y"], "float32")),
     ],
 )

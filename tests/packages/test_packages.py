@@ -34,9 +34,7 @@ def run(tmp_path):
 @pytest.fixture
 def reads_digits(run, digits, digit_samples):
     def check(*python):
-        labels = [line.split(",")[0] for line in digits.with_name("samples.csv").read_text().splitlines()]
-        found = run(*python, "-c", READ_DIGITS, digits, digit_samples).split()
-        assert sum(map(str.__eq__, found, labels)) >= 190
+        assert run(*python, "-c", READ_DIGITS, digits, digit_samples).split() == list("0123456789")
 
     return check
 

@@ -10,8 +10,8 @@ def parse(graph):
 
 
 @pytest.fixture
-def images(digit_samples):
-    return np.load(digit_samples)
+def images(labelled_digits):
+    return labelled_digits[1]
 
 
 @pytest.fixture

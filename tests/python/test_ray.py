@@ -50,8 +50,8 @@ def cluster(ingot, site, root):
 
 
 @pytest.fixture(scope="module")
-def images(root):
-    return np.load(root / "examples/digits/samples.npy")
+def images(labelled_digits):
+    return labelled_digits[1]
 
 
 @pytest.fixture(scope="module")

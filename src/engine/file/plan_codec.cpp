@@ -120,6 +120,12 @@ class Reader {
     return bindings;
   }
 
+  DType read(As<DType> /*type*/) {
+    const auto number = read(As<size_t>());
+    require_well_formed(number < names_of(DType{}).size() && !names_of(DType{})[number].empty(), "an element type");
+    return static_cast<DType>(number);
+  }
+
   std::string read(As<std::string> /*type*/) { return std::string(list_.bytes()); }
   Dim read(As<Dim> /*type*/) { return graphs_.dim(list_.bytes()); }
   Op read(As<Op> /*type*/) { return graphs_.op(list_.bytes()); }
