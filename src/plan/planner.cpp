@@ -31,8 +31,9 @@ bool contains(const Shape& dims, const Dim& dim) { return std::find(dims.begin()
 void match(std::span<const Dim> pattern, const Shape& actual, const Shape& symbols, steps::Define& define) {
   for (size_t axis = 0; axis < pattern.size(); ++axis) {
     if (!contains(symbols, pattern[axis]) || contains(define.symbols, pattern[axis])) continue;
+    require(axis < actual.size(), "a branch or a loop should give {} axes, but gives {}", pattern.size(), actual);
     define.symbols.push_back(pattern[axis]);
-    define.values.push_back(actual.at(axis));
+    define.values.push_back(actual[axis]);
   }
 }
 

@@ -69,7 +69,11 @@ void try_device(const std::string& name, Precision precision, uint64_t count) {
     GTEST_SKIP() << "no GPU: " << error.what();
   }
   try_graphs(count, precision == Precision::fp16 ? f16_tolerance : f32_tolerance, [&](const Graph& graph) -> Runner {
-    const auto context = std::make_shared<Context>(Engine::build(graph, device, {.precision = precision}));
+    const auto file = std::make_shared<std::vector<std::byte>>();
+    Engine::build(graph, device, {.precision = precision}).write([&](std::span<const std::byte> bytes) {
+      file->insert(file->end(), bytes.begin(), bytes.end());
+    });
+    const auto context = std::make_shared<Context>(Engine::load({file, *file}, device, {}));
     return [context](const std::vector<Tensor>& inputs) { return context->run(inputs); };
   });
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/file/graph_codec.hpp"
+#include "engine/file/plan_checks.hpp"
 #include "engine/file/plan_codec.hpp"
 
 namespace ingot {
@@ -55,6 +56,7 @@ Blueprint EngineFile::read() const {
     const Message plans(stored);
     if (plans.bytes(2) == build_id()) {
       blueprint.plan_sets.push_back(decode_plans(plans.bytes(3)));
+      require_consistent(blueprint.plan_sets.back(), *blueprint.portable);
     } else {
       blueprint.stale_targets.emplace_back(plans.bytes(1));
     }

@@ -10,6 +10,10 @@ void require_flag(const Type& type) {
   require(type.dtype == DType::boolean && type.count() == 1, "a condition must be one boolean, but is {}", type);
 }
 
+void require_symbols(const Shape& sizes) {
+  for (const Dim& size : sizes) require(size.symbol_name() != nullptr, "only a symbol can be bound, not {}", size);
+}
+
 void require_signature(const GraphPtr& graph, size_t inputs, size_t outputs) {
   require(graph != nullptr, "a nested graph is missing");
   require(graph->inputs().size() == inputs && graph->outputs().size() == outputs,
@@ -31,6 +35,7 @@ Types Fused::infer(const Operands& in) const {
 
 Types Bind::infer(const Operands& in) const {
   in.require_count(1, 1);
+  require_symbols(symbols);
   require(is_integer(in[0].dtype) && in[0].count() == std::ssize(symbols), "cannot read {} sizes from {}",
           symbols.size(), in[0]);
   return {};
@@ -38,6 +43,7 @@ Types Bind::infer(const Operands& in) const {
 
 Types If::infer(const Operands& in) const {
   require_flag(in[0]);
+  require_symbols(fresh);
   require_signature(then_branch, in.size() - 1, results.size());
   require_signature(else_branch, in.size() - 1, results.size());
   return results;
@@ -46,10 +52,14 @@ Types If::infer(const Operands& in) const {
 Types Loop::infer(const Operands& in) const {
   require(in[0].dtype == DType::i64 && in[0].count() == 1, "a trip count must be one i64, but is {}", in[0]);
   require_flag(in[1]);
+  require_symbols(fresh);
+  require_symbols(varying);
   require(carried >= 0 && carried + 2 <= in.size() && carried <= results.size(), "a loop cannot carry {} values",
           carried);
   require_signature(body, in.size() - 1, results.size() + 1);
   require_flag(body->outputs()[0].value.type());
+  for (const Type& stack : std::span(results).subspan(carried))
+    require(stack.rank() > 0, "a stack cannot be {}", stack);
   return results;
 }
 
