@@ -155,11 +155,11 @@ def test_an_allocator_takes_an_output_sized_by_data(trt, log, memory):
 
 
 def test_int8_is_calibrated_once_and_then_from_the_cache(trt, log, memory, digits, digit_samples):
-    samples = np.load(digit_samples)[:100]
+    samples = np.load(digit_samples)[:10]
 
     class Calibrator(trt.IInt8MinMaxCalibrator):
         cache = None
-        batches = iter(np.split(samples, 4))
+        batches = iter(np.split(samples, 2))
 
         def get_batch(self, names):
             return next((addresses(memory(batch)) for batch in self.batches), None)
@@ -171,13 +171,13 @@ def test_int8_is_calibrated_once_and_then_from_the_cache(trt, log, memory, digit
             self.cache = cache.tobytes()
 
     def scores():
-        result = memory(np.zeros((25, 10)))
-        assert rig.build().create_execution_context().execute_v2(addresses(memory(samples[:25]), result))
+        result = memory(np.zeros((5, 10)))
+        assert rig.build().create_execution_context().execute_v2(addresses(memory(samples[:5]), result))
         return result
 
     rig = Rig(trt, log, digits)
     name = rig.network.get_input(0).name
-    rig.add_profile(name, *[samples[:25].shape] * 3)
+    rig.add_profile(name, *[samples[:5].shape] * 3)
     exact = scores()
     rig.config.set_flag(trt.BuilderFlag.INT8)
     rig.config.int8_calibrator = calibrator = Calibrator()

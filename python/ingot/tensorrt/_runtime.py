@@ -308,7 +308,7 @@ class IExecutionContext(Scoped):
         return self._try(lambda: self._allocators.update({self.engine._port(name): output_allocator}))
 
     def execute_async_v3(self, stream_handle: int) -> bool:
-        return self._try(self._launch, int(stream_handle))
+        return self._try(self._launch, int(stream_handle or 0))
 
     def execute_async(self, batch_size: int = 1, bindings: Sequence[int] = (), stream_handle: int = 0) -> bool:
         return self._try(self._bind, batch_size, bindings) and self.execute_async_v3(stream_handle)
