@@ -230,13 +230,17 @@ class Build:
         if any(-1 in shape for shape in shapes):
             raise InvalidError("the network is dynamic, so calibrating it needs a profile")
 
+        # The library reads the arrays in place, so they are kept until the next batch.
+        latest: list[_core.Tensor] = []
+
         def read(_: int) -> list[_core.Tensor]:
             addresses = calibrator.get_batch([port.name for port in inputs])
             if not addresses:
                 return []
             if len(addresses) != len(inputs):
                 raise InvalidError(f"the calibrator gave {len(addresses)} addresses for {len(inputs)} inputs")
-            return list(map(read_buffer, map(int, addresses), [port.type for port in inputs], shapes))
+            latest[:] = map(read_buffer, map(int, addresses), [port.type for port in inputs], shapes)
+            return latest
 
         options.calibration_method(METHODS[calibrator.get_algorithm()]).samples(read, 0)
         return True
