@@ -301,9 +301,45 @@ TEST(Int8, IsCalibratedOnceAndThenFromTheCache) {
   EXPECT_EQ(calibrator.given, 0);
 }
 
+/// Twice every other channel. Two neighbouring weights share INT8's range, so these are exact where ones are not.
 ILayer* add_channel_sum(Rig& rig, int channels) {
-  return rig.network->addConvolution(rig.input({channels, 1, 1}), channels, {1, 1},
-                                     rig.weights(Floats(channels * channels, 1)), {});
+  Floats weights(channels * channels);
+  for (size_t place = 0; place < weights.size(); place += 2) weights[place] = 2;
+  return rig.network->addConvolution(rig.input({channels, 1, 1}), channels, {1, 1}, rig.weights(weights), {});
+}
+
+class Monitor final : public IProgressMonitor {
+ public:
+  void phaseStart(const char*, const char*, int32_t) override { events += '('; }
+  bool stepComplete(const char*, int32_t step) override {
+    events += std::to_string(step);
+    return goes_on;
+  }
+  void phaseFinish(const char*) override { events += ')'; }
+
+  std::string events;
+  bool goes_on = true;
+};
+
+TEST(Int8, ReportsProgressAndCanBeCancelled) {
+  Calibrator calibrator(wave(2 * 64, 1), 1, 2);
+  Monitor monitor;
+  Rig rig(implicit_batch);
+  rig.mark(add_channel_sum(rig, 64));
+  rig.config->setFlag(BuilderFlag::kINT8);
+  rig.config->setInt8Calibrator(&calibrator);
+  rig.config->setProgressMonitor(&monitor);
+  monitor.goes_on = false;
+  EXPECT_THAT(rig.refusal(), HasSubstr("cancel"));
+  EXPECT_THAT(monitor.events, testing::EndsWith("(0)"));
+
+  monitor.goes_on = true;
+  calibrator.given = 0;
+  rig.build();
+  EXPECT_THAT(monitor.events, testing::AllOf(HasSubstr("(01"), testing::MatchesRegex(R"((\([0-9]*\))+)")));
+
+  rig.config->reset();
+  EXPECT_EQ(rig.config->getProgressMonitor(), nullptr);
 }
 
 TEST(Int8, TakesCalibrationBatchesLargerThanTheEngines) {

@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <stdexcept>
 
 // What programs use the CUDA runtime for, with the host standing in if there is no GPU.
@@ -20,6 +22,17 @@ inline bool has_gpu() {
     return cuda("cuInit", 0) && cuda("cuDevicePrimaryCtxRetain", &context, 0) && cuda("cuCtxSetCurrent", context);
   }();
   return found;
+}
+
+/// The host and the GPU can both use it.
+inline std::shared_ptr<void> allocate(size_t bytes) {
+  constexpr unsigned for_any_stream = 1;
+  constexpr size_t alignment = 256;
+  bytes = (bytes / alignment + 1) * alignment;
+  if (!has_gpu()) return {std::aligned_alloc(alignment, bytes), std::free};
+  void* memory = nullptr;
+  if (!cuda("cuMemAllocManaged", &memory, bytes, for_any_stream)) throw std::bad_alloc();
+  return {memory, [](void* owned) { cuda("cuMemFree_v2", owned); }};
 }
 
 inline void finish() {

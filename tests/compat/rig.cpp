@@ -33,17 +33,7 @@ Floats joined(Floats first, const Floats& second) {
   return first;
 }
 
-Buffer::Buffer(size_t bytes) {
-  constexpr unsigned for_any_stream = 1;
-  constexpr size_t alignment = 256;
-  bytes = (bytes / alignment + 1) * alignment;
-  void* memory = nullptr;
-  if (!has_gpu()) {
-    memory_ = {std::aligned_alloc(alignment, bytes), std::free};
-  } else if (cuda("cuMemAllocManaged", &memory, bytes, for_any_stream)) {
-    memory_ = {memory, [](void* owned) { cuda("cuMemFree_v2", owned); }};
-  }
-}
+Buffer::Buffer(size_t bytes) : memory_(allocate(bytes)) {}
 
 Buffer::Buffer(const Floats& values, DataType type) : Buffer(values.size() * 4) {
   if (type == DataType::kINT32) std::copy(values.begin(), values.end(), static_cast<int32_t*>(data()));

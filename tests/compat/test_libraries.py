@@ -41,6 +41,10 @@ def test_release_eight_is_the_default_and_narrows_integers(client, save_model):
     assert run(client, "--onnx", save_model(INTEGERS))[1:] == ["ids: 4 bytes, 2 2", "negated: 4 bytes, 2"]
 
 
+def test_a_v3_plugin_runs_from_a_streamed_engine(client):
+    assert run(client.with_name("tensorrt_v3_client")) == ["189", "12389"]
+
+
 def test_an_installed_prefix_serves_a_finder_of_the_programs_own(source, build_folder, digits, ingot, tmp_path):
     run("cmake", "--install", build_folder, "--prefix", tmp_path / "installed")
     (folder,) = (path.parent for path in (tmp_path / "installed").rglob("8.6"))

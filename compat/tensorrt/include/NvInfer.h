@@ -10,7 +10,8 @@ INGOT_ENUM(BuilderFlag, kFP16, kINT8, kDEBUG, kGPU_FALLBACK, kSTRICT_TYPES, kREF
            kSPARSE_WEIGHTS, kSAFETY_SCOPE, kOBEY_PRECISION_CONSTRAINTS, kPREFER_PRECISION_CONSTRAINTS, kDIRECT_IO,
            kREJECT_EMPTY_ALGORITHMS, kENABLE_TACTIC_HEURISTIC, kVERSION_COMPATIBLE, kEXCLUDE_LEAN_RUNTIME, kFP8,
            kERROR_ON_TIMING_CACHE_MISS, kBF16, kDISABLE_COMPILATION_CACHE, kSTRIP_PLAN, kREFIT_IDENTICAL,
-           kWEIGHT_STREAMING, kINT4, kREFIT_INDIVIDUAL, kSTRICT_NANS, kMONITOR_MEMORY, kFP4, kEDITABLE_TIMING_CACHE)
+           kWEIGHT_STREAMING, kINT4, kREFIT_INDIVIDUAL, kSTRICT_NANS, kMONITOR_MEMORY, kFP4, kEDITABLE_TIMING_CACHE,
+           kDISTRIBUTIVE_INDEPENDENCE)
 INGOT_ENUM(MemoryPoolType, kWORKSPACE, kDLA_MANAGED_SRAM, kDLA_LOCAL_DRAM, kDLA_GLOBAL_DRAM, kTACTIC_DRAM,
            kTACTIC_SHARED_MEMORY)
 INGOT_ENUM(PreviewFeature, kFASTER_DYNAMIC_SHAPES_0805, kDISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805,
@@ -67,12 +68,26 @@ class ITimingCache : public detail::Owned {
   bool reset() noexcept { return true; }
 };
 
+/// A phase is one of the stages of Ingot's build, and has no parent.
+class IProgressMonitor {
+ public:
+  virtual ~IProgressMonitor() = default;
+  virtual void phaseStart(char const* phase, char const* parent, int32_t steps) = 0;
+  /// Returns false to cancel.
+  virtual bool stepComplete(char const* phase, int32_t step) = 0;
+  virtual void phaseFinish(char const* phase) = 0;
+};
+
 class IBuilderConfig : public detail::Owned {
  public:
   INGOT_SETTING(BuilderFlags, Flags, detail::bit(BuilderFlag::kTF32))
   void setFlag(BuilderFlag flag) noexcept { mFlags |= detail::bit(flag); }
   void clearFlag(BuilderFlag flag) noexcept { mFlags &= ~detail::bit(flag); }
   bool getFlag(BuilderFlag flag) const noexcept { return (mFlags & detail::bit(flag)) != 0; }
+
+  virtual void reset() noexcept = 0;
+  INGOT_SETTING(IProgressMonitor*, ProgressMonitor, nullptr)
+  INGOT_SETTING(RuntimePlatform, RuntimePlatform, RuntimePlatform::kSAME_AS_BUILD)
 
   /// Returns its number, or -1.
   virtual int32_t addOptimizationProfile(IOptimizationProfile const* profile) noexcept = 0;
@@ -88,6 +103,8 @@ class IBuilderConfig : public detail::Owned {
   bool canRunOnDLA(ILayer const*) const noexcept { return false; }
   virtual void setDeviceType(ILayer const* layer, DeviceType type) noexcept = 0;
   virtual DeviceType getDeviceType(ILayer const* layer) const noexcept = 0;
+  virtual bool isDeviceTypeSet(ILayer const* layer) const noexcept = 0;
+  virtual void resetDeviceType(ILayer const* layer) noexcept = 0;
 
   // The rest only tune TensorRT, and have no effect.
   INGOT_SETTING(int32_t, MinTimingIterations, 1)
@@ -101,6 +118,8 @@ class IBuilderConfig : public detail::Owned {
   INGOT_SETTING(HardwareCompatibilityLevel, HardwareCompatibilityLevel, HardwareCompatibilityLevel::kNONE)
   INGOT_SETTING(TilingOptimizationLevel, TilingOptimizationLevel, TilingOptimizationLevel::kNONE)
   INGOT_SETTING(QuantizationFlags, QuantizationFlags, 0)
+  INGOT_SETTING(int64_t, L2LimitForTiling, -1)
+  INGOT_SETTING(IAlgorithmSelector*, AlgorithmSelector, nullptr)
   INGOT_SETTING(size_t, MaxWorkspaceSize, 0)
   void setMemoryPoolLimit(MemoryPoolType pool, size_t size) noexcept {
     if (pool == MemoryPoolType::kWORKSPACE) setMaxWorkspaceSize(size);
@@ -110,9 +129,14 @@ class IBuilderConfig : public detail::Owned {
   }
   void setQuantizationFlag(QuantizationFlag flag) noexcept { mQuantizationFlags |= detail::bit(flag); }
   void clearQuantizationFlag(QuantizationFlag flag) noexcept { mQuantizationFlags &= ~detail::bit(flag); }
+  bool getQuantizationFlag(QuantizationFlag flag) const noexcept {
+    return (mQuantizationFlags & detail::bit(flag)) != 0;
+  }
   void setPreviewFeature(PreviewFeature, bool) noexcept {}
   bool getPreviewFeature(PreviewFeature) const noexcept { return false; }
   void setPluginsToSerialize(char const* const*, int32_t) noexcept {}
+  int32_t getNbPluginsToSerialize() const noexcept { return 0; }
+  char const* getPluginToSerialize(int32_t) const noexcept { return nullptr; }
   virtual ITimingCache* createTimingCache(void const* data, size_t size) const noexcept = 0;
   virtual ITimingCache const* getTimingCache() const noexcept = 0;
   bool setTimingCache(ITimingCache const&, bool) noexcept { return true; }
@@ -127,6 +151,8 @@ class IBuilder : public detail::Fallible {
   virtual IOptimizationProfile* createOptimizationProfile() noexcept = 0;
   virtual ICudaEngine* buildEngineWithConfig(INetworkDefinition& network, IBuilderConfig& config) noexcept = 0;
   virtual IHostMemory* buildSerializedNetwork(INetworkDefinition& network, IBuilderConfig& config) noexcept = 0;
+  virtual bool buildSerializedNetworkToStream(INetworkDefinition& network, IBuilderConfig& config,
+                                              IStreamWriter& writer) noexcept = 0;
   virtual bool isNetworkSupported(INetworkDefinition const& network, IBuilderConfig const& config) const noexcept = 0;
   IPluginRegistry& getPluginRegistry() noexcept { return *::getPluginRegistry(); }
   INGOT_SETTING(int32_t, MaxBatchSize, 1)
@@ -148,6 +174,8 @@ class IBuilder : public detail::Fallible {
   INGOT_SETTING(DeviceType, DefaultDeviceType, DeviceType::kGPU)
   INGOT_SETTING(int32_t, DLACore, -1)
   void setHalf2Mode(bool on) noexcept { setFp16Mode(on); }
+  bool getHalf2Mode() const noexcept { return getFp16Mode(); }
+  bool canRunOnDLA(ILayer const*) const noexcept { return false; }
   void allowGPUFallback(bool allowed) noexcept { mFallsBack = allowed; }
 
   // These have no effect.

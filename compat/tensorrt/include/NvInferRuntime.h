@@ -49,6 +49,22 @@ class IStreamReader {
   virtual int64_t read(void* destination, int64_t size) = 0;
 };
 
+INGOT_ENUM(SeekPosition, kSET, kCUR, kEND)
+
+/// It is read once, from where it stands, into host memory.
+class IStreamReaderV2 {
+ public:
+  virtual ~IStreamReaderV2() = default;
+  virtual int64_t read(void* destination, int64_t size, cudaStream_t stream) = 0;
+  virtual bool seek(int64_t offset, SeekPosition from) = 0;
+};
+
+class IStreamWriter {
+ public:
+  virtual ~IStreamWriter() = default;
+  virtual int64_t write(void const* data, int64_t size) = 0;
+};
+
 /// Override `notifyShape` and one of the other two.
 class IOutputAllocator {
  public:
@@ -72,6 +88,9 @@ class IOptimizationProfile : public INoCopy {
   virtual bool isValid() const noexcept = 0;
   /// An input that holds sizes is like any other, and needs no bounds.
   bool setShapeValues(char const*, OptProfileSelector, int32_t const*, int32_t) noexcept { return true; }
+  bool setShapeValuesV2(char const*, OptProfileSelector, int64_t const*, int32_t) noexcept { return true; }
+  int32_t getNbShapeValues(char const*) const noexcept { return -1; }
+  int32_t const* getShapeValues(char const*, OptProfileSelector) const noexcept { return nullptr; }
   INGOT_SETTING(float, ExtraMemoryTarget, 1)
 
  private:
@@ -113,6 +132,9 @@ class IExecutionContext : public detail::Fallible {
   }
   Dims getBindingDimensions(int32_t binding) const noexcept { return getTensorShape(nameOf(binding)); }
   Dims getStrides(int32_t binding) const noexcept { return getTensorStrides(nameOf(binding)); }
+  /// Both fail, as no binding is a shape binding.
+  bool setInputShapeBinding(int32_t, int32_t const*) noexcept { return false; }
+  bool getShapeBinding(int32_t, int32_t*) const noexcept { return false; }
   /// `batch` counts only if the engine's batch is implicit.
   virtual bool enqueue(int32_t batch, void* const* bindings, cudaStream_t stream, cudaEvent_t* consumed) noexcept = 0;
   virtual bool execute(int32_t batch, void* const* bindings) noexcept = 0;
@@ -210,6 +232,15 @@ class ICudaEngine : public detail::Fallible {
   TensorLocation getLocation(int32_t) const noexcept { return TensorLocation::kDEVICE; }
   bool isShapeBinding(int32_t) const noexcept { return false; }
   bool isExecutionBinding(int32_t) const noexcept { return true; }
+  int32_t const* getProfileShapeValues(int32_t, int32_t, OptProfileSelector) const noexcept { return nullptr; }
+  int32_t const* getProfileTensorValues(char const*, int32_t, OptProfileSelector) const noexcept { return nullptr; }
+  int64_t const* getProfileTensorValuesV2(char const*, int32_t, OptProfileSelector) const noexcept { return nullptr; }
+
+  // No weights are streamed.
+  int64_t getStreamableWeightsSize() const noexcept { return 0; }
+  int64_t getWeightStreamingAutomaticBudget() const noexcept { return 0; }
+  int64_t getWeightStreamingBudgetV2() const noexcept { return 0; }
+  bool setWeightStreamingBudgetV2(int64_t) noexcept { return false; }
 
   bool isRefittable() const noexcept { return false; }
   size_t getWorkspaceSize() const noexcept { return 0; }
@@ -228,6 +259,7 @@ class IRuntime : public detail::Fallible {
  public:
   virtual ICudaEngine* deserializeCudaEngine(void const* data, size_t size, IPluginFactory* = nullptr) noexcept = 0;
   virtual ICudaEngine* deserializeCudaEngine(IStreamReader& reader) noexcept = 0;
+  virtual ICudaEngine* deserializeCudaEngine(IStreamReaderV2& reader) noexcept = 0;
   IPluginRegistry& getPluginRegistry() noexcept { return *::getPluginRegistry(); }
   int32_t getNbDLACores() const noexcept { return 0; }
   INGOT_SETTING(int32_t, DLACore, -1)
@@ -240,14 +272,6 @@ class IRuntime : public detail::Fallible {
   void setTemporaryDirectory(char const*) noexcept {}
 };
 
-/// There is never one: an engine's weights cannot be changed.
-class IRefitter : public detail::Fallible {};
-
-static inline IRefitter* createInferRefitter(ICudaEngine&, ILogger& logger) noexcept {
-  logger.log(ILogger::Severity::kERROR, "Ingot cannot refit an engine: build it again with the new weights");
-  return nullptr;
-}
-
 }  // namespace nvinfer1
 
 extern "C" TENSORRTAPI void* createInferRuntime_INTERNAL(void* logger, int32_t version) noexcept;
@@ -259,5 +283,7 @@ static inline IRuntime* createInferRuntime(ILogger& logger) noexcept {
 }
 
 }  // namespace nvinfer1
+
+#include "ingot_tensorrt/absent.h"
 
 #endif

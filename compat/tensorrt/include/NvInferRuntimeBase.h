@@ -7,8 +7,11 @@
 #ifndef NV_INFER_RUNTIME_BASE_H
 #define NV_INFER_RUNTIME_BASE_H
 
+// Programs written for older compilers count on getting <array> and <string> by way of other headers.
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 #include "NvInferVersion.h"
 
@@ -28,7 +31,11 @@ struct cudnnContext;
 #define TRT_DEPRECATED
 #define TRT_DEPRECATED_API TENSORRTAPI
 #define TRT_DEPRECATED_ENUM
+#define TRT_DEPRECATED_BECAUSE(reason)
 #define TRT_NODISCARD
+#define NV_TENSORRT_SONAME_MAJOR NV_TENSORRT_MAJOR
+#define NV_TENSORRT_SONAME_MINOR NV_TENSORRT_MINOR
+#define NV_TENSORRT_SONAME_PATCH NV_TENSORRT_PATCH
 
 #if NV_TENSORRT_MAJOR >= 10
 #define NV_TENSORRT_VERSION_INT(major, minor, patch) ((major) * 10000 + (minor) * 100 + (patch))
@@ -154,6 +161,23 @@ static inline Dims claimed(Dims64 const& wide) noexcept {
 
 }  // namespace detail
 
+INGOT_ENUM(APILanguage, kCPP, kPYTHON)
+using InterfaceKind = char const*;
+
+class InterfaceInfo {
+ public:
+  InterfaceKind kind;
+  int32_t major;
+  int32_t minor;
+};
+
+class IVersionedInterface {
+ public:
+  virtual ~IVersionedInterface() = default;
+  virtual InterfaceInfo getInterfaceInfo() const = 0;
+  virtual APILanguage getAPILanguage() const { return APILanguage::kCPP; }
+};
+
 class ILogger {
  public:
   enum class Severity : int32_t { kINTERNAL_ERROR, kERROR, kWARNING, kINFO, kVERBOSE };
@@ -197,6 +221,21 @@ class IGpuAllocator {
     this->free(memory);
     return true;
   }
+  virtual void* allocateAsync(uint64_t size, uint64_t alignment, AllocatorFlags flags, cudaStream_t) {
+    return allocate(size, alignment, flags);
+  }
+  virtual bool deallocateAsync(void* memory, cudaStream_t) { return deallocate(memory); }
+};
+
+/// It is always called with the default stream.
+class IGpuAsyncAllocator : public IGpuAllocator {
+ public:
+  void* allocateAsync(uint64_t size, uint64_t alignment, AllocatorFlags flags, cudaStream_t stream) override = 0;
+  bool deallocateAsync(void* memory, cudaStream_t stream) override = 0;
+  void* allocate(uint64_t size, uint64_t alignment, AllocatorFlags flags) override {
+    return allocateAsync(size, alignment, flags, nullptr);
+  }
+  bool deallocate(void* memory) override { return deallocateAsync(memory, nullptr); }
 };
 
 class INoCopy {

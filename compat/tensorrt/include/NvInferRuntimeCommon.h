@@ -3,5 +3,6 @@
 
 #include "NvInferRuntimeBase.h"
 #include "NvInferRuntimePlugin.h"
+#include "ingot_tensorrt/plugin_v3.h"
 
 #endif

@@ -13,6 +13,8 @@
 
 namespace nvinfer1 {
 
+class IPluginV3;
+
 using PluginFormat = TensorFormat;
 enum class PluginVersion : uint8_t { kV2, kV2_EXT, kV2_IOEXT, kV2_DYNAMICEXT };
 INGOT_ENUM(DimensionOperation, kSUM, kPROD, kMAX, kMIN, kSUB, kEQUAL, kLESS, kFLOOR_DIV, kCEIL_DIV)
@@ -36,6 +38,7 @@ struct DynamicPluginTensorDesc {
 class IDimensionExpr : public INoCopy {
  public:
   bool isConstant() const noexcept { return mIsConstant; }
+  bool isSizeTensor() const noexcept { return false; }
   detail::Size getConstantValue() const noexcept { return mIsConstant ? static_cast<detail::Size>(mValue) : -1; }
 
  protected:
@@ -48,6 +51,9 @@ class IExprBuilder : public INoCopy {
   virtual IDimensionExpr const* constant(int64_t value) noexcept = 0;
   virtual IDimensionExpr const* operation(DimensionOperation operation, IDimensionExpr const& left,
                                           IDimensionExpr const& right) noexcept = 0;
+  /// It fails the build: the sizes of a plugin's outputs cannot depend on data.
+  virtual IDimensionExpr const* declareSizeTensor(int32_t output, IDimensionExpr const& usual,
+                                                  IDimensionExpr const& most) noexcept = 0;
 };
 
 class DimsExprs {
@@ -288,13 +294,11 @@ struct PluginFieldCollection {
   PluginField const* fields;
 };
 
-class IPluginCreatorInterface {
- public:
-  virtual ~IPluginCreatorInterface() = default;
-};
+class IPluginCreatorInterface : public IVersionedInterface {};
 
 class IPluginCreator : public IPluginCreatorInterface {
  public:
+  InterfaceInfo getInterfaceInfo() const override { return {"PLUGIN CREATOR_V1", 1, 0}; }
   virtual int32_t getTensorRTVersion() const { return NV_TENSORRT_VERSION; }
   virtual char const* getPluginName() const = 0;
   virtual char const* getPluginVersion() const = 0;
@@ -311,16 +315,23 @@ class IPluginRegistry : public INoCopy {
   using PluginLibraryHandle = void*;
 
   /// False if there is one of that name, version and namespace already.
-  virtual bool registerCreator(IPluginCreator& creator, char const* space) noexcept = 0;
-  virtual bool deregisterCreator(IPluginCreator const& creator) noexcept = 0;
+  virtual bool registerCreator(IPluginCreatorInterface& creator, char const* space) noexcept = 0;
+  virtual bool deregisterCreator(IPluginCreatorInterface const& creator) noexcept = 0;
+  virtual IPluginCreatorInterface* getCreator(char const* name, char const* version,
+                                              char const* space = "") noexcept = 0;
+  virtual IPluginCreatorInterface* const* getAllCreators(int32_t* count) const noexcept = 0;
+  IPluginCreatorInterface* const* getAllCreatorsRecursive(int32_t* count) const noexcept {
+    return getAllCreators(count);
+  }
+  /// These two leave out the creators of V3 plugins.
   virtual IPluginCreator* getPluginCreator(char const* name, char const* version, char const* space = "") noexcept = 0;
   virtual IPluginCreator* const* getPluginCreatorList(int32_t* count) const noexcept = 0;
-  /// The library stays open. Its creators register themselves, or come from its `getPluginCreators`.
+  /// The library stays open. Its creators register themselves, or come from its `getCreators` or `getPluginCreators`.
   virtual PluginLibraryHandle loadLibrary(char const* path) noexcept = 0;
+  void deregisterLibrary(PluginLibraryHandle) noexcept {}
 
-  IPluginCreatorInterface* getCreator(char const* name, char const* version, char const* space = "") noexcept {
-    return getPluginCreator(name, version, space);
-  }
+  INGOT_SETTING(bool, ParentSearchEnabled, true)
+  bool isParentSearchEnabled() const noexcept { return mParentSearchEnabled; }
   INGOT_SETTING(IErrorRecorder*, ErrorRecorder, nullptr)
 };
 

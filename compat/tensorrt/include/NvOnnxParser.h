@@ -26,7 +26,13 @@ enum class ErrorCode : int32_t {
   kINVALID_GRAPH,
   kINVALID_NODE,
   kUNSUPPORTED_GRAPH,
-  kUNSUPPORTED_NODE
+  kUNSUPPORTED_NODE,
+  kUNSUPPORTED_NODE_ATTR,
+  kUNSUPPORTED_NODE_INPUT,
+  kUNSUPPORTED_NODE_DATATYPE,
+  kUNSUPPORTED_NODE_DYNAMIC,
+  kUNSUPPORTED_NODE_SHAPE,
+  kREFIT_FAILED
 };
 
 /// These have no effect.
@@ -55,6 +61,12 @@ class IParser : public nvinfer1::detail::Fallible {
   virtual int32_t getNbErrors() const noexcept = 0;
   virtual IParserError const* getError(int32_t index) const noexcept = 0;
   virtual void clearErrors() noexcept = 0;
+  /// Null if the model has no such node or output.
+  virtual nvinfer1::ITensor const* getLayerOutputTensor(char const* node, int64_t index) noexcept = 0;
+  char const* const* getUsedVCPluginLibraries(int64_t& count) const noexcept {
+    count = 0;
+    return nullptr;
+  }
 
   INGOT_SETTING(OnnxParserFlags, Flags, 0)
   void setFlag(OnnxParserFlag flag) noexcept { mFlags |= nvinfer1::detail::bit(flag); }

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <numeric>
+#include <ranges>
 
 #include "layer_kinds.hpp"
 
@@ -113,12 +113,13 @@ Values identity(Step& step, const IIdentityLayer& layer) {
 Values conversion(Step& step, const ICastLayer& layer) { return {step.cast(step[0], ingot_type(layer.getToType()))}; }
 
 Values quantize(Step& step, const IQuantizeLayer& layer) {
-  const ingot::DataType stored = layer.outputTypeIsSet(0) ? ingot_type(layer.getOutputType(0)) : INGOT_INT8;
+  const ingot::DataType stored = ingot_type(layer.outputTypeIsSet(0) ? layer.getOutputType(0) : layer.getToType());
   return {quantization(step, "QuantizeLinear", step[0], layer.getAxis(), stored)};
 }
 
 Values dequantize(Step& step, const IDequantizeLayer& layer) {
-  return {quantization(step, "DequantizeLinear", step[0], layer.getAxis(), step[0].type())};
+  const Value y = quantization(step, "DequantizeLinear", step[0], layer.getAxis(), step[0].type());
+  return {step.cast(y, ingot_type(layer.getToType()))};
 }
 
 Values fully_connected(Step& step, const IFullyConnectedLayer& layer) {
@@ -148,10 +149,7 @@ Values matrix_multiply(Step& step, const IMatrixMultiplyLayer& layer) {
     if (operation == MatrixOperation::kVECTOR) {
       x[side] = step("Unsqueeze", {x[side], step.integers({added.emplace_back(side - 2)})});
     } else if (operation == MatrixOperation::kTRANSPOSE) {
-      Shape order(rank_of(x[side]));
-      std::iota(order.begin(), order.end(), 0);
-      std::iter_swap(order.end() - 1, order.end() - 2);
-      x[side] = step("Transpose", {x[side]}, {{"perm", order}});
+      x[side] = step.move_axis(x[side], rank_of(x[side]) - 1, rank_of(x[side]) - 2);
     }
   }
   const Value y = step("MatMul", of_one_rank(step, x));
@@ -168,16 +166,23 @@ Values normalization(Step& step, const INormalizationLayer& layer) {
   const Values x = of_one_rank(step, step.alike({step[0], step[1], step[2]}));
   const int rank = rank_of(x[0]);
   const int64_t groups = layer.getNbGroups();
-  // Each group becomes a row, and otherwise the axes must be the last ones.
   const Shape axes = step.axes(x[0], layer.getAxes());
-  require(axes.front() + std::ssize(axes) == rank, "it can only normalise the last axes of its input");
   const auto normal = [&](const Value& rows, int axis) {
     const Value ones = step("Expand", {step.number(1, rows.type()), step.sizes(rows, axis, rank_of(rows))});
     return step("LayerNormalization", {rows, ones}, {{"axis", axis}, {"epsilon", layer.getEpsilon()}});
   };
   const auto affine = [&](const Value& y) { return step("Add", {step("Mul", {y, x[1]}), x[2]}); };
-  if (groups == 1) return {affine(normal(x[0], static_cast<int>(axes.front())))};
+  if (groups == 1) {
+    // ONNX normalises the last axes.
+    Value y = x[0];
+    int end = rank;
+    for (const int64_t axis : std::views::reverse(axes)) y = step.move_axis(y, static_cast<int>(axis), --end);
+    y = normal(y, end);
+    for (const int64_t axis : axes) y = step.move_axis(y, end++, static_cast<int>(axis));
+    return {affine(y)};
+  }
 
+  // Each group becomes a row.
   const int channel = step.axis(x[0], 1);
   const Value rows =
       normal(step.reshape(x[0], {step.sizes(x[0], 0, channel), step.integers({groups, -1})}), channel + 1);
@@ -199,8 +204,8 @@ Values top_k(Step& step, const ITopKLayer& layer) {
   const Value k = step.has(1) ? step.reshape(step.sizes_input(1), {step.integers({1})}) : step.integers({layer.getK()});
   const int axis = step.only_axis(step[0], layer.getReduceAxes());
   const bool largest = layer.getOperation() == TopKOperation::kMAX;
-  const Values y = step.add(ingot::Node("TopK", {{"axis", axis}, {"largest", largest}}), {step[0], k}, 2);
-  return {y[0], step.cast(y[1], INGOT_INT32)};
+  const Values y = step.add({"TopK", {{"axis", axis}, {"largest", largest}}}, {step[0], k}, 2);
+  return {y[0], step.cast(y[1], ingot_type(layer.getIndicesType()))};
 }
 
 }  // namespace nvinfer1::library

@@ -3,6 +3,7 @@
 #include "engine.hpp"
 #include "lowering.hpp"
 #include "precision.hpp"
+#include "progress.hpp"
 
 namespace nvinfer1::library {
 namespace {
@@ -16,6 +17,10 @@ void check_requests(const detail::Fallible& builder, const Config& config) {
   }
   require(!config.getFlag(BuilderFlag::kSTRIP_PLAN),
           "an Ingot engine always holds its weights: clear BuilderFlag::kSTRIP_PLAN");
+  require(config.getRuntimePlatform() == RuntimePlatform::kSAME_AS_BUILD,
+          "Ingot builds only for RuntimePlatform::kSAME_AS_BUILD");
+  if (config.getAlgorithmSelector())
+    warn(builder, "Ingot chooses its own kernels, so the algorithm selector is ignored");
   if (config.getFlag(BuilderFlag::kREFIT))
     warn(builder, "Ingot cannot refit an engine, so BuilderFlag::kREFIT is ignored");
 }
@@ -58,6 +63,8 @@ class Build {
     const std::optional<Gpu> gpu = Gpu::current();
     const ingot::Network lowered = lower();
     ingot::Options options = device_options(gpu, builder_, builder_.getGpuAllocator());
+    Phases phases(config_.getProgressMonitor());
+    options.on_progress(std::bind_front(&Phases::report, &phases));
     options.note(write_note(note_));
     for (size_t plan = 0; plan < std::max<size_t>(note_.profiles.size(), 1); ++plan) {
       const ProfileShapes none;
@@ -134,6 +141,15 @@ class Builder final : public Reporting<IBuilder> {
   IHostMemory* buildSerializedNetwork(INetworkDefinition& network, IBuilderConfig& config) noexcept override {
     return attempt<IHostMemory*>(*this, nullptr,
                                  [&] { return make_host_memory(build(network, config).run().engine.serialize()); });
+  }
+
+  bool buildSerializedNetworkToStream(INetworkDefinition& network, IBuilderConfig& config,
+                                      IStreamWriter& writer) noexcept override {
+    return attempt(*this, [&] {
+      const std::string bytes = build(network, config).run().engine.serialize();
+      require(writer.write(bytes.data(), std::ssize(bytes)) == std::ssize(bytes),
+              "the stream did not take the whole engine");
+    });
   }
 
   bool isNetworkSupported(const INetworkDefinition& network, const IBuilderConfig& config) const noexcept override {

@@ -57,9 +57,14 @@ bool Config::setCalibrationProfile(const IOptimizationProfile* profile) noexcept
   return profile != nullptr;
 }
 
-void Config::setDeviceType(const ILayer* layer, DeviceType type) noexcept {
-  dla_layers_.erase(layer);
-  if (type == DeviceType::kDLA) dla_layers_.insert(layer);
+void Config::reset() noexcept {
+  std::destroy_at(this);
+  std::construct_at(this);
+}
+
+bool Config::asks_for_dla() const {
+  const auto is_dla = [](const auto& choice) { return choice.second == DeviceType::kDLA; };
+  return getDefaultDeviceType() == DeviceType::kDLA || std::ranges::any_of(devices_, is_dla);
 }
 
 }  // namespace nvinfer1::library

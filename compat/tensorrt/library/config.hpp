@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "descriptions.hpp"
 
@@ -32,20 +32,23 @@ class Config final : public IBuilderConfig {
   int32_t getNbOptimizationProfiles() const noexcept override { return static_cast<int32_t>(profiles.size()); }
   bool setCalibrationProfile(const IOptimizationProfile* profile) noexcept override;
   const IOptimizationProfile* getCalibrationProfile() noexcept override { return calibration_profile.get(); }
-  void setDeviceType(const ILayer* layer, DeviceType type) noexcept override;
+  void setDeviceType(const ILayer* layer, DeviceType type) noexcept override { devices_[layer] = type; }
   DeviceType getDeviceType(const ILayer* layer) const noexcept override {
-    return dla_layers_.contains(layer) ? DeviceType::kDLA : getDefaultDeviceType();
+    return isDeviceTypeSet(layer) ? devices_.at(layer) : getDefaultDeviceType();
   }
+  bool isDeviceTypeSet(const ILayer* layer) const noexcept override { return devices_.contains(layer); }
+  void resetDeviceType(const ILayer* layer) noexcept override { devices_.erase(layer); }
+  void reset() noexcept override;
   ITimingCache* createTimingCache(const void*, size_t) const noexcept override { return new TimingCache; }
   const ITimingCache* getTimingCache() const noexcept override { return &timing_cache_; }
 
-  bool asks_for_dla() const { return getDefaultDeviceType() == DeviceType::kDLA || !dla_layers_.empty(); }
+  bool asks_for_dla() const;
 
   std::vector<std::shared_ptr<const Profile>> profiles;
   std::shared_ptr<const Profile> calibration_profile;
 
  private:
-  std::set<const ILayer*> dla_layers_;
+  std::map<const ILayer*, DeviceType> devices_;
   TimingCache timing_cache_;
 };
 

@@ -83,10 +83,10 @@ class NmsCreator final : public IPluginCreator {
 
 }  // namespace
 
-std::optional<ingot::Node> stock_node(const IPluginV2& plugin) {
+std::optional<Operation> stock_node(const IPluginV2& plugin) {
   // By address, since a program may have its own plugin of that name, and may be compiled without RTTI.
   if (plugin.getPluginType() != &nms_type[0]) return std::nullopt;
-  std::vector<ingot::Attribute> attributes;
+  Attributes attributes;
   for (size_t index = 0; index < nms_fields.size(); ++index) {
     const double value = static_cast<const NmsPlugin&>(plugin).settings[index];
     if (nms_fields[index].type == PluginFieldType::kFLOAT32) {
@@ -95,7 +95,7 @@ std::optional<ingot::Node> stock_node(const IPluginV2& plugin) {
       attributes.emplace_back(nms_fields[index].name, static_cast<int64_t>(value));
     }
   }
-  return ingot::Node(nms_type, attributes);
+  return Operation{nms_type, attributes};
 }
 
 }  // namespace nvinfer1::library

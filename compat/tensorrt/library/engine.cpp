@@ -40,15 +40,23 @@ class Runtime final : public Reporting<IRuntime> {
   }
 
   ICudaEngine* deserializeCudaEngine(IStreamReader& reader) noexcept override {
+    return load_pieces([&](void* piece, int64_t size) { return reader.read(piece, size); });
+  }
+
+  ICudaEngine* deserializeCudaEngine(IStreamReaderV2& reader) noexcept override {
+    return load_pieces([&](void* piece, int64_t size) { return reader.read(piece, size, nullptr); });
+  }
+
+ private:
+  ICudaEngine* load_pieces(const std::function<int64_t(void*, int64_t)>& read) const noexcept {
     return attempt<ICudaEngine*>(*this, nullptr, [&] {
       std::string bytes;
       std::string piece(1 << 20, '\0');
-      for (int64_t size = 0; (size = reader.read(piece.data(), std::ssize(piece))) > 0;) bytes.append(piece, 0, size);
+      for (int64_t size = 0; (size = read(piece.data(), std::ssize(piece))) > 0;) bytes.append(piece, 0, size);
       return load(bytes.data(), bytes.size());
     });
   }
 
- private:
   ICudaEngine* load(const void* data, size_t size) const {
     if (getDLACore() >= 0)
       warn(*this, text("Ingot does not run on a DLA, so the engine uses the GPU, not core ", getDLACore()));

@@ -51,4 +51,29 @@ Values slice(Step& step, const ISliceLayer& layer);
 Values gather(Step& step, const IGatherLayer& layer);
 Values one_hot(Step& step, const IOneHotLayer& layer);
 
+// In tensor_layers.cpp.
+Values fill(Step& step, const IFillLayer& layer);
+Values scatter(Step& step, const IScatterLayer& layer);
+Values non_zero(Step& step, const INonZeroLayer& layer);
+Values suppression(Step& step, const INMSLayer& layer);
+Values reverse_sequence(Step& step, const IReverseSequenceLayer& layer);
+Values squeeze(Step& step, const ISqueezeLayer& layer);
+Values unsqueeze(Step& step, const IUnsqueezeLayer& layer);
+Values ragged_softmax(Step& step, const IRaggedSoftMaxLayer& layer);
+Values cumulative(Step& step, const ICumulativeLayer& layer);
+Values einsum(Step& step, const IEinsumLayer& layer);
+Values rotary_embedding(Step& step, const IRotaryEmbeddingLayer& layer);
+Values attention(Step& step, const IAttention& layer);
+
+// In control_layers.cpp.
+Values trip_number(Step& step);
+Values recurrence(Step& step, const IRecurrenceLayer& layer);
+Values iterator(Step& step, const IIteratorLayer& layer);
+Values whole_loop(Step& step);
+Values loop_output(Step& step, const ILoopOutputLayer& layer);
+Values conditional_input(Step& step, const IIfConditionalInputLayer& layer);
+Values whole_conditional(Step& step);
+Values conditional_output(Step& step, const IIfConditionalOutputLayer& layer);
+Values assertion(Step& step, const IAssertionLayer& layer);
+
 }  // namespace nvinfer1::library

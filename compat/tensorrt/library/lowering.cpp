@@ -1,6 +1,7 @@
 #include "lowering.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "layer_kinds.hpp"
@@ -54,9 +55,9 @@ Value Lowering::value_of(const Tensor& tensor) {
     require(wanted.producer, "the input ", quote(wanted.name), " was removed");
     const Node& node = *wanted.producer;
     open.insert(&node);
-    const auto missing =
-        std::ranges::find_if(node.inputs, [&](auto* input) { return input && !values_.contains(input); });
-    if (missing == node.inputs.end()) {
+    const std::vector<Tensor*> needed = node.prerequisites();
+    const auto missing = std::ranges::find_if(needed, [&](auto* input) { return input && !values_.contains(input); });
+    if (missing == needed.end()) {
       lower(node);
       require(values_.contains(&wanted), "layer ", quote(node.label), " does not make ", quote(wanted.name));
     } else {
@@ -74,7 +75,7 @@ void Lowering::lower(const Node& node) {
   } else {
     try {
       Step step(*this, node);
-      results = kind_of(node.kind).lower(step);
+      results = (node.rule ? node.rule : kind_of(node.kind).lower)(step);
     } catch (const ingot::Error& error) {
       throw ingot::Error(error.status(), text("layer ", quote(node.label), ": ", error.what()));
     }
@@ -112,13 +113,20 @@ ingot::Network Lowering::finish() {
     require_plain_port(*input);
     names.insert(input->name);
   }
+  Values outputs;
   for (const Tensor* output : source_.outputs()) {
     require_plain_port(*output);
     require(names.insert(output->name).second, "two inputs or outputs are named ", quote(output->name));
-    Value value = value_of(*output);
+    Value value = outputs.emplace_back(value_of(*output));
     if (source_.hasImplicitBatchDimension()) value = Step(*this, *output->producer).batched(value);
     target_.add_output(output->name, output->type ? cast_in(target_, value, ingot_type(*output->type)) : value);
   }
+  for (const Node* layer : source_.layers()) {
+    if (layer->kind != LayerType::kASSERTION) continue;
+    if (layer->inputs[0]) outputs.push_back(value_of(*layer->inputs[0]));
+    lower(*layer);
+  }
+  trace_.require_outside_loops(outputs);
   for (const Node* node : lowered_) {
     for (const Tensor* tensor : node->outputs) {
       const bool is_new = values_.contains(tensor) && !tensor->name.empty() && names.insert(tensor->name).second;
@@ -130,7 +138,12 @@ ingot::Network Lowering::finish() {
 
 Value Step::operator[](size_t input) const {
   require(has(input), "it lacks input ", input);
-  return lowering_.values_.at(node_.inputs[input]);
+  return value_of(node_.inputs[input]);
+}
+
+Value Step::value_of(const Tensor* tensor) const {
+  require(tensor, "one of its tensors is not set");
+  return lowering_.values_.at(tensor);
 }
 
 Values Step::inputs() const {
@@ -167,12 +180,13 @@ int Step::only_axis(const Value& value, uint32_t mask) const {
 
 int Step::channel_axis(const Value& value) const { return axis(value, std::max(rank_of(value) - hidden() - 3, 0)); }
 
-Value Step::operator()(const char* type, const Values& inputs, const std::vector<ingot::Attribute>& attributes) {
-  return add(ingot::Node(type, attributes), inputs, 1).front();
+Value Step::operator()(const char* type, const Values& inputs, const Attributes& attributes) {
+  return add({type, attributes}, inputs, 1).front();
 }
 
-Values Step::add(ingot::Node node, const Values& inputs, size_t outputs) {
-  return lowering_.target_.add(node.name(node_.label), inputs, outputs);
+Values Step::add(Operation operation, const Values& inputs, size_t outputs) {
+  operation.label = node_.label;
+  return trace().add(operation, inputs, outputs);
 }
 
 Value Step::constant(const ingot::Tensor& tensor) { return lowering_.target_.add_constant(tensor); }
@@ -200,6 +214,18 @@ Values Step::alike(Values values) {
 
 Value Step::sizes(const Value& value, int first, int last) {
   return (*this)("Shape", {value}, {{"start", first}, {"end", last}});
+}
+
+Value Step::move_axis(const Value& value, int from, int to) {
+  Shape order(rank_of(value));
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return from == to ? value : (*this)("Transpose", {value}, {{"perm", order}});
+}
+
+Value Step::count_to(const Value& count) {
+  return (*this)("Range", {number(0, INGOT_INT64), reshape(count, {integers({})}), number(1, INGOT_INT64)});
 }
 
 Value Step::reshape(const Value& value, const Values& parts) {

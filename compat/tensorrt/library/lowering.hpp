@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "network.hpp"
+#include "trace.hpp"
 
 namespace nvinfer1::library {
 
@@ -38,6 +39,7 @@ class Lowering {
   const Network& source_;
   std::optional<InputSizes> sizes_;
   ingot::Network target_;
+  Trace trace_{target_};
   std::unordered_map<const Tensor*, Value> values_;
   std::vector<const Node*> lowered_;
   /// An input that has the whole of an implicit batch.
@@ -55,9 +57,13 @@ class Step {
   /// How many axes the program does not see: 1 with an implicit batch, and otherwise 0.
   int hidden() const { return node_.network.hasImplicitBatchDimension(); }
 
+  void require_explicit_batch() const { require(!hidden(), "it needs a network with the flag kEXPLICIT_BATCH"); }
+
   bool has(size_t input) const { return input < node_.inputs.size() && node_.inputs[input]; }
   Value operator[](size_t input) const;
   Values inputs() const;
+  /// It must be one of the node's prerequisites.
+  Value value_of(const Tensor* tensor) const;
   /// An input that holds sizes, as an int64 vector.
   Value sizes_input(size_t input);
   /// From the program's number for an axis of `value`, from its mask, and from TensorRT's default.
@@ -67,8 +73,9 @@ class Step {
   int channel_axis(const Value& value) const;
 
   /// Adds an ONNX operator.
-  Value operator()(const char* type, const Values& inputs, const std::vector<ingot::Attribute>& attributes = {});
-  Values add(ingot::Node node, const Values& inputs, size_t outputs);
+  Value operator()(const char* type, const Values& inputs, const Attributes& attributes = {});
+  Values add(Operation operation, const Values& inputs, size_t outputs);
+  Trace& trace() { return lowering_.trace_; }
 
   Value constant(const ingot::Tensor& tensor);
   Value integers(const Shape& values) { return constant(ingot::Tensor::of({std::ssize(values)}, values)); }
@@ -82,6 +89,10 @@ class Step {
   /// Those of the axes from `first` up to `last`.
   Value sizes(const Value& value, int first, int last);
   Value joined(const Values& vectors) { return (*this)("Concat", vectors, {{"axis", 0}}); }
+  /// The other axes keep their order.
+  Value move_axis(const Value& value, int from, int to);
+  /// From 0 up to one less than `count`, which has one element.
+  Value count_to(const Value& count);
   /// Zeros are sizes, not placeholders.
   Value reshape(const Value& value, const Values& parts);
   /// Repeated for each item of an implicit batch, if it is not already.

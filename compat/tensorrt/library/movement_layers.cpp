@@ -42,11 +42,18 @@ struct SlicePart {
   bool is(int axis, int64_t number) const { return known && (*known)[axis] == number; }
 };
 
-SlicePart slice_part(Step& step, size_t input, const Dims& given, const char* what) {
+SlicePart slice_part(Step& step, size_t input, const Dims& given, const Shape& axes, const char* what) {
   if (step.has(input)) return {std::nullopt, step.sizes_input(input)};
-  const int rank = rank_of(step[0]) - step.hidden();
-  require(given.nbDims == rank, "its input has ", rank, " axes, but its ", what, " has ", given.nbDims);
+  require(given.nbDims == std::ssize(axes), "it slices ", axes.size(), " axes, but its ", what, " has ", given.nbDims);
   return {shape_of(given), step.integers(shape_of(given))};
+}
+
+Shape sliced_axes(Step& step, const ISliceLayer& layer) {
+  require(!step.has(5), "its axes cannot come from a tensor: call setAxes");
+  if (layer.getAxes().nbDims < 0) return count_up(step.hidden(), rank_of(step[0]));
+  Shape axes = shape_of(layer.getAxes());
+  for (int64_t& axis : axes) axis = step.axis(step[0], axis);
+  return axes;
 }
 
 /// The elements at `places` along one axis, where `mode` says what lies outside it.
@@ -125,27 +132,27 @@ Values padding(Step& step, const IPaddingLayer& layer) {
 
 Values slice(Step& step, const ISliceLayer& layer) {
   Value x = step[0];
-  const SlicePart start = slice_part(step, 1, layer.getStart(), "start");
-  const SlicePart size = slice_part(step, 2, layer.getSize(), "size");
-  const SlicePart stride = slice_part(step, 3, layer.getStride(), "stride");
-  Shape whole = x.shape();
-  whole.erase(whole.begin(), whole.begin() + step.hidden());
+  const Shape axes = sliced_axes(step, layer);
+  const SlicePart start = slice_part(step, 1, layer.getStart(), axes, "start");
+  const SlicePart size = slice_part(step, 2, layer.getSize(), axes, "size");
+  const SlicePart stride = slice_part(step, 3, layer.getStride(), axes, "stride");
+  Shape whole;
+  for (const int64_t axis : axes) whole.push_back(x.shape()[axis]);
   const bool is_strict = layer.getMode() == SampleMode::kSTRICT_BOUNDS;
   if (is_strict && start.known && size.known && stride.known) {
     require_in_bounds(whole, *start.known, *size.known, *stride.known);
   }
   if (is_strict && stride.known && std::ranges::all_of(*stride.known, [](int64_t each) { return each > 0; })) {
     const Value end = step("Add", {start.all, step("Mul", {size.all, stride.all})});
-    return {step("Slice", {x, start.all, end, step.integers(count_up(step.hidden(), rank_of(x))), stride.all})};
+    return {step("Slice", {x, start.all, end, step.integers(axes), stride.all})};
   }
   for (int axis = 0; axis < std::ssize(whole); ++axis) {
     if (start.is(axis, 0) && size.is(axis, whole[axis]) && stride.is(axis, 1)) continue;
     const auto entry = [&](const SlicePart& part) {
       return step("Gather", {part.all, step.number(axis, INGOT_INT64)});
     };
-    const Value counts = step("Range", {step.number(0, INGOT_INT64), entry(size), step.number(1, INGOT_INT64)});
-    const Value places = step("Add", {entry(start), step("Mul", {counts, entry(stride)})});
-    x = sample(step, x, axis + step.hidden(), places, layer.getMode());
+    const Value places = step("Add", {entry(start), step("Mul", {step.count_to(entry(size)), entry(stride)})});
+    x = sample(step, x, static_cast<int>(axes[axis]), places, layer.getMode());
   }
   return {x};
 }

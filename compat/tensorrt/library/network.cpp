@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "control.hpp"
 #include "layer_kinds.hpp"
 #include "lowering.hpp"
 #include "plugins.hpp"
@@ -83,6 +84,21 @@ const DataType* Node::typeAskedFor(int32_t index) const noexcept {
 void Node::changed() noexcept {
   if (origin) network.record_mistake(text("layer ", quote(label), " is a parsed one, so change it in the ONNX model"));
   network.forget(this);
+  if (whole) network.forget(whole);
+}
+
+std::vector<Tensor*> Node::prerequisites() const {
+  // A recurrence's second input depends on its output, so only the whole loop needs that.
+  if (kind == LayerType::kRECURRENCE) return {inputs[0]};
+  std::vector<Tensor*> needed = inputs;
+  needed.push_back(implied);
+  for (const Node* part : parts) {
+    // The length of a loop's output may come from another of them.
+    const auto read = part->kind == LayerType::kLOOP_OUTPUT ? 1 : std::ssize(part->inputs);
+    needed.insert(needed.end(), part->inputs.begin(), part->inputs.begin() + read);
+    if (!is_exit(*part)) needed.insert(needed.end(), part->outputs.begin(), part->outputs.end());
+  }
+  return needed;
 }
 
 Network::Network(const detail::Fallible& builder, int32_t version, NetworkDefinitionCreationFlags flags)
@@ -133,10 +149,29 @@ void Network::markOutput(ITensor& tensor) noexcept {
 
 IPluginV2Layer* Network::addPluginV2(ITensor* const* inputs, int32_t count, IPluginV2& plugin) noexcept {
   return attempt<IPluginV2Layer*>(*this, nullptr, [&] {
-    auto layer = std::make_unique<PluginLayer>(plugin);
+    auto layer = std::make_unique<PluginV2Layer>(plugin);
     const Node& node = add_layer(LayerType::kPLUGIN_V2, std::move(layer), inputs, count, plugin.getNbOutputs());
     return static_cast<IPluginV2Layer*>(node.layer.get());
   });
+}
+
+IPluginV3Layer* Network::addPluginV3(ITensor* const* inputs, int32_t count, ITensor* const* /*shape_inputs*/,
+                                     int32_t shape_count, IPluginV3& plugin) noexcept {
+  return attempt<IPluginV3Layer*>(*this, nullptr, [&] {
+    require(shape_count == 0, "a plugin cannot have shape inputs: pass it a tensor that has those sizes");
+    auto layer = std::make_unique<PluginV3Layer>(plugin);
+    const int32_t outputs = layer->plugin->getNbOutputs();
+    const Node& node = add_layer(LayerType::kPLUGIN_V3, std::move(layer), inputs, count, outputs);
+    return static_cast<IPluginV3Layer*>(node.layer.get());
+  });
+}
+
+ILoop* Network::addLoop() noexcept {
+  return static_cast<Loop*>(loops_and_conditionals_.emplace_back(std::make_shared<Loop>(*this)).get());
+}
+
+IIfConditional* Network::addIfConditional() noexcept {
+  return static_cast<Conditional*>(loops_and_conditionals_.emplace_back(std::make_shared<Conditional>(*this)).get());
 }
 
 ILayer* Network::addLayer(LayerType kind, ITensor* const* inputs, int32_t count) noexcept {

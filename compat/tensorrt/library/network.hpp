@@ -11,6 +11,7 @@ namespace nvinfer1::library {
 class Lowering;
 class Network;
 class Node;
+class Step;
 
 class Tensor final : public ITensor {
  public:
@@ -50,7 +51,7 @@ struct OnnxModel {
   std::vector<std::string> results;
 };
 
-/// A layer, a whole parsed model, or the likeness of one of that model's nodes.
+/// A layer, a whole parsed model, the likeness of one of that model's nodes, or a whole loop or conditional.
 class Node final : public detail::Place {
  public:
   Node(Network& network, LayerType kind, std::string label) : network(network), kind(kind), label(std::move(label)) {}
@@ -69,6 +70,9 @@ class Node final : public detail::Place {
   const DataType* typeAskedFor(int32_t index) const noexcept override;
   void changed() noexcept override;
 
+  /// The tensors that must be lowered before it. Some may be null.
+  std::vector<Tensor*> prerequisites() const;
+
   Network& network;
   LayerType kind;
   std::string label;
@@ -76,11 +80,19 @@ class Node final : public detail::Place {
   std::vector<Tensor*> inputs;
   std::vector<Tensor*> outputs;
   std::map<int32_t, DataType> output_types;
-  /// Null for a model.
+  /// Null unless the program sees it as a layer.
   std::unique_ptr<ILayer> layer;
   std::unique_ptr<OnnxModel> model;
   /// For a likeness, the name of the model's node. Its outputs' producer is the model.
   std::optional<std::string> origin;
+
+  /// A loop or a conditional has the layers at its boundary as parts, and is their whole.
+  std::vector<const Node*> parts;
+  const Node* whole = nullptr;
+  /// An input that the program does not see: a loop's count of trips, or one of a whole's results.
+  Tensor* implied = nullptr;
+  /// Lowers a node that is no layer.
+  Values (*rule)(Step&) = nullptr;
 };
 
 class Network final : public Reporting<INetworkDefinition> {
@@ -110,6 +122,10 @@ class Network final : public Reporting<INetworkDefinition> {
     return has_index(layers_, index) ? layers_[index]->layer.get() : nullptr;
   }
   IPluginV2Layer* addPluginV2(ITensor* const* inputs, int32_t count, IPluginV2& plugin) noexcept override;
+  IPluginV3Layer* addPluginV3(ITensor* const* inputs, int32_t count, ITensor* const* shape_inputs, int32_t shape_count,
+                              IPluginV3& plugin) noexcept override;
+  ILoop* addLoop() noexcept override;
+  IIfConditional* addIfConditional() noexcept override;
 
   /// Before release 10, sizes and indices are 32 bits wide.
   bool has_int64() const { return has_int64_; }
@@ -123,6 +139,7 @@ class Network final : public Reporting<INetworkDefinition> {
 
   /// It is listed if it has a layer, and has no outputs yet.
   Node& add_node(LayerType kind, std::unique_ptr<ILayer> layer, std::vector<Tensor*> inputs);
+  Node& add_layer(LayerType kind, std::unique_ptr<ILayer> layer, ITensor* const* inputs, int32_t count, int outputs);
   Tensor& add_output_of(Node& node, const std::string& name);
 
   /// Null, and a mistake, unless the tensor is this network's.
@@ -138,7 +155,6 @@ class Network final : public Reporting<INetworkDefinition> {
 
  private:
   ILayer* addLayer(LayerType kind, ITensor* const* inputs, int32_t count) noexcept override;
-  Node& add_layer(LayerType kind, std::unique_ptr<ILayer> layer, ITensor* const* inputs, int32_t count, int outputs);
 
   NetworkDefinitionCreationFlags flags_;
   bool has_int64_;
@@ -150,6 +166,7 @@ class Network final : public Reporting<INetworkDefinition> {
   std::vector<Tensor*> inputs_;
   std::vector<Tensor*> outputs_;
   std::vector<Node*> layers_;
+  std::vector<std::shared_ptr<void>> loops_and_conditionals_;
   std::unique_ptr<Lowering> draft_;
 };
 

@@ -1,5 +1,6 @@
 #include <NvOnnxParser.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 
@@ -157,6 +158,11 @@ class Parser final : public Reporting<nvonnxparser::IParser> {
     return has_index(errors_, index) ? &errors_[index] : nullptr;
   }
   void clearErrors() noexcept override { errors_.clear(); }
+
+  const ITensor* getLayerOutputTensor(const char* node, int64_t index) noexcept override {
+    const auto found = std::ranges::find(network_.layers(), or_empty(node), &Node::origin);
+    return found != network_.layers().end() && has_index((*found)->outputs, index) ? (*found)->outputs[index] : nullptr;
+  }
 
  private:
   bool add(const std::string& path, const std::function<std::string()>& read) {

@@ -62,12 +62,10 @@ class PluginNodes {
   }
 
  private:
-  Values add(const Values& inputs, const ingot::Attribute& source) {
-    ingot::Node node(type_,
-                     {source, {plugin_attribute::version, version_}, {plugin_attribute::max_batch, step_.max_batch()}});
-    // A domain of its own, as the type may be the name of one of ONNX's operators.
-    node.opset("tensorrt.plugins", 1);
-    return step_.add(std::move(node), inputs, step_.node().outputs.size());
+  Values add(const Values& inputs, const Attribute& source) {
+    const Attributes attributes = {
+        source, {plugin_attribute::version, version_}, {plugin_attribute::max_batch, step_.max_batch()}};
+    return step_.add({type_, attributes, plugin_domain}, inputs, step_.node().outputs.size());
   }
 
   Step& step_;
@@ -84,7 +82,7 @@ Plugin own_plugin(IPluginV2* made, const char* how) {
 }
 
 Values lower_plugin(Step& step) {
-  const Plugin& original = static_cast<const PluginLayer&>(*step.node().layer).plugin;
+  const Plugin& original = dynamic_cast<const PluginHolder&>(*step.node().layer).plugin;
   Values inputs = step.inputs();
   for (Value& input : inputs) input = step.batched(input);
   if (auto node = stock_node(*original)) return step.add(std::move(*node), inputs, step.node().outputs.size());

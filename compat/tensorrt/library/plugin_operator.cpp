@@ -103,6 +103,13 @@ class Expressions final : public IExprBuilder {
     }
   }
 
+  const IDimensionExpr* declareSizeTensor(int32_t, const IDimensionExpr&,
+                                          const IDimensionExpr& most) noexcept override {
+    failure_ = std::make_exception_ptr(
+        ingot::Error(INGOT_ERROR_UNSUPPORTED, "the sizes of a plugin's outputs cannot depend on data"));
+    return &most;
+  }
+
   ingot::Extent extent_of(const IDimensionExpr* expression) const {
     if (failure_) std::rethrow_exception(failure_);
     require(expression, "the plugin's getOutputDimensions left a size null");

@@ -9,16 +9,29 @@ using Plugin = std::shared_ptr<IPluginV2>;
 /// Takes over what a plugin or a creator made, and throws if that is null. `how` names the call.
 Plugin own_plugin(IPluginV2* made, const char* how);
 
-class PluginLayer final : public IPluginV2Layer {
- public:
-  explicit PluginLayer(const IPluginV2& given) : plugin(own_plugin(given.clone(), "clone")) {}
-
-  IPluginV2& getPlugin() noexcept override { return *plugin; }
-
+struct PluginHolder {
   Plugin plugin;
 };
 
+class PluginV2Layer final : public IPluginV2Layer, public PluginHolder {
+ public:
+  explicit PluginV2Layer(const IPluginV2& given) : PluginHolder{own_plugin(given.clone(), "clone")} {}
+
+  IPluginV2& getPlugin() noexcept override { return *plugin; }
+};
+
 Values lower_plugin(Step& step);
+
+// In plugin_v3.cpp, which makes V3 plugins and their creators look like those of IPluginV2DynamicExt.
+
+class PluginV3Layer final : public IPluginV3Layer, public PluginHolder {
+ public:
+  explicit PluginV3Layer(IPluginV3& given);
+
+  IPluginV3& getPlugin() noexcept override;
+};
+
+std::unique_ptr<IPluginCreator> adapt_creator(IPluginCreatorV3One& creator);
 
 // In plugin_operator.cpp.
 
@@ -78,6 +91,6 @@ IPluginCreator* find_creator(const std::string& type, const std::string& version
 // In efficient_nms.cpp.
 
 /// If the plugin is the stock one, which Ingot has as an operator of its own, that node.
-std::optional<ingot::Node> stock_node(const IPluginV2& plugin);
+std::optional<Operation> stock_node(const IPluginV2& plugin);
 
 }  // namespace nvinfer1::library

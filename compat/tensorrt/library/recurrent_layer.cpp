@@ -45,7 +45,7 @@ class Stack {
                          first_state(1, slot)};
       if (has_cells) operands.push_back(first_state(2, slot));
       const Values results = step_.add(cell(), operands, has_cells ? 3 : 2);
-      const Value sides = step_("Transpose", {results[0]}, {{"perm", {0, 2, 1, 3}}});
+      const Value sides = step_("Transpose", {results[0]}, {{"perm", Shape{0, 2, 1, 3}}});
       x = step_.reshape(sides, {step_.sizes(sides, 0, 2), step_.integers({directions_ * hidden_})});
       hiddens.push_back(results[1]);
       if (has_cells) cells.push_back(results[2]);
@@ -76,18 +76,17 @@ class Stack {
 
   bool skips_input() const { return layer_.getInputMode() == RNNInputMode::kSKIP; }
 
-  ingot::Node cell() const {
-    std::vector<ingot::Attribute> attributes = {{"hidden_size", hidden_},
-                                                {"direction", directions_ == 2 ? "bidirectional" : "forward"}};
+  Operation cell() const {
+    Attributes attributes = {{"hidden_size", hidden_}, {"direction", directions_ == 2 ? "bidirectional" : "forward"}};
     const RNNOperation operation = layer_.getOperation();
-    if (operation == RNNOperation::kLSTM) return ingot::Node("LSTM", attributes);
+    if (operation == RNNOperation::kLSTM) return {"LSTM", attributes};
     if (operation == RNNOperation::kGRU) {
       attributes.emplace_back("linear_before_reset", 1);
-      return ingot::Node("GRU", attributes);
+      return {"GRU", attributes};
     }
     attributes.emplace_back("activations",
                             std::vector<std::string>(directions_, operation == RNNOperation::kRELU ? "Relu" : "Tanh"));
-    return ingot::Node("RNN", attributes);
+    return {"RNN", attributes};
   }
 
   /// Copies a gate's weights to `place`, and returns the end.
@@ -149,7 +148,7 @@ class Stack {
     return step_("Slice", {all, step_.integers({slot}), step_.integers({slot + directions_})});
   }
 
-  Value swapped(const Value& x) { return step_("Transpose", {x}, {{"perm", {1, 0, 2}}}); }
+  Value swapped(const Value& x) { return step_("Transpose", {x}, {{"perm", Shape{1, 0, 2}}}); }
 
   Value as_output(const Value& x) {
     const Value y = swapped(x);

@@ -6,8 +6,6 @@
 namespace nvinfer1::library {
 namespace {
 
-using Attributes = std::vector<ingot::Attribute>;
-
 Shape per_axis(const Dims& given, const Shape& window, const char* what) {
   Shape values = shape_of(given);
   require(values.size() == window.size(), "its window has ", window.size(), " axes, but its ", what, " has ",

@@ -1,18 +1,11 @@
-// Tensors and layers. A layer only records its settings: the library reads them when a shape or an engine is asked for.
+// The layers of convolutional and recurrent networks.
 #ifndef INGOT_TENSORRT_LAYERS_H
 #define INGOT_TENSORRT_LAYERS_H
 
-#include "../NvInferRuntime.h"
+#include "layer.h"
 
 namespace nvinfer1 {
 
-/// kONNX_NODE is Ingot's own, for a node of a parsed model that is like none of the others.
-INGOT_ENUM(LayerType, kCONVOLUTION, kFULLY_CONNECTED, kACTIVATION, kPOOLING, kLRN, kSCALE, kSOFTMAX, kDECONVOLUTION,
-           kCONCATENATION, kELEMENTWISE, kPLUGIN, kUNARY, kPADDING, kSHUFFLE, kREDUCE, kTOPK, kGATHER, kMATRIX_MULTIPLY,
-           kRAGGED_SOFTMAX, kCONSTANT, kRNN_V2, kIDENTITY, kPLUGIN_V2, kSLICE, kSHAPE, kPARAMETRIC_RELU, kRESIZE,
-           kTRIP_LIMIT, kRECURRENCE, kITERATOR, kLOOP_OUTPUT, kSELECT, kFILL, kQUANTIZE, kDEQUANTIZE, kCONDITION,
-           kCONDITIONAL_INPUT, kCONDITIONAL_OUTPUT, kSCATTER, kEINSUM, kASSERTION, kONE_HOT, kNON_ZERO, kGRID_SAMPLE,
-           kNMS, kREVERSE_SEQUENCE, kNORMALIZATION, kCAST, kONNX_NODE)
 INGOT_ENUM(ActivationType, kRELU, kSIGMOID, kTANH, kLEAKY_RELU, kELU, kSELU, kSOFTSIGN, kSOFTPLUS, kCLIP, kHARD_SIGMOID,
            kSCALED_TANH, kTHRESHOLDED_RELU, kGELU_ERF, kGELU_TANH)
 INGOT_ENUM(ElementWiseOperation, kSUM, kPROD, kMAX, kMIN, kSUB, kDIV, kPOW, kFLOOR_DIV, kAND, kOR, kXOR, kEQUAL,
@@ -42,135 +35,6 @@ using ResizeMode = InterpolationMode;
 struct Permutation {
   int32_t order[Dims::MAX_DIMS];
 };
-
-class ITensor : public INoCopy {
- public:
-  virtual void setName(char const* name) noexcept = 0;
-  virtual char const* getName() const noexcept = 0;
-  /// Only an input's can be set. If they cannot be worked out, the reason is logged and nbDims is -1.
-  virtual void setDimensions(Dims64 const& dims) noexcept = 0;
-  Dims getDimensions() const noexcept { return detail::claimed(dimensions()); }
-  virtual void setDimensionName(int32_t axis, char const* name) noexcept = 0;
-  virtual char const* getDimensionName(int32_t axis) const noexcept = 0;
-  /// It counts for inputs and outputs.
-  virtual void setType(DataType type) noexcept = 0;
-  virtual DataType getType() const noexcept = 0;
-  virtual bool isNetworkInput() const noexcept = 0;
-  virtual bool isNetworkOutput() const noexcept = 0;
-  bool isShapeTensor() const noexcept { return false; }
-  bool isExecutionTensor() const noexcept { return true; }
-
-  bool setDynamicRange(float min, float max) noexcept {
-    if (min <= max) mRange = -min > max ? -min : max;
-    return min <= max;
-  }
-  void resetDynamicRange() noexcept { mRange = -1; }
-  bool dynamicRangeIsSet() const noexcept { return mRange >= 0; }
-  float getDynamicRange() const noexcept { return mRange; }
-  float getDynamicRangeMin() const noexcept { return -mRange; }
-  float getDynamicRangeMax() const noexcept { return mRange; }
-
-  INGOT_SETTING(TensorFormats, AllowedFormats, detail::bit(TensorFormat::kLINEAR))
-  INGOT_SETTING(TensorLocation, Location, TensorLocation::kDEVICE)
-  /// Such an input has one copy for the whole of an implicit batch.
-  INGOT_SETTING(bool, BroadcastAcrossBatch, false)
-
- private:
-  virtual Dims64 dimensions() const noexcept = 0;
-
-  float mRange = -1;
-};
-
-namespace detail {
-
-/// A layer's place in its network, which the library keeps.
-class Place : public INoCopy {
- public:
-  virtual LayerType type() const noexcept = 0;
-  virtual void rename(char const* name) noexcept = 0;
-  virtual char const* name() const noexcept = 0;
-  virtual int32_t inputCount() const noexcept = 0;
-  virtual int32_t outputCount() const noexcept = 0;
-  virtual ITensor* input(int32_t index) const noexcept = 0;
-  virtual ITensor* output(int32_t index) const noexcept = 0;
-  virtual void connect(int32_t index, ITensor& tensor) noexcept = 0;
-  /// A null type is none.
-  virtual void askForType(int32_t output, DataType const* type) noexcept = 0;
-  virtual DataType const* typeAskedFor(int32_t output) const noexcept = 0;
-  /// What was worked out from the layer's settings no longer holds.
-  virtual void changed() noexcept = 0;
-};
-
-}  // namespace detail
-
-class ILayer : public INoCopy {
- public:
-  ~ILayer() override = default;
-
-  LayerType getType() const noexcept { return mPlace->type(); }
-  void setName(char const* name) noexcept { mPlace->rename(name); }
-  char const* getName() const noexcept { return mPlace->name(); }
-  int32_t getNbInputs() const noexcept { return mPlace->inputCount(); }
-  int32_t getNbOutputs() const noexcept { return mPlace->outputCount(); }
-  ITensor* getInput(int32_t index) const noexcept { return mPlace->input(index); }
-  ITensor* getOutput(int32_t index) const noexcept { return mPlace->output(index); }
-  void setInput(int32_t index, ITensor& tensor) noexcept { mPlace->connect(index, tensor); }
-
-  void setPrecision(DataType type) noexcept {
-    mPrecision = type;
-    mPrecisionIsSet = true;
-  }
-  DataType getPrecision() const noexcept { return mPrecision; }
-  bool precisionIsSet() const noexcept { return mPrecisionIsSet; }
-  void resetPrecision() noexcept { mPrecisionIsSet = false; }
-
-  void setOutputType(int32_t index, DataType type) noexcept { mPlace->askForType(index, &type); }
-  void resetOutputType(int32_t index) noexcept { mPlace->askForType(index, nullptr); }
-  bool outputTypeIsSet(int32_t index) const noexcept { return mPlace->typeAskedFor(index) != nullptr; }
-  DataType getOutputType(int32_t index) const noexcept {
-    if (outputTypeIsSet(index)) return *mPlace->typeAskedFor(index);
-    return getOutput(index) ? getOutput(index)->getType() : DataType::kFLOAT;
-  }
-  void setMetadata(char const*) noexcept {}
-
-  /// For the library.
-  void settleIn(detail::Place& place) noexcept { mPlace = &place; }
-
- protected:
-  template <typename T>
-  void change(T& member, T const& value) noexcept {
-    member = value;
-    mPlace->changed();
-  }
-
-  detail::Place* mPlace = nullptr;
-
- private:
-  DataType mPrecision = DataType::kFLOAT;
-  bool mPrecisionIsSet = false;
-};
-
-#define INGOT_PROPERTY(Type, Name, ...)                           \
- private:                                                         \
-  Type m##Name = __VA_ARGS__;                                     \
-                                                                  \
- public:                                                          \
-  void set##Name(Type value) noexcept { change(m##Name, value); } \
-  Type get##Name() const noexcept { return m##Name; }
-
-/// Until it is set, nbDims is -1.
-#define INGOT_DIMS_PROPERTY(Name)                                          \
- private:                                                                  \
-  Dims64 m##Name{-1, {}};                                                  \
-                                                                           \
- public:                                                                   \
-  void set##Name(Dims64 const& value) noexcept { change(m##Name, value); } \
-  Dims get##Name() const noexcept { return detail::claimed(m##Name); }
-
-/// The older form of NameNd, for two axes.
-#define INGOT_PLANAR(Name)                                        \
-  void set##Name(DimsHW value) noexcept { set##Name##Nd(value); } \
-  DimsHW get##Name() const noexcept { return {get##Name##Nd().d[0], get##Name##Nd().d[1]}; }
 
 namespace detail {
 
@@ -267,12 +131,17 @@ class ITopKLayer : public ILayer {
   INGOT_PROPERTY(TopKOperation, Operation, {})
   INGOT_PROPERTY(uint32_t, ReduceAxes, 0)
   INGOT_PROPERTY(int32_t, K, 0)
+  INGOT_PROPERTY(DataType, IndicesType, DataType::kINT32)
 };
 
 class IMatrixMultiplyLayer : public ILayer {
  public:
   void setOperation(int32_t input, MatrixOperation operation) noexcept { change(mOperations[input != 0], operation); }
   MatrixOperation getOperation(int32_t input) const noexcept { return mOperations[input != 0]; }
+  void setTranspose(int32_t input, bool on) noexcept {
+    setOperation(input, on ? MatrixOperation::kTRANSPOSE : MatrixOperation::kNONE);
+  }
+  bool getTranspose(int32_t input) const noexcept { return getOperation(input) == MatrixOperation::kTRANSPOSE; }
 
  private:
   MatrixOperation mOperations[2] = {};
@@ -296,6 +165,8 @@ class ISliceLayer : public ILayer {
   INGOT_DIMS_PROPERTY(Start)
   INGOT_DIMS_PROPERTY(Size)
   INGOT_DIMS_PROPERTY(Stride)
+  /// Those that the three above are for. Until it is set, all.
+  INGOT_DIMS_PROPERTY(Axes)
   INGOT_PROPERTY(SampleMode, Mode, {})
 };
 
@@ -372,10 +243,12 @@ class IOneHotLayer : public ILayer {
 
 class IQuantizeLayer : public ILayer {
   INGOT_PROPERTY(int32_t, Axis, 0)
+  INGOT_PROPERTY(DataType, ToType, DataType::kINT8)
 };
 
 class IDequantizeLayer : public ILayer {
   INGOT_PROPERTY(int32_t, Axis, 0)
+  INGOT_PROPERTY(DataType, ToType, DataType::kFLOAT)
 };
 
 class IIdentityLayer : public ILayer {};
@@ -386,6 +259,11 @@ class ISelectLayer : public ILayer {};
 class IPluginV2Layer : public ILayer {
  public:
   virtual IPluginV2& getPlugin() noexcept = 0;
+};
+
+class IPluginV3Layer : public ILayer {
+ public:
+  virtual IPluginV3& getPlugin() noexcept = 0;
 };
 
 /// A state that is not set starts as zeros, and steps past a sequence's length give zeros.
@@ -414,10 +292,6 @@ class IRNNv2Layer : public ILayer {
   virtual Weights getWeightsForGate(int32_t layer, RNNGateType gate, bool isW) const noexcept = 0;
   virtual Weights getBiasForGate(int32_t layer, RNNGateType gate, bool isW) const noexcept = 0;
 };
-
-#undef INGOT_PROPERTY
-#undef INGOT_DIMS_PROPERTY
-#undef INGOT_PLANAR
 
 }  // namespace nvinfer1
 

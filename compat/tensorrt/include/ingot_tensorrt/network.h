@@ -3,7 +3,14 @@
 
 #include <initializer_list>
 
+#include "control.h"
 #include "layers.h"
+#include "tensor_layers.h"
+
+#undef INGOT_PROPERTY
+#undef INGOT_DIMS_PROPERTY
+#undef INGOT_TEXT_PROPERTY
+#undef INGOT_PLANAR
 
 namespace nvinfer1 {
 
@@ -31,6 +38,15 @@ class INetworkDefinition : public detail::Fallible {
   virtual void removeTensor(ITensor& tensor) noexcept = 0;
   virtual void markOutput(ITensor& tensor) noexcept = 0;
   virtual void unmarkOutput(ITensor& tensor) noexcept = 0;
+  /// A tensor that holds sizes is an output like any other.
+  bool markOutputForShapes(ITensor& tensor) noexcept {
+    markOutput(tensor);
+    return true;
+  }
+  bool unmarkOutputForShapes(ITensor& tensor) noexcept {
+    unmarkOutput(tensor);
+    return true;
+  }
   virtual int32_t getNbInputs() const noexcept = 0;
   virtual int32_t getNbOutputs() const noexcept = 0;
   virtual int32_t getNbLayers() const noexcept = 0;
@@ -41,6 +57,10 @@ class INetworkDefinition : public detail::Fallible {
 
   /// The layer keeps a clone of the plugin.
   virtual IPluginV2Layer* addPluginV2(ITensor* const* inputs, int32_t count, IPluginV2& plugin) noexcept = 0;
+  virtual IPluginV3Layer* addPluginV3(ITensor* const* inputs, int32_t count, ITensor* const* shapeInputs,
+                                      int32_t shapeCount, IPluginV3& plugin) noexcept = 0;
+  virtual ILoop* addLoop() noexcept = 0;
+  virtual IIfConditional* addIfConditional() noexcept = 0;
   IConvolutionLayer* addConvolutionNd(ITensor& input, int64_t maps, Dims64 const& kernel, Weights weights,
                                       Weights bias) noexcept {
     return weighted(add<IConvolutionLayer>(LayerType::kCONVOLUTION, {&input}), maps, kernel, weights, bias);
@@ -145,11 +165,15 @@ class INetworkDefinition : public detail::Fallible {
     layer->setToType(type);
     return layer;
   }
-  IQuantizeLayer* addQuantize(ITensor& input, ITensor& scale) noexcept {
-    return add<IQuantizeLayer>(LayerType::kQUANTIZE, {&input, &scale});
+  IQuantizeLayer* addQuantize(ITensor& input, ITensor& scale, DataType type = DataType::kINT8) noexcept {
+    auto* layer = add<IQuantizeLayer>(LayerType::kQUANTIZE, {&input, &scale});
+    layer->setToType(type);
+    return layer;
   }
-  IDequantizeLayer* addDequantize(ITensor& input, ITensor& scale) noexcept {
-    return add<IDequantizeLayer>(LayerType::kDEQUANTIZE, {&input, &scale});
+  IDequantizeLayer* addDequantize(ITensor& input, ITensor& scale, DataType type = DataType::kFLOAT) noexcept {
+    auto* layer = add<IDequantizeLayer>(LayerType::kDEQUANTIZE, {&input, &scale});
+    layer->setToType(type);
+    return layer;
   }
   ISoftMaxLayer* addSoftMax(ITensor& input) noexcept { return add<ISoftMaxLayer>(LayerType::kSOFTMAX, {&input}); }
   ILRNLayer* addLRN(ITensor& input, int32_t window, float alpha, float beta, float k) noexcept {
@@ -165,6 +189,9 @@ class INetworkDefinition : public detail::Fallible {
     layer->setAxes(axes);
     return layer;
   }
+  INormalizationLayer* addNormalizationV2(ITensor& input, ITensor& scale, ITensor& bias, uint32_t axes) noexcept {
+    return addNormalization(input, scale, bias, axes);
+  }
   IReduceLayer* addReduce(ITensor& input, ReduceOperation operation, uint32_t axes, bool keepDimensions) noexcept {
     auto* layer = add<IReduceLayer>(LayerType::kREDUCE, {&input});
     layer->setOperation(operation);
@@ -172,11 +199,13 @@ class INetworkDefinition : public detail::Fallible {
     layer->setKeepDimensions(keepDimensions);
     return layer;
   }
-  ITopKLayer* addTopK(ITensor& input, TopKOperation operation, int32_t k, uint32_t axes) noexcept {
+  ITopKLayer* addTopK(ITensor& input, TopKOperation operation, int32_t k, uint32_t axes,
+                      DataType indices = DataType::kINT32) noexcept {
     auto* layer = add<ITopKLayer>(LayerType::kTOPK, {&input});
     layer->setOperation(operation);
     layer->setK(k);
     layer->setReduceAxes(axes);
+    layer->setIndicesType(indices);
     return layer;
   }
   IConstantLayer* addConstant(Dims64 const& dims, Weights weights) noexcept {
@@ -215,6 +244,73 @@ class INetworkDefinition : public detail::Fallible {
   IResizeLayer* addResize(ITensor& input) noexcept { return add<IResizeLayer>(LayerType::kRESIZE, {&input}); }
   IGridSampleLayer* addGridSample(ITensor& input, ITensor& grid) noexcept {
     return add<IGridSampleLayer>(LayerType::kGRID_SAMPLE, {&input, &grid});
+  }
+  IFillLayer* addFill(Dims64 const& dims, FillOperation operation, DataType type = DataType::kFLOAT) noexcept {
+    auto* layer = add<IFillLayer>(LayerType::kFILL, {});
+    layer->setDimensions(dims);
+    layer->setOperation(operation);
+    layer->setToType(type);
+    return layer;
+  }
+  IScatterLayer* addScatter(ITensor& data, ITensor& indices, ITensor& updates, ScatterMode mode) noexcept {
+    auto* layer = add<IScatterLayer>(LayerType::kSCATTER, {&data, &indices, &updates});
+    layer->setMode(mode);
+    return layer;
+  }
+  INonZeroLayer* addNonZero(ITensor& input, DataType indices = DataType::kINT32) noexcept {
+    auto* layer = add<INonZeroLayer>(LayerType::kNON_ZERO, {&input});
+    layer->setIndicesType(indices);
+    return layer;
+  }
+  INMSLayer* addNMS(ITensor& boxes, ITensor& scores, ITensor& mostPerClass,
+                    DataType indices = DataType::kINT32) noexcept {
+    auto* layer = add<INMSLayer>(LayerType::kNMS, {&boxes, &scores, &mostPerClass});
+    layer->setIndicesType(indices);
+    return layer;
+  }
+  IReverseSequenceLayer* addReverseSequence(ITensor& input, ITensor& lengths) noexcept {
+    return add<IReverseSequenceLayer>(LayerType::kREVERSE_SEQUENCE, {&input, &lengths});
+  }
+  ISqueezeLayer* addSqueeze(ITensor& input, ITensor& axes) noexcept {
+    return add<ISqueezeLayer>(LayerType::kSQUEEZE, {&input, &axes});
+  }
+  IUnsqueezeLayer* addUnsqueeze(ITensor& input, ITensor& axes) noexcept {
+    return add<IUnsqueezeLayer>(LayerType::kUNSQUEEZE, {&input, &axes});
+  }
+  IRaggedSoftMaxLayer* addRaggedSoftMax(ITensor& input, ITensor& lengths) noexcept {
+    return add<IRaggedSoftMaxLayer>(LayerType::kRAGGED_SOFTMAX, {&input, &lengths});
+  }
+  ICumulativeLayer* addCumulative(ITensor& input, ITensor& axis, CumulativeOperation operation, bool exclusive,
+                                  bool reverse) noexcept {
+    auto* layer = add<ICumulativeLayer>(LayerType::kCUMULATIVE, {&input, &axis});
+    layer->setOperation(operation);
+    layer->setExclusive(exclusive);
+    layer->setReverse(reverse);
+    return layer;
+  }
+  IEinsumLayer* addEinsum(ITensor* const* inputs, int32_t count, char const* equation) noexcept {
+    auto* layer = static_cast<IEinsumLayer*>(addLayer(LayerType::kEINSUM, inputs, count));
+    layer->setEquation(equation);
+    return layer;
+  }
+  IRotaryEmbeddingLayer* addRotaryEmbedding(ITensor& input, ITensor& cosines, ITensor& sines, bool interleaved,
+                                            int32_t rotated) noexcept {
+    auto* layer = add<IRotaryEmbeddingLayer>(LayerType::kROTARY_EMBEDDING, {&input, &cosines, &sines});
+    layer->setInterleaved(interleaved);
+    layer->setRotaryEmbeddingDim(rotated);
+    return layer;
+  }
+  IAttention* addAttention(ITensor& query, ITensor& key, ITensor& value, AttentionNormalizationOp operation,
+                           bool causal) noexcept {
+    auto* layer = add<IAttention>(LayerType::kATTENTION_OUTPUT, {&query, &key, &value});
+    layer->setNormalizationOperation(operation);
+    layer->setCausal(causal);
+    return layer;
+  }
+  IAssertionLayer* addAssertion(ITensor& condition, char const* message) noexcept {
+    auto* layer = add<IAssertionLayer>(LayerType::kASSERTION, {&condition});
+    layer->setMessage(message);
+    return layer;
   }
 
  private:
