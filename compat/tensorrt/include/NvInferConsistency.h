@@ -7,7 +7,10 @@
 namespace nvinfer1 {
 namespace consistency {
 
-class IConsistencyChecker : public detail::Fallible {};
+class IConsistencyChecker : public detail::Fallible {
+ public:
+  virtual bool validate() const noexcept = 0;
+};
 
 }  // namespace consistency
 }  // namespace nvinfer1

@@ -7,6 +7,7 @@
 namespace nvinfer1 {
 
 class ICudaEngine;
+class IDebugListener;
 class IPluginFactory;
 
 INGOT_ENUM(OptProfileSelector, kMIN, kOPT, kMAX)
@@ -154,6 +155,12 @@ class IExecutionContext : public detail::Fallible {
   INGOT_SETTING(cudaEvent_t, InputConsumedEvent, nullptr)
   INGOT_SETTING(bool, DebugSync, false)
 
+  // No tensor can be marked for debugging, so a listener is never called.
+  INGOT_SETTING(IDebugListener*, DebugListener, nullptr)
+  bool setTensorDebugState(char const*, bool) noexcept { return false; }
+  bool setAllTensorsDebugState(bool on) noexcept { return !on; }
+  bool setUnfusedTensorsDebugState(bool on) noexcept { return !on; }
+
   // These have no effect.
   INGOT_SETTING(size_t, PersistentCacheLimit, 0)
   INGOT_SETTING(ProfilingVerbosity, NvtxVerbosity, ProfilingVerbosity::kNONE)
@@ -224,6 +231,7 @@ class ICudaEngine : public detail::Fallible {
   int32_t getTensorComponentsPerElement(char const*, int32_t = 0) const noexcept { return 1; }
   int32_t getTensorVectorizedDim(char const*, int32_t = 0) const noexcept { return -1; }
   TensorLocation getTensorLocation(char const*) const noexcept { return TensorLocation::kDEVICE; }
+  char const* getAliasedInputTensor(char const*) const noexcept { return nullptr; }
   bool isShapeInferenceIO(char const*) const noexcept { return false; }
   TensorFormat getBindingFormat(int32_t) const noexcept { return TensorFormat::kLINEAR; }
   char const* getBindingFormatDesc(int32_t) const noexcept { return getTensorFormatDesc(""); }
@@ -262,6 +270,8 @@ class IRuntime : public detail::Fallible {
   virtual ICudaEngine* deserializeCudaEngine(IStreamReaderV2& reader) noexcept = 0;
   IPluginRegistry& getPluginRegistry() noexcept { return *::getPluginRegistry(); }
   int32_t getNbDLACores() const noexcept { return 0; }
+  /// It fails, as there is no lean runtime.
+  IRuntime* loadRuntime(char const*) noexcept { return nullptr; }
   INGOT_SETTING(int32_t, DLACore, -1)
   INGOT_SETTING(IGpuAllocator*, GpuAllocator, nullptr)
 

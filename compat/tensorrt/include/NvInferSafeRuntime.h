@@ -7,9 +7,17 @@
 namespace nvinfer1 {
 namespace safe {
 
-class IRuntime : public detail::Fallible {};
-class ICudaEngine : public detail::Fallible {};
-class IExecutionContext : public detail::Fallible {};
+class IExecutionContext : public nvinfer1::IExecutionContext {};
+
+class ICudaEngine : public nvinfer1::ICudaEngine {
+ public:
+  IExecutionContext* createExecutionContext(ExecutionContextAllocationStrategy = {}) noexcept override = 0;
+};
+
+class IRuntime : public detail::Fallible {
+ public:
+  virtual ICudaEngine* deserializeCudaEngine(void const* data, size_t size) noexcept = 0;
+};
 
 }  // namespace safe
 }  // namespace nvinfer1

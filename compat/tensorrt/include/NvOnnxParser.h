@@ -74,6 +74,17 @@ class IParser : public nvinfer1::detail::Fallible {
   bool getFlag(OnnxParserFlag flag) const noexcept { return (mFlags & nvinfer1::detail::bit(flag)) != 0; }
 };
 
+/// There is never one, as there is no IRefitter.
+class IParserRefitter : public nvinfer1::detail::Fallible {
+ public:
+  virtual bool refitFromFile(char const* path) noexcept = 0;
+  virtual bool refitFromBytes(void const* model, size_t size, char const* path = nullptr) noexcept = 0;
+};
+
+static inline IParserRefitter* createParserRefitter(nvinfer1::IRefitter&, nvinfer1::ILogger&) noexcept {
+  return nullptr;
+}
+
 }  // namespace nvonnxparser
 
 extern "C" TENSORRTAPI void* createNvOnnxParser_INTERNAL(void* network, void* logger, int32_t version) noexcept;

@@ -28,6 +28,13 @@ static inline IRefitter* createInferRefitter(ICudaEngine&, ILogger& logger) noex
   return nullptr;
 }
 
+class IDebugListener {
+ public:
+  virtual ~IDebugListener() = default;
+  virtual bool processDebugTensor(void const* address, TensorLocation location, DataType type, Dims const& dims,
+                                  char const* name, cudaStream_t stream) = 0;
+};
+
 class IAlgorithmIOInfo : public INoCopy {
  public:
   virtual DataType getDataType() const noexcept = 0;
