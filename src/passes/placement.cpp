@@ -54,17 +54,20 @@ std::vector<bool> find_non_negative(const Graph& graph, const Survey& survey) {
   return known;
 }
 
-/// The largest magnitude that a row's scale must hold; infinite or NaN if a weight is.
-float reach_of(std::span<const float> row, Precision precision) {
+/// Infinite or NaN if a weight is.
+float scale_of(std::span<const float> row, Precision precision) {
   // Magnitudes are ordered as their bits are, and comparing those is several times faster.
   const auto magnitude = [](float x) { return std::bit_cast<int32_t>(x) & INT32_MAX; };
-  int32_t largest = 0;
-  for (const float weight : row) largest = std::max(largest, magnitude(weight));
+  int32_t largest_bits = 0;
+  for (const float weight : row) largest_bits = std::max(largest_bits, magnitude(weight));
+  const auto largest = std::bit_cast<float>(largest_bits);
+  if (precision == Precision::fp8 || largest == 0) return largest / largest_e4m3;
+
   // Many processors add two neighbouring products in 16 bits. Room for that costs less than half a bit.
-  for (size_t k = 1; precision == Precision::int8 && k < row.size(); k += 2) {
-    largest = std::max(largest, magnitude(row[k - 1] + row[k]));
-  }
-  return std::bit_cast<float>(largest);
+  int32_t reach_bits = largest_bits;
+  for (size_t k = 1; k < row.size(); k += 2) reach_bits = std::max(reach_bits, magnitude(row[k - 1] + row[k]));
+  // With the largest weight on a step, equal weights, as in a sum or a mean, are exact.
+  return largest / std::floor(largest / std::bit_cast<float>(reach_bits) * INT8_MAX);
 }
 
 void quantize_row(std::span<const float> row, float scale, Precision precision, uint8_t* bytes) {
@@ -81,9 +84,8 @@ class Rows {
  public:
   Rows(Value weights, Precision precision, ThreadPool& pool)
       : weights_(evaluate_fixed(weights)), precision_(precision), pool_(pool), scales_(weights_.shape()[0]) {
-    const float steps = precision == Precision::int8 ? INT8_MAX : largest_e4m3;
     pool.for_each(std::ssize(scales_), [&](int64_t index, int /*thread*/) {
-      scales_[index] = std::max(reach_of(row(index), precision) / steps, smallest_scale);
+      scales_[index] = std::max(scale_of(row(index), precision), smallest_scale);
     });
   }
 
