@@ -141,6 +141,23 @@ def test_weights_in_files_beside_the_model(device, tmp_path, one_file):
         Model(onnx.load(path, load_external_data=False), device)
 
 
+def test_weights_past_two_gigabytes(device, tmp_path):
+    rows, width = 2_200_000, 256
+    model = parse(f"(int64[n] ids, float[{width}] B) => (float[] y) {{ found = Gather(T, ids)  y = Add(found, B) }}")
+    table = model.graph.initializer.add(name="T", data_type=onnx.TensorProto.FLOAT, dims=[rows, width])
+    table.data_location = onnx.TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="table.bin")
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    # The file is sparse.
+    stored = np.memmap(tmp_path / "table.bin", np.float32, "w+", shape=(rows, width))
+    ids = np.array([rows - 1, 0, 2**31 // (4 * width)])
+    stored[ids] = np.arange(3 * width).reshape(3, width)
+    stored.flush()
+    with Model(tmp_path / "model.onnx", device) as ingot:
+        expected = stored[ids] + onnx.numpy_helper.to_array(model.graph.initializer[0])
+        assert_close(ingot(ids)[0], np.asarray(expected), 0)
+
+
 def test_quantized_convolution_with_zero_points_and_an_integer_bias(device):
     # Scales that are powers of two keep every sum exact.
     graph = """(float[n,2,6,6] x, int8[3,2,3,3] W, int32[3] B) => (float[] y)

@@ -1,11 +1,11 @@
-"""Models as onnxruntime's quantiser writes them must match it."""
+"""Models as quantisers write them must match onnxruntime."""
 
 import numpy as np
 import onnx
 import pytest
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
-from oracle import open_oracle, parse
+from oracle import assert_close, compare, open_oracle, parse
 from runtime import Model
 
 RESIDUAL_NETWORK = """(float[n, 3, 20, 20] x, float[32, 3, 3, 3] A, float[32] Ab, float[32, 32, 3, 3] B, float[32] Bb,
@@ -55,7 +55,7 @@ class Samples(quantization.CalibrationDataReader):
 def check(path, device):
     """A value that lies near the middle of two steps may round either way, so a few outputs are a step off."""
     model = onnx.load(path)
-    x = sample(model, 5, 1)
+    x = sample(model, 200, 1)
     (expected,) = open_oracle(model).run(None, {"x": x})
     with Model(model, device) as ingot:
         (found,) = ingot(x)
@@ -100,3 +100,24 @@ def test_dynamic_quantization(device, tmp_path, weights):
 def test_fp8(device, tmp_path):
     onnx.save(parse(FP8, 21), tmp_path / "q.onnx")
     check(tmp_path / "q.onnx", device)
+
+
+def test_model_optimizers_own_fp8_operators(device):
+    """They mean what the standard ones do."""
+    own = FP8.replace("QuantizeLinear<output_dtype = 17>", "trt.TRT_FP8QuantizeLinear")
+    model = parse(own.replace("DequantizeLinear", "trt.TRT_FP8DequantizeLinear"), 17)
+    model.opset_import.append(onnx.helper.make_opsetid("trt", 1))
+    x = 3 * sample(model, 5, 1)  # Some saturate.
+    with Model(model, device) as ingot:
+        assert_close(ingot(x)[0], open_oracle(parse(FP8, 21)).run(None, {"x": x})[0], 1e-3)
+
+
+def test_pytorchs_training_clips_bytes_and_quantises_float_weights(device):
+    # Scales that are powers of two keep every sum exact.
+    graph = """(float[n,16,6,6] x, float[16,16,3,3] W, float[16] B) => (float[] y)
+        <float step = {0.0078125}, uint8 zero = {60}, uint8 top = {127}, float coarse = {0.125}, int8 none = {0}> {
+        xq = QuantizeLinear(x, step, zero)  xc = Clip(xq, , top)  xd = DequantizeLinear(xc, step, zero)
+        wq = QuantizeLinear(W, step, none)  wd = DequantizeLinear(wq, step, none)
+        sums = Conv <pads = [1,1,1,1]> (xd, wd, B)
+        yq = QuantizeLinear(sums, coarse, zero)  yc = Clip(yq, , top)  y = DequantizeLinear(yc, coarse, zero) }"""
+    compare(device, graph, [{"n": 2, "B": np.arange(16) / 4}], tolerance=0)

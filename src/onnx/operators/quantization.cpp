@@ -48,6 +48,10 @@ Value dequantize_linear(Call& in) {
   return cast(dequantize(in[0], parameter_of(in, 1), parameter_of(in, 2)), dtype);
 }
 
+Value quantize_to_fp8(Call& in) {
+  return quantized(in[0] / cast(parameter_of(in, 1), in[0].dtype()), {}, DType::f8e4m3);
+}
+
 /// The bytes, the scale and the zero point that cover the range of `x`.
 Values quantized_by_range(Value x) {
   const auto extreme = [&](Reduction which) { return as_scalar(reduce(which, x, axes_between(0, x.rank()))); };
@@ -166,6 +170,7 @@ Value matmul_n_bits(Call& in) {
 
 constexpr std::string_view conv_attributes = "auto_pad dilations group kernel_shape pads strides";
 constexpr std::string_view in_floats = "Scaled in floats, so a result near a half may be one step off.";
+constexpr std::string_view from_model_optimizer = "E4M3, as NVIDIA's Model Optimizer exports it from PyTorch.";
 
 constexpr Operator quantization_table[] = {
     {"ConvInteger", conv_integer, 4, conv_attributes, "Exact, and slower than a float Conv."},
@@ -188,6 +193,8 @@ constexpr Operator quantization_table[] = {
     {"com.microsoft.QLinearMul", qlinear_binary<Function::mul>, 8},
     {"com.microsoft.QLinearSigmoid", qlinear_sigmoid, 5},
     {"com.microsoft.QuantizeLinear", quantize_linear, 3, "axis"},
+    {"trt.TRT_FP8DequantizeLinear", dequantize_linear, 2, "axis", from_model_optimizer},
+    {"trt.TRT_FP8QuantizeLinear", quantize_to_fp8, 2, "axis", from_model_optimizer},
 };
 
 }  // namespace
