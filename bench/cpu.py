@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
-"""Times Ingot on the CPU in FP32, in turns with onnxruntime, and with OpenVINO if that is installed.
+"""Times Ingot on the CPU, in turns with onnxruntime, and with OpenVINO if that is installed.
 
 Times are median milliseconds, and the ratio is Ingot's over onnxruntime's. The error is the relative L2 distance from
-onnxruntime's output; the exit status is 1 if one is above 1e-4. Run it on a quiet machine, or with --busy.
+onnxruntime's output; the exit status is 1 if one is too large. Run it on a quiet machine, or with --busy.
 """
 
 import argparse
 import ctypes
 import importlib.util
+import json
 import multiprocessing
 import os
 import re
@@ -20,13 +21,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from compare import BATCHES, ROOT, TOLERANCES, call
+from compare import BATCHES, CALIBRATION_BATCH, ROOT, TOLERANCES, call
 
 MODELS = [*BATCHES, "minilm_l6", "whisper_tiny_encoder"]
 ONNX_TYPES = {"float32": 1, "int64": 7}
 PAUSE = 0.1  # Seconds in which one runtime's threads stop spinning, before the next runtime needs the cores.
 LINE = "{:<21} {:>5} {:>7} {:>9} {:>11} {:>9} {:>6} {:>8}"
 START_LINE = "{:<21} {:>20} {:>20} {:>20}"
+INT8_LINE = "{:>5} {:>7} {:>17} {:>17} {:>17}"
+SCALING_LINE = "{:<21} {:>9} {:>9} {:>6} {:>9} {:>9} {:>6}"
 
 Array = np.ndarray[Any, Any]
 Inputs = dict[str, Array]
@@ -121,6 +124,11 @@ def prepare(name: str, batch: int, work: Path) -> tuple[Path, Path]:
     return model, inputs
 
 
+def command(options: argparse.Namespace, *words: object) -> str:
+    program = options.library.parent.parent / "bin/ingot"
+    return subprocess.check_output([program, *map(str, words), "--device", "cpu", "--quiet"], text=True)
+
+
 def time_in_turns(runs: dict[str, Run], inputs: Inputs, options: argparse.Namespace) -> dict[str, float]:
     times: dict[str, list[float]] = {runtime: [] for runtime in runs}
     clock = time.process_time if options.busy else time.perf_counter
@@ -135,6 +143,11 @@ def time_in_turns(runs: dict[str, Run], inputs: Inputs, options: argparse.Namesp
     return {runtime: statistics.median(values) for runtime, values in times.items()}
 
 
+def relative_error(found: Array, expected: Array) -> float:
+    exact = expected.ravel().astype(np.float64)
+    return float(np.linalg.norm(found.ravel() - exact) / np.linalg.norm(exact))
+
+
 def compare_times(options: argparse.Namespace) -> bool:
     print(LINE.format("model", "batch", "threads", "Ingot", "onnxruntime", "OpenVINO", "ratio", "error"))
     runtimes = ["Ingot", "onnxruntime", *(["OpenVINO"] if importlib.util.find_spec("openvino") else [])]
@@ -146,8 +159,8 @@ def compare_times(options: argparse.Namespace) -> bool:
             runs = {runtime: open_runtime(runtime, options.library, model, threads) for runtime in runtimes}
             for batch, (_, path) in files.items():
                 inputs = dict(np.load(path))
-                found, expected, *_ = (run(inputs).ravel().astype(np.float64) for run in runs.values())
-                errors.append(np.linalg.norm(found - expected) / np.linalg.norm(expected))
+                found, expected, *_ = (run(inputs) for run in runs.values())
+                errors.append(relative_error(found, expected))
                 times = time_in_turns(runs, inputs, options)
                 ratios.append(times["Ingot"] / times["onnxruntime"])
                 cells = [f"{times[key]:.2f}" if key in times else "" for key in ("Ingot", "onnxruntime", "OpenVINO")]
@@ -167,16 +180,13 @@ def first_result(runtime: str, library: Path, model: Path, inputs: Path, threads
     return f"{seconds:5.2f} s {int(peak_kib) // 1024:5} MiB"
 
 
-def compare_starts(options: argparse.Namespace) -> None:
+def compare_starts(options: argparse.Namespace) -> bool:
     print("\nIn a new Python process: the time to load the runtime and the model and run once, and the peak memory")
     print(START_LINE.format("model", "Ingot, engine", "Ingot, ONNX", "onnxruntime"))
     for name in options.models:
         model, inputs = prepare(name, options.batches[0], options.work)
         engine = model.with_name(f"{name}-cpu.engine")
-        program = options.library.parent.parent / "bin/ingot"
-        subprocess.run(
-            [program, "build", model, "-o", engine, "--device", "cpu", "--quiet"], check=True, stdout=subprocess.PIPE
-        )
+        command(options, "build", model, "-o", engine)
         cells = [
             in_new_process(
                 "cpu.first_result", runtime, options.library, path, inputs, options.threads[-1], options.busy
@@ -184,12 +194,66 @@ def compare_starts(options: argparse.Namespace) -> None:
             for runtime, path in (("Ingot", engine), ("Ingot", model), ("onnxruntime", model))
         ]
         print(START_LINE.format(name, *cells), flush=True)
+    return True
+
+
+def quantize_for_onnxruntime(model: Path, samples: Path, path: Path) -> None:
+    """In the form that is fastest on x86: unsigned activations, and signed weights with a scale for each channel."""
+    from onnxruntime import quantization
+
+    batches = iter([dict(np.load(samples))])
+    reader = type("Reader", (), {"get_next": lambda _: next(batches, None)})()
+    quantization.quant_pre_process(model, path, skip_symbolic_shape=True)
+    quantization.quantize_static(path, path, reader, per_channel=True, activation_type=quantization.QuantType.QUInt8)
+
+
+def compare_int8(options: argparse.Namespace) -> bool:
+    print("\nResNet-50 in INT8, each with its error from FP32")
+    print(INT8_LINE.format("batch", "threads", "Ingot, calibrated", "Ingot, Q/DQ", "onnxruntime, Q/DQ"))
+    model, _ = prepare("resnet50", 1, options.work)
+    samples, engine, quantized = (options.work / f"resnet50-cpu-int8.{kind}" for kind in ("npz", "engine", "onnx"))
+    in_new_process("models.save_inputs", "resnet50", CALIBRATION_BATCH, samples, 2)
+    in_new_process("cpu.quantize_for_onnxruntime", model, samples, quantized)
+    command(options, "build", model, "-o", engine, "--precision", "int8", "--calibration", samples)
+    errors = []
+    for threads in options.threads:
+        runs: dict[str, Run] = {path.suffix: Ingot(options.library, path, threads) for path in (engine, quantized)}
+        runs["onnxruntime"] = open_onnxruntime(quantized, threads)
+        for batch in options.batches:
+            inputs = dict(np.load(prepare("resnet50", batch, options.work)[1]))
+            exact = open_onnxruntime(model, threads)(inputs)
+            row = [relative_error(run(inputs), exact) for run in runs.values()]
+            times = time_in_turns(runs, inputs, options).values()
+            cells = (f"{each:.2f} {error:.1e}" for each, error in zip(times, row, strict=True))
+            print(INT8_LINE.format(batch, threads, *cells), flush=True)
+            errors += row[:2]
+    return all(error <= TOLERANCES["int8"] for error in errors)
+
+
+def compare_batches(options: argparse.Namespace) -> bool:
+    print("\nMilliseconds and megabytes of working memory, at batch 1 and 10")
+    print(SCALING_LINE.format("model", "time", "", "ratio", "memory", "", "ratio"))
+    for name in options.models:
+        results = []
+        for model, inputs in (prepare(name, batch, options.work) for batch in (1, 10)):
+            flags = ("--input", inputs, "--threads", options.threads[-1], "--repeats", 3 * options.rounds, "--json")
+            results.append(json.loads(command(options, "bench", model, *flags)))
+        cells = []
+        for key, unit in ("median_ms", 1), ("arena_bytes", 1e6):
+            one, ten = (result[key] / unit for result in results)
+            cells += [f"{one:.1f}", f"{ten:.1f}", f"{ten / one:.1f}"]
+        print(SCALING_LINE.format(name, *cells), flush=True)
+    return True
+
+
+PARTS = {"times": compare_times, "starts": compare_starts, "int8": compare_int8, "batches": compare_batches}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("models", nargs="*", default=MODELS, metavar="MODEL", help=f"of {', '.join(MODELS)}")
+    add("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all")
     add("--batches", type=int, nargs="+", default=[1, 8], help="default: 1 8")
     add("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
     add("--rounds", type=int, default=3, help="turns for each runtime in each row")
@@ -203,9 +267,8 @@ def main() -> int:
     if options.busy:
         options.threads = [1]
     options.work.mkdir(parents=True, exist_ok=True)
-    accurate = compare_times(options)
-    compare_starts(options)
-    return 0 if accurate else 1
+    accurate = [PARTS[part](options) for part in options.parts]
+    return 0 if all(accurate) else 1
 
 
 if __name__ == "__main__":

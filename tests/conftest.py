@@ -30,6 +30,12 @@ class Ingot:
         assert sum(line.startswith("error: ") for line in result.stderr.splitlines()) == 1, result.stderr
         return result.stderr[result.stderr.index("error: ") :]
 
+    def peak_megabytes(self, *words):
+        # A shell in between keeps this process's own memory out of the child's figure.
+        watch = '"$@" >/dev/null & while grep -s VmHWM /proc/$!/status; do :; done; wait $!'
+        lines = subprocess.check_output(["sh", "-c", watch, "sh", self.program, *map(str, words)], text=True)
+        return max(map(int, lines.split()[1::3])) / 1024
+
 
 @pytest.fixture(scope="session")
 def root():

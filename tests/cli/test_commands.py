@@ -299,3 +299,16 @@ def test_build_overwrites_nothing_that_it_reads(victim, ingot, digits, digit_sam
     before = Path(victim).read_bytes()
     assert "overwrite" in ingot.error("build", "models/model.onnx", "--input", "images=samples.npy", "-o", victim)
     assert Path(victim).read_bytes() == before
+
+
+def test_the_cpu_holds_one_copy_of_the_weights_even_from_onnx(ingot, save_model):
+    layers, width = 32, 1024
+    products = " ".join(f"x{i + 1} = MatMul(x{i}, w{i})" for i in range(layers))
+    model = onnx.load(save_model(f"g (float[1, {width}] x0) => (float[1, {width}] x{layers}) {{ {products} }}"))
+    generator = np.random.default_rng(0)
+    for i in range(layers):
+        weights = generator.random((width, width), np.float32) / width
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, f"w{i}"))
+    onnx.save(model, "model.onnx")
+    megabytes = layers * width * width * 4 / 2**20
+    assert ingot.peak_megabytes("bench", "model.onnx", "--device=cpu", "--repeats=1") < 1.5 * megabytes

@@ -1,7 +1,7 @@
 import json
 import os
 import struct
-import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -75,8 +75,7 @@ def build(ingot, model, *flags):
 
 
 def ranges_in(path):
-    with open(path) as file:
-        entries = [line.rpartition(": ") for line in file.read().splitlines()[1:]]
+    entries = [line.rpartition(": ") for line in Path(path).read_text().splitlines()[1:]]
     return {name: 127 * struct.unpack(">f", bytes.fromhex(digits))[0] for name, _, digits in entries}
 
 
@@ -84,7 +83,7 @@ def calibrated(ingot, model, samples, method="minmax"):
     build(ingot, model, "--precision=int8", "--calibration", samples, "--calibration-method", method,
           "--calibration-cache=ranges")  # fmt: skip
     ranges = ranges_in("ranges")
-    os.remove("ranges")
+    Path("ranges").unlink()
     return ranges
 
 
@@ -219,20 +218,9 @@ def test_memory_does_not_grow_with_the_samples(ingot, make):
 
     def peak_megabytes(count):
         np.savez("samples.npz", x=np.broadcast_to(normal(4096, 16), (count, 4096, 16)))
-        command = [
-            ingot.program,
-            "build",
-            model,
-            "-o",
-            "m.engine",
-            *CPU,
-            "--precision=int8",
-            "--calibration=samples.npz",
-        ]
-        # A shell in between keeps this process's own memory out of the child's figure.
-        watch = '"$@" >/dev/null & while grep -s VmHWM /proc/$!/status; do :; done; wait $!'
-        lines = subprocess.run(["sh", "-c", watch, "sh", *command], capture_output=True, text=True, check=True).stdout
-        return max(map(int, lines.split()[1::3])) / 1024
+        return ingot.peak_megabytes(
+            "build", model, "-o", "m.engine", *CPU, "--precision=int8", "--calibration=samples.npz"
+        )
 
     assert peak_megabytes(400) < peak_megabytes(40) + 20
 

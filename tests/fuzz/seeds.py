@@ -12,7 +12,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 GRAPHS = [
-    """(float[n,1,4,4] x) => (float[] y) <float[2,1,1,1] w = {1, 2}, int64[2] sizes = {0, -1}, int64[2] picks = {0, 3}> {
+    """(float[n,1,4,4] x) => (float[] y)
+        <float[2,1,1,1] w = {1, 2}, int64[2] sizes = {0, -1}, int64[2] picks = {0, 3}> {
         c = Conv <strides = [1, 1], pads = [0, 1, 0, 1]> (x, w)  p = MaxPool <kernel_shape = [2, 2]> (c)
         r = Reshape(p, sizes)  g = Gather <axis = 1> (r, picks)  y = Softmax <axis = -1> (g) }""",
     """(float[n] x, int64 trips, bool flag) => (float[] y, int64[] places) {
@@ -25,7 +26,8 @@ GRAPHS = [
         h = GRU <hidden_size = 1, linear_before_reset = 1> (x, w, r)  large = Resize <mode = "linear"> (h, "", scales)
         y, best = TopK <axis = 2> (large, k) }""",
     """(string[n] x) => (bool[] y, int64[] count) {
-        words, count = StringSplit <delimiter = ","> (x)  y = RegexFullMatch <pattern = "(?i)[a-c]+(x|y{2,3})?"> (words) }""",
+        words, count = StringSplit <delimiter = ","> (x)
+        y = RegexFullMatch <pattern = "(?i)[a-c]+(x|y{2,3})?"> (words) }""",
 ]
 
 

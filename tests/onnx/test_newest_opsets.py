@@ -96,8 +96,8 @@ def test_follows_its_formula(device, inputs, node, formula):
     expected = expected if isinstance(expected, tuple) else (expected,)
     names = ["y", "state"][: len(expected)]
     columns = "columns = Unsqueeze(i, last)" if "columns" in node else ""
-    graph = f"""({inputs}) => ({", ".join(f"float[] {name}" for name in names)}) <int64 eight = {{8}}, int64[1] last = {{-1}}>
-        {{ {columns}  {", ".join(names)} = {node} }}"""
+    graph = f"""({inputs}) => ({", ".join(f"float[] {name}" for name in names)})
+        <int64 eight = {{8}}, int64[1] last = {{-1}}> {{ {columns}  {", ".join(names)} = {node} }}"""
     with Model(parse(graph, 29), device) as ingot:
         for found, answer in zip(ingot(*arrays), expected, strict=True):
             assert_close(found, answer.astype(np.float32), 2e-5)

@@ -57,8 +57,9 @@ def test_numbers_are_printed_and_parsed(device):
 
 
 def test_a_string_that_is_no_number_is_named(device):
-    with Model(parse("(string[1] s) => (float[] y) { y = Cast <to = 1> (s) }"), device) as ingot:
-        pytest.raises(IngotError, ingot, strings(["ten"])).match('"y".*expected a number, but found "ten"')
+    model = parse("(string[1] s) => (float[] y) { y = Cast <to = 1> (s) }")
+    with Model(model, device) as ingot, pytest.raises(IngotError, match=r'"y".*expected a number, but found "ten"'):
+        ingot(strings(["ten"]))
 
 
 def test_case_is_changed_and_ignored_beyond_ascii(device):

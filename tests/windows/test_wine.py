@@ -144,7 +144,8 @@ def test_a_program_for_microsofts_abi_links_with_the_import_library(wine, root):
 
 
 def test_nvidias_dlls_are_taken_only_from_safe_places(wine, prefix):
-    source = '#include <stdio.h>\nint DllMain(void* module, int why, void* _) { if (why == 1) fputs("[PLACE]", stderr); return 1; }'
+    source = """#include <stdio.h>
+        int DllMain(void* module, int why, void* _) { if (why == 1) fputs("[PLACE]", stderr); return 1; }"""
 
     def plant(place, folder):
         dll = compile_c(f"{folder}/nvcuda.dll", source.replace("PLACE", place))
