@@ -64,7 +64,7 @@ def main() -> None:
         for i, (a, _) in enumerate(operands):
             np.save(folder / f"x{i}.npy", a)
         inputs = [word for i in range(len(cases)) for word in ("--input", f"x{i}.npy")]
-        command = [Path(options.ingot).resolve(), "run", "model.onnx", *inputs, "--output", ".", "--quiet"]
+        command = [str(Path(options.ingot).resolve()), "run", "model.onnx", *inputs, "--output", ".", "--quiet"]
         subprocess.run([*command, "--device", options.device], cwd=folder, check=True, stdout=subprocess.DEVNULL)
         print(f"{'depth':>6} {'signs':>9} {'of the sum':>11} {'of the operands':>16}")
         for i, ((depth, signs), (a, b)) in enumerate(zip(cases, operands, strict=True)):

@@ -1,6 +1,7 @@
 """Writes src/onnx/signatures.inc from the installed onnx package, whose opset should be the importers' newest."""
 
 from pathlib import Path
+from typing import Any
 
 import onnx
 from onnx.defs import OpSchema
@@ -12,14 +13,16 @@ TABLE = Path(__file__).resolve().parent.parent / "src/onnx/signatures.inc"
 def describe_input(formal: OpSchema.FormalParameter) -> str:
     elements = {name.rpartition("(")[2].rstrip(")").upper() for name in formal.types if "map(" not in name}
     mask = sum(1 << onnx.TensorProto.DataType.Value(element) for element in elements)
-    return f"{mask:x}" + {"Single": "", "Optional": "?", "Variadic": "*"}[formal.option.name]
+    options = OpSchema.FormalParameterOption
+    return f"{mask:x}" + {options.Single: "", options.Optional: "?", options.Variadic: "*"}[formal.option]
 
 
 def describe(schema: OpSchema) -> str:
     if schema.deprecated:
         return "deprecated"
     inputs = [describe_input(formal) for formal in schema.inputs]
-    attributes = [f"{name}:{int(one.type)}{'!' * one.required}" for name, one in sorted(schema.attributes.items())]
+    declared: dict[str, Any] = schema.attributes
+    attributes = [f"{name}:{int(one.type)}{'!' * one.required}" for name, one in sorted(declared.items())]
     counts = [schema.min_input, schema.min_output, schema.max_output]
     return " ".join(map(str, [*counts, *inputs, *attributes]))
 

@@ -51,7 +51,7 @@ class Cases {
     Shape shape = window ? to_shape(window->taps) : Shape();
     shape.insert(shape.begin(), columns);
     shape.push_back(floor_div(x.size(-1), groups));
-    const double depth = static_cast<double>(product(shape).constant() / columns);
+    const int64_t depth = product(shape).constant() / columns;
     const Value scale = input(f32, {columns}) * ((is_float(x.dtype()) ? 2000
                                                   : x.dtype() == u8   ? 0.3
                                                                       : 4) /

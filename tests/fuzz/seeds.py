@@ -6,6 +6,7 @@ import struct
 import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -39,8 +40,10 @@ def models() -> Iterator[onnx.ModelProto]:
 def one_node_models() -> Iterator[onnx.ModelProto]:
     """Each operator on a few guesses at its inputs. Those that are wrong are often a byte or two from right."""
     schemas = [schema for schema in onnx.defs.get_all_schemas() if schema.domain == ""]
-    values = {2: 1, 1: 0.5, 7: [1, 1], 6: [0.5, 2.0]}
-    for schema, shape, all_of_them in itertools.product(schemas, (["n", 2], [1, 2, 2, 2]), (False, True)):
+    kinds = onnx.defs.OpSchema.AttrType
+    values: dict[object, Any] = {kinds.INT: 1, kinds.FLOAT: 0.5, kinds.INTS: [1, 1], kinds.FLOATS: [0.5, 2.0]}
+    shapes: list[list[str | int]] = [["n", 2], [1, 2, 2, 2]]
+    for schema, shape, all_of_them in itertools.product(schemas, shapes, (False, True)):
         inputs, weights = [], []
         for formal in schema.inputs[: None if all_of_them else schema.min_input]:
             if "tensor(float)" in formal.types:
@@ -48,9 +51,9 @@ def one_node_models() -> Iterator[onnx.ModelProto]:
             else:
                 weights.append(numpy_helper.from_array(np.ones(2 if all_of_them else 1, np.int64), formal.name))
         settings = {
-            name: values[int(formal.type)]
+            name: values[formal.type]
             for name, formal in schema.attributes.items()
-            if int(formal.type) in values and (all_of_them or formal.required)
+            if formal.type in values and (all_of_them or formal.required)
         }
         names = [formal.name for formal in schema.inputs[: len(inputs) + len(weights)]]
         node = helper.make_node(schema.name, names, ["result"])
@@ -79,7 +82,7 @@ def numpy_files(_build: Path, _scratch: Path) -> Iterator[bytes]:
             save(file, array)
             yield file.getvalue()
     yield numpy_helper.from_array(numbers.astype(np.float16), "x").SerializeToString()
-    yield helper.make_tensor("x", onnx.TensorProto.STRING, [2], [b"a", b"bc"]).SerializeToString()
+    yield numpy_helper.from_array(np.array(["a", "bc"], object), "x").SerializeToString()
     yield helper.make_tensor("x", onnx.TensorProto.DOUBLE, [1, 2], [1, 2]).SerializeToString()
 
 
