@@ -52,27 +52,36 @@ class Signal {
   std::atomic<int> sleepers_ = 0;
 };
 
+/// The items that are left of one thread's part of a job.
+struct alignas(64) Part {
+  std::atomic<int64_t> next = 0;
+  int64_t end = 0;
+};
+
 struct Job {
   int64_t count;
   const std::function<void(int64_t, int)>* work;
-  std::atomic<int64_t> next = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr failure;
 
-  void drain(int thread) noexcept {
+  void drain(Part& part, int thread) noexcept {
     try {
-      for (int64_t item = next++; item < count; item = next++) (*work)(item, thread);
+      for (int64_t item = 0; !failed && (item = part.next++) < part.end;) (*work)(item, thread);
     } catch (...) {
-      next = count;
       if (!failed.exchange(true)) failure = std::current_exception();
     }
+  }
+
+  void do_alone() noexcept {
+    Part whole{.end = count};
+    drain(whole, 0);
   }
 };
 
 /// The helper threads. They serve one job at a time, and a job never waits for a helper that has not yet joined it.
 class Crew {
  public:
-  explicit Crew(int threads) {
+  explicit Crew(int threads) : parts_(threads) {
     try {
       for (int thread = 1; thread < threads; ++thread) helpers_.emplace_back([this, thread] { serve(thread); });
     } catch (const std::system_error&) {
@@ -94,23 +103,32 @@ class Crew {
 
   /// While the crew is taken, by another thread or by a job that this one is part of, the caller works alone.
   void run(Job& job) {
-    if (taken_.exchange(true)) return job.drain(0);
+    if (taken_.exchange(true)) return job.do_alone();
+    for (int64_t i = 0; i < std::ssize(parts_); ++i) {
+      parts_[i].next = job.count * i / std::ssize(parts_);
+      parts_[i].end = job.count * (i + 1) / std::ssize(parts_);
+    }
     job_ = &job;
     ++jobs_posted_;
     posted_.notify();
-    job.drain(0);
+    take_part(job, 0);
     job_ = nullptr;
     left_.wait([this] { return working_ == 0; });
     taken_ = false;
   }
 
  private:
+  /// A thread starts on the same part of every job, which its cache may still hold, and then helps the others.
+  void take_part(Job& job, int thread) {
+    for (size_t i = 0; i < parts_.size(); ++i) job.drain(parts_[(thread + i) % parts_.size()], thread);
+  }
+
   void serve(int thread) {
     for (uint64_t seen = 0; !stopping_;) {
       posted_.wait([&] { return jobs_posted_ != seen || stopping_; });
       seen = jobs_posted_;
       ++working_;
-      if (Job* job = job_) job->drain(thread);
+      if (Job* job = job_) take_part(*job, thread);
       if (--working_ == 0) left_.notify();
     }
   }
@@ -123,6 +141,7 @@ class Crew {
   std::atomic<int> working_ = 0;
   Signal posted_;
   Signal left_;
+  std::vector<Part> parts_;
   std::vector<std::thread> helpers_;
 };
 
@@ -157,7 +176,7 @@ void ThreadPool::for_each(int64_t count, const std::function<void(int64_t item, 
   if (count > 1 && size() > 1) {
     state_->living_crew().run(job);
   } else {
-    job.drain(0);
+    job.do_alone();
   }
   if (job.failure) std::rethrow_exception(job.failure);
 }

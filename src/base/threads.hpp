@@ -20,7 +20,7 @@ class ThreadPool {
   int size() const;
 
   /// Calls `work(item, thread)` for each item in [0, count) and returns when all are done. The caller works too, as
-  /// thread 0. The first exception stops the rest and is rethrown.
+  /// thread 0. Each thread starts on its own run of items. The first exception stops the rest and is rethrown.
   void for_each(int64_t count, const std::function<void(int64_t item, int thread)>& work);
 
  private:
