@@ -8,6 +8,7 @@ onnxruntime's output; the exit status is 1 if one is too large. Run it on a quie
 import argparse
 import ctypes
 import importlib.util
+import itertools
 import json
 import multiprocessing
 import os
@@ -132,7 +133,10 @@ def command(options: argparse.Namespace, *words: object) -> str:
 def time_in_turns(runs: dict[str, Run], inputs: Inputs, options: argparse.Namespace) -> dict[str, float]:
     times: dict[str, list[float]] = {runtime: [] for runtime in runs}
     clock = time.process_time if options.busy else time.perf_counter
-    for _ in range(options.rounds):
+    enough = time.monotonic() + options.seconds
+    for done in itertools.count():
+        if done >= options.rounds and time.monotonic() >= enough:
+            break
         for runtime, run in runs.items():
             time.sleep(PAUSE)
             end = time.monotonic() + options.turn
@@ -256,8 +260,9 @@ def main() -> int:
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all")
     add("--batches", type=int, nargs="+", default=[1, 8], help="default: 1 8")
     add("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
-    add("--rounds", type=int, default=3, help="turns for each runtime in each row")
-    add("--turn", type=float, default=0.2, metavar="SECONDS", help="how long a turn lasts; it has at least one run")
+    add("--rounds", type=int, default=3, help="the fewest turns for each runtime in each row")
+    add("--seconds", type=float, default=8, help="the least time for each row")
+    add("--turn", type=float, default=0.1, metavar="SECONDS", help="how long a turn lasts; it has at least one run")
     add("--busy", action="store_true", help="the machine has other work: count processor time, at one thread")
     add("--library", type=Path, default=ROOT / "build/lib/libingot.so", help="the library to measure")
     add("--work", type=Path, default=ROOT / "build/bench", help="keeps models and inputs for the next run")

@@ -4,6 +4,7 @@
 
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/ordering.hpp"
+#include "graph/quantized.hpp"
 
 namespace ingot::cpu {
 namespace {
@@ -11,9 +12,9 @@ namespace {
 /// The sink that computes `output` with its Finish alone, if one can.
 std::optional<Sink> as_finish(const VectorFunctions& functions, const Term& output, Sink sink) {
   const auto is_result = [&](const Term& term) { return term.is_array() && term.array.buffer == sink.result.buffer; };
-  const Term* term = take_bound(&output, functions.min, sink.high);
-  term = take_bound(term, functions.max, sink.low);
-  if (sink.high == infinity) term = take_bound(term, functions.min, sink.high);
+  const Term* term = take_number(&output, functions.min, sink.high);
+  term = take_number(term, functions.max, sink.low);
+  if (sink.high == infinity) term = take_number(term, functions.min, sink.high);
   if (!(sink.low <= sink.high)) return std::nullopt;
   if (is_result(*term)) return sink;
 
@@ -44,6 +45,16 @@ Sink Anchor::finishing_sink(int64_t width) {
   Sink finishing = sink_without_epilogue(width);
   finishing.epilogue = sink(width).epilogue;
   return finishing;
+}
+
+Sink Anchor::product_sink(int64_t width, int64_t columns) {
+  if (!is_byte_product(node) || columns % most_lanes != 0) return finishing_sink(width);
+  auto bytes = ByteSink::match(program().simd().functions, *output.term, results[0], destination);
+  if (!bytes) return finishing_sink(width);
+  Sink whole = sink_without_epilogue(width);
+  whole.bytes = std::move(bytes);
+  output = Lazy::of(destination);
+  return whole;
 }
 
 Sink Anchor::sink(int64_t width) {

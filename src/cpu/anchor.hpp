@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/builder.hpp"
+#include "cpu/byte_sink.hpp"
 #include "graph/graph.hpp"
 
 namespace ingot::cpu {
@@ -17,6 +18,7 @@ struct Sink {
   std::optional<Loop> epilogue;
   /// Of a product of bytes.
   std::optional<Array> scale;
+  std::optional<ByteSink> bytes;
 
   /// For the whole result.
   Finish finish(const Frame& frame) const {
@@ -50,6 +52,8 @@ struct Anchor {
 
   /// For a kernel that applies the sink's Finish, with the bias in input 2 if there is one, and calls `complete`.
   Sink finishing_sink(int64_t width);
+  /// For `add_product`, whose products each have this many `columns`.
+  Sink product_sink(int64_t width, int64_t columns);
   /// For a kernel that only calls `complete`.
   Sink sink(int64_t width);
   /// For a kernel that applies the Finish but cannot call `complete`.

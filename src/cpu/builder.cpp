@@ -17,7 +17,7 @@ bool is_test(Function function) {
 TermPtr as_quantization(const VectorFunctions& functions, const Term& term, DType dtype) {
   float low = -infinity;
   float high = infinity;
-  const Term* whole = take_bound(take_bound(&term, functions.min, high), functions.max, low);
+  const Term* whole = take_number(take_number(&term, functions.min, high), functions.max, low);
   const bool is_u8 = dtype == DType::u8 && low == 0 && high == UINT8_MAX;
   const bool is_i8 = dtype == DType::i8 && low == INT8_MIN && high == INT8_MAX;
   if (!is_u8 && !is_i8) return nullptr;

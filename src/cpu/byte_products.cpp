@@ -4,6 +4,7 @@
 
 #include "cpu/kernels/bytes.hpp"
 #include "graph/ops/matrix.hpp"
+#include "graph/ops/movement.hpp"
 #include "graph/quantized.hpp"
 #include "passes/byte_products.hpp"
 #include "passes/operands.hpp"
@@ -59,6 +60,33 @@ bool suits_integer_kernel(const Simd& simd, const Node& product) {
   return !simd.sums_pairs_in_16_bits || (weights && has_small_pairs(weights->elements<int8_t>()));
 }
 
+/// The integer kernel takes whole words, so zeros fill the last. It pays for a stem's three channels too.
+Value pad_depth_to_words(Value result, const Uses& uses) {
+  if (!is_byte_product(*result.node)) return {};
+  Values inputs = result.node->inputs;
+  const auto* conv = result.as<ops::Conv>();
+  const Dim& depth = inputs[1].size(-1);
+  const bool lacks_part = depth.is_constant() && !depth.is_multiple_of(bytes_per_word);
+  if (!lacks_part || !is_integer(inputs[1].dtype()) || !uses.is_fixed(inputs[1]) || (conv && conv->groups > 1))
+    return {};
+  const int64_t missing = bytes_per_word - depth.constant() % bytes_per_word;
+  for (Value& operand : std::span(inputs).first(2)) {
+    const Shape before(operand.rank(), 0);
+    Shape after = before;
+    after.back() = missing;
+    operand = add_op(ops::Pad{before, after}, {operand, scalar(*result.node->graph, operand.dtype(), 0)});
+  }
+  return redo(result, inputs);
+}
+
+/// A GPU keeps one branch of a residual sum in 16 bits. Here the conversions would cost more than they save.
+Value keep_sums_wide(Value result, const Uses& uses) {
+  if (!result.as<ops::Cast>() || result.dtype() != DType::f32) return {};
+  const Value narrow = result.input(0);
+  const bool is_round_trip = narrow.as<ops::Cast>() && narrow.dtype() == DType::f16 && uses.count(narrow) == 1;
+  return is_round_trip && is_byte_product(*narrow.input(0).node) ? narrow.input(0) : Value();
+}
+
 Value pool_bytes_as_floats(Value result, const Uses& /*uses*/) {
   const auto* pool = result.as<ops::Pool>();
   if (!pool || pool->reduction != Reduction::max || !is_byte(result.dtype()) || !is_integer(result.dtype())) return {};
@@ -81,9 +109,12 @@ std::vector<Rule> byte_rules(const Simd& simd) {
     const bool is_wanted = is_byte_product(node) && !suits_integer_kernel(simd, node);
     return is_wanted ? Values{byte_product_in_floats(node.result(), uses)} : Values();
   };
-  return {rule("multiply-bytes-as-floats", multiply_bytes_as_floats),
-          {"bytes-in-floats", in_floats},
-          rule("pool-bytes-as-floats", pool_bytes_as_floats)};
+  std::vector<Rule> rules = {rule("multiply-bytes-as-floats", multiply_bytes_as_floats),
+                             rule("keep-sums-wide", keep_sums_wide),
+                             rule("pool-bytes-as-floats", pool_bytes_as_floats)};
+  if (!simd.sums_pairs_in_16_bits) rules.push_back(rule("pad-depth-to-words", pad_depth_to_words));
+  rules.push_back({"bytes-in-floats", in_floats});
+  return rules;
 }
 
 }  // namespace ingot::cpu

@@ -55,11 +55,11 @@ TermPtr term_of(MapFunction function, DType dtype, std::vector<TermPtr> operands
   return std::make_shared<Term>(Term{dtype, {}, function, std::move(operands)});
 }
 
-const Term* take_bound(const Term* term, MapFunction function, float& bound) {
+const Term* take_number(const Term* term, MapFunction function, float& taken) {
   if (term->function != function) return term;
   for (const int side : {0, 1}) {
     if (const std::optional<float> number = number_in(*term->operands[side])) {
-      bound = *number;
+      taken = *number;
       return term->operands[1 - side].get();
     }
   }

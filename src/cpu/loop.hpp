@@ -29,7 +29,7 @@ TermPtr term_of(MapFunction function, DType dtype, std::vector<TermPtr> operands
 /// Nothing unless the term, of f32, is one constant.
 std::optional<float> number_in(const Term& term);
 /// If `term` is `function` of an f32 number and something else, takes the number and returns the something.
-const Term* take_bound(const Term* term, MapFunction function, float& bound);
+const Term* take_number(const Term* term, MapFunction function, float& taken);
 
 /// The terms that `root` needs, each once and after its operands.
 std::vector<const Term*> terms_of(const Term& root);

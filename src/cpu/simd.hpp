@@ -50,6 +50,33 @@ struct Finish {
   }
 };
 
+/// How a product of bytes ends in bytes, without its floats reaching memory: the result is the rounding of x plus the
+/// widened addend, where x is the sum, or what is left of it after a byte.
+struct Requantize {
+  /// round(clamp(x, low, high)) + zero
+  struct Rounding {
+    float low = 0;
+    float high = 0;
+    int32_t zero = 0;
+  };
+  /// (x - zero) * factor
+  struct Widening {
+    float zero = 0;
+    float factor = 1;
+  };
+  enum class Addend : uint8_t { none, u8, i8, f32 };
+
+  bool passes_through_byte = false;
+  Rounding into_byte;
+  Widening out_of_byte;
+  /// Laid out as the result is.
+  const void* addend = nullptr;
+  Addend addend_type = Addend::none;
+  Widening of_addend;
+  Rounding of_result;
+  uint8_t* result = nullptr;
+};
+
 /// c = a b. A row of `a` is made of `segments` runs of `depth` elements, which is how a convolution reads its window in
 /// place. `b` is made of panels that are `Simd::panel` columns wide, and the last is read in full.
 struct Multiply {
@@ -77,6 +104,8 @@ struct Multiply {
   const float* scale = nullptr;
   const float* corrections = nullptr;
   Finish finish;
+  /// If set, it takes the scaled sums and their bias, in place of `c` and the rest of `finish`.
+  const Requantize* requantize = nullptr;
 };
 
 /// A run of output pixels that each combine the same taps, channel by channel.

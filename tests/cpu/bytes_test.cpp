@@ -100,6 +100,66 @@ TEST(CpuBytes, ScalesAddsAndQuantisesAgain) {
                            {.sizes = {{{"m", 1}}, {{"m", 37}}, {{"m", 0}}}, .on_bytes = true});
 }
 
+/// Lines that make `name`, a byte, of the floats in `from`.
+std::string rounded(std::string_view name, std::string_view from, DType dtype, int zero) {
+  const int low = dtype == DType::u8 ? 0 : -128;
+  return text(R"(
+      {0}_whole = round({1})
+      {0}_moved = add({0}_whole, {2})
+      {0}_raised = max({0}_moved, {3})
+      {0}_bounded = min({0}_raised, {4})
+      {0} = cast({0}_bounded, to={5}))",
+              name, from, zero, low, low + 255, dtype);
+}
+
+// Every factor is a power of two, so results must be exact, and many lie midway between two steps.
+TEST(CpuBytes, EndsInBytesWhateverLiesBetween) {
+  for (const auto& [dtype, zero] : {std::pair(DType::u8, 0), {DType::u8, 77}, {DType::i8, 0}, {DType::i8, -5}}) {
+    const std::string real = "wide = cast(other, to=f32)\n centred = sub(wide, 9)\n real = mul(centred, 0.5)\n";
+    const std::string through_byte =
+        rounded("byte", "s", dtype, 3) + "\n back = cast(byte, to=f32)\n less = sub(back, 3)\n t = mul(less, 0.25)\n";
+    for (const std::string& middle :
+         {std::string("x = add(s, 0)"), std::string("x = max(s, 2.5)"), real + "x = add(real, s)",
+          real + through_byte + "sum = add(t, real)\n x = max(sum, 0)", std::string("x = add(s, floats)"),
+          std::string("x = add(s, s)")}) {
+      for (const auto& [columns, depth] : {std::pair(112, 8), {16, 1100}}) {
+        const std::string source = text(R"(
+            a = input("a", u8[15, {1}])
+            other = input("other", {2}[15, {0}])
+            halves = input("halves", i8[15, {0}])
+            b = constant(i8[{0}, {1}] {3})
+            floats = cast(halves, to=f32)
+            output("floats", floats)
+            half = constant(f32[] {{0.5}})
+            bias = broadcast(half, shape=[{0}])
+            step = constant(f32[] {{{4}}})
+            scale = broadcast(step, shape=[{0}])
+            s = matmul(a, b, bias, scale)
+            {5}{6}
+            output("y", y))",
+                                        columns, depth, dtype, listed_weights(int64_t{columns} * depth, 2),
+                                        depth > 8 ? 0x1p-10 : 0.25, middle, rounded("y", "x", dtype, zero));
+        const std::vector<Tensor> inputs = {any_bytes(DType::u8, {15, depth}), any_bytes(dtype, {15, columns}),
+                                            any_bytes(DType::i8, {15, columns})};
+        expect_matches_reference(source, {.inputs = inputs, .tolerance = 0, .on_bytes = true});
+      }
+    }
+  }
+}
+
+TEST(CpuBytes, FillsTheLastWordOfAnOddDepth) {
+  for (const DType dtype : {DType::u8, DType::i8}) {
+    expect_matches_reference(text(R"(
+      a = input("a", {}[1, 9, 8, 3])
+      b = constant(i8[16, 3, 3, 3])
+      bias = constant(f32[16])
+      scale = constant(f32[16])
+      y = conv(a, b, bias, scale, taps=[3, 3], strides=[2, 2], dilations=[1, 1], pads=[1, 1], output=[5, 4])
+      output("y", y))",
+                                  dtype));
+  }
+}
+
 TEST(CpuBytes, RoundsAndSaturates) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   const std::vector<double> numbers = {0.5,  1.5,   2.5,      -0.5,      -1.5, 126.5, 127.5, 254.5, 255.5, -128.5,

@@ -10,7 +10,7 @@ namespace {
 
 TEST(CpuMatMul, TakesAnyRowsWithPackedWeights) {
   std::vector<Bindings> rows;
-  for (const int64_t m : {1, 2, 3, 5, 6, 7, 8, 13, 0}) rows.push_back({{"m", m}});
+  for (const int64_t m : {1, 2, 3, 4, 5, 6, 7, 8, 13, 0}) rows.push_back({{"m", m}});
   for (const auto& [columns, depth] : {std::pair(1, 1), {24, 7}, {139, 33}, {300, 530}}) {
     expect_matches_reference(text(R"(
       a = input("a", f32[m, {1}])

@@ -64,6 +64,9 @@ TEST(ThreadPool, SleepsWhenIdle) {
 }
 
 TEST(ThreadPool, HasThreadsAgainAfterAFork) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer allows no new threads after a fork";
+#endif
   auto pool = std::make_unique<ThreadPool>(2);
   meet(*pool);
   const pid_t child = fork();

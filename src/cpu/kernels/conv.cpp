@@ -97,7 +97,8 @@ void plan_as_product(Anchor& anchor, const ops::Conv& conv) {
   const Array& y = anchor.results[0];
   const int64_t outputs = y.sizes.back();
   const int64_t group_inputs = x.sizes.back() / conv.groups;
-  const Sink sink = conv.transposed ? anchor.sink_without_epilogue(outputs) : anchor.finishing_sink(outputs);
+  const Sink sink =
+      conv.transposed ? anchor.sink_without_epilogue(outputs) : anchor.product_sink(outputs, outputs / conv.groups);
 
   for (const Phase& phase : phases) {
     Layout a_rows = x.axes(0, x.rank() - 1);

@@ -32,7 +32,7 @@ void plan_matmul(Anchor& anchor) {
   };
   product.a_rows.offset = a.offset;
   if (on_bytes) meet_both_halves(product, anchor);
-  add_product(anchor.program(), std::move(product), anchor.finishing_sink(c.sizes.back()));
+  add_product(anchor.program(), std::move(product), anchor.product_sink(c.sizes.back(), c.sizes.back()));
 }
 
 }  // namespace

@@ -94,6 +94,7 @@ class Blocks {
                       .rows = std::ssize(a_rows),
                       .columns = columns_.start(column_block + 1) - column};
     const float* next_block = b + divide_up(multiply.columns, simd_->panel) * panel_pitch;
+    const Requantize requantize = sink_.bytes ? sink_.bytes->from(frame, c_offset) : Requantize();
 
     for (const Stretch& stretch : stretches_) {
       const bool is_last = &stretch == &stretches_.back();
@@ -106,6 +107,7 @@ class Blocks {
       if (is_last && sink_.scale) {
         multiply.scale = frame.first(*sink_.scale) + c_offset % sink_.width;
         multiply.corrections = b + panel_pitch - simd_->panel;
+        multiply.requantize = sink_.bytes ? &requantize : nullptr;
       }
       (sink_.scale ? simd_->multiply_bytes : simd_->multiply)(multiply);
       multiply.accumulate = true;

@@ -6,8 +6,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
-inline constexpr hn::RebindToSigned<decltype(floats)> integers;
-
 /// What all ways of multiplying bytes share.
 struct IntegerSums {
   static constexpr bool has_scale = true;
@@ -70,23 +68,6 @@ struct Bytes : IntegerSums {
 /// Turns four i8 into the u8 that are 128 more.
 HWY_INLINE Vector flip_signs(Vector x) {
   return hn::Xor(x, hn::BitCast(floats, hn::Set(hn::Repartition<uint8_t, decltype(floats)>(), 0x80)));
-}
-
-template <typename Byte>
-HWY_INLINE void widen_bytes(const Byte* from, float* to) {
-  store(hn::ConvertTo(floats, hn::PromoteTo(integers, hn::LoadU(hn::Rebind<Byte, decltype(floats)>(), from))), to);
-}
-
-/// Rounds and saturates. NaN becomes 0.
-template <typename Byte>
-HWY_INLINE void quantize_to_bytes(const float* from, Byte* to) {
-  const hn::Rebind<Byte, decltype(floats)> bytes;
-  const Vector x = load(from);
-  const Vector number = hn::IfThenElseZero(x == x, x);  // NOLINT(misc-redundant-expression)
-  const Vector bounded = clamp(number, splat(hwy::LimitsMin<Byte>()), splat(hwy::LimitsMax<Byte>()));
-  // Adding this leaves the rounded number in the lowest bits.
-  const auto rounded = hn::BitCast(hn::RebindToUnsigned<decltype(floats)>(), bounded + splat(0x1.8p23F));
-  hn::StoreU(hn::BitCast(bytes, hn::TruncateTo(hn::Rebind<uint8_t, decltype(floats)>(), rounded)), bytes, to);
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/simd/vector.hpp"
+#include "cpu/simd/quantize.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
@@ -8,14 +8,21 @@ namespace ingot::cpu::HWY_NAMESPACE {
 inline constexpr int tile_rows = HWY_TARGET == HWY_AVX3 ? 8 : 6;
 inline constexpr int panel_vectors = HWY_TARGET == HWY_NEON ? 4 : 2;
 inline constexpr int64_t panel = panel_vectors * lanes;
+/// With 32 registers a tile can span two panels, and then loads less for each product.
+inline constexpr int most_panels = HWY_TARGET == HWY_AVX3 ? 2 : 1;
+inline constexpr int wide_tile_rows = 6;
 
 /// Walks through the panel that is needed next, so that it comes from memory while this one is in use.
 struct Lookahead {
   uintptr_t address = 0;
   int64_t step = 0;
 
-  HWY_INLINE void advance() {
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+  template <int panels>
+  HWY_INLINE void advance(int64_t panel_pitch) {
+    INGOT_UNROLL for (int i = 0; i < panels; ++i) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the last panel
+      __builtin_prefetch(reinterpret_cast<const void*>(address + i * panel_pitch * sizeof(float)), 0, 2);
+    }
     address += step;
   }
 };
@@ -28,11 +35,14 @@ struct Floats {
   static HWY_INLINE Vector add(Vector a, Vector b) { return a + b; }
 };
 
+HWY_INLINE Vector correction_at(const Multiply& m, int64_t column) {
+  return load(m.corrections + column / panel * m.panel_pitch + column % panel);
+}
+
 /// Integer sums for the vector of columns from `column` on, as floats.
 template <typename Lanes>
 HWY_INLINE Vector scaled(Vector sums, const Multiply& m, int64_t column, int64_t room = lanes) {
-  const Vector correction = load(m.corrections + column / panel * m.panel_pitch + column % panel);
-  return Lanes::to_float(Lanes::add(sums, correction)) * load(m.scale + column, room);
+  return Lanes::to_float(Lanes::add(sums, correction_at(m, column))) * load(m.scale + column, room);
 }
 
 /// The sums of a few rows and columns of the result. More than `panel_vectors` vectors span several panels.
@@ -62,7 +72,7 @@ struct Tile {
       int64_t k = m.segment_offsets[segment];
       const int64_t last = k + m.depth - 1;
       for (; k < last; k += 2, b += 2 * m.b_pitch) {
-        ahead.advance();
+        ahead.advance<std::clamp(vectors / panel_vectors, 1, most_panels)>(m.panel_pitch);
         add_products(a, k, b, m.panel_pitch);
         add_products(a, k + 1, b + m.b_pitch, m.panel_pitch);
       }
@@ -131,34 +141,59 @@ HWY_NOINLINE void store_edge(const Multiply& m, int64_t row, int64_t rows, int64
   }
 }
 
+/// For `Multiply::requantize`, whose columns are whole vectors.
+template <typename Lanes>
+HWY_NOINLINE void store_as_bytes(const Multiply& m, int64_t row, int64_t rows, int64_t column, const float* sums,
+                                 int64_t pitch) {
+  const Requantize how = *m.requantize;  // A copy, which the stores cannot change.
+  const int64_t* offsets = m.c_rows + row;
+  const float* earlier = m.accumulate ? m.c : nullptr;
+  for (int64_t at = column; at < std::min(column + pitch, m.columns); at += lanes, sums += lanes) {
+    const Vector correction = correction_at(m, at);
+    const Vector scale = load(m.scale + at);
+    const Vector bias = load(m.finish.bias + at);
+    for (int64_t r = 0; r < rows; ++r) {
+      Vector sum = Lanes::add(load(sums + r * pitch), correction);
+      if (earlier != nullptr) sum = Lanes::add(sum, load(earlier + offsets[r] + at));
+      store_requantized(hn::MulAdd(Lanes::to_float(sum), scale, bias), how, offsets[r] + at);
+    }
+  }
+}
+
 template <typename Lanes, int rows, int vectors>
 HWY_NOINLINE void multiply_tile(const Multiply& m, int64_t row, int64_t column, Lookahead& lookahead) {
+  const bool ends_in_bytes = Lanes::has_scale && m.requantize != nullptr;
   INGOT_UNROLL for (int r = 0; r < rows; ++r) {
+    if (ends_in_bytes) break;
     __builtin_prefetch(m.c + m.c_rows[row + r] + column, 1);
     if (m.finish.addend != nullptr) __builtin_prefetch(m.finish.addend + m.c_rows[row + r] + column);
   }
   // With no braces GCC would make a constructor, outside this instruction set's target, which NEON refuses.
   Tile<Lanes, rows, vectors> tile{};
   tile.compute(m, row, m.b + column / panel * m.panel_pitch, lookahead);
-  if (column + vectors * lanes <= m.columns) return tile.store_whole(m, row, column);
+  if (!ends_in_bytes && column + vectors * lanes <= m.columns) return tile.store_whole(m, row, column);
 
   float sums[rows * vectors * lanes];
   INGOT_UNROLL for (int r = 0; r < rows; ++r) {
     INGOT_UNROLL for (int v = 0; v < vectors; ++v) store(tile.sums[r][v], sums + (r * vectors + v) * lanes);
   }
+  if constexpr (Lanes::has_scale) {
+    if (ends_in_bytes) return store_as_bytes<Lanes>(m, row, rows, column, sums, vectors * lanes);
+  }
   store_edge<Lanes>(m, row, rows, column, sums, vectors * lanes);
 }
 
-template <typename Lanes, int most = tile_rows>
+template <typename Lanes, int most, int vectors>
 HWY_INLINE void multiply_rows(int64_t rows, const Multiply& m, int64_t row, int64_t column, Lookahead& lookahead) {
-  if (rows == most) return multiply_tile<Lanes, most, panel_vectors>(m, row, column, lookahead);
-  if constexpr (most > 1) multiply_rows<Lanes, most - 1>(rows, m, row, column, lookahead);
+  if (rows == most) return multiply_tile<Lanes, most, vectors>(m, row, column, lookahead);
+  if constexpr (most > 1) multiply_rows<Lanes, most - 1, vectors>(rows, m, row, column, lookahead);
 }
 
-template <typename Lanes>
-void multiply_panel(const Multiply& m, int64_t column) {
-  const int64_t tiles = (m.rows + tile_rows - 1) / tile_rows;
-  const float* next = column + panel < m.columns ? m.b + (column / panel + 1) * m.panel_pitch : m.next_b;
+template <typename Lanes, int panels>
+void multiply_panels(const Multiply& m, int64_t column) {
+  constexpr int most_rows = panels == 1 ? tile_rows : wide_tile_rows;
+  const int64_t tiles = (m.rows + most_rows - 1) / most_rows;
+  const float* next = column + panels * panel < m.columns ? m.b + (column / panel + panels) * m.panel_pitch : m.next_b;
   Lookahead lookahead{reinterpret_cast<uintptr_t>(m.b), 0};
   if (next != nullptr && m.b_pitch == panel) {
     constexpr int64_t bytes_per_advance = 2 * panel * sizeof(float);
@@ -168,11 +203,11 @@ void multiply_panel(const Multiply& m, int64_t column) {
   for (int64_t row = 0; row < m.rows;) {
     // The last two tiles share their rows, since a tile with few sums waits for each in turn.
     const int64_t left = m.rows - row;
-    const int64_t rows = left >= 2 * tile_rows ? tile_rows : (left > tile_rows ? (left + 1) / 2 : left);
+    const int64_t rows = left >= 2 * most_rows ? most_rows : (left > most_rows ? (left + 1) / 2 : left);
     if (half_is_enough && rows == tile_rows) {
       multiply_tile<Lanes, tile_rows, panel_vectors / 2>(m, row, column, lookahead);
     } else {
-      multiply_rows<Lanes>(rows, m, row, column, lookahead);
+      multiply_rows<Lanes, most_rows, panels * panel_vectors>(rows, m, row, column, lookahead);
     }
     row += rows;
   }
@@ -196,7 +231,10 @@ void multiply(const Multiply& m) {
   int64_t column = 0;
   if (m.rows == 1) column = multiply_few_rows<Lanes, 1>(m);
   if (m.rows == 2) column = multiply_few_rows<Lanes, 2>(m);
-  for (; column < m.columns; column += panel) multiply_panel<Lanes>(m, column);
+  for (; column + most_panels * panel <= m.columns; column += most_panels * panel) {
+    multiply_panels<Lanes, most_panels>(m, column);
+  }
+  for (; column < m.columns; column += panel) multiply_panels<Lanes, 1>(m, column);
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE
