@@ -1,5 +1,6 @@
 #include "log.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -98,7 +99,7 @@ cudnnDebug_t circumstances_of(const LogEntry& entry) {
           entry.handle,
           entry.handle != nullptr ? entry.handle->stream : nullptr,
           static_cast<unsigned long long>(getpid()),
-          static_cast<unsigned long long>(gettid()),
+          static_cast<unsigned long long>(syscall(SYS_gettid)),
           entry.handle != nullptr ? entry.handle->device().ordinal() : -1};
 }
 
