@@ -29,7 +29,14 @@ Paths python_prefixes() {
 
 Paths folders_to_search() {
   Paths folders = search_path("LD_LIBRARY_PATH");
+  const auto add_wheels_in = [&](const std::string& packages) {
+    for (const std::string& wheel : versions_in(packages + "/nvidia", "cu")) folders.push_back(wheel + "/lib");
+  };
+  // What was installed with Ingot, which may itself be a wheel, comes before the machine's toolkits.
   folders.push_back(own_folder() + "/nvrtc");
+  add_wheels_in(own_folder() + "/..");
+  add_wheels_in(own_folder() + "/../..");
+
   Paths toolkits;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (auto toolkit = environment(variable)) toolkits.push_back(*std::move(toolkit));
@@ -39,16 +46,12 @@ Paths folders_to_search() {
   }
   for (const std::string& toolkit : toolkits) folders.push_back(toolkit + "/lib64");
 
-  // Ingot itself may be installed as a wheel, beside NVIDIA's.
-  Paths package_folders = {own_folder() + "/..", own_folder() + "/../.."};
   for (const std::string& prefix : python_prefixes()) {
     folders.push_back(prefix + "/lib");
     for (const std::string& python : versions_in(prefix + "/lib", "python3")) {
-      package_folders.insert(package_folders.end(), {python + "/site-packages", python + "/dist-packages"});
+      add_wheels_in(python + "/site-packages");
+      add_wheels_in(python + "/dist-packages");
     }
-  }
-  for (const std::string& packages : package_folders) {
-    for (const std::string& wheel : versions_in(packages + "/nvidia", "cu")) folders.push_back(wheel + "/lib");
   }
   for (std::string& folder : system_library_folders()) folders.push_back(std::move(folder));
   return folders;

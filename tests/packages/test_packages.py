@@ -1,5 +1,6 @@
 """Each way of getting Ingot that takes a build of its own. `make test-packages` makes the release and runs these."""
 
+import json
 import os
 import platform
 import re
@@ -10,6 +11,8 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
 import pytest
 
 pytestmark = pytest.mark.skipif("INGOT_RELEASE_DIR" not in os.environ, reason="`make test-packages` runs it")
@@ -17,7 +20,7 @@ pytestmark = pytest.mark.skipif("INGOT_RELEASE_DIR" not in os.environ, reason="`
 READ_DIGITS = """
 import sys, ingot, numpy
 outputs = ingot.build(sys.argv[1], device="cpu").run([numpy.load(sys.argv[2])])
-print(*outputs["probabilities"].argmax(1))
+print(outputs["probabilities"].tolist())
 """
 
 
@@ -33,8 +36,11 @@ def run(tmp_path):
 
 @pytest.fixture
 def reads_digits(run, digits, digit_samples):
+    (expected,) = onnxruntime.InferenceSession(digits).run(None, {"images": np.load(digit_samples)})
+
     def check(*python):
-        assert run(*python, "-c", READ_DIGITS, digits, digit_samples).split() == list("0123456789")
+        found = json.loads(run(*python, "-c", READ_DIGITS, digits, digit_samples))
+        np.testing.assert_allclose(found, expected, atol=1e-5)
 
     return check
 
@@ -58,10 +64,17 @@ def wheel(root):
 
 
 @pytest.fixture
-def on_old_glibc():
-    """What goes before a command to run it with glibc 2.17's loader and libraries."""
-    (libc,) = Path(os.environ["INGOT_RELEASE_DIR"]).glob("toolchain/*/sysroot/lib64/libc-2.17.so")
-    return [libc.with_name("ld-2.17.so"), "--inhibit-cache", "--library-path", f"{libc.parent}:{libc.parents[2]}/lib"]
+def on_old_glibc(run):
+    """Changes a program to use glibc 2.17's loader, and gives the command that runs it with those libraries."""
+    release = Path(os.environ["INGOT_RELEASE_DIR"])
+    (libc,) = release.glob("toolchain/*/sysroot/lib64/libc-2.17.so")
+
+    def command(program):
+        # Run by name, that loader leaves a position-independent program's `stdout` null.
+        run(release / "tools/bin/patchelf", "--set-interpreter", libc.with_name("ld-2.17.so"), program)
+        return ["env", f"LD_LIBRARY_PATH={libc.parent}:{libc.parents[3]}/lib", program]
+
+    return command
 
 
 def newest_glibc_needed(run, folder):
@@ -77,7 +90,7 @@ def test_the_tarball_runs_on_glibc_2_17(run, root, tmp_path, on_old_glibc, digit
         archive.extractall(tmp_path, filter="data")
     assert newest_glibc_needed(run, tmp_path) <= 17
     (command,) = tmp_path.glob("*/bin/ingot")
-    assert "probabilities" in run(*on_old_glibc, command, "run", digits, "--input", digit_samples, "--device", "cpu")
+    assert "probabilities" in run(*on_old_glibc(command), "run", digits, "--input", digit_samples, "--device", "cpu")
 
 
 def test_the_wheel_is_small_and_runs_on_glibc_2_17(run, wheel, tmp_path, on_old_glibc, reads_digits, monkeypatch):
@@ -92,7 +105,8 @@ def test_the_wheel_is_small_and_runs_on_glibc_2_17(run, wheel, tmp_path, on_old_
     old = ["--platform", f"manylinux2014_{platform.machine()}", "--only-binary", ":all:", "--target", "site"]
     run(sys.executable, "-m", "pip", "install", "--no-compile", *old, "numpy")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
-    python = [*on_old_glibc, tmp_path / f"old/bin/python{version}"]
+    # The original is a hard link into micromamba's cache.
+    python = on_old_glibc(shutil.copy(tmp_path / f"old/bin/python{version}", tmp_path / "old/bin/python-old"))
     assert run(*python, "-c", "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))") == "glibc 2.17\n"
     reads_digits(*python)
 
