@@ -265,6 +265,15 @@ def test_the_default_method_gives_up_on_outliers_and_its_cache_says_so(ingot, pr
     assert ranges_in("ranges")["x"] < 20
 
 
+@pytest.mark.parametrize(("outlier", "stays"), [(10, False), (18, True)])
+def test_a_tensor_that_would_lose_more_than_3_percent_stays_in_floats(ingot, product, outlier, stays):
+    x = normal(512, 16)
+    x[0, 0] = outlier  # Rounding then costs 0.23% for each unit of this.
+    np.save("x.npy", x)
+    run(ingot, product, "--precision=int8", "--calibration=x.npy", "--calibration-cache=ranges")
+    assert ("x (stays in floats)" in ranges_in("ranges")) == stays
+
+
 def test_pins_choose_by_node_or_result_and_later_ones_win(ingot, residual):
     pins = ["/*/Conv=fp32", "/f*t/*=fp16", "third=int8", "/absent/*=fp32"]
     result = build(ingot, residual, "--precision=int8", "--calibration=samples.npz", *(f"--pin={pin}" for pin in pins))

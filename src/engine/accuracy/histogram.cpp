@@ -11,8 +11,8 @@ namespace {
 
 /// Between half of them and all are in use.
 constexpr size_t bin_count = 4096;
-/// Relative L2.
-constexpr double most_bearable_error = 0.05;
+/// Relative L2: 30 dB. The errors of a deep network's layers add up.
+constexpr double most_bearable_error = 0.032;
 
 }  // namespace
 
