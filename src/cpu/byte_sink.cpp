@@ -6,8 +6,8 @@
 namespace ingot::cpu {
 namespace {
 
-/// Each `take` peels one layer off a term, and returns what is inside; null if it is no rounding, where one is asked
-/// for.
+/// Each `take` peels one layer off a term, and returns what is inside. A missing rounding gives null; the parts of a
+/// widening are all optional.
 class Peeler {
  public:
   explicit Peeler(const VectorFunctions& functions) : functions_(functions) {}

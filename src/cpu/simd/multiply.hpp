@@ -163,10 +163,11 @@ HWY_NOINLINE void store_as_bytes(const Multiply& m, int64_t row, int64_t rows, i
 template <typename Lanes, int rows, int vectors>
 HWY_NOINLINE void multiply_tile(const Multiply& m, int64_t row, int64_t column, Lookahead& lookahead) {
   const bool ends_in_bytes = Lanes::has_scale && m.requantize != nullptr;
-  INGOT_UNROLL for (int r = 0; r < rows; ++r) {
-    if (ends_in_bytes) break;
-    __builtin_prefetch(m.c + m.c_rows[row + r] + column, 1);
-    if (m.finish.addend != nullptr) __builtin_prefetch(m.finish.addend + m.c_rows[row + r] + column);
+  if (!ends_in_bytes) {
+    INGOT_UNROLL for (int r = 0; r < rows; ++r) {
+      __builtin_prefetch(m.c + m.c_rows[row + r] + column, 1);
+      if (m.finish.addend != nullptr) __builtin_prefetch(m.finish.addend + m.c_rows[row + r] + column);
+    }
   }
   // With no braces GCC would make a constructor, outside this instruction set's target, which NEON refuses.
   Tile<Lanes, rows, vectors> tile{};
