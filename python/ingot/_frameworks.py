@@ -3,6 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from . import _core
@@ -106,6 +107,12 @@ class Jax(NumpyLike):
         super().__init__(jax, runner)
         self.place = ("cpu", None) if runner.gpu is None else ("gpu", runner.gpu)
         self.enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
+        # Compiled, it is several times quicker to call.
+        self.empty_on = cache(
+            lambda device: jax.jit(
+                jax.numpy.empty, static_argnums=(0, 1), out_shardings=jax.sharding.SingleDeviceSharding(device)
+            )
+        )
 
     def run(self, arrays: Sequence[Any]) -> list[Any]:
         jax = self.library
@@ -115,7 +122,7 @@ class Jax(NumpyLike):
         results: list[Any] = [None] * len(self.output_types)
 
         def allocate(output: int, shape: list[int]) -> int:
-            results[output] = jax.numpy.empty(shape, self.output_types[output], device=home)
+            results[output] = self.empty_on(home)(tuple(shape), self.output_types[output])
             return self.address_of(results[output])
 
         # Otherwise JAX would give 32 bits where 64 are asked for.
