@@ -109,6 +109,8 @@ struct Warp {
   }
 
   INLINE void write_floats() {
+    // The results take the place of queries that other lanes read.
+    __syncwarp();
     EACH(slab, slabs) {
       EACH(j, 2 * value_steps) EACH(i, 2) {
         const f32* pair = results[slab] + 4 * j + 2 * i;

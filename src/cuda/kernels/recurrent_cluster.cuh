@@ -127,7 +127,7 @@ INLINE void run(const Problem& p) {
   let_next_kernel_start();
   for (int i = threadIdx.x; i < 2 * state_rows * state_row_bytes / 16; i += threads)
     reinterpret_cast<uint4*>(shared.state)[i] = {};
-  if (threadIdx.x < 2) landed[threadIdx.x].initialize(1);
+  if (threadIdx.x == 0) EACH(buffer, 2) landed[buffer].initialize(1);
   Barrier::publish_initialization();
   if (!weights_fixed) wait_for_previous_kernel();
   const Weights<Problem> weights(p, shared, direction, own_unit);
