@@ -84,6 +84,11 @@ class CpuDevice final : public HostDevice, public std::enable_shared_from_this<C
   std::unique_ptr<Compiler> make_compiler(const Log& /*log*/) override { return std::make_unique<CpuCompiler>(simd_); }
   std::unique_ptr<Queue> make_queue() override;
 
+  int64_t items_at_a_time(int64_t bytes_of_item) const override {
+    constexpr int64_t cache_of_thread = 4 << 20;
+    return pool_.size() * divide_up(cache_of_thread, bytes_of_item);
+  }
+
   bool packs(const Task& task, size_t input) const override {
     const auto* fused = task.op.as<ops::Fused>();
     return fused != nullptr && is_only_packed(*fused->body, fused->body->inputs()[input]);
@@ -121,7 +126,7 @@ class CpuDevice final : public HostDevice, public std::enable_shared_from_this<C
   const Simd& simd_;
 };
 
-/// Keeps each task's program for the sizes that it last had.
+/// Keeps each task's programs for the last two sizes that it had, since a batch's last slice may be a short one.
 class CpuQueue final : public HostQueue {
  public:
   explicit CpuQueue(std::shared_ptr<CpuDevice> device) : device_(std::move(device)) {}
@@ -149,7 +154,8 @@ class CpuQueue final : public HostQueue {
       const auto found = bindings.find(symbol);
       symbol_values_.push_back(found == bindings.end() ? 0 : found->second);
     }
-    Planned& planned = planned_[&task];
+    auto& [planned, earlier] = planned_[&task];
+    if (planned.symbol_values != symbol_values_) std::swap(planned, earlier);
     if (!planned.program || planned.symbol_values != symbol_values_) {
       Program program = device_->empty_program();
       plan_body(program, *task.body, bindings, task.weights);
@@ -159,7 +165,7 @@ class CpuQueue final : public HostQueue {
   }
 
   std::shared_ptr<CpuDevice> device_;
-  std::unordered_map<const CpuTask*, Planned> planned_;
+  std::unordered_map<const CpuTask*, std::pair<Planned, Planned>> planned_;
   Ints symbol_values_;
   std::shared_ptr<void> memory_;
   int64_t memory_bytes_ = 0;

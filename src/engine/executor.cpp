@@ -34,10 +34,33 @@ void Executor::run(const RunRequest& request) {
 
   place_inputs();
   place_outputs();
+  if (request.shaped->slice_count > 0) return run_slices(request);
   place_buffers();
   run_block(0);
   deliver_outputs();
   retired_.clear();
+}
+
+void Executor::run_slices(const RunRequest& whole) {
+  slice_inputs_.assign(whole.inputs.begin(), whole.inputs.end());
+  slice_outputs_ = outputs_;
+  RunRequest request = whole;
+  request.inputs = slice_inputs_;
+  request.outputs = slice_outputs_;
+  const OutputAllocator none;
+  request.allocator = &none;
+  for (int64_t left = whole.shaped->slice_count; left > 0; --left) {
+    const ShapedPlan& slice = whole.shaped->slices[left == 1 ? 1 : 0];
+    request.shaped = &slice;
+    run(request);
+    for (size_t i = 0; i < slice_inputs_.size(); ++i) {
+      const bool is_shared = slice.input_bytes[i] == whole.shaped->input_bytes[i];
+      if (!is_shared) slice_inputs_[i] = static_cast<const std::byte*>(slice_inputs_[i]) + slice.input_bytes[i];
+    }
+    for (size_t i = 0; i < slice_outputs_.size(); ++i) {
+      slice_outputs_[i] = static_cast<std::byte*>(slice_outputs_[i]) + slice.output_bytes[i];
+    }
+  }
 }
 
 void Executor::place_inputs() {

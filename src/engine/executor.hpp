@@ -38,6 +38,7 @@ class Executor {
   void run(const RunRequest& request);
 
  private:
+  void run_slices(const RunRequest& whole);
   void place_inputs();
   void place_outputs();
   void place_buffers();
@@ -91,6 +92,8 @@ class Executor {
   Bindings own_bindings_;
   std::vector<void*> inputs_;
   std::vector<void*> outputs_;
+  std::vector<const void*> slice_inputs_;
+  std::vector<void*> slice_outputs_;
   /// By buffer.
   std::vector<void*> addresses_;
   Ints sizes_;

@@ -1,5 +1,6 @@
 #include "engine/runner.hpp"
 
+#include "graph/batch.hpp"
 #include "plan/shapes.hpp"
 
 namespace ingot {
@@ -24,6 +25,7 @@ Runner::Runner(const Engine& engine)
     : engine_(engine),
       graph_(engine.portable_graph().get()),
       loaded_(&engine.loaded_plans()),
+      batch_symbol_(device().is_host() ? find_batch_symbol(*graph_) : std::nullopt),
       output_shapes_(engine.outputs().size()),
       staged_inputs_(engine.inputs().size()),
       staged_outputs_(engine.outputs().size()),
@@ -61,7 +63,9 @@ const ShapedPlan& Runner::shaped() {
   auto entry = remembered_.find(input_shapes_);
   if (entry == remembered_.end()) {
     if (remembered_.size() >= most_remembered_shapes) remembered_.clear();
-    entry = remembered_.emplace(input_shapes_, shape_plan(*graph_, plans(), input_shapes_)).first;
+    ShapedPlan plan = shape_plan(*graph_, plans(), input_shapes_);
+    if (batch_symbol_) slice_batch(plan, *batch_symbol_, *graph_, *loaded_);
+    entry = remembered_.emplace(input_shapes_, std::move(plan)).first;
   }
   shaped_ = &entry->second;
   for (size_t i = 0; i < output_shapes_.size(); ++i) {

@@ -46,6 +46,7 @@ class Runner {
   Engine engine_;
   const Graph* graph_;
   const LoadedPlans* loaded_;
+  std::optional<std::string> batch_symbol_;
 
   std::vector<std::optional<Ints>> given_shapes_;
   /// Those given and those of the states.

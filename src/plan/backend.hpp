@@ -91,6 +91,9 @@ class Device {
   /// Whether it can run a plan that was made for `target` and holds these tasks.
   virtual bool can_run(const std::string& target, std::span<const Task> tasks) const = 0;
 
+  /// How many items of a batch to run at a time, if each takes this much working memory. 0 means all of them.
+  virtual int64_t items_at_a_time(int64_t /*bytes_of_item*/) const { return 0; }
+
   /// A compiler that tunes on this device.
   virtual std::unique_ptr<Compiler> make_compiler(const Log& log) = 0;
 

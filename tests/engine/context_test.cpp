@@ -43,6 +43,33 @@ TEST(Context, RunsAnyBatch) {
   expect_runs_everywhere(two_layers, {{ramp({1, 8})}, {ramp({37, 8})}, {ramp({0, 8})}, {ramp({2, 8})}}, "softmax");
 }
 
+TEST(Context, RunsALargeBatchInSlicesOnTheCpu) {
+  // Each item needs megabytes in between, and its odd sizes leave the slices' buffers unaligned.
+  const std::string_view source = R"(
+    x = input("x", f32[n, 701, 1])
+    k = input("k", f32[1, 1, 701])
+    a = mul(x, k)
+    b = softmax(a, axis=1)
+    c = softmax(b, axis=2)
+    y = reduce(c, reduction=max, axes=[1])
+    output("y", y)
+    output("x", x))";
+  Context context(engine_on(open_device({"cpu", 1}, {}), source));
+  for (const int64_t batch : {7, 1, 6, 0}) {
+    const std::vector<Tensor> inputs = {ramp({batch, 701, 1}), ramp({1, 1, 701})};
+    expect_near(context.run(inputs), reference_results(source, inputs));
+  }
+
+  const std::vector<Tensor> inputs = {ramp({7, 701, 1}), ramp({1, 1, 701})};
+  const std::vector<Tensor> outputs = context.run(inputs);
+  const Tensor arena(DType::u8, {context.arena_bytes() + 256});
+  std::ranges::fill(arena.bytes(), std::byte{0x5a});
+  context.use_arena(arena.bytes().data() + -reinterpret_cast<uintptr_t>(arena.bytes().data()) % 256,
+                    context.arena_bytes());
+  expect_near(context.run(inputs), outputs);
+  EXPECT_GT(std::ranges::count(arena.bytes(), std::byte{0x5a}), std::ssize(arena.bytes()) / 2);
+}
+
 TEST(Context, GivesOutputsThatAliasInputsConstantsAndEachOther) {
   expect_runs_everywhere(R"(
     x = input("x", f32[n, 2])
