@@ -1,8 +1,8 @@
 """Times ResNet-50's convolutions in FP16 NHWC through cudnnConvolutionForward, in cuDNN and in libingot_cudnn.
 
-Each library runs the algorithm that its cudnnFindConvolutionForwardAlgorithm puts first. A time is the median over
-replays of a CUDA graph of 20 calls, so it leaves out the host; a second pair is for the calls made directly. It
-needs an idle GPU and PyTorch, whose cuDNN it uses.
+Each library runs the fastest of the algorithms that cudnnFindConvolutionForwardAlgorithm lists. They are timed anew,
+since cuDNN's own order counts the host's time. A time is the median over replays of a CUDA graph of 20 calls, so it
+leaves out the host; a second pair is for the calls made directly. It needs an idle GPU, and PyTorch for its cuDNN.
 """
 
 import argparse
@@ -10,14 +10,16 @@ import ctypes
 import statistics
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from ctypes import byref, c_float, c_int, c_size_t, c_void_p
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
 NHWC, HALF, FLOAT, CROSS_CORRELATION, TENSOR_OP_MATH = 1, 2, 0, 1, 1
-CALLS = 20
+ALGORITHMS, CALLS = 16, 20
 
 
 class Layer(NamedTuple):
@@ -60,7 +62,8 @@ class Library:
         self("Create" + kind, byref(made))
         return made
 
-    def prepare(self, layer: Layer, x: torch.Tensor, w: torch.Tensor, y: torch.Tensor) -> Callable[[], None]:
+    def prepare(self, layer: Layer, x: torch.Tensor, w: torch.Tensor, y: torch.Tensor) -> list[Callable[[], None]]:
+        """A call for each algorithm that works."""
         source, result, weights, conv = (
             self.make(f"{k}Descriptor") for k in ("Tensor", "Tensor", "Filter", "Convolution")
         )
@@ -70,30 +73,28 @@ class Library:
         window = [layer.taps // 2] * 2 + [layer.stride] * 2 + [1, 1]
         self("SetConvolution2dDescriptor", conv, *window, CROSS_CORRELATION, FLOAT)
         self("SetConvolutionMathType", conv, TENSOR_OP_MATH)
-        best = Performance()
-        self(
-            "FindConvolutionForwardAlgorithm",
-            self.handle,
-            source,
-            weights,
-            conv,
-            result,
-            1,
-            byref(c_int()),
-            byref(best),
-        )
-        self("SetConvolutionMathType", conv, best.math[1])
-        workspace = torch.empty(best.memory, dtype=torch.uint8, device="cuda")
+        found, count = (Performance * ALGORITHMS)(), c_int()
+        descriptors = source, weights, conv, result
+        self("FindConvolutionForwardAlgorithm", self.handle, *descriptors, ALGORITHMS, byref(count), found)
 
-        def run() -> None:
+        def run(algorithm: int, workspace: torch.Tensor) -> None:
             image, kernel, output, spare = (c_void_p(tensor.data_ptr()) for tensor in (x, w, y, workspace))
-            inputs = byref(c_float(1)), source, image, weights, kernel, conv, best.algo, spare, c_size_t(best.memory)
+            inputs = byref(c_float(1)), source, image, weights, kernel, conv, algorithm, spare, c_size_t(len(workspace))
             self("ConvolutionForward", self.handle, *inputs, byref(c_float(0)), result, output)
 
-        return run
+        runs: list[Callable[[], None]] = []
+        for algorithm in {each.algo for each in found[: count.value] if each.status == 0}:
+            # Some are listed for another math type only.
+            with suppress(RuntimeError):
+                size = c_size_t()
+                self("GetConvolutionForwardWorkspaceSize", self.handle, *descriptors, algorithm, byref(size))
+                call = partial(run, algorithm, torch.empty(size.value, dtype=torch.uint8, device="cuda"))
+                call()
+                runs.append(call)
+        return runs
 
 
-def microseconds(run: Callable[[], None], captured: bool) -> float:
+def microseconds(run: Callable[[], None], captured: bool, replays: int = 16) -> float:
     def repeat() -> None:
         for _ in range(CALLS):
             run()
@@ -102,7 +103,7 @@ def microseconds(run: Callable[[], None], captured: bool) -> float:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
         repeat()
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(16)]
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(replays)]
     for event in events:
         (graph.replay if captured else repeat)()
         event.record()
@@ -117,7 +118,10 @@ def compare(libraries: list[Library], layer: Layer, batch: int) -> list[float]:
     x, w = tensor(batch, layer.channels, layer.size), tensor(layer.filters, layer.channels, layer.taps)
     w /= w[0].numel() ** 0.5
     outputs = [tensor(batch, layer.filters, layer.size // layer.stride) for _ in libraries]
-    runs = [each.prepare(layer, x, w, y) for each, y in zip(libraries, outputs, strict=True)]
+    runs = [
+        min(each.prepare(layer, x, w, y), key=partial(microseconds, captured=True, replays=2))
+        for each, y in zip(libraries, outputs, strict=True)
+    ]
     times = [microseconds(run, captured) for captured in (True, False) for run in runs]
     torch.testing.assert_close(*outputs, rtol=5e-3, atol=1e-2)
     return times
