@@ -27,8 +27,10 @@ Value size(Call& in) { return sizes(in.graph(), {in[0].type().count()}, {}); }
 
 Dim range_length(Call& in, Value start, Value limit, Value delta) {
   if (is_float(start.dtype())) {
-    const Value span = cast(limit, DType::f64) - cast(start, DType::f64);
-    return in.size(cast(maximum(ceil(span / cast(delta, DType::f64)), 0), DType::i64));
+    const bool just_counts = scalar_of(start) == 0 && scalar_of(delta) == 1;
+    const auto exact = [](Value x) { return cast(x, DType::f64); };
+    const Value steps = just_counts ? limit : (exact(limit) - exact(start)) / exact(delta);
+    return in.size(cast(maximum(ceil(steps), 0), DType::i64));
   }
   const Shape bounds = in.signed_sizes(stack({start, limit, delta}, 0));
   require(bounds[2] != 0, "its step must not be 0");
