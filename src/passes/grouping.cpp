@@ -256,7 +256,9 @@ class Grouper {
     demands.erase(std::ranges::unique(demands, {}, key).begin(), demands.end());
 
     bool store = result_.is_stored[node.id];
-    if (store || (!is_free(node) && !pays_to_inline(node, demands))) {
+    // A constant is better transposed once, at load, than read across its rows in every run.
+    const bool is_always_inlined = is_free(node) && !(node.op.as<ops::Transpose>() && survey_.is_fixed(node));
+    if (store || (!is_always_inlined && !pays_to_inline(node, demands))) {
       store = true;
     } else {
       for (const Demand& demand : demands) store |= !try_to_join(node, demand);

@@ -118,7 +118,7 @@ TEST(Fusion, EachTableThatFollowsFromSizesIsOneKernel) {
 TEST(Fusion, WorkOnConstantsStaysApart) {
   EXPECT_EQ(fused(square("e = exp(w)  y = add(e, x)")), (Kernels{"exp", "add"}));
   EXPECT_EQ(fused(square("p = matmul(w, w)  y = add(p, x)")), (Kernels{"matmul", "add"}));
-  EXPECT_EQ(fused(square("t = transpose(w, order=[1, 0])  y = add(t, x)")), Kernels{"transpose add"});
+  EXPECT_EQ(fused(square("t = transpose(w, order=[1, 0])  y = add(t, x)")), (Kernels{"transpose", "add"}));
 }
 
 TEST(Fusion, LeavesWhatTheBackEndDeclines) {
