@@ -169,10 +169,12 @@ class GpuCompiler final : public Compiler {
 
   void drop_failures(Search& search, const Log& log) {
     std::string reason;
-    skipped_ += std::erase_if(search.drafts, [&](const Draft& draft) {
+    std::erase_if(search.drafts, [&](const Draft& draft) {
       if (batch_.failure(draft.program).empty()) return false;
       reason = text("{}: {}", draft.candidate->name, batch_.failure(draft.program));
       log.write(Severity::verbose, "skipping {}", reason);
+      // One that is short of registers has only lost the contest.
+      if (!reports_slow_kernel(reason)) ++skipped_;
       return true;
     });
     if (search.drafts.empty() && search.considered == search.candidates.size()) give_up(reason, log);

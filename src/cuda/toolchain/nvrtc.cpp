@@ -97,8 +97,7 @@ std::string Nvrtc::compile(const std::string& source, const Architecture& archit
   log.erase(log.find_last_not_of(std::string_view("\n\0", 2)) + 1);
   // Pages of warnings may come before the first error.
   if (const size_t error = log.find(": error"); error != std::string::npos) log.erase(0, log.rfind('\n', error) + 1);
-  // When ptxas has to serialise tensor-core instructions it only leaves a note, but such a kernel is of no use.
-  if (status != 0 || log.find("Performance Loss") != std::string::npos) {
+  if (status != 0 || reports_slow_kernel(log)) {
     fail(Fault::device, "NVRTC {} could not compile a kernel for {}: {}", cuda_version_name(version_),
          architecture.name(), log.empty() ? nvrtcGetErrorString(status) : log);
   }

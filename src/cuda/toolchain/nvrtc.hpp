@@ -71,4 +71,7 @@ class Nvrtc {
   std::vector<int> architectures_;
 };
 
+/// When ptxas has to serialise tensor-core instructions it only leaves a note, but such a kernel is of no use.
+inline bool reports_slow_kernel(std::string_view log) { return log.find("Performance Loss") != std::string_view::npos; }
+
 }  // namespace ingot::cuda
