@@ -82,6 +82,8 @@ void add_products(Cases& c) {
   c.add("matmul with residual", {c.plus_residual(c.linear(c.input(f16, {c.batch, 431, 200}), 264))});
   c.add("f32 matmul", {c.plus_residual(c.linear(c.input(f32, {c.length, 1096}), 96))});
   c.add("matmul with gelu", {apply(Function::gelu, {c.linear(c.input(f16, {c.length, 1096}), 96)})});
+  const Value gated = c.linear(c.input(f16, {c.length, 200}), 96) * 8.0;
+  c.add("matmul with silu", {sigmoid(gated) * gated});
   c.add("matmul to odd f32", {cast(c.linear(c.input(f16, {c.batch, 64}), 37) * c.input(f16, {37}), f32)});
   c.add("matmul of odd depth", {c.linear(c.input(f16, {c.length, 45}), 50)});
   c.add("matmul of a slice", {c.linear(slice(c.input(f16, {300, 96}), 1, 32, 24), 144)});
@@ -134,6 +136,23 @@ void add_convolutions(Cases& c) {
   c.add("conv transposed in groups", {c.conv(c.input(f16, {c.batch, 7, 6, 16}), 24, growing, 2, true)});
   const Value x = c.input(f16, {c.batch, 15, 16, 8});
   c.add("max pool", {add_op(ops::Pool{window_over(x, 3, 2, 1), Reduction::max}, {x})});
+}
+
+void add_shared_windows(Cases& c) {
+  const Value image = c.input(f16, {c.batch, 13, c.length, 32});
+  c.add("large conv of few filters", {tanh(c.conv(image, 3, window_over(image, 3, 1, 1)))});
+  const Value bytes = c.input(u8, {c.batch, 9, 30, 16});
+  c.add("large byte conv of few filters", {c.on_bytes(bytes, 5, window_over(bytes, 5, 1, 0))});
+  const Value sound = c.input(f16, {c.batch, 154, 32});
+  c.add("large conv of long rows", {c.plus_residual(c.conv(sound, 32, window_over(sound, 7, 1, 3)))});
+
+  for (const auto& [down, across, pad] : {std::tuple(2, 2, 1), {1, 3, 0}}) {
+    Value x = c.input(f16, {c.batch, 5, c.length, 64});
+    x = gather(x, iota(c.graph(), c.length * across) / across, 2);
+    if (down > 1) x = gather(x, iota(c.graph(), int64_t{5} * down) / down, 1);
+    c.add(text("conv of pixels repeated {}x{}", down, across),
+          {add_op(ops::Conv{window_over(x, 3, 1, pad)}, {x, c.weights({16, 3, 3, 64}), c.input(f32, {16})})});
+  }
 }
 
 void add_chains(Cases& c) {
@@ -218,6 +237,10 @@ void add_rows(Cases& c) {
   c.add("softmax", {add_op(ops::Softmax{1}, {c.input(f32, {5, c.length}) * 3.0})});
   c.add("mean of pixels", {reduce(Reduction::mean, c.input(f16, {c.batch, 7, 7, 72}), {1, 2})});
   c.add("long norm", {add_op(ops::Normalize{{1}, 1e-5}, {c.input(f16, {1, 7001, 8})})});
+  const Value pixels = c.input(f16, {2, 1700, 1, 16});
+  const Value groups = reshape(c.conv(pixels, 40, window_over(pixels, 1, 1, 0)), {2, 1700, 4, 10});
+  c.add("group norm", {add_op(ops::Normalize{{1, 3}, 1e-5}, {groups}) * c.input(f16, {4, 10})});
+  c.add("max of groups", {reduce(Reduction::max, c.input(f32, {c.length, 71, 5, 3}), {0, 1, 3})});
   c.add("long max", {reduce(Reduction::max, c.input(f32, {c.length, 700}) - 1.0, {0, 1})});
   c.add("integer max", {reduce(Reduction::max, c.input(i64, {6, c.batch, 50}), {0, 2})});
   c.add("arg max", {add_op(ops::ArgReduce{1, true, true}, {c.input(i32, {c.batch, 300})})});
@@ -259,6 +282,10 @@ void add_sequences(Cases& c) {
         {add_op(ops::Attention{0.3}, {c.input(f16, {c.batch, 130, 2, 128}), c.input(f16, {c.batch, 700, 2, 128}),
                                       c.input(f16, {c.batch, 700, 2, 80}), c.input(f32, {1, 2, 130, 700})})});
 
+  const Value head = c.input(f16, {1, c.length, 3, 320});
+  c.add("attention of a wide head",
+        {add_op(ops::Attention{0.05}, {slice(head, 2, 0, 1), slice(head, 2, 1, 1), slice(head, 2, 2, 1)})});
+
   const auto add = [&](const std::string& name, DType dtype, const ops::Recurrent& op, int64_t units, bool lengths) {
     const int64_t sums = op.gates() * units;
     Values operands = {c.input(dtype, {11, 9, op.directions(), sums}), c.input(dtype, {op.directions(), sums, units}),
@@ -288,8 +315,8 @@ Bindings case_hint(const KernelCase& one) {
 
 std::vector<KernelCase> kernel_cases() {
   Cases cases;
-  for (const auto add : {add_products, add_convolutions, add_chains, add_pairs, add_other_operands, add_byte_products,
-                         add_rows, add_movement, add_ordering, add_sequences})
+  for (const auto add : {add_products, add_convolutions, add_shared_windows, add_chains, add_pairs, add_other_operands,
+                         add_byte_products, add_rows, add_movement, add_ordering, add_sequences})
     add(cases);
   return cases.finish();
 }

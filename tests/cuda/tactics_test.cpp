@@ -15,6 +15,7 @@
 #include "cuda/tactics/tactic.hpp"
 #include "graph/ops/control.hpp"
 #include "graph/quantized.hpp"
+#include "passes/fusion.hpp"
 #include "reference/reference.hpp"
 
 namespace ingot::cuda {
@@ -185,6 +186,47 @@ TEST(Lowering, KeepsTheResults) {
     ASSERT_EQ(lowered.shape(), expected.shape()) << one.name;
     EXPECT_LT(relative_error(lowered, expected), tolerance_for(*one.graph, false) / 2) << one.name;
   }
+}
+
+/// The anchors of a case's kernels on sm_90, whose lowered graph `kept` takes.
+std::vector<const Node*> anchors_for(std::string_view name, GraphPtr& kept, const std::optional<Bindings>& hint = {}) {
+  const std::vector<KernelCase> cases = kernel_cases();
+  const KernelCase& one = *std::ranges::find(cases, name, &KernelCase::name);
+  kept = lower(*one.graph, Architecture::of(90), hint.value_or(case_hint(one)));
+  std::vector<const Node*> anchors;
+  for (const Node& node : kept->nodes()) {
+    const auto* fused = node.op.as<ops::Fused>();
+    if (fused != nullptr && anchor_of(*fused->body) != nullptr) anchors.push_back(anchor_of(*fused->body));
+  }
+  return anchors;
+}
+
+TEST(Lowering, LetsOneWindowMakeSeveralPixels) {
+  const auto weights = [](std::string_view name, const std::optional<Bindings>& hint = {}) {
+    GraphPtr graph;
+    return evaluate(anchors_for(name, graph, hint).at(0)->inputs[1].shape(), {});
+  };
+  EXPECT_EQ(weights("large conv of few filters"), (Ints{24, 3, 10, 32}));
+  EXPECT_EQ(weights("large conv of few filters", case_sizes()), (Ints{3, 3, 3, 32}));
+  EXPECT_EQ(weights("large byte conv of few filters"), (Ints{20, 5, 8, 16}));
+  EXPECT_EQ(weights("large conv of long rows"), (Ints{64, 8, 32}));
+  EXPECT_EQ(weights("conv of pixels repeated 2x2"), (Ints{64, 2, 2, 64}));
+  EXPECT_EQ(weights("conv of pixels repeated 1x3"), (Ints{48, 3, 2, 64}));
+}
+
+TEST(Lowering, StoresNoLargeTensorInF32AroundAGroupNorm) {
+  GraphPtr graph;
+  EXPECT_EQ(anchors_for("group norm", graph).size(), 5);
+  for (const Node& node : graph->nodes()) {
+    if (node.types[0].count().constant() > 10'000) {
+      EXPECT_EQ(node.types[0].dtype, DType::f16);
+    }
+  }
+}
+
+TEST(Lowering, MultipliesWideHeadsIn16Bits) {
+  GraphPtr graph;
+  EXPECT_EQ(anchors_for("attention of a wide head", graph).at(0)->inputs[0].dtype(), DType::f16);
 }
 
 TEST(Lowering, PairsProductsOnlyPastTheCacheAndWithWgmma) {

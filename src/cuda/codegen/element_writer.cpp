@@ -7,6 +7,7 @@
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
+#include "passes/operands.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -30,6 +31,16 @@ bool may_be_a_scale(Value constant) {
 }
 
 /// A shape as [before the axis, `middle`, after the axis].
+/// The x of x * sigmoid(x), or null.
+Value operand_of_silu(Value value) {
+  if (!is_a(Function::mul, value)) return {};
+  for (const size_t gate : {0, 1}) {
+    const Value x = value.input(1 - gate);
+    if (is_a(Function::sigmoid, value.input(gate)) && value.input(gate).input(0) == x) return x;
+  }
+  return {};
+}
+
 Shape around(const Shape& shape, int64_t axis, const Dim& middle) {
   return {product(std::span(shape).first(axis)), middle, product(std::span(shape).subspan(axis + 1))};
 }
@@ -157,6 +168,11 @@ std::string ElementWriter::compute_elementwise(Value value, const Affine& place)
   // As with a product of 16-bit floats, the epilogue has the sums unrounded.
   if (value.as<ops::Cast>() && computed_type(value.dtype()) == DType::f32 && is_byte_product(*value.input(0).node)) {
     return compute(value.input(0), place);
+  }
+  if (const Value x = operand_of_silu(value)) {
+    const std::string name = compute(x, place);
+    return make(value.dtype(), widths_.at(name) > 1,
+                text("Math<{}>::silu(at({}, lane))", stored_name(value.dtype()), name));
   }
   bool has_lanes = false;
   std::vector<std::string> arguments;

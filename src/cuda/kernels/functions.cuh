@@ -103,6 +103,10 @@ struct Exact {
     return 1 / (1 + ::exp(-x));
   }
   template <typename T>
+  static INLINE T silu(T x) {
+    return x * sigmoid(x);
+  }
+  template <typename T>
   static INLINE T gelu(T x) {
     return x / 2 * (1 + ::erf(x * T(0.70710678118654752)));
   }
@@ -232,6 +236,12 @@ struct Quick : Exact {
   static INLINE f32 exp(f32 x) { return exp2(x * 1.44269504f); }
   static INLINE f32 div(f32 a, f32 b) { return __fdividef(a, b); }
   static INLINE f32 sigmoid(f32 x) { return reciprocal(1 + exp(-x)); }
+
+  /// One special function in place of two. A lone sigmoid keeps both, since its small results must keep their digits.
+  static INLINE f32 silu(f32 x) {
+    const f32 half = 0.5f * x;
+    return half * tanh(half) + half;
+  }
 
   /// A minimax fit: with an exact tanh it is within 3e-5 of the erf form.
   static INLINE f32 gelu(f32 x) {

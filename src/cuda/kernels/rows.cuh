@@ -56,7 +56,11 @@ struct Row {
     index = lesser(index, p.rows() - row_step);
 
     let_next_kernel_start();
-    if constexpr (held > 0) EACH(i, held) p.prefetch_fixed(index, lesser(position(i), p.length() - position_step));
+    // Every prefetch of a line queues at one slice of the L2 cache, so only one team of the first blocks asks.
+    if constexpr (held > 0) {
+      if (blockIdx.x < early_blocks && (!along_row || threadIdx.x < members))
+        EACH(i, held) p.prefetch_fixed(index, lesser(position(i), p.length() - position_step));
+    }
     wait_for_previous_kernel();
     EACH(i, held) kept[i] = p.element(index, lesser(position(i), p.length() - position_step));
   }

@@ -70,7 +70,7 @@ Access access(const Node& anchor, size_t operand) {
 }  // namespace
 
 GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bindings& hint) {
-  std::vector<Rule> rules = matrix_rules(architecture);
+  std::vector<Rule> rules = matrix_rules(architecture, hint);
   std::ranges::move(row_rules(architecture, hint), std::back_inserter(rules));
   const GraphPtr fused = fuse(*rewrite(portable, rules), {accepts, access, takes_epilogue});
   const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {

@@ -231,8 +231,8 @@ Value expand_attention(const Node& node) {
     return move_axis(reshape(x, {x.size(0), x.size(1), q.size(2), x.size(4)}), 2, 1);
   };
   const DType wide = bits_of(q.dtype()) < 32 ? DType::f32 : q.dtype();
-  Value scores =
-      add_op(ops::MatMul{}, {cast(move_axis(q, 2, 1), wide), cast(by_head(node.inputs[1]), wide)}) * op.scale;
+  // The cast joins the product's epilogue, which has the sums unrounded.
+  Value scores = cast(add_op(ops::MatMul{}, {move_axis(q, 2, 1), by_head(node.inputs[1])}), wide) * op.scale;
   if (node.inputs.size() > 3) scores = scores + cast(node.inputs[3], wide);
   if (op.causal) {
     const Value query = reshape(iota(*node.graph, q.size(1)), {q.size(1), 1});
@@ -253,12 +253,13 @@ bool is_readable_in_parts(Value operand) {
   return parts.size() > 1 && parts.size() <= most_parts && std::ranges::all_of(parts, is_aligned);
 }
 
-std::vector<Rule> matrix_rules(const Architecture& architecture) {
+std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings& hint) {
   const auto expand = [&](const Node& node, const Uses& /*uses*/) {
     const bool lacks_kernel = node.op.as<ops::Attention>() && !has_attention_kernel(node, architecture);
     return lacks_kernel ? Values{expand_attention(node)} : Values{};
   };
   std::vector<Rule> rules = {{"expand-attention", expand},
+                             rule("absorb-upsampling", absorb_upsampling),
                              rule("split-into-phases", split_into_phases),
                              rule("slice-for-stride", slice_for_stride),
                              rule("join-summed-products", join_summed_products)};
@@ -271,6 +272,11 @@ std::vector<Rule> matrix_rules(const Architecture& architecture) {
                                   : Values{};
                      }});
   }
+  rules.push_back({"fold-pixels", [&](const Node& node, const Uses& /*uses*/) {
+                     const Value folded =
+                         node.op.as<ops::Conv>() ? fold_pixels(node.result(), architecture, hint) : Value();
+                     return folded ? Values{folded} : Values{};
+                   }});
   return rules;
 }
 

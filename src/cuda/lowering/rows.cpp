@@ -1,6 +1,7 @@
 // A row never spans blocks, so a few long rows would leave most of the GPU idle. These rules cut them into pieces.
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "cuda/lowering/rules.hpp"
@@ -12,24 +13,39 @@ namespace {
 
 /// Below this many elements for each block, a further kernel costs more than it saves.
 constexpr int64_t long_for_a_block = 48 * 1024;
+constexpr int64_t long_if_scattered = 16 * 1024;
 
-/// How many pieces each row is best cut into.
-int64_t piece_count(Value x, const Ints& axes, const Architecture& architecture, const Bindings& hint) {
-  std::set<std::string> symbols;
-  x.type().count().collect_symbols(symbols);
-  if (!is_float(x.dtype()) || !std::ranges::all_of(symbols, [&](const auto& name) { return hint.contains(name); }))
-    return 1;
+/// How a reduction is done in two steps.
+struct Cut {
+  /// 0 if one step is better.
+  int64_t pieces = 0;
+  /// Those that the first step reduces.
+  Ints first_axes;
+};
+
+Cut choose_cut(Value x, const Ints& axes, const Architecture& architecture, const Bindings& hint) {
+  const int64_t count = likely(x.type().count(), hint);
+  if (!is_float(x.dtype()) || count == 0 || axes.empty()) return {};
   const Ints shape = evaluate(x.shape(), hint);
-  int64_t length = 1;
-  for (const int64_t axis : axes) length *= shape[axis];
-  const int64_t count = product(shape);
-  if (count == 0 || axes.empty()) return 1;
+  const auto length_of = [&](const Ints& some) {
+    return std::transform_reduce(some.begin(), some.end(), int64_t{1}, std::multiplies(),
+                                 [&](int64_t axis) { return shape[axis]; });
+  };
+
+  // A group norm's rows are short runs that lie far apart. Reducing each channel first reads whole lines of memory.
+  Ints outer = axes;
+  for (int64_t last = x.rank() - 1; !outer.empty() && outer.back() == last; --last) outer.pop_back();
+  const int64_t run = length_of(axes) / length_of(outer);
+  const bool is_scattered = run > 1 && run * bits_of(x.dtype()) < 8 * 128 && length_of(axes) >= long_if_scattered;
+  const Ints& first = is_scattered ? outer : axes;
 
   // Rows that are interleaved in memory share a block.
-  const int64_t interleaved = product(Ints(shape.begin() + std::ranges::max(axes) + 1, shape.end()));
-  const int64_t blocks = divide_up(count / length, std::min<int64_t>(interleaved, 32));
-  if (blocks > architecture.multiprocessors || count / blocks < long_for_a_block) return 1;
-  return std::min<int64_t>(count / blocks / 8192, divide_up(int64_t{4} * architecture.multiprocessors, blocks));
+  const int64_t interleaved = product(std::span(shape).subspan(first.back() + 1));
+  const int64_t blocks = divide_up(count / length_of(first), std::min<int64_t>(interleaved, 32));
+  if (!is_scattered && (blocks > architecture.multiprocessors || count / blocks < long_for_a_block)) return {};
+  const int64_t enough = divide_up(int64_t{4} * architecture.multiprocessors, blocks);
+  const int64_t pieces = std::clamp<int64_t>(count / blocks / 8192, 1, enough);
+  return is_scattered || pieces > 1 ? Cut{pieces, first} : Cut{};
 }
 
 double neutral_of(Reduction reduction) {
@@ -43,10 +59,10 @@ double neutral_of(Reduction reduction) {
 Value widened(Value x) { return bits_of(x.dtype()) < 32 ? cast(x, DType::f32) : x; }
 
 /// Cuts along the longest of the axes, and pads it if no nearby count divides it.
-Value reduce_in_pieces(Reduction reduction, Value x, const Ints& axes, int64_t pieces, const Bindings& hint) {
-  const int64_t cut = std::ranges::max(axes, {}, [&](int64_t axis) { return x.size(axis).evaluate(hint); });
+Value reduce_in_pieces(Reduction reduction, Value x, const Ints& axes, const Cut& how, const Bindings& hint) {
+  const int64_t cut = std::ranges::max(how.first_axes, {}, [&](int64_t axis) { return x.size(axis).evaluate(hint); });
   const Dim size = x.size(cut);
-  pieces = std::min(pieces, size.evaluate(hint));
+  int64_t pieces = std::min(how.pieces, size.evaluate(hint));
   for (int64_t divisor = pieces; 2 * divisor > pieces; --divisor) {
     if (!size.is_multiple_of(divisor)) continue;
     pieces = divisor;
@@ -63,23 +79,25 @@ Value reduce_in_pieces(Reduction reduction, Value x, const Ints& axes, int64_t p
   Shape reduced = x.shape();
   Dim length = 1;
   Ints within;
+  Ints across = {cut};
   for (const int64_t axis : axes) {
-    within.push_back(axis < cut ? axis : axis + 1);
+    (axis <= how.first_axes.back() ? within : across).push_back(axis < cut ? axis : axis + 1);
     length *= std::exchange(reduced[axis], 1);
   }
 
   const Reduction step = reduction == Reduction::mean ? Reduction::sum : reduction;
   const Value padded = pad(x, Shape(x.rank(), 0), padding, neutral_of(step));
-  const Value total = reshape(reduce(step, reduce(step, reshape(padded, divided), within), {cut}), reduced);
+  const Value total = reshape(reduce(step, reduce(step, reshape(padded, divided), within), across), reduced);
   return reduction == Reduction::mean ? total / cast(sizes(*x.node->graph, {length}, {}), x.dtype()) : total;
 }
 
-Value normalize_in_pieces(const ops::Normalize& op, Value x, int64_t pieces, const Bindings& hint) {
-  const auto mean_of = [&](Value terms) { return reduce_in_pieces(Reduction::mean, terms, op.axes, pieces, hint); };
-  if (!op.centered) return x * (1.0 / sqrt(mean_of(x * x) + op.epsilon));
-  const Value mean = mean_of(x);
-  // The two differences are spelled differently, or they would be one value, and be stored.
-  return (x + -mean) * (1.0 / sqrt(mean_of((x - mean) * (x - mean)) + op.epsilon));
+/// Three kernels read `x`. Each spells its work on it differently, or that would be one value, and be stored in f32.
+Value normalize_in_pieces(const ops::Normalize& op, Value x, const Cut& how, const Bindings& hint) {
+  const auto mean_of = [&](Value terms) { return reduce_in_pieces(Reduction::mean, terms, op.axes, how, hint); };
+  const Value sample = reshape(widened(reshape(x, {x.type().count()})), x.shape());
+  if (!op.centered) return widened(x) * (1.0 / sqrt(mean_of(sample * sample) + op.epsilon));
+  const Value mean = mean_of(sample);
+  return (mean - widened(x)) * (-1.0 / sqrt(mean_of((sample - mean) * (sample - mean)) + op.epsilon));
 }
 
 }  // namespace
@@ -90,11 +108,10 @@ std::vector<Rule> row_rules(const Architecture& architecture, const Bindings& hi
     const auto* normalize = node.op.as<ops::Normalize>();
     if (reduction == nullptr && normalize == nullptr) return {};
     const Value x = node.inputs[0];
-    const int64_t pieces = piece_count(x, reduction != nullptr ? reduction->axes : normalize->axes, architecture, hint);
-    if (pieces < 2) return {};
-    return {cast(reduction != nullptr
-                     ? reduce_in_pieces(reduction->reduction, widened(x), reduction->axes, pieces, hint)
-                     : normalize_in_pieces(*normalize, widened(x), pieces, hint),
+    const Cut how = choose_cut(x, reduction != nullptr ? reduction->axes : normalize->axes, architecture, hint);
+    if (how.pieces == 0) return {};
+    return {cast(reduction != nullptr ? reduce_in_pieces(reduction->reduction, widened(x), reduction->axes, how, hint)
+                                      : normalize_in_pieces(*normalize, x, how, hint),
                  x.dtype())};
   };
   return {{"cut-long-rows", cut_long_rows}};

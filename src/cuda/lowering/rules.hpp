@@ -4,6 +4,7 @@
 
 #include "cuda/toolchain/architecture.hpp"
 #include "passes/rewrite.hpp"
+#include "plan/shapes.hpp"
 
 // Rewrites that suit a portable graph to the GPU's kernels. The rules refer to the arguments.
 namespace ingot::cuda {
@@ -11,13 +12,26 @@ namespace ingot::cuda {
 /// Tensor-core kernels load 16 bytes at a time.
 inline int64_t channel_multiple(Value operand) { return bits_of(operand.dtype()) == 8 ? 16 : 8; }
 
+/// The value of a size under the hint, or 0 if it depends on data.
+inline int64_t likely(const Dim& size, const Bindings& hint) {
+  return is_bound(symbols_in(Shape{size}), hint) ? size.evaluate(hint) : 0;
+}
+
 /// Whether a matrix kernel can read this operand's parts where they lie, so that they need not be joined first.
 bool is_readable_in_parts(Value operand);
 
 /// Gives a convolution of odd channels aligned ones, by adding filters to the convolution before it.
 Value align_filters(Value result, const Uses& uses);
 
-std::vector<Rule> matrix_rules(const Architecture& architecture);
+/// A large convolution with few filters waits for its loads, and not for its products. This makes neighbouring pixels
+/// of a row as further filters of one wider window.
+Value fold_pixels(Value result, const Architecture& architecture, const Bindings& hint);
+
+/// A convolution of an image whose pixels are repeated is a transposed one of the image itself, with summed weights.
+/// Of 3x3 taps after a doubling, 2x2 are left.
+Value absorb_upsampling(Value result, const Uses& uses);
+
+std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings& hint);
 std::vector<Rule> row_rules(const Architecture& architecture, const Bindings& hint);
 
 }  // namespace ingot::cuda

@@ -121,6 +121,7 @@ Program write_rows(const Job& job, const Job* next, const RowProblem& problem, c
   source.constant("width", problem.width);
   source.constant("members", config.members);
   source.constant("held", config.held);
+  source.constant("early_blocks", job.architecture.multiprocessors);
   source.size("rows", problem.rows());
   source.size("length", problem.length());
   write_output(source);

@@ -22,6 +22,8 @@ struct Stretch {
   /// The part of the axis to take, as fractions of it. Null unless cropping.
   Value start;
   Value end;
+  /// Whether the scale is exactly `to` over `from`.
+  bool follows_sizes = false;
 };
 
 std::string_view mode_of(Call& in) { return in.choice("mode", {"nearest", "linear", "cubic", "bilinear"}); }
@@ -31,6 +33,10 @@ std::string_view transformation_of(Call& in) {
   return in.choice("coordinate_transformation_mode",
                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
                     "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+}
+
+std::string_view nearest_mode_of(Call& in) {
+  return in.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
 }
 
 Value as_f32(Call& in, const Dim& size) { return size_like(scalar(in.graph(), DType::f32, 0), size); }
@@ -80,6 +86,7 @@ void apply_sizes(Call& in, Value given, std::vector<Stretch>& stretches) {
   for (size_t i = 0; i < wanted.size(); ++i) {
     Stretch& stretch = stretches[i];
     stretch.to = wanted[i];
+    stretch.follows_sizes = policy == "stretch";
     stretch.unrounded = as_f32(in, stretch.to);
     stretch.scale =
         scales.emplace_back(stretch.to == stretch.from ? as_f32(in, 1) : stretch.unrounded / as_f32(in, stretch.from));
@@ -117,7 +124,7 @@ Value source_coordinates(Call& in, const Stretch& stretch) {
 
 Value nearest_places(Call& in, const Stretch& stretch, Value coordinates) {
   if (in.opset() < 11) return select(less(stretch.scale, 1), ceil(coordinates), floor(coordinates));
-  const std::string_view how = in.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  const std::string_view how = nearest_mode_of(in);
   if (how == "round_prefer_floor") return ceil(coordinates - 0.5);
   if (how == "round_prefer_ceil") return floor(coordinates + 0.5);
   return how == "floor" ? floor(coordinates) : ceil(coordinates);
@@ -157,7 +164,23 @@ Value antialiased(Call& in, Value x, const Stretch& stretch, Value coordinates) 
   return move_axis(remove_axes(reduce(Reduction::sum, terms, {-1}), {-1}), -1, stretch.axis);
 }
 
+/// How often each element is repeated, if a nearest neighbour does just that; or 0.
+int64_t plain_repeats(Call& in, const Stretch& stretch) {
+  const std::string_view transformation = transformation_of(in);
+  const bool is_centered = transformation == "half_pixel" || transformation == "pytorch_half_pixel";
+  const std::string_view how = in.opset() < 11 ? "floor" : nearest_mode_of(in);
+  if (!(is_centered ? how.starts_with("round") : transformation == "asymmetric" && how == "floor")) return 0;
+  for (int64_t repeats = 2; repeats <= 4; ++repeats) {
+    if (stretch.to == stretch.from * repeats && (stretch.follows_sizes || scalar_of(stretch.scale) == repeats))
+      return repeats;
+  }
+  return 0;
+}
+
 Value resampled(Call& in, Value x, const Stretch& stretch) {
+  if (const int64_t repeats = mode_of(in) == "nearest" ? plain_repeats(in, stretch) : 0) {
+    return gather(x, iota(in.graph(), stretch.to) / static_cast<double>(repeats), stretch.axis);
+  }
   const Value coordinates = source_coordinates(in, stretch);
   if (mode_of(in) == "nearest") {
     x = gather(x, nearest_inside(nearest_places(in, stretch, coordinates), stretch.from), stretch.axis);
