@@ -40,7 +40,9 @@ class Batch {
   }
 
   bool grows_in_step(const Dim& size) const {
-    const auto one_item = [&](const std::string& name) { return name == symbol_ ? std::optional(Dim(1)) : std::nullopt; };
+    const auto one_item = [&](const std::string& name) {
+      return name == symbol_ ? std::optional(Dim(1)) : std::nullopt;
+    };
     return size == count_ * size.substitute(one_item);
   }
 

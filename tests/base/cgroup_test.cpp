@@ -27,14 +27,15 @@ TEST(Cgroup, TheTightestQuotaOnTheWayToTheRootCounts) {
 }
 
 TEST(Cgroup, AContainerSeesItsOwnGroupAsTheRoot) {
-  EXPECT_EQ(cores_with("5:cpuset:/docker/a\n4:cpu,cpuacct:/docker/a\n", {{"cpu,cpuacct/cpu.cfs_quota_us", "150000\n"},
-                                                                         {"cpu,cpuacct/cpu.cfs_period_us", "50000\n"}}),
+  EXPECT_EQ(cores_with("5:cpuset:/docker/a\n4:cpu,cpuacct:/docker/a\n",
+                       {{"cpu,cpuacct/cpu.cfs_quota_us", "150000\n"}, {"cpu,cpuacct/cpu.cfs_period_us", "50000\n"}}),
             3);
 }
 
 TEST(Cgroup, NoQuotaIsNoLimit) {
   EXPECT_TRUE(std::isinf(cores_with("0::/\n", {{"cpu.max", "max 100000\n"}})));
-  EXPECT_TRUE(std::isinf(cores_with("1:cpu:/\n", {{"cpu/cpu.cfs_quota_us", "-1\n"}, {"cpu/cpu.cfs_period_us", "1\n"}})));
+  EXPECT_TRUE(
+      std::isinf(cores_with("1:cpu:/\n", {{"cpu/cpu.cfs_quota_us", "-1\n"}, {"cpu/cpu.cfs_period_us", "1\n"}})));
   EXPECT_TRUE(std::isinf(cores_with("nonsense\n", {})));
 }
 
