@@ -47,6 +47,8 @@ OTHER_BATCHES = {
     "decoder_token": [1, 16],
     "cross_attention": [1, 16],
     "lstm_512": [1, 64],
+    "vae_decoder": [1, 4],
+    "style_transfer": [1, 4],
 }
 # For the 8-bit precisions it is what a cosine of 0.99 allows.
 TOLERANCES = {"fp16": 5e-3, "fp32": 1e-4, "tf32": 5e-3, "bf16": 4e-2, "int8": 0.14, "fp8": 0.14}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import families
+import generators
 import numpy as np
 import onnxruntime
 import torch
@@ -148,6 +149,8 @@ SUITE: dict[str, Model] = {
     "decoder_token": Model(lambda: families.Decoder(layers=4), token_and_past),
     "cross_attention": Model(families.CrossAttender, queries_and_memory),
     "lstm_512": Model(lambda: families.Tagger(512), frames),
+    "vae_decoder": Model(generators.vae_decoder, lambda batch: {"latents": torch.randn(batch, 4, 64, 64)}),
+    "style_transfer": Model(generators.style_transfer, lambda batch: images(batch, 512)),
 }
 
 
