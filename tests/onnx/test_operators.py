@@ -19,6 +19,17 @@ def test_resize_by_scales_and_by_computed_sizes(device, mode, transformation):
     compare(device, graph, IMAGES)
 
 
+@pytest.mark.parametrize("transformation", ["half_pixel", "asymmetric"])
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
+def test_nearest_resize_by_whole_factors(device, rounding, transformation):
+    resize = f'Resize <nearest_mode = "{rounding}", coordinate_transformation_mode = "{transformation}">'
+    graph = f"""(float[n,2,h,w] x) => (float[] scaled, float[] sized)
+        <float[4] scales = {{1,1,3,4}}, int64[4] factors = {{1,1,2,3}}> {{
+        scaled = {resize} (x, "", scales)
+        shape = Shape(x)  sizes = Mul(shape, factors)  sized = {resize} (x, "", "", sizes) }}"""
+    compare(device, graph, IMAGES)
+
+
 @pytest.mark.parametrize("mode", ["linear", "cubic"])
 def test_antialiasing_follows_a_size_that_varies(device, mode):
     graph = f"""(float[n,2,h,w] x) => (float[] y) <int64[2] area = {{3,4}}> {{

@@ -1,8 +1,10 @@
 // INGOT_RANDOM_GRAPHS sets how many graphs each test tries, and INGOT_RANDOM_SEED the seed of the first.
 #include <cstdlib>
+#include <utility>
 
 #include "engine/context.hpp"
 #include "engine/devices.hpp"
+#include "graph/batch.hpp"
 #include "passes/checks.hpp"
 #include "random/generator.hpp"
 
@@ -83,6 +85,34 @@ TEST(RandomGraphs, OnCpu) { try_device("cpu", Precision::model, 300); }
 TEST(RandomGraphs, OnCpuInF16) { try_device("cpu", Precision::fp16, 100); }
 TEST(RandomGraphs, OnCuda) { try_device("cuda", Precision::model, 10); }
 TEST(RandomGraphs, OnCudaInF16) { try_device("cuda", Precision::fp16, 10); }
+
+Tensor last_item(const Tensor& batch) {
+  Ints shape = batch.shape();
+  const int64_t items = std::exchange(shape[0], 1);
+  return {batch.dtype(), shape, batch.bytes().last(batch.bytes().size() / items).data(), nullptr};
+}
+
+TEST(RandomGraphs, AnItemOfABatchRunsAlone) {
+  int tried = 0;
+  for (uint64_t seed = 0; seed < setting("INGOT_RANDOM_GRAPHS", 1000); ++seed) {
+    const GraphPtr graph = optimize(*random_graph(seed), Precision::model, {});
+    const std::optional<std::string> symbol = find_batch_symbol(*graph);
+    const auto counts_items = [&](const Graph::Output& output) { return output.value.size(0) == Dim::symbol(*symbol); };
+    if (!symbol || !std::ranges::all_of(graph->outputs(), counts_items)) continue;
+    ++tried;
+    const std::vector<Tensor> inputs = random_inputs(*graph, seed, 3);
+    std::vector<Tensor> item = inputs;
+    for (size_t i = 0; i < item.size(); ++i) {
+      const Value input = graph->inputs()[i];
+      if (input.rank() > 0 && input.size(0) == Dim::symbol(*symbol)) item[i] = last_item(inputs[i]);
+    }
+    const std::vector<Tensor> outputs = reference::evaluate(*graph, inputs);
+    std::vector<Tensor> expected;
+    std::ranges::transform(outputs, std::back_inserter(expected), last_item);
+    EXPECT_TRUE(are_close(reference::evaluate(*graph, item), expected, f32_tolerance)) << to_string(*graph);
+  }
+  EXPECT_GT(tried, 20);
+}
 
 TEST(RandomGraphs, PrintAsTheyParse) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
