@@ -40,7 +40,7 @@ struct Anchor {
   /// The second input as `Kernel::pack` left it, and whether that happened at load.
   Array weights;
   bool has_fixed_weights = false;
-  /// For the kernel to fill: dense, carried, and at the start of their buffers.
+  /// For the kernel to fill: dense, at the start of their buffers, and carried, but for a pool of whole words.
   std::vector<Array> results;
 
   /// The body's first output in terms of the results, and its place. Unless the kernel asks for a sink, it is stored by

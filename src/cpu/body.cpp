@@ -96,7 +96,8 @@ class Planner {
       gather(builder_, data, in[1], op->axis, to);
       return to;
     }
-    Array to = place(is_output ? dtype : carrier_of(dtype));
+    // An integer's carrier is up to eight times as wide, and loses nothing by waiting.
+    Array to = place(is_output || is_integer(dtype) ? dtype : carrier_of(dtype));
     if (const auto* op = node.op.as<ops::Concat>()) concat(builder_, in, op->axis, to);
     if (const auto* op = node.op.as<ops::Pad>()) pad(builder_, in[0], in[1], evaluate(op->before, bindings_), to);
     return to;
@@ -109,7 +110,7 @@ class Planner {
   /// The epilogue works in place where the output's type allows it.
   void place_results(const Node& anchor) {
     for (const Value result : anchor.results()) {
-      const DType carrier = carrier_of(result.dtype());
+      const DType carrier = pools_whole_words(anchor) ? result.dtype() : carrier_of(result.dtype());
       const Array& output = outputs_[result.index];
       results_.push_back(output.dtype == carrier ? output.shaped(evaluate(result.shape(), bindings_))
                                                  : scratch_for(result, carrier));
@@ -182,6 +183,7 @@ bool accepts(const Simd& simd, const Node& node) {
     return has_arithmetic(from) && (has_arithmetic(cast->to) || cast->to == DType::f8e4m3);
   }
   if (is_byte_product(node)) return has_integer_kernel(node);
+  if (pools_whole_words(node)) return true;
   if (op.as<ops::Gather>()) return has_arithmetic(node.inputs[1].dtype());
   if (op.role() == Role::view || op.as<ops::Concat>() || op.as<ops::Pad>() || node.inputs.empty()) return true;
 

@@ -79,17 +79,47 @@ Value pad_depth_to_words(Value result, const Uses& uses) {
   return redo(result, inputs);
 }
 
-/// A GPU keeps one branch of a residual sum in 16 bits. Here the conversions would cost more than they save.
+/// The product of bytes that `narrow` is an f16 copy of, for its one reader; else null.
+Value product_behind(Value narrow, const Uses& uses) {
+  const bool is_copy = narrow.as<ops::Cast>() && narrow.dtype() == DType::f16 && uses.count(narrow) == 1;
+  return is_copy && is_byte_product(*narrow.input(0).node) ? narrow.input(0) : Value();
+}
+
+/// A GPU keeps the branches of a residual sum in 16 bits. Here the conversions would cost more than they save.
 Value keep_sums_wide(Value result, const Uses& uses) {
   if (!result.as<ops::Cast>() || result.dtype() != DType::f32) return {};
   const Value narrow = result.input(0);
-  const bool is_round_trip = narrow.as<ops::Cast>() && narrow.dtype() == DType::f16 && uses.count(narrow) == 1;
-  return is_round_trip && is_byte_product(*narrow.input(0).node) ? narrow.input(0) : Value();
+  if (!is_a(Function::add, narrow) || uses.count(narrow) > 1) return product_behind(narrow, uses);
+  const Value left = product_behind(narrow.input(0), uses);
+  const Value right = product_behind(narrow.input(1), uses);
+  if (!left || !right) return {};
+  merge_origins(narrow, result);
+  return left + right;
+}
+
+bool is_max_pool_of_bytes(const Node& node) {
+  const auto* pool = node.op.as<ops::Pool>();
+  return pool && pool->reduction == Reduction::max && is_byte(node.types[0].dtype) && is_integer(node.types[0].dtype);
+}
+
+/// Rounding keeps the order, so the kernel before a max pool can store bytes. A GPU pools those floats on the chip.
+Value quantize_before_pool(Value result, const Uses& uses) {
+  const std::optional<Steps> steps = is_integer(result.dtype()) ? Steps::of(result) : std::nullopt;
+  const std::optional<Scaled> scaled =
+      steps && is_a(Function::mul, steps->count) ? as_scaled(steps->count) : std::nullopt;
+  if (!scaled || scaled->factor < 0 || (steps->zero && steps->zero.rank() > 0)) return {};
+  const Value pooled = scaled->value.as<ops::Cast>() ? scaled->value.input(0) : scaled->value;
+  const auto* pool = pooled.as<ops::Pool>();
+  if (!pool || pool->reduction != Reduction::max || !pooled.size(-1).is_multiple_of(bytes_per_word)) return {};
+  const auto has_one_reader = [&](Value value) { return uses.count(value) == 1; };
+  if (!std::ranges::all_of(Values{steps->count, scaled->value, pooled, pooled.input(0)}, has_one_reader)) return {};
+  merge_origins(pooled, result);
+  const Value count = cast(pooled.input(0), DType::f32) * scaled->factor;
+  return redo(pooled, {Steps{count, steps->zero}.as(result.dtype())});
 }
 
 Value pool_bytes_as_floats(Value result, const Uses& /*uses*/) {
-  const auto* pool = result.as<ops::Pool>();
-  if (!pool || pool->reduction != Reduction::max || !is_byte(result.dtype()) || !is_integer(result.dtype())) return {};
+  if (!is_max_pool_of_bytes(*result.node) || pools_whole_words(*result.node)) return {};
   return Steps{redo(result, {cast(result.input(0), DType::f32)})}.as(result.dtype());
 }
 
@@ -104,13 +134,17 @@ bool has_integer_kernel(const Node& product) {
          (conv || weights.rank() == 2);
 }
 
+bool pools_whole_words(const Node& node) {
+  return is_max_pool_of_bytes(node) && node.inputs[0].size(-1).is_multiple_of(bytes_per_word);
+}
+
 std::vector<Rule> byte_rules(const Simd& simd) {
   const auto in_floats = [&simd](const Node& node, const Uses& uses) {
     const bool is_wanted = is_byte_product(node) && !suits_integer_kernel(simd, node);
     return is_wanted ? Values{byte_product_in_floats(node.result(), uses)} : Values();
   };
   std::vector<Rule> rules = {rule("multiply-bytes-as-floats", multiply_bytes_as_floats),
-                             rule("keep-sums-wide", keep_sums_wide),
+                             rule("keep-sums-wide", keep_sums_wide), rule("quantize-before-pool", quantize_before_pool),
                              rule("pool-bytes-as-floats", pool_bytes_as_floats)};
   if (!simd.sums_pairs_in_16_bits) rules.push_back(rule("pad-depth-to-words", pad_depth_to_words));
   rules.push_back({"bytes-in-floats", in_floats});

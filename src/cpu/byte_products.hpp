@@ -7,6 +7,8 @@ namespace ingot::cpu {
 
 /// Whether the integer kernels can take a product of bytes.
 bool has_integer_kernel(const Node& product);
+/// Whether the node is a max pool of bytes that its kernel can take four at a time.
+bool pools_whole_words(const Node& node);
 
 /// Gives the float kernels the work on integers that they do faster, or that nothing else can.
 std::vector<Rule> byte_rules(const Simd& simd);

@@ -110,7 +110,8 @@ struct Multiply {
 
 /// A run of output pixels that each combine the same taps, channel by channel.
 struct Slide {
-  enum class Kind : uint8_t { weighted_sum, sum, max };
+  /// For the last two, an element is four bytes and there is nothing to finish.
+  enum class Kind : uint8_t { weighted_sum, sum, max, max_of_u8, max_of_i8 };
   struct Tap {
     int64_t input = 0;
     int64_t weight = 0;

@@ -4,7 +4,11 @@
 #include <random>
 
 #include "base/text.hpp"
+#include "cpu/byte_products.hpp"
 #include "cpu/check.hpp"
+#include "graph/ops/elementwise.hpp"
+#include "graph/ops/matrix.hpp"
+#include "graph/text_form.hpp"
 
 namespace ingot::cpu {
 namespace {
@@ -22,6 +26,17 @@ Tensor any_bytes(DType dtype, const Ints& shape) {
   std::mt19937 generator(3);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
   for (std::byte& byte : tensor.bytes()) byte = static_cast<std::byte>(generator());
   return tensor;
+}
+
+/// Of the first such op, once the CPU's rules have been applied.
+template <typename Kind>
+std::optional<DType> type_made_by(const std::string& source) {
+  const GraphPtr graph = rewrite(*parse_graph(source), byte_rules(*instruction_sets().front()));
+  const std::vector<bool> live = graph->live_nodes();
+  for (const Node& node : graph->nodes()) {
+    if (live[node.id] && node.op.as<Kind>()) return node.types[0].dtype;
+  }
+  return std::nullopt;
 }
 
 /// With a scale of 1 and no bias, sums below 2^24 must be exact.
@@ -145,6 +160,58 @@ TEST(CpuBytes, EndsInBytesWhateverLiesBetween) {
       }
     }
   }
+}
+
+// The last row of windows lies wholly outside the image.
+constexpr std::string_view max_pool =
+    "reduction=max, taps=[3, 2], strides=[2, 1], dilations=[1, 2], pads=[1, 1], output=[6, 11]";
+
+TEST(CpuBytes, PoolsWhateverTheChannels) {
+  for (const DType dtype : {DType::u8, DType::i8}) {
+    for (const int64_t channels : {3, 4, 64, 332}) {
+      const Ints shape = {2, 8, 11, channels};
+      for (const char* after :
+           {R"(output("y", y))", "z = add(y, y)\n output(\"z\", z)", "z = cast(y, to=f32)\n output(\"z\", z)"}) {
+        expect_matches_reference(text("x = input(\"x\", {}{})\n y = pool(x, {})\n {}", dtype, shape, max_pool, after),
+                                 {.inputs = {any_bytes(dtype, shape)}, .tolerance = 0});
+      }
+    }
+  }
+}
+
+TEST(CpuBytes, QuantisesBeforeAMaxPool) {
+  for (const auto& [dtype, zero] : {std::pair(DType::u8, 0), {DType::i8, -5}}) {
+    for (const int factor : {50, -50}) {
+      const std::string source = text(R"(
+          x = input("x", f16[2, 8, 11, 20])
+          pooled = pool(x, {})
+          wide = cast(pooled, to=f32)
+          count = mul(wide, {}){}
+          output("y", y))",
+                                      max_pool, factor, rounded("y", "count", dtype, zero));
+      expect_matches_reference(source, {.tolerance = 0});
+      EXPECT_EQ(type_made_by<ops::Pool>(source), factor > 0 ? dtype : DType::f16);
+    }
+  }
+}
+
+TEST(CpuBytes, AddsTwoProductsWithoutNarrowingThem) {
+  const std::string source = text(R"(
+      a = input("a", u8[15, 8])
+      b = constant(i8[16, 8] {})
+      one = constant(f32[] {{1}})
+      ones = broadcast(one, shape=[16])
+      left = matmul(a, b, ones, ones)
+      c = input("c", u8[15, 8])
+      right = matmul(c, b, ones, ones)
+      narrow_left = cast(left, to=f16)
+      narrow_right = cast(right, to=f16)
+      sum = add(narrow_left, narrow_right)
+      y = cast(sum, to=f32)
+      output("y", y))",
+                                  listed_weights(128, 2));
+  expect_matches_reference(source, {.tolerance = 0, .on_bytes = true});
+  EXPECT_EQ(type_made_by<ops::Elementwise>(source), DType::f32);
 }
 
 TEST(CpuBytes, FillsTheLastWordOfAnOddDepth) {

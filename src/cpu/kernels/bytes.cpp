@@ -7,17 +7,6 @@
 namespace ingot::cpu {
 namespace {
 
-/// Held as bytes, dense, and starting on a word.
-Array dense_bytes(Builder& builder, const Lazy& x) {
-  const Array& held = x.term->array;
-  if (x.term->is_array() && held.dtype == x.dtype && held.is_dense() && held.offset % bytes_per_word == 0) {
-    return held.shaped(x.shape);
-  }
-  Array copy = builder.program().scratch(x.dtype, x.shape);
-  builder.store(x, copy);
-  return copy;
-}
-
 /// Fills one panel from `columns` rows of `depth` weights.
 void pack_byte_panel(const int8_t* weights, int64_t columns, int64_t depth, bool splits, int32_t shift, uint32_t* to,
                      int64_t panel) {
@@ -45,13 +34,26 @@ bool has_small_pairs(std::span<const int8_t> weights) {
   return worst <= largest_sum;
 }
 
-Lazy words_of(Builder& builder, const Lazy& bytes) {
-  const Array held = dense_bytes(builder, bytes);
-  Ints sizes = bytes.shape;
+Array dense_bytes(Builder& builder, const Lazy& x) {
+  const Array& held = x.term->array;
+  if (x.term->is_array() && held.dtype == x.dtype && held.is_dense() && held.offset % bytes_per_word == 0) {
+    return held.shaped(x.shape);
+  }
+  Array copy = builder.program().scratch(x.dtype, x.shape);
+  builder.store(x, copy);
+  return copy;
+}
+
+Array as_words(const Array& bytes) {
+  Ints sizes = bytes.sizes;
   sizes.back() /= bytes_per_word;
-  Array array{Layout::dense(sizes), held.buffer};
-  array.offset = held.offset / bytes_per_word;
-  Lazy words = Lazy::of(array);
+  Array words{Layout::dense(sizes), bytes.buffer};
+  words.offset = bytes.offset / bytes_per_word;
+  return words;
+}
+
+Lazy words_of(Builder& builder, const Lazy& bytes) {
+  Lazy words = Lazy::of(as_words(dense_bytes(builder, bytes)));
   if (bytes.dtype == DType::i8)
     words.term = term_of(builder.program().simd().functions.flip_signs, DType::f32, {words.term});
   return words;

@@ -11,6 +11,10 @@ inline constexpr int64_t bytes_per_word = 4;
 /// Whether no two neighbours among these weights, times any u8, add up to more than 16 bits.
 bool has_small_pairs(std::span<const int8_t> weights);
 
+/// Held as bytes, dense, and starting on a word.
+Array dense_bytes(Builder& builder, const Lazy& x);
+/// The same memory, which is as `dense_bytes` leaves it.
+Array as_words(const Array& bytes);
 /// The words of a u8 tensor, or of an i8 tensor with 128 added to each element.
 Lazy words_of(Builder& builder, const Lazy& bytes);
 /// The word that stands for zeros of this type, bytes or floats.

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/byte_products.hpp"
+#include "cpu/kernels/bytes.hpp"
+
 namespace ingot::cpu {
 namespace {
 
@@ -129,8 +132,22 @@ class Slider {
   int64_t inside_end_ = 0;
 };
 
+void add_sliders(Anchor& anchor, const Array& x, const Window& window, bool transposed, Slide::Kind kind,
+                 const Sink& sink) {
+  for (Phase& phase : phases_of(window, transposed, anchor.bindings)) {
+    const Slider slider(anchor, x, window, std::move(phase), kind, sink);
+    anchor.program().add_pass(slider.count(), slider.cost(), slider);
+  }
+}
+
 void plan_pool(Anchor& anchor) {
   const ops::Pool& pool = *anchor.node.op.as<ops::Pool>();
+  if (pools_whole_words(anchor.node)) {
+    const Array x = dense_bytes(anchor.builder, anchor.inputs[0]);
+    const Array y = as_words(anchor.results[0]);
+    const Slide::Kind kind = x.dtype == DType::u8 ? Slide::Kind::max_of_u8 : Slide::Kind::max_of_i8;
+    return add_sliders(anchor, as_words(x), pool.window, false, kind, {y, y.sizes.back()});
+  }
   const Slide::Kind kind = pool.reduction == Reduction::max ? Slide::Kind::max : Slide::Kind::sum;
   add_slide(anchor, anchor.builder.rows(anchor.inputs[0]), pool.window, false, kind);
 }
@@ -152,10 +169,7 @@ std::vector<Phase> phases_of(const Window& window, bool transposed, const Bindin
 void add_slide(Anchor& anchor, const Array& x, const Window& window, bool transposed, Slide::Kind kind) {
   const int64_t channels = x.sizes.back();
   const Sink sink = transposed ? anchor.sink_without_epilogue(channels) : anchor.finishing_sink(channels);
-  for (Phase& phase : phases_of(window, transposed, anchor.bindings)) {
-    const Slider slider(anchor, x, window, std::move(phase), kind, sink);
-    anchor.program().add_pass(slider.count(), slider.cost(), slider);
-  }
+  add_sliders(anchor, x, window, transposed, kind, sink);
 }
 
 constinit const Kernel pool_kernel = {plan_pool};

@@ -142,31 +142,41 @@ HWY_NOINLINE void store_edge(const Multiply& m, int64_t row, int64_t rows, int64
 }
 
 /// For `Multiply::requantize`, whose columns are whole vectors.
-template <typename Lanes>
+template <typename Lanes, int vectors>
 HWY_NOINLINE void store_as_bytes(const Multiply& m, int64_t row, int64_t rows, int64_t column, const float* sums,
                                  int64_t pitch) {
   const Requantize how = *m.requantize;  // A copy, which the stores cannot change.
   const int64_t* offsets = m.c_rows + row;
-  const float* earlier = m.accumulate ? m.c : nullptr;
-  for (int64_t at = column; at < std::min(column + pitch, m.columns); at += lanes, sums += lanes) {
-    const Vector correction = correction_at(m, at);
-    const Vector scale = load(m.scale + at);
-    const Vector bias = load(m.finish.bias + at);
-    for (int64_t r = 0; r < rows; ++r) {
-      Vector sum = Lanes::add(load(sums + r * pitch), correction);
-      if (earlier != nullptr) sum = Lanes::add(sum, load(earlier + offsets[r] + at));
-      store_requantized(hn::MulAdd(Lanes::to_float(sum), scale, bias), how, offsets[r] + at);
+  const float* earlier = m.accumulate ? m.c + column : nullptr;
+  Vector corrections[vectors];
+  Vector scales[vectors];
+  Vector biases[vectors];
+  INGOT_UNROLL for (int v = 0; v < vectors; ++v) {
+    corrections[v] = correction_at(m, column + v * lanes);
+    scales[v] = load(m.scale + column + v * lanes);
+    biases[v] = load(m.finish.bias + column + v * lanes);
+  }
+  for (int64_t r = 0; r < rows; ++r, sums += pitch) {
+    Vector x[vectors];
+    INGOT_UNROLL for (int v = 0; v < vectors; ++v) x[v] = Lanes::add(load(sums + v * lanes), corrections[v]);
+    if (earlier != nullptr) {
+      INGOT_UNROLL for (int v = 0; v < vectors; ++v) x[v] = Lanes::add(x[v], load(earlier + offsets[r] + v * lanes));
     }
+    INGOT_UNROLL for (int v = 0; v < vectors; ++v) x[v] = hn::MulAdd(Lanes::to_float(x[v]), scales[v], biases[v]);
+    store_requantized(x, how, offsets[r] + column);
   }
 }
 
 template <typename Lanes, int rows, int vectors>
 HWY_NOINLINE void multiply_tile(const Multiply& m, int64_t row, int64_t column, Lookahead& lookahead) {
   const bool ends_in_bytes = Lanes::has_scale && m.requantize != nullptr;
-  if (!ends_in_bytes) {
-    INGOT_UNROLL for (int r = 0; r < rows; ++r) {
-      __builtin_prefetch(m.c + m.c_rows[row + r] + column, 1);
-      if (m.finish.addend != nullptr) __builtin_prefetch(m.finish.addend + m.c_rows[row + r] + column);
+  INGOT_UNROLL for (int r = 0; r < rows; ++r) {
+    const int64_t offset = m.c_rows[row + r] + column;
+    if (ends_in_bytes) {
+      prefetch_requantized(*m.requantize, offset, vectors);
+    } else {
+      __builtin_prefetch(m.c + offset, 1);
+      if (m.finish.addend != nullptr) __builtin_prefetch(m.finish.addend + offset);
     }
   }
   // With no braces GCC would make a constructor, outside this instruction set's target, which NEON refuses.
@@ -179,7 +189,14 @@ HWY_NOINLINE void multiply_tile(const Multiply& m, int64_t row, int64_t column, 
     INGOT_UNROLL for (int v = 0; v < vectors; ++v) store(tile.sums[r][v], sums + (r * vectors + v) * lanes);
   }
   if constexpr (Lanes::has_scale) {
-    if (ends_in_bytes) return store_as_bytes<Lanes>(m, row, rows, column, sums, vectors * lanes);
+    if (ends_in_bytes) {
+      constexpr int64_t pitch = vectors * lanes;
+      if (column + pitch <= m.columns) return store_as_bytes<Lanes, vectors>(m, row, rows, column, sums, pitch);
+      for (int64_t at = column; at < m.columns; at += lanes) {
+        store_as_bytes<Lanes, 1>(m, row, rows, at, sums + (at - column), pitch);
+      }
+      return;
+    }
   }
   store_edge<Lanes>(m, row, rows, column, sums, vectors * lanes);
 }

@@ -43,20 +43,38 @@ HWY_INLINE Vector widened(Vector x, const Requantize::Widening& widening) {
   return (x - splat(widening.zero)) * splat(widening.factor);
 }
 
-HWY_INLINE Vector load_addend(const Requantize& how, int64_t offset) {
-  using enum Requantize::Addend;
-  if (how.addend_type == u8) return load_bytes(static_cast<const uint8_t*>(how.addend) + offset);
-  if (how.addend_type == i8) return load_bytes(static_cast<const int8_t*>(how.addend) + offset);
-  return load(static_cast<const float*>(how.addend) + offset);
+template <typename Byte, int count>
+HWY_INLINE void add_widened(Vector (&x)[count], const Byte* from, const Requantize::Widening& widening) {
+  INGOT_UNROLL for (int v = 0; v < count; ++v) x[v] += widened(load_bytes(from + v * lanes), widening);
 }
 
-/// Stores a whole vector at `offset` in the result.
-HWY_INLINE void store_requantized(Vector x, const Requantize& how, int64_t offset) {
+/// Stores whole vectors from `offset` in the result on. Several at once share the branches.
+template <int count>
+HWY_INLINE void store_requantized(Vector (&x)[count], const Requantize& how, int64_t offset) {
+  using enum Requantize::Addend;
   if (how.passes_through_byte) {
-    x = widened(hn::Round(bounded(x, how.into_byte)) + splat(static_cast<float>(how.into_byte.zero)), how.out_of_byte);
+    const Requantize::Widening back = {how.out_of_byte.zero - how.into_byte.zero, how.out_of_byte.factor};
+    INGOT_UNROLL for (int v = 0; v < count; ++v) x[v] = widened(hn::Round(bounded(x[v], how.into_byte)), back);
   }
-  if (how.addend != nullptr) x += widened(load_addend(how, offset), how.of_addend);
-  store_bytes(bounded(x, how.of_result), how.of_result.zero, how.result + offset);
+  if (how.addend_type == u8) add_widened(x, static_cast<const uint8_t*>(how.addend) + offset, how.of_addend);
+  if (how.addend_type == i8) add_widened(x, static_cast<const int8_t*>(how.addend) + offset, how.of_addend);
+  if (how.addend_type == f32) {
+    const float* addend = static_cast<const float*>(how.addend) + offset;
+    INGOT_UNROLL for (int v = 0; v < count; ++v) x[v] += widened(load(addend + v * lanes), how.of_addend);
+  }
+  INGOT_UNROLL for (int v = 0; v < count; ++v) {
+    store_bytes(bounded(x[v], how.of_result), how.of_result.zero, how.result + offset + v * lanes);
+  }
+}
+
+/// Asks for the memory that `store_requantized` will use for a few vectors.
+HWY_INLINE void prefetch_requantized(const Requantize& how, int64_t offset, int vectors) {
+  __builtin_prefetch(how.result + offset, 1);
+  if (how.addend_type == Requantize::Addend::f32) {
+    for (int v = 0; v < vectors; ++v) __builtin_prefetch(static_cast<const float*>(how.addend) + offset + v * lanes);
+  } else if (how.addend != nullptr) {
+    __builtin_prefetch(static_cast<const uint8_t*>(how.addend) + offset);
+  }
 }
 
 }  // namespace ingot::cpu::HWY_NAMESPACE

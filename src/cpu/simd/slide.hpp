@@ -5,12 +5,35 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {
 
+template <Slide::Kind kind>
+inline constexpr bool slides_bytes = kind == Slide::Kind::max_of_u8 || kind == Slide::Kind::max_of_i8;
+
+template <Slide::Kind kind>
+using SlidingByte = std::conditional_t<kind == Slide::Kind::max_of_u8, uint8_t, int8_t>;
+
+/// The result of a window with no taps.
+template <Slide::Kind kind>
+HWY_INLINE Vector before_any_tap() {
+  const hn::Repartition<SlidingByte<kind>, decltype(floats)> bytes;
+  if constexpr (slides_bytes<kind>) return hn::BitCast(floats, hn::Set(bytes, hwy::LimitsMin<SlidingByte<kind>>()));
+  return splat(kind == Slide::Kind::max ? -infinity : 0);
+}
+
+template <Slide::Kind kind>
+HWY_INLINE Vector after_tap(Vector result, Vector value, Vector weight) {
+  const hn::Repartition<SlidingByte<kind>, decltype(floats)> bytes;
+  if constexpr (slides_bytes<kind>) {
+    return hn::BitCast(floats, hn::Max(hn::BitCast(bytes, result), hn::BitCast(bytes, value)));
+  }
+  return kind == Slide::Kind::max ? maximum(result, value) : hn::MulAdd(value, weight, result);
+}
+
 /// `room` is the channels in each vector, and less than `lanes` only if there is one vector.
 template <Slide::Kind kind, int pixels, int vectors>
 HWY_INLINE void slide_tile(const Slide& s, int64_t pixel, int64_t channel, int64_t room = lanes) {
   Vector results[pixels][vectors];
   INGOT_UNROLL for (int p = 0; p < pixels; ++p) {
-    INGOT_UNROLL for (int v = 0; v < vectors; ++v) results[p][v] = splat(kind == Slide::Kind::max ? -infinity : 0);
+    INGOT_UNROLL for (int v = 0; v < vectors; ++v) results[p][v] = before_any_tap<kind>();
   }
   for (const Slide::Tap* tap = s.taps; tap != s.taps + s.tap_count; ++tap) {
     const float* x = s.x + (pixel * s.x_step + channel + tap->input);
@@ -18,16 +41,19 @@ HWY_INLINE void slide_tile(const Slide& s, int64_t pixel, int64_t channel, int64
       const bool weighted = kind == Slide::Kind::weighted_sum;
       const Vector weight = weighted ? load(s.weights + tap->weight + channel + v * lanes, room) : splat(1);
       INGOT_UNROLL for (int p = 0; p < pixels; ++p) {
-        const Vector value = load(x + p * s.x_step + v * lanes, room);
-        Vector& result = results[p][v];
-        result = kind == Slide::Kind::max ? maximum(result, value) : hn::MulAdd(value, weight, result);
+        results[p][v] = after_tap<kind>(results[p][v], load(x + p * s.x_step + v * lanes, room), weight);
       }
     }
   }
   INGOT_UNROLL for (int p = 0; p < pixels; ++p) {
     INGOT_UNROLL for (int v = 0; v < vectors; ++v) {
       const int64_t column = channel + v * lanes;
-      store_finished(results[p][v], s.finish, s.y, (pixel + p) * s.y_step + column, column, room);
+      const int64_t offset = (pixel + p) * s.y_step + column;
+      if constexpr (slides_bytes<kind>) {
+        store(results[p][v], s.y + offset, room);
+      } else {
+        store_finished(results[p][v], s.finish, s.y, offset, column, room);
+      }
     }
   }
 }
@@ -54,6 +80,8 @@ inline void slide(const Slide& s) {
     case Slide::Kind::weighted_sum: return slide_as<Slide::Kind::weighted_sum>(s);
     case Slide::Kind::sum: return slide_as<Slide::Kind::sum>(s);
     case Slide::Kind::max: return slide_as<Slide::Kind::max>(s);
+    case Slide::Kind::max_of_u8: return slide_as<Slide::Kind::max_of_u8>(s);
+    case Slide::Kind::max_of_i8: return slide_as<Slide::Kind::max_of_i8>(s);
   }
 }
 
