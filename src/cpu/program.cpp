@@ -32,18 +32,31 @@ void Program::add_pass(int64_t items, int64_t cost, Work work) {
   if (items == 0) return;
   const int64_t worthwhile = items / divide_up(least_cost_of_share, std::max<int64_t>(cost, 1));
   const int64_t shares = threads_ == 1 ? 1 : std::clamp<int64_t>(worthwhile, 1, threads_ * shares_per_thread);
-  passes_.push_back({items, shares, std::move(work)});
+  loops_.back().passes.push_back({items, shares, std::move(work)});
+}
+
+void Program::add_loop(int64_t rounds, const std::function<void()>& add_passes) {
+  loops_.push_back({rounds});
+  add_passes();
+  loops_.emplace_back();
 }
 
 void Program::run(std::span<void* const> operands, std::byte* memory, ThreadPool& pool) const {
-  for (const Pass& pass : passes_) {
-    const auto run_share = [&](int64_t share, int thread) {
-      const Frame frame{operands, memory, memory + scratch_bytes_ + thread * thread_bytes_};
-      const int64_t end = pass.items * (share + 1) / pass.shares;
-      for (int64_t item = pass.items * share / pass.shares; item < end; ++item) pass.work(frame, item);
-    };
-    pool.for_each(pass.shares, std::cref(run_share));  // A reference fits in a std::function without allocating.
+  for (const Loop& loop : loops_) {
+    for (Frame frame{operands, memory, memory + scratch_bytes_}; frame.round < loop.rounds; ++frame.round) {
+      for (const Pass& pass : loop.passes) run_pass(pass, frame, pool);
+    }
   }
+}
+
+void Program::run_pass(const Pass& pass, const Frame& frame, ThreadPool& pool) const {
+  const auto run_share = [&](int64_t share, int thread) {
+    Frame own = frame;
+    own.thread_memory += thread * thread_bytes_;
+    const int64_t end = pass.items * (share + 1) / pass.shares;
+    for (int64_t item = pass.items * share / pass.shares; item < end; ++item) pass.work(own, item);
+  };
+  pool.for_each(pass.shares, std::cref(run_share));  // A reference fits in a std::function without allocating.
 }
 
 }  // namespace ingot::cpu

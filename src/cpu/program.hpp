@@ -14,6 +14,8 @@ struct Frame {
   std::span<void* const> operands;
   std::byte* scratch = nullptr;
   std::byte* thread_memory = nullptr;
+  /// How many times the pass has run before, in a loop.
+  int64_t round = 0;
 
   /// The start of the array's buffer, which its offsets count from.
   template <typename T = float>
@@ -57,6 +59,8 @@ class Program {
 
   /// `cost` is about how many elements one item reads, where sixteen multiply-adds count as one.
   void add_pass(int64_t items, int64_t cost, Work work);
+  /// The passes that `add_passes` adds run in order, `rounds` times over. Loops do not nest.
+  void add_loop(int64_t rounds, const std::function<void()>& add_passes);
 
   int64_t memory_bytes() const { return scratch_bytes_ + threads_ * thread_bytes_; }
   void run(std::span<void* const> operands, std::byte* memory, ThreadPool& pool) const;
@@ -69,11 +73,17 @@ class Program {
     Work work;
   };
 
+  struct Loop {
+    int64_t rounds = 1;
+    std::vector<Pass> passes;
+  };
+
   static int64_t reserve(int64_t& used, int64_t bytes);
+  void run_pass(const Pass& pass, const Frame& frame, ThreadPool& pool) const;
 
   const Simd* simd_;
   int threads_;
-  std::vector<Pass> passes_;
+  std::vector<Loop> loops_ = {Loop()};
   std::vector<Tensor> constants_;
   int64_t scratch_bytes_ = 0;
   int64_t thread_bytes_ = 0;

@@ -162,7 +162,7 @@ void expect_matches_reference(const std::string& source, const Check& check) {
   const GraphPtr graph = open_device(1, planned_for)->make_compiler({})->lower(*parse_graph(source), {});
   const std::vector<Trial> trials = make_trials(*graph, check);
   for (const Simd* simd : instruction_sets()) {
-    for (const int threads : {1, 3}) {
+    for (const int threads : {1, check.threads}) {
       const std::shared_ptr<Device> device = open_device(threads, *simd);
       SCOPED_TRACE(device->description());
       Runner runner(*device, *graph);

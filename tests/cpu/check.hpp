@@ -18,10 +18,11 @@ struct Check {
   bool relative = false;
   /// Whether products stay on bytes, as in a plan from a processor with VNNI.
   bool on_bytes = false;
+  int threads = 3;
 };
 
 /// Expects that the CPU computes every node of a graph in the text form, and as the reference does: with each
-/// instruction set that the machine has, on one thread and on three, and touching nothing around its operands.
+/// instruction set that the machine has, on one thread and on several, and touching nothing around its operands.
 void expect_matches_reference(const std::string& source, const Check& check = {});
 
 }  // namespace ingot::cpu

@@ -204,25 +204,35 @@ TEST(CpuAttention, GivesZerosToAQueryThatSeesNothing) {
       {.inputs = {Tensor::from_numbers(DType::f32, {1, 1, 2, 2}, std::vector{-HUGE_VAL, -HUGE_VAL, 0., -HUGE_VAL})}});
 }
 
-TEST(CpuRecurrent, RunsEachCellInEachDirection) {
+void expect_each_cell_in_each_direction(int units, const Check& check) {
+  const double gain = 43. / units;  // Or a wide layer would magnify each step's rounding many times.
   for (const auto& [cell, gates] : {std::pair("plain", 1), {"gru", 3}, {"lstm", 4}}) {
     for (const auto& [direction, count] : {std::pair("forward", 1), {"backward", 1}, {"both", 2}}) {
       const bool has_c = gates == 4;
       expect_matches_reference(text(R"(
         x = input("x", f32[batch, 4, {0}, {1}])
-        first = input("first", f32[{0}, batch, 43])
+        first = input("first", f32[{0}, batch, {8}])
         lengths = input("lengths", i32[batch])
-        w = constant(f32[{0}, {1}, 43])
+        raw = constant(f32[{0}, {1}, {8}])
+        w = mul(raw, {9})
         bias = constant(f32[{0}, {1}])
         y, h{2} = recurrent(x, w, bias, first{3}{4}, cell={5}, direction={6})
         output("y", y)
         output("h", h)
         output("last", {7}))",
-                                    count, 43 * gates, has_c ? ", c" : "", has_c ? ", first" : "",
-                                    count == 2 ? ", lengths" : "", cell, direction, has_c ? "c" : "h"),
-                               {.sizes = {{{"batch", 1}}, {{"batch", 7}}}, .tolerance = 1e-4});
+                                    count, units * gates, has_c ? ", c" : "", has_c ? ", first" : "",
+                                    count == 2 ? ", lengths" : "", cell, direction, has_c ? "c" : "h", units, gain),
+                               check);
     }
   }
+}
+
+TEST(CpuRecurrent, RunsEachCellInEachDirection) {
+  expect_each_cell_in_each_direction(43, {.sizes = {{{"batch", 1}}, {{"batch", 7}}}, .tolerance = 1e-4});
+}
+
+TEST(CpuRecurrent, SharesTheWeightsOfFewSequencesAmongThreads) {
+  expect_each_cell_in_each_direction(419, {.sizes = {{{"batch", 1}}, {{"batch", 2}}}, .tolerance = 1e-4, .threads = 5});
 }
 
 TEST(CpuReduce, TakesAnyAxes) {
