@@ -114,17 +114,20 @@ struct Row {
     return fold(neutral, [](Value x, int, Index) { return x; }, combine);
   }
 
+  /// Not a lambda, in which NVRTC 11.0 would check the branch that `if constexpr` drops.
+  template <typename Results>
+  INLINE void write(Index position, const Results& results) const {
+    const Index place = p.place(index, position);
+    store(p.output + place, results);
+    if constexpr (also_quantizes) store(p.bytes + place, p.quantize(results));
+  }
+
   /// Writes `term(x, lane)` in the place of each element.
   template <typename Term>
   INLINE void write_each(Term term) const {
     const auto finish = [&](Index position, Values x) {
       EACH(lane, width) x[lane] = term(x[lane], lane);
       return p.finish(index, position, x);
-    };
-    const auto write = [&](Index position, const auto& results) {
-      const Index place = p.place(index, position);
-      store(p.output + place, results);
-      if constexpr (also_quantizes) store(p.bytes + place, p.quantize(results));
     };
     if (!exists) return;
     if constexpr (held > 0) {
