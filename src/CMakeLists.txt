@@ -16,7 +16,7 @@ file(GLOB instruction_sets cpu/simd/*.cpp)
 set_source_files_properties(${instruction_sets} PROPERTIES COMPILE_OPTIONS -O2)
 
 ingot_layer(cuda ingot_plan)
-file(GLOB kernel_files CONFIGURE_DEPENDS cuda/kernels/*.cuh)
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS cuda/kernels/*.cuh)
 add_custom_command(
   OUTPUT kernel_files.cpp
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/cuda/kernels -DOUTPUT=kernel_files.cpp

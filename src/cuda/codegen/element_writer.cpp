@@ -131,7 +131,8 @@ std::optional<std::string> ElementWriter::try_compute(Value value, const Affine&
 
 std::string ElementWriter::load(Value input, const Affine& place) {
   if (prefetches_) {
-    if (prefetches_(input)) line(text("prefetch({} + ({}));", source().input_pointer(input), print(place)));
+    if (prefetches_(input))
+      line(text("ptx::prefetch_global_l1({} + ({}));", source().input_pointer(input), print(place)));
     return make(input.dtype(), place.has_lanes(), "0");
   }
   const std::string pointer = source().input_pointer(input);

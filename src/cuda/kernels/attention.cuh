@@ -88,7 +88,7 @@ struct Warp {
     } else {
       EACH(slab, slabs) weights[slab] = to_fragment(scores[slab] + 8 * k);
       EACH(j, value_steps) {
-        const Fragment b = load_fragment_transposed(values.address(lane % 16, 16 * j + lane / 16 * 8, k));
+        const Fragment b = ptx::ldmatrix_x4_trans(values.address(lane % 16, 16 * j + lane / 16 * 8, k));
         EACH(slab, slabs) EACH(i, 2) multiply_add(results[slab] + 8 * j + 4 * i, weights[slab], b[2 * i], b[2 * i + 1]);
       }
     }

@@ -28,7 +28,7 @@ struct Group {
   int first_query = block.first_query + 64 * index;
   bool leads = threadIdx.x % 128 == 0;
 
-  u32 memory = shared_address(shared_memory);
+  u32 memory = ptx::cvta_to_shared(shared_memory);
   u32 queries = memory + index * query_bytes;
   Barrier keys_landed = {memory + barriers_at};
   Barrier values_landed = keys_landed[stages];
@@ -60,7 +60,10 @@ struct Group {
       EACH(stage, stages) finished[stage] = 0;
       Barrier::publish_initialization();
     } else if (threadIdx.x == 32) {
-      prefetch_map(p.q), prefetch_map(p.k), prefetch_map(p.v), prefetch_map(p.output);
+      ptx::prefetch_tensormap(p.q);
+      ptx::prefetch_tensormap(p.k);
+      ptx::prefetch_tensormap(p.v);
+      ptx::prefetch_tensormap(p.output);
     }
     __syncthreads();
     wait_for_previous_kernel();
@@ -91,21 +94,21 @@ struct Group {
   INLINE void start_scores(Scores& scores, int tile) const {
     const u64 a = describe_operand<128>(queries), b = describe_operand<128>(keys_of(tile));
     keys_landed[tile % stages].wait(tile / stages % 2);
-    begin_products();
+    ptx::wgmma_fence();
     EACH(k, ceil_div(key_size, 16)) {
-      start_product(scores, a + k / 4 * (query_chunk_bytes / 16) + k % 4 * 2,
-                    b + k / 4 * (key_chunk_bytes / 16) + k % 4 * 2, k > 0);
+      ptx::wgmma_mma_async(scores, a + k / 4 * (query_chunk_bytes / 16) + k % 4 * 2,
+                           b + k / 4 * (key_chunk_bytes / 16) + k % 4 * 2, k > 0);
     }
-    end_product_group();
+    ptx::wgmma_commit_group();
   }
 
   INLINE void start_results(Results& results, Pack<u32, 4> (&weights)[tile_keys / 16], int tile) const {
     const u64 b = describe_transposed_operand(values_of(tile), key_chunk_bytes);
     values_landed[tile % stages].wait(tile / stages % 2);
     settle(results);
-    begin_products();
-    EACH(k, tile_keys / 16) start_product(results, weights[k], b + k * 128, tile > 0 || k > 0);
-    end_product_group();
+    ptx::wgmma_fence();
+    EACH(k, tile_keys / 16) ptx::wgmma_mma_async_trans_b(results, weights[k], b + k * 128, tile > 0 || k > 0);
+    ptx::wgmma_commit_group();
   }
 
   INLINE Pack<f32, 2> weigh(RunningSoftmax& softmax, Scores& scores, int tile) const {
@@ -132,18 +135,18 @@ struct Group {
         }
       } else {
         const u32 place = swizzled<128>(lane % 16 * 128 + j % 4 * 32 + lane / 16 * 16);
-        store_fragment(memory + own_rows + place, to_fragment(results + 8 * j));
+        ptx::stmatrix_x4(memory + own_rows + place, to_fragment(results + 8 * j));
       }
     }
-    publish_to_async_units();
+    ptx::fence_proxy_async();
     __syncwarp();
     if (lane != 0) return;
     EACH(chunk, value_chunks) {
-      store_tile(p.output, 64 * chunk, block.head, first_query + warp_row, block.batch,
-                 queries + chunk * query_chunk_bytes + warp_row * 128);
+      ptx::cp_async_bulk_tensor_store(p.output, 64 * chunk, block.head, first_query + warp_row, block.batch,
+                                      queries + chunk * query_chunk_bytes + warp_row * 128);
     }
-    end_store_group();
-    wait_for_store_reads();
+    ptx::cp_async_bulk_commit_group();
+    ptx::cp_async_bulk_wait_group_read();
   }
 };
 
@@ -159,7 +162,7 @@ INLINE void run(const Problem& p) {
   Pack<u32, 4> weights[tile_keys / 16];
   const auto keep_weights = [&] { EACH(k, tile_keys / 16) weights[k] = to_fragment(scores + 8 * k); };
   group.start_scores(scores, 0);
-  wait_for_products<0>();
+  ptx::wgmma_wait_group<0>();
   group.refill(0);
   group.weigh(softmax, scores, 0);
   keep_weights();
@@ -168,9 +171,9 @@ INLINE void run(const Problem& p) {
   for (int tile = 1; tile < group.tiles; ++tile) {
     group.start_scores(scores, tile);
     group.start_results(results, weights, tile - 1);
-    wait_for_products<1>();
+    ptx::wgmma_wait_group<1>();
     const Pack<f32, 2> fade = group.weigh(softmax, scores, tile);
-    wait_for_products<0>();
+    ptx::wgmma_wait_group<0>();
     settle(results);
     settle(scores);
     group.refill(tile);
@@ -179,7 +182,7 @@ INLINE void run(const Problem& p) {
   }
   group.start_results(results, weights, group.tiles - 1);
   const Pack<f32, 2> shares = softmax.shares();
-  wait_for_products<0>();
+  ptx::wgmma_wait_group<0>();
   settle(results);
   rescale(results, shares);
   group.write(results);

@@ -34,23 +34,15 @@ INLINE u32 to_byte(f32 x) {
 /// Two of those in the low half, and above them the low half of `above`.
 template <typename T>
 INLINE u32 to_bytes(f32 low, f32 high, u32 above) {
-  u32 word;
   if constexpr (same<T, f8e4m3> && HAS_FP8) {
-    asm("{ .reg .b16 pair; cvt.rn.satfinite.e4m3x2.f32 pair, %1, %2; mov.b32 %0, {pair, %3}; }"
-        : "=r"(word)
-        : "f"(high), "f"(low), "h"(u16(above)));
+    return ptx::cvt_rn_satfinite_e4m3x2_f32(high, low, u16(above));
   } else if constexpr (same<T, u8> && __CUDA_ARCH__ >= 720) {
-    asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %3;"
-        : "=r"(word)
-        : "r"(__float2int_rn(high)), "r"(__float2int_rn(low)), "r"(above));
+    return ptx::cvt_pack_sat_u8_s32(__float2int_rn(high), __float2int_rn(low), above);
   } else if constexpr (same<T, i8> && __CUDA_ARCH__ >= 720) {
-    asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %3;"
-        : "=r"(word)
-        : "r"(__float2int_rn(high)), "r"(__float2int_rn(low)), "r"(above));
+    return ptx::cvt_pack_sat_s8_s32(__float2int_rn(high), __float2int_rn(low), above);
   } else {
-    word = above << 16 | to_byte<T>(high) << 8 | to_byte<T>(low);
+    return above << 16 | to_byte<T>(high) << 8 | to_byte<T>(low);
   }
-  return word;
 }
 
 template <typename T, int N>

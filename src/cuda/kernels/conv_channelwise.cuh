@@ -81,15 +81,15 @@ struct Block {
     EACH(slab, slabs) {
       const u32 pixel = lesser(first_pixel + 16 * slab + lane % 16, middle_y * middle_x - 1);
       const int corner = pixel / middle_x * filter_stride_y * source_x + pixel % middle_x * filter_stride_x;
-      windows[slab] = shared_address(&shared.source[corner][lane / 16 * 8]);
+      windows[slab] = ptx::cvta_to_shared(&shared.source[corner][lane / 16 * 8]);
     }
-    const u32 filters = shared_address(&shared.filters[lane / 16 * 8 + lane % 8][lane / 8 % 2 * 8]);
+    const u32 filters = ptx::cvta_to_shared(&shared.filters[lane / 16 * 8 + lane % 8][lane / 8 % 2 * 8]);
     EACH(tap, filter_taps) EACH(k, depth_steps) {
       const int reach = tap / filter_taps_x * filter_dilation_y * source_x + tap % filter_taps_x * filter_dilation_x;
       Fragment a[slabs];
-      EACH(slab, slabs) a[slab] = load_fragment(windows[slab] + 2 * (reach * source_pitch + 16 * k));
+      EACH(slab, slabs) a[slab] = ptx::ldmatrix_x4(windows[slab] + 2 * (reach * source_pitch + 16 * k));
       EACH(j, chunk / 16) {
-        const Fragment b = load_fragment(filters + 32 * (j * filter_pitch + tap * depth_steps + k));
+        const Fragment b = ptx::ldmatrix_x4(filters + 32 * (j * filter_pitch + tap * depth_steps + k));
         EACH(slab, slabs) EACH(i, 2) multiply_add(sums[slab][2 * j + i], a[slab], b[2 * i], b[2 * i + 1]);
       }
     }

@@ -1,6 +1,7 @@
 // The elementwise functions, named as graph/ops/elementwise.hpp names them.
 #pragma once
 #include "bytes.cuh"
+#include "ptx/math.cuh"
 
 template <typename T>
 constexpr bool is_float = same<T, f32> || same<T, f64>;
@@ -164,14 +165,8 @@ struct Exact {
     return a > b || a != a ? a : b;
   }
 #if __CUDA_ARCH__ >= 800
-  static INLINE f32 min(f32 a, f32 b) {
-    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-    return a;
-  }
-  static INLINE f32 max(f32 a, f32 b) {
-    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-    return a;
-  }
+  static INLINE f32 min(f32 a, f32 b) { return ptx::min_nan(a, b); }
+  static INLINE f32 max(f32 a, f32 b) { return ptx::max_nan(a, b); }
 #endif
 
   template <typename T>
@@ -214,20 +209,13 @@ struct Exact {
 
 /// For results that are rounded to 16 bits anyway: the special-function unit, with errors near that rounding.
 struct Quick : Exact {
-  static INLINE f32 exp2(f32 x) {
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-  }
+  static INLINE f32 exp2(f32 x) { return ptx::ex2_approx_ftz(x); }
 
-  static INLINE f32 reciprocal(f32 x) {
-    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-  }
+  static INLINE f32 reciprocal(f32 x) { return ptx::rcp_approx_ftz(x); }
 
   static INLINE f32 tanh(f32 x) {
 #if __CUDA_ARCH__ >= 750
-    asm("tanh.approx.f32 %0, %0;" : "+f"(x));
-    return x;
+    return ptx::tanh_approx(x);
 #else
     return ::tanhf(x);
 #endif

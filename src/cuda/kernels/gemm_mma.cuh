@@ -75,7 +75,7 @@ INLINE void prefetch_weights(const Problem& p, const Tile& tile) {
               lines = ceil_div(p.depth(), per_line);
   if (sharers > most_sharers) return;
   for (Index line = sharer * threads + threadIdx.x; line < lines * tile_columns; line += sharers * threads) {
-    prefetch_to_l2(
+    ptx::prefetch_global_l2(
         p.b(tile.batch, lesser(tile.column + line % tile_columns, p.columns() - 1), line / tile_columns * per_line));
   }
 }

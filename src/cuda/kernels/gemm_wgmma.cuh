@@ -28,15 +28,15 @@ INLINE void run(const Problem& p) {
   // With a whole warp group to itself, the producer can lend its registers to the consumers.
   constexpr bool lends_registers = threads % 128 == 0;
   if (threadIdx.x >= 128 * consumers) {
-    if constexpr (lends_registers) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    if constexpr (lends_registers) ptx::setmaxnreg_dec<40>();
     if (threadIdx.x == 128 * consumers) produce(block);
   } else {
-    if constexpr (lends_registers) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+    if constexpr (lends_registers) ptx::setmaxnreg_inc<232>();
     Consumer<Problem>{block}.consume();
   }
   // A block must outlive its partner's last signals.
   if (pair > 1) {
     __syncwarp();
-    sync_cluster();
+    ptx::barrier_cluster_arrive_and_wait();
   }
 }

@@ -71,7 +71,7 @@ INLINE int nearest_row(const Problem& p, int row) {
 template <typename Problem>
 struct Block {
   const Problem& p;
-  u32 memory = shared_address(shared_memory);
+  u32 memory = ptx::cvta_to_shared(shared_memory);
   Barrier full = {memory + barriers_at};
   Barrier empty = full[stages];
   Barrier input_landed = empty[stages];
@@ -98,11 +98,11 @@ struct Block {
       Barrier::publish_initialization();
       if (split > 1 && rank == 0) partials_landed.arrive_expecting((split - 1) * partial_bytes);
     } else if (threadIdx.x == 32) {
-      prefetch_map(p.b);
-      EACH(part, parts) prefetch_map(p.a(part));
-      if constexpr (passes_input) prefetch_map(p.passed_input);
-      if constexpr (passes_output) prefetch_map(p.passed_output);
+      ptx::prefetch_tensormap(p.b);
+      EACH(part, parts) ptx::prefetch_tensormap(p.a(part));
+      if constexpr (passes_input) ptx::prefetch_tensormap(p.passed_input);
+      if constexpr (passes_output) ptx::prefetch_tensormap(p.passed_output);
     }
-    cluster > 1 ? sync_cluster() : __syncthreads();
+    cluster > 1 ? ptx::barrier_cluster_arrive_and_wait() : __syncthreads();
   }
 };

@@ -17,7 +17,7 @@ struct Consumer {
   f32* biases = reinterpret_cast<f32*>(shared_memory + biases_at) + index * tile_columns * floats_per_column;
   RingPlace ring;
 
-  INLINE void sync_group() const { sync_threads(1 + index, 128); }
+  INLINE void sync_group() const { ptx::bar_sync(1 + index, 128); }
   INLINE int turn_of(int which_team) const { return 1 + consumers + which_team; }
 
   INLINE void release(int stage) const {
@@ -45,7 +45,7 @@ struct Consumer {
   INLINE void request_input(int row, int column) const {
     if constexpr (passes_input) {
       if (thread == 0 && (split == 1 || block.rank == 0)) {
-        wait_for_store_reads();
+        ptx::cp_async_bulk_wait_group_read();
         block.input_landed[index].arrive_expecting(passing_bytes);
         for_each_chunk(row, column, [&](u32 to, auto... place) {
           load_tile(to, block.input_landed[index], p.passed_input, place...);
@@ -64,18 +64,18 @@ struct Consumer {
       const u64 a = describe_operand<row_bytes>(stage + index % groups * group_rows * row_bytes);
       const u64 b = describe_operand<row_bytes>(stage + b_at);
       block.full[ring.stage].wait(ring.parity);
-      begin_products();
+      ptx::wgmma_fence();
       // Descriptors count in units of 16 bytes.
       EACH(tap, shared_taps) EACH(k, tile_depth / product_depth) EACH(slab, slabs) {
-        start_product(sums[slab], a + (tap * rows_between_taps + 64 * slab) * row_bytes / 16 + 2 * k,
-                      b + tap * tap_bytes / 16 + 2 * k, step > 0 || tap > 0 || k > 0);
+        ptx::wgmma_mma_async(sums[slab], a + (tap * rows_between_taps + 64 * slab) * row_bytes / 16 + 2 * k,
+                             b + tap * tap_bytes / 16 + 2 * k, step > 0 || tap > 0 || k > 0);
       }
-      end_product_group();
-      wait_for_products<1>();
+      ptx::wgmma_commit_group();
+      ptx::wgmma_wait_group<1>();
       step == 0 ? after_first_step() : release(previous);
     }
     after_last_step();
-    wait_for_products<0>();
+    ptx::wgmma_wait_group<0>();
     EACH(slab, slabs) settle(sums[slab]);
     release(previous);
   }
@@ -147,8 +147,8 @@ struct Consumer {
     }
   }
 
-  /// The place of `load_fragment` that this thread gives for 16 by 16 elements of a chunk, or with bytes, where its own
-  /// pair i of those lies.
+  /// The place of `ptx::ldmatrix_x4` that this thread gives for 16 by 16 elements of a chunk, or with bytes, where its
+  /// own pair i of those lies.
   INLINE u32 in_chunk(int slab, int block_across, int i) const {
     const int row = thread / 32 * 16 + (passes_bytes ? lane / 4 : lane % 16);
     const int column = passes_bytes ? lane % 4 * 2 : lane / 16 * 8;
@@ -163,7 +163,8 @@ struct Consumer {
   }
 
   INLINE Fragment load_passed(int chunk, int slab, int block_across) const {
-    if constexpr (!passes_bytes) return load_fragment(passing + chunk * chunk_bytes + in_chunk(slab, block_across, 0));
+    if constexpr (!passes_bytes)
+      return ptx::ldmatrix_x4(passing + chunk * chunk_bytes + in_chunk(slab, block_across, 0));
     Fragment pairs;
     EACH(i, 4) pairs[i] = byte_pair(chunk * chunk_bytes + in_chunk(slab, block_across, i));
     return pairs;
@@ -173,7 +174,7 @@ struct Consumer {
     if constexpr (passes_bytes) {
       EACH(i, 4) byte_pair(chunk * chunk_bytes + in_chunk(slab, block_across, i)) = pairs[i];
     } else {
-      store_fragment(passing + chunk * chunk_bytes + in_chunk(slab, block_across, 0), pairs);
+      ptx::stmatrix_x4(passing + chunk * chunk_bytes + in_chunk(slab, block_across, 0), pairs);
     }
   }
 
@@ -215,12 +216,14 @@ struct Consumer {
         EACH(slab, slabs) EACH(i, 4) store_pair(row_of(slab, i), column_of(chunk * blocks + k, i), results[k][slab][i]);
       }
     }
-    if (passes_input || passes_output) publish_to_async_units();
+    if (passes_input || passes_output) ptx::fence_proxy_async();
     sync_group();
     if constexpr (passes_output) {
       if (thread == 0) {
-        for_each_chunk(row, column, [&](u32 from, auto... place) { store_tile(p.passed_output, place..., from); });
-        end_store_group();
+        for_each_chunk(row, column, [&](u32 from, auto... place) {
+          ptx::cp_async_bulk_tensor_store(p.passed_output, place..., from);
+        });
+        ptx::cp_async_bulk_commit_group();
       }
     }
   }
@@ -232,13 +235,13 @@ struct Consumer {
     Sum sums[columns / 2];
     const u64 a = describe_operand<128>(passing), b = describe_operand<128>(block.memory + next_b_at);
     block.next_b_landed.wait(0);
-    begin_products();
+    ptx::wgmma_fence();
     EACH(chunk, chunks) EACH(k, 4) {
-      start_product(sums, a + chunk * chunk_bytes / 16 + 2 * k, b + chunk * next_chunk_bytes / 16 + 2 * k,
-                    chunk > 0 || k > 0);
+      ptx::wgmma_mma_async(sums, a + chunk * chunk_bytes / 16 + 2 * k, b + chunk * next_chunk_bytes / 16 + 2 * k,
+                           chunk > 0 || k > 0);
     }
-    end_product_group();
-    wait_for_products<0>();
+    ptx::wgmma_commit_group();
+    ptx::wgmma_wait_group<0>();
     settle(sums);
     sync_group();
 
@@ -278,7 +281,7 @@ struct Consumer {
       // A lone team must not stand idle while its last results leave, so it starts multiplying first.
       const bool request_early = teams > 1 || round == 0;
       if (request_early) request_input(row, column);
-      if (teams > 1 && tile != block.first_tile) sync_threads(turn_of(team), 128 * consumers);
+      if (teams > 1 && tile != block.first_tile) ptx::bar_sync(turn_of(team), 128 * consumers);
       Sums sums;
       multiply(
           sums,
@@ -286,7 +289,7 @@ struct Consumer {
             if (!request_early) request_input(row, column);
           },
           [&] {
-            if (teams > 1 && tile + block.tile_stride < p.tiles) signal_threads(turn_of(1 - team), 128 * consumers);
+            if (teams > 1 && tile + block.tile_stride < p.tiles) ptx::bar_arrive(turn_of(1 - team), 128 * consumers);
           });
       if (teams > 1) ring.skip(block.steps);
       if (split > 1 && block.rank > 0) return send_partial(sums);
@@ -297,13 +300,13 @@ struct Consumer {
         own[0] = bias[i];
         if (scaled) own[2] = scale[i];
       }
-      if (passes_output && thread == 0) wait_for_store_reads();
+      if (passes_output && thread == 0) ptx::cp_async_bulk_wait_group_read();
       sync_group();
       if (split > 1) add_partials(sums);
       if (passes_input) block.input_landed[index].wait(round & 1);
       finish_tile(sums, row, column);
       if constexpr (next_columns > 0) multiply_results<next_columns>(row);
     }
-    if (passes_output && thread == 0) wait_for_store_reads();
+    if (passes_output && thread == 0) ptx::cp_async_bulk_wait_group_read();
   }
 };

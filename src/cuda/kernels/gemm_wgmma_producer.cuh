@@ -57,8 +57,8 @@ INLINE void produce(const Block<Problem>& block) {
       const int layer = axes > 2 ? depth / p.row_depth : 0;
       load_tile(to, block.full[stage], p.b, depth - layer * p.row_depth, column, 0, layer);
     } else if constexpr (pair > 1) {
-      multicast_tile(to + block.rank * (b_bytes / 2), block.full[stage], p.b, depth,
-                     column + block.rank * (tile_columns / 2), 3);
+      ptx::cp_async_bulk_tensor_load_multicast(to + block.rank * (b_bytes / 2), block.full[stage].address, p.b, depth,
+                                               column + block.rank * (tile_columns / 2), 3);
     } else {
       load_tile(to, block.full[stage], p.b, depth, column);
     }
@@ -73,7 +73,8 @@ INLINE void produce(const Block<Problem>& block) {
         strip_width == 0 && block.row_of(block.first_tile) == 0 ? block.steps : lesser(block.steps, stages);
     DepthWalk<Problem> walk = start;
     for (int step = 0; step < early_steps; ++step, walk.advance()) {
-      step < stages ? start_stage(started++, walk.depth(), column) : prefetch_tile(p.b, walk.depth(), column);
+      step < stages ? start_stage(started++, walk.depth(), column)
+                    : ptx::cp_async_bulk_prefetch_tensor(p.b, walk.depth(), column);
     }
   }
 
@@ -118,8 +119,8 @@ INLINE void produce(const Block<Problem>& block) {
         };
         axes > 2 ? load_strip(origin[last_axis] + walk.reach[last_axis], image) : load_strip(image);
       } else if constexpr (axes > 0) {
-        load_pixels(to, block.full[ring.stage], p.a(walk.part), first_channel + walk.channel, origin, image,
-                    walk.reach);
+        ptx::cp_async_bulk_tensor_load_im2col(to, block.full[ring.stage].address, p.a(walk.part),
+                                              first_channel + walk.channel, origin, image, walk.reach);
       } else {
         load_tile(to, block.full[ring.stage], p.a(walk.part), walk.channel, row);
       }

@@ -2,6 +2,7 @@
 #pragma once
 #include "bytes.cuh"
 #include "operand.cuh"
+#include "ptx/mma.cuh"
 
 /// Four 8x8 matrices of 16-bit elements. Lane l holds elements 2 * (l % 4) and the next of row l / 4 of each.
 using Fragment = Pack<u32, 4>;
@@ -22,19 +23,9 @@ struct Rows {
   }
   /// That many slabs of 16 rows further down, where the order of the pieces is the same.
   INLINE u32 address(u32 row, u32 column, int slabs_down) {
-    return shared_address(at(row, column)) + slabs_down * 16 * pitch * operand_bytes;
+    return ptx::cvta_to_shared(at(row, column)) + slabs_down * 16 * pitch * operand_bytes;
   }
 };
-
-/// Lane l gives the address of row l % 8 of matrix l / 8.
-INLINE Fragment load_fragment(u32 address) {
-  Fragment f;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(f[0]), "=r"(f[1]), "=r"(f[2]), "=r"(f[3])
-               : "r"(address)
-               : "memory");
-  return f;
-}
 
 /// Tensor cores cut off the last 13 bits of an f32, which would shrink every result. A NaN stays as it is, since the
 /// carry could make it a number.
@@ -42,25 +33,9 @@ INLINE u32 round_to_tf32(f32 x) { return __float_as_uint(x) + (fabsf(x) < infini
 
 /// A fragment that is ready to be multiplied.
 INLINE Fragment load_operand(u32 address) {
-  Fragment f = load_fragment(address);
+  Fragment f = ptx::ldmatrix_x4(address);
   if constexpr (same<Operand, f32>) EACH(i, 4) f[i] = round_to_tf32(__uint_as_float(f[i]));
   return f;
-}
-
-INLINE Fragment load_fragment_transposed(u32 address) {
-  Fragment f;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(f[0]), "=r"(f[1]), "=r"(f[2]), "=r"(f[3])
-               : "r"(address)
-               : "memory");
-  return f;
-}
-
-/// Half the depth of `multiply_add`, in f16.
-INLINE void multiply_add_halves(f32* sums, u32 a_upper, u32 a_lower, u32 b) {
-  asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-      : "r"(a_upper), "r"(a_lower), "r"(b));
 }
 
 /// Older cards multiply FP8 as f16, and their sums are this many times too small.
@@ -73,21 +48,16 @@ INLINE void multiply_add(Sum* sums, const Fragment& a, u32 b_low, u32 b_high) {
 #if WIDENS_FP8
   EACH(half, 2) EACH(byte, 2) {
     const auto halves = [&](u32 word) { return high_bytes_as_halves(word << 8 * byte); };
-    multiply_add_halves(sums, halves(a[2 * half]), halves(a[2 * half + 1]), halves(half == 0 ? b_low : b_high));
+    ptx::mma_m16n8k8_f16(sums, halves(a[2 * half]), halves(a[2 * half + 1]), halves(half == 0 ? b_low : b_high));
   }
 #elif __CUDA_ARCH__ >= 800
-  asm("mma.sync.aligned.m16n8" PRODUCT_DEPTH ".row.col" PRODUCT_TYPES SUM_TYPE
-      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : SUM(sums[0]), SUM(sums[1]), SUM(sums[2]), SUM(sums[3])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b_low), "r"(b_high));
+  ptx::mma_m16n8<Operand>(sums, a, b_low, b_high);
 #elif INTEGER_SUMS
   EACH(half, 2) EACH(lower, 2) {
-    asm("mma.sync.aligned.m8n8k16.row.col" PRODUCT_TYPES ".s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
-        : "+r"(sums[2 * lower]), "+r"(sums[2 * lower + 1])
-        : "r"(a[2 * half + lower]), "r"(half == 0 ? b_low : b_high));
+    ptx::mma_m8n8k16<Operand>(sums + 2 * lower, a[2 * half + lower], half == 0 ? b_low : b_high);
   }
 #else
-  EACH(half, 2) multiply_add_halves(sums, a[2 * half], a[2 * half + 1], half == 0 ? b_low : b_high);
+  EACH(half, 2) ptx::mma_m16n8k8_f16(sums, a[2 * half], a[2 * half + 1], half == 0 ? b_low : b_high);
 #endif
 }
 
@@ -98,15 +68,9 @@ INLINE void start_copy(Operand* to, const Operand* from, bool exists) {
 #if __CUDA_ARCH__ >= 800
   constexpr int bytes = N * operand_bytes;
   if constexpr (bytes == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
-                 "r"(exists ? 16 : 0)
-                 : "memory");
-    return;
+    return ptx::cp_async_cg(ptx::cvta_to_shared(to), from, exists ? 16 : 0);
   } else if constexpr (bytes >= 4) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(to)), "l"(from), "n"(bytes),
-                 "r"(exists ? bytes : 0)
-                 : "memory");
-    return;
+    return ptx::cp_async_ca<bytes>(ptx::cvta_to_shared(to), from, exists ? bytes : 0);
   }
 #endif
   using Word = typename Stored<Operand, N>::Word;
@@ -115,7 +79,7 @@ INLINE void start_copy(Operand* to, const Operand* from, bool exists) {
 
 INLINE void end_copy_group() {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;" ::: "memory");
+  ptx::cp_async_commit_group();
 #endif
 }
 
@@ -123,6 +87,6 @@ INLINE void end_copy_group() {
 template <int pending>
 INLINE void wait_for_copies() {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
+  ptx::cp_async_wait_group<pending>();
 #endif
 }

@@ -1,38 +1,11 @@
-// Types and memory access for every kernel. Kernels are C++17 and include nothing from outside, so any NVRTC from 11.0
-// on compiles them. A template is included after the constants and the `Problem` that the generator writes for it.
+// Conversions and memory access for every kernel. Kernels are C++17 and include nothing from outside, so any NVRTC
+// from 11.0 on compiles them. A template is included after the constants and the `Problem` that the generator writes
+// for it.
 #pragma once
-
-#define INLINE __device__ __forceinline__
-/// A loop that is always unrolled, so that the arrays it indexes stay in registers.
-#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
-
-using i8 = signed char;
-using u8 = unsigned char;
-using i16 = short;
-using u16 = unsigned short;
-using i32 = int;
-using u32 = unsigned;
-using i64 = long long;
-using u64 = unsigned long long;
-using f32 = float;
-using f64 = double;
-struct f16 {
-  u16 bits;
-};
-struct bf16 {
-  u16 bits;
-};
-/// Kernels only move and convert it, so a type of its own is all that it needs.
-using f8e4m3 = char;
-
-struct alignas(64) TensorMap {
-  u64 opaque[16];
-};
-
-template <typename A, typename B>
-constexpr bool same = false;
-template <typename A>
-constexpr bool same<A, A> = true;
+#include "ptx/cvt.cuh"
+#include "ptx/griddepcontrol.cuh"
+#include "ptx/memory.cuh"
+#include "types.cuh"
 
 template <typename T>
 struct Widened {
@@ -73,18 +46,12 @@ INLINE T widen(T x) {
   return x;
 }
 INLINE f32 widen(bf16 x) { return __uint_as_float(u32(x.bits) << 16); }
-INLINE f32 widen(f16 x) {
-  f32 wide;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
-  return wide;
-}
+INLINE f32 widen(f16 x) { return ptx::cvt_f32_f16(x.bits); }
 
 template <typename T>
 INLINE T narrow(Wide<T> x) {
   if constexpr (same<T, f16>) {
-    f16 result;
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(x));
-    return result;
+    return {ptx::cvt_rn_f16_f32(x)};
   } else if constexpr (same<T, bf16>) {
     const u32 bits = __float_as_uint(x);
     return {u16(x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
@@ -92,15 +59,6 @@ INLINE T narrow(Wide<T> x) {
     return x;
   }
 }
-
-/// Neighbouring elements that one thread works on together.
-template <typename T, int N>
-struct Pack {
-  T lanes[N];
-
-  INLINE T& operator[](int lane) { return lanes[lane]; }
-  INLINE const T& operator[](int lane) const { return lanes[lane]; }
-};
 
 template <int N, typename T>
 INLINE Pack<T, N> repeat(T x) {
@@ -117,17 +75,15 @@ INLINE Pack<T, 2> pair_of(T first, T second) {
 /// Two 16-bit floats or two bytes in one register.
 template <typename T>
 INLINE u32 to_pair(Wide<T> low, Wide<T> high) {
-  u32 pair;
   if constexpr (sizeof(T) == 1) {
-    pair = bit_cast<u16>(pair_of(low, high));
+    return bit_cast<u16>(pair_of(low, high));
   } else if constexpr (__CUDA_ARCH__ < 800) {
-    asm("mov.b32 %0, {%1, %2};" : "=r"(pair) : "h"(narrow<T>(low).bits), "h"(narrow<T>(high).bits));
+    return ptx::mov_b32_pack(narrow<T>(low).bits, narrow<T>(high).bits);
   } else if constexpr (same<T, f16>) {
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return ptx::cvt_rn_f16x2_f32(high, low);
   } else {
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return ptx::cvt_rn_bf16x2_f32(high, low);
   }
-  return pair;
 }
 
 template <typename T>
@@ -136,7 +92,7 @@ INLINE Pack<Wide<T>, 2> from_pair(u32 pair) {
     return {T(pair), T(pair >> 8)};
   } else {
     T low, high;
-    asm("mov.b32 {%0, %1}, %2;" : "=h"(low.bits), "=h"(high.bits) : "r"(pair));
+    ptx::mov_b32_unpack(low.bits, high.bits, pair);
     return {widen(low), widen(high)};
   }
 }
@@ -223,26 +179,18 @@ INLINE T exchange(T x, int mask) {
   return x;
 }
 
-extern __shared__ __align__(1024) char shared_memory[];
-
-INLINE u32 shared_address(const void* pointer) {
-  u32 address;
-  asm("{ .reg .u64 wide; cvta.to.shared.u64 wide, %1; cvt.u32.u64 %0, wide; }" : "=r"(address) : "l"(pointer));
-  return address;
-}
-
 // From sm_90 on, a kernel starts while the one before it still runs. Until it has waited it may read only operands
 // that are fixed, and write nothing, since the arena reuses memory. Every block waits, or a later kernel could
 // overtake.
 INLINE void let_next_kernel_start() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
+  ptx::griddepcontrol_launch_dependents();
 #endif
 }
 
 INLINE void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
+  ptx::griddepcontrol_wait();
 #endif
 }
 
@@ -256,6 +204,3 @@ template <typename Problem>
 INLINE u32 block_number(const Problem& p) {
   return in_turn(p, blockIdx.x, gridDim.x);
 }
-
-INLINE void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
-INLINE void prefetch(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }

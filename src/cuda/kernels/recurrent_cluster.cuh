@@ -93,7 +93,7 @@ struct Weights {
       if constexpr (per_word == 1) {
         EACH(i, 4) b[i] = reinterpret_cast<const u32*>(shared.state[buffer][16 * j + 4 * i + lane % 4])[lane / 4];
       } else {
-        b = load_fragment_transposed(shared_address(shared.state[buffer][32 * j + lane]));
+        b = ptx::ldmatrix_x4_trans(ptx::cvta_to_shared(shared.state[buffer][32 * j + lane]));
       }
       EACH(chain, 2) EACH(pair, gate_pairs) {
         multiply_add(sums[chain][pair], at(2 * j + chain, pair), b[2 * chain], b[2 * chain + 1]);
@@ -118,7 +118,7 @@ INLINE void share_state(const Pack<u32, count>& own, u32 row, Barrier barrier) {
 template <typename Problem>
 INLINE void run(const Problem& p) {
   Shared& shared = *reinterpret_cast<Shared*>(shared_memory);
-  const Barrier landed = {shared_address(shared.barriers)};
+  const Barrier landed = {ptx::cvta_to_shared(shared.barriers)};
   const int direction = blockIdx.x / cluster % directions;
   const int first_sequence = blockIdx.x / cluster / directions * 8 + threadIdx.x % 4 * 2;
   const int own_unit = (blockIdx.x % cluster * warps + threadIdx.x / 32) * 8 + threadIdx.x % 32 / 4;
@@ -133,7 +133,7 @@ INLINE void run(const Problem& p) {
   const Weights<Problem> weights(p, shared, direction, own_unit);
   f32 bias[gates];
   EACH(gate, gates) bias[gate] = p.bias(direction, gate * unit_count + unit)[0];
-  sync_cluster();
+  ptx::barrier_cluster_arrive_and_wait();
   wait_for_previous_kernel();
 
   Sequence<Problem> sequences[2];
@@ -147,7 +147,7 @@ INLINE void run(const Problem& p) {
   const auto publish = [&](int buffer) {
     if (threadIdx.x == 0) landed[buffer].arrive_expecting(8 * warps * cluster * state_row_bytes);
     share_state(own_unit < unit_count ? to_words(states[0].hidden, states[1].hidden) : to_words(0, 0),
-                shared_address(shared.state[buffer][own_unit]), landed[buffer]);
+                ptx::cvta_to_shared(shared.state[buffer][own_unit]), landed[buffer]);
   };
   Operand inputs[lookahead][2][gates];
   const auto fetch_inputs = [&](int slot, int step) {
@@ -191,5 +191,5 @@ INLINE void run(const Problem& p) {
   }
   // A block must outlive all that is sent to it.
   landed[p.steps() % 2].wait(p.steps() / 2 % 2);
-  sync_cluster();
+  ptx::barrier_cluster_arrive_and_wait();
 }

@@ -1,0 +1,34 @@
+// Floating-point instructions that CUDA C++ has no function for.
+#pragma once
+#include "types.cuh"
+
+namespace ptx {
+
+// These two need sm_80. Unlike `fminf` and `fmaxf`, they give NaN if either operand is NaN.
+INLINE f32 min_nan(f32 a, f32 b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+INLINE f32 max_nan(f32 a, f32 b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+INLINE f32 ex2_approx_ftz(f32 x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+INLINE f32 rcp_approx_ftz(f32 x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+/// This needs sm_75.
+INLINE f32 tanh_approx(f32 x) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+}  // namespace ptx
