@@ -1,4 +1,4 @@
-// The polynomial form of a Dim: sums, products, order, bounds and evaluation.
+// The polynomial form of a Dim: sums, products, order and bounds.
 #include "graph/dim.hpp"
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "graph/dim_atoms.hpp"
 #include "graph/integer.hpp"
 
 namespace ingot {
@@ -15,7 +16,7 @@ std::strong_ordering compare(const Atom& a, const Atom& b) {
   if (&a == &b) return std::strong_ordering::equal;
   if (const auto order = a.kind <=> b.kind; order != 0) return order;
   if (a.is_symbol()) return a.name <=> b.name;
-  // The hash settles almost every comparison without walking the operands.
+  // Atoms are interned, so these two differ, and only a collision of their hashes leads to the operands.
   if (const auto order = a.hash <=> b.hash; order != 0) return order;
   if (const auto order = compare(a.left, b.left); order != 0) return order;
   return compare(a.right, b.right);
@@ -30,36 +31,10 @@ std::strong_ordering compare_factors(const Term& a, const Term& b) {
   return std::strong_ordering::equal;
 }
 
-Dim from_symbol(Atom::Kind kind, std::string name, Bounds bounds) {
-  const uint64_t hash = hash_combine(static_cast<uint64_t>(kind), hash_text(name));
-  return {0, {{1, {std::make_shared<Atom>(Atom{kind, std::move(name), {}, {}, bounds, hash})}}}};
-}
-
 Bounds multiply(Bounds a, Bounds b) {
   const auto [low, high] = std::minmax({saturating_multiply(a.low, b.low), saturating_multiply(a.low, b.high),
                                         saturating_multiply(a.high, b.low), saturating_multiply(a.high, b.high)});
   return {low, high};
-}
-
-int64_t evaluate_atom(const Atom& atom, const Bindings& bindings) {
-  if (!atom.is_symbol()) {
-    return combine(atom.kind, atom.left.evaluate(bindings), atom.right.evaluate(bindings)).constant();
-  }
-  const auto found = bindings.find(atom.name);
-  require(found != bindings.end(), "the size {} has no value yet", quote(atom.name));
-  return found->second;
-}
-
-std::string to_string(const Atom& atom) {
-  if (!atom.is_symbol()) {
-    constexpr std::string_view names[] = {"", "", "floor_div", "min", "max", "broadcast"};
-    return text("{}({}, {})", names[static_cast<int>(atom.kind)], atom.left, atom.right);
-  }
-  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
-  const auto is_plain = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); };
-  const bool identifier =
-      !atom.name.empty() && is_letter(atom.name[0]) && std::all_of(atom.name.begin(), atom.name.end(), is_plain);
-  return (atom.kind == Atom::Kind::signed_symbol ? "~" : "") + (identifier ? atom.name : quote(atom.name));
 }
 
 }  // namespace
@@ -84,10 +59,10 @@ Dim::Dim(int64_t constant, std::vector<Term> terms) : constant_(constant) {
   if (!merged.empty()) terms_ = std::make_shared<std::vector<Term>>(std::move(merged));
 }
 
-Dim Dim::symbol(std::string name) { return from_symbol(Atom::Kind::symbol, std::move(name), {0, largest_symbol}); }
+Dim Dim::symbol(std::string name) { return intern({Atom::Kind::symbol, std::move(name), {}, {}, {0, largest_symbol}}); }
 
 Dim Dim::signed_symbol(std::string name) {
-  return from_symbol(Atom::Kind::signed_symbol, std::move(name), {-largest_symbol, largest_symbol});
+  return intern({Atom::Kind::signed_symbol, std::move(name), {}, {}, {-largest_symbol, largest_symbol}});
 }
 
 int64_t Dim::constant() const {
@@ -121,40 +96,6 @@ Bounds Dim::bounds() const {
 bool Dim::is_multiple_of(int64_t factor) const {
   const auto divides = [&](const Term& term) { return term.coefficient % factor == 0; };
   return constant_ % factor == 0 && std::all_of(terms().begin(), terms().end(), divides);
-}
-
-void Dim::collect_symbols(std::set<std::string>& names) const {
-  for (const Term& term : terms()) {
-    for (const auto& factor : term.factors) {
-      if (factor->is_symbol()) names.insert(factor->name);
-      factor->left.collect_symbols(names);
-      factor->right.collect_symbols(names);
-    }
-  }
-}
-
-int64_t Dim::evaluate(const Bindings& bindings) const {
-  int64_t sum = constant_;
-  for (const Term& term : terms()) {
-    int64_t part = term.coefficient;
-    for (const auto& factor : term.factors) part = checked_multiply(part, evaluate_atom(*factor, bindings));
-    sum = checked_add(sum, part);
-  }
-  return sum;
-}
-
-Dim Dim::substitute(const std::function<std::optional<Dim>(const std::string&)>& replacement) const {
-  Dim sum = constant_;
-  for (const Term& term : terms()) {
-    Dim part = term.coefficient;
-    for (const auto& factor : term.factors) {
-      part *= factor->is_symbol()
-                  ? replacement(factor->name).value_or(Dim(0, {{1, {factor}}}))
-                  : combine(factor->kind, factor->left.substitute(replacement), factor->right.substitute(replacement));
-    }
-    sum += part;
-  }
-  return sum;
 }
 
 uint64_t Dim::hash() const {
@@ -205,26 +146,6 @@ Dim operator*(const Dim& a, const Dim& b) {
     }
   }
   return {constant, std::move(terms)};
-}
-
-std::string to_string(const Dim& dim) {
-  std::string result;
-  const auto append = [&](int64_t coefficient, const std::string& factors) {
-    const uint64_t magnitude = coefficient < 0 ? -static_cast<uint64_t>(coefficient) : coefficient;
-    if (result.empty()) {
-      result = coefficient < 0 ? "-" : "";
-    } else {
-      result += coefficient < 0 ? " - " : " + ";
-    }
-    result += magnitude == 1 && !factors.empty() ? factors.substr(1) : std::to_string(magnitude) + factors;
-  };
-  for (const Term& term : dim.terms()) {
-    std::string factors;
-    for (const auto& factor : term.factors) factors += "*" + to_string(*factor);
-    append(term.coefficient, factors);
-  }
-  if (dim.constant_term() != 0 || dim.is_constant()) append(dim.constant_term(), "");
-  return result;
 }
 
 }  // namespace ingot

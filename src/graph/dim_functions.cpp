@@ -3,8 +3,7 @@
 #include <limits>
 #include <numeric>
 
-#include "base/hash.hpp"
-#include "graph/dim.hpp"
+#include "graph/dim_atoms.hpp"
 #include "graph/integer.hpp"
 
 namespace ingot {
@@ -13,9 +12,7 @@ namespace {
 constexpr Bounds unbounded = {std::numeric_limits<int64_t>::min(), std::numeric_limits<int64_t>::max()};
 
 Dim make_atom(Atom::Kind kind, const Dim& left, const Dim& right, Bounds bounds) {
-  if (bounds.low == bounds.high) return bounds.low;
-  const uint64_t hash = hash_combine(hash_combine(static_cast<uint64_t>(kind), left.hash()), right.hash());
-  return {0, {{1, {std::make_shared<Atom>(Atom{kind, {}, left, right, bounds, hash})}}}};
+  return bounds.low == bounds.high ? bounds.low : intern({kind, {}, left, right, bounds});
 }
 
 Dim make_symmetric_atom(Atom::Kind kind, const Dim& a, const Dim& b, Bounds bounds) {
@@ -30,6 +27,11 @@ const Atom* atom_of_kind(const Dim& dim, Atom::Kind kind) {
 bool has_operand(const Dim& dim, Atom::Kind kind, const Dim& operand) {
   const Atom* atom = atom_of_kind(dim, kind);
   return atom && (atom->left == operand || atom->right == operand);
+}
+
+/// Whether it is the minimum or the maximum of something and a constant.
+bool is_limit(const Atom& atom) {
+  return (atom.kind == Atom::Kind::min || atom.kind == Atom::Kind::max) && atom.right.is_constant();
 }
 
 Dim divide_by_constant(const Dim& a, int64_t divisor) {
@@ -51,6 +53,14 @@ Dim divide_by_constant(const Dim& a, int64_t divisor) {
   for (Term& term : rest) term.coefficient /= common;
   divisor /= common;
   const Dim varying(0, std::move(rest));
+  const Term& lead = varying.terms().front();
+  // Rounding up has one spelling: floor_div(-u, k) is -floor_div(u + k - 1, k).
+  if (lead.coefficient < 0) return quotient - floor_div(-varying + (divisor - 1 - leftover), divisor);
+  // A limit moves outside, where it merges with the next window's.
+  if (const Atom* limited = varying.as_atom(); limited && is_limit(*limited)) {
+    return quotient + combine(limited->kind, floor_div(limited->left + leftover, divisor),
+                              floor_div(limited->right + leftover, divisor));
+  }
   // Chains of strided windows stay one division deep.
   if (const Atom* inner = atom_of_kind(varying, Atom::Kind::floor_div); inner && inner->right.is_constant()) {
     return quotient + floor_div(inner->left + inner->right * leftover, inner->right * divisor);
@@ -84,6 +94,48 @@ std::optional<Dim> divide_exactly(Dim dividend, const Dim& divisor) {
   return dividend == 0 ? std::optional(quotient) : std::nullopt;
 }
 
+/// Whether `a` is at least as good a candidate as `b` for the minimum or the maximum.
+bool dominates(Atom::Kind kind, const Dim& a, const Dim& b) {
+  return kind == Atom::Kind::max ? known_at_most(b, a) : known_at_most(a, b);
+}
+
+/// The values of which the extremum of `a` and `b` is one, without those that can never win: max(max(x, 0) - 2, 0) has
+/// x - 2 and 0. Returns `a` and `b` if there are too many.
+std::vector<Dim> extremum_candidates(Atom::Kind kind, const Dim& a, const Dim& b) {
+  constexpr int most_splits = 6;
+  std::vector<Dim> candidates;
+  int splits = 0;
+  for (std::vector<Dim> pending = {a, b}; !pending.empty();) {
+    const Dim next = std::move(pending.back());
+    pending.pop_back();
+    const auto term = std::ranges::find_if(next.terms(), [&](const Term& t) { return is_extremum(t, kind); });
+    if (term != next.terms().end()) {
+      if (++splits > most_splits) return {a, b};
+      const Dim rest = without_term(next, *term);
+      pending.push_back(rest + linear_atom(*term)->left * term->coefficient);
+      pending.push_back(rest + linear_atom(*term)->right * term->coefficient);
+    } else if (std::ranges::none_of(candidates, [&](const Dim& other) { return dominates(kind, other, next); })) {
+      std::erase_if(candidates, [&](const Dim& other) { return dominates(kind, next, other); });
+      candidates.push_back(next);
+    }
+  }
+  return candidates;
+}
+
+Dim extremum(Atom::Kind kind, Dim a, Dim b) {
+  if (compare(a, b) > 0) std::swap(a, b);
+  if (dominates(kind, a, b)) return a;
+  if (dominates(kind, b, a)) return b;
+  if (const std::vector<Dim> candidates = extremum_candidates(kind, a, b); candidates.size() <= 2) {
+    a = candidates.front();
+    b = candidates.back();
+    if (a == b) return a;
+  }
+  const auto choose = [&](int64_t x, int64_t y) { return kind == Atom::Kind::max ? std::max(x, y) : std::min(x, y); };
+  const Bounds bounds = {choose(a.bounds().low, b.bounds().low), choose(a.bounds().high, b.bounds().high)};
+  return make_symmetric_atom(kind, a, b, bounds);
+}
+
 }  // namespace
 
 Dim floor_div(const Dim& a, const Dim& b) {
@@ -94,7 +146,7 @@ Dim floor_div(const Dim& a, const Dim& b) {
   int64_t content = b.constant_term();
   for (const Term& term : b.terms()) content = std::gcd(content, term.coefficient);
   if (const auto quotient = divide_exactly(a, floor_div(b, content))) return floor_div(*quotient, content);
-  const bool natural = a.bounds().low >= 0 && b.bounds().low >= 0;
+  const bool natural = known_at_most(0, a) && known_at_most(0, b);
   return make_atom(Atom::Kind::floor_div, a, b, natural ? Bounds{0, a.bounds().high} : unbounded);
 }
 
@@ -107,32 +159,9 @@ Dim floor_mod(const Dim& a, const Dim& b) { return a - floor_div(a, b) * b; }
 
 Dim round_up(const Dim& a, const Dim& multiple) { return ceil_div(a, multiple) * multiple; }
 
-bool known_at_most(const Dim& a, const Dim& b) {
-  const Bounds left = a.bounds();
-  const Bounds right = b.bounds();
-  if (left.high <= right.low) return true;
-  if (left.low > right.high) return false;
-  if (!a.is_constant() && !b.is_constant() && (b - a).bounds().low >= 0) return true;
-  if (const Atom* least = atom_of_kind(a, Atom::Kind::min)) {
-    if (known_at_most(least->left, b) || known_at_most(least->right, b)) return true;
-  }
-  const Atom* most = atom_of_kind(b, Atom::Kind::max);
-  return most && (known_at_most(a, most->left) || known_at_most(a, most->right));
-}
+Dim min(const Dim& a, const Dim& b) { return extremum(Atom::Kind::min, a, b); }
 
-Dim min(const Dim& a, const Dim& b) {
-  if (known_at_most(a, b)) return a;
-  if (known_at_most(b, a)) return b;
-  const Bounds bounds = {std::min(a.bounds().low, b.bounds().low), std::min(a.bounds().high, b.bounds().high)};
-  return make_symmetric_atom(Atom::Kind::min, a, b, bounds);
-}
-
-Dim max(const Dim& a, const Dim& b) {
-  if (known_at_most(a, b)) return b;
-  if (known_at_most(b, a)) return a;
-  const Bounds bounds = {std::max(a.bounds().low, b.bounds().low), std::max(a.bounds().high, b.bounds().high)};
-  return make_symmetric_atom(Atom::Kind::max, a, b, bounds);
-}
+Dim max(const Dim& a, const Dim& b) { return extremum(Atom::Kind::max, a, b); }
 
 Dim broadcast_size(const Dim& a, const Dim& b) {
   if (a == b || b == 1) return a;
@@ -146,6 +175,7 @@ Dim broadcast_size(const Dim& a, const Dim& b) {
   };
   if (absorbs(a, b)) return a;
   if (absorbs(b, a)) return b;
+  if (known_at_most(a, b) && known_at_most(b, a)) return compare(a, b) < 0 ? a : b;
   return make_symmetric_atom(Atom::Kind::broadcast, a, b, {0, std::max(a.bounds().high, b.bounds().high)});
 }
 
@@ -157,19 +187,6 @@ Dim combine(Atom::Kind kind, const Dim& left, const Dim& right) {
     case Atom::Kind::broadcast: return broadcast_size(left, right);
     default: fail(Fault::internal, "a symbol has no operands");
   }
-}
-
-bool Condition::holds(const Bindings& bindings) const {
-  const int64_t a = left.evaluate(bindings);
-  const int64_t b = right.evaluate(bindings);
-  return relation == Relation::equal ? a == b : a <= b;
-}
-
-std::optional<bool> Condition::decided() const {
-  if (relation == Relation::equal ? left == right : known_at_most(left, right)) return true;
-  if (left.bounds().low > right.bounds().high) return false;
-  if (relation == Relation::equal && left.bounds().high < right.bounds().low) return false;
-  return std::nullopt;
 }
 
 }  // namespace ingot

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.hpp"
+#include "graph/integer.hpp"
 
 namespace ingot {
 namespace {
@@ -123,6 +124,7 @@ Dim Scanner::term() {
 
 Dim Scanner::factor() {
   if (is_digit(peek())) return integer();
+  if (accept('$')) return labelled_size();
   if (at_word_before('(')) {
     static constexpr std::string_view names[] = {"", "", "floor_div", "min", "max", "broadcast"};
     const auto kind = static_cast<Atom::Kind>(choice(names));
@@ -134,6 +136,20 @@ Dim Scanner::factor() {
   const bool is_signed = accept('~');
   std::string name = peek() == '"' ? quoted() : std::string(word());
   return is_signed ? Dim::signed_symbol(std::move(name)) : Dim::symbol(std::move(name));
+}
+
+Dim Scanner::labelled_size() {
+  int64_t label = 0;
+  while (position_ < text_.size() && is_digit(text_[position_])) {
+    label = checked_add(checked_multiply(label, 10), text_[position_++] - '0');
+  }
+  if (text_.substr(position_).starts_with('=')) {
+    ++position_;
+    if (!at_word_before('(')) unexpected("a function of two sizes");
+    labelled_sizes_[label] = factor();
+  }
+  require(labelled_sizes_.contains(label), "the size ${} is used before it is given", label);
+  return labelled_sizes_.at(label);
 }
 
 Type Scanner::type() {

@@ -45,10 +45,13 @@ class Scanner {
  private:
   Dim term();
   Dim factor();
+  /// After the `$` of `$1=min(a, b)`, which names a size that is used again, or of a later `$1`.
+  Dim labelled_size();
 
   std::string_view text_;
   size_t position_ = 0;
   int depth_ = 0;
+  std::map<int64_t, Dim> labelled_sizes_;
 };
 
 }  // namespace ingot

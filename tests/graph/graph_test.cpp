@@ -54,6 +54,7 @@ TEST(Dim, SimplifyingKeepsTheValueAndTheBoundsHold) {
     const Worked b = random_expression(generator, bindings, 2);
     ASSERT_EQ(a.dim.evaluate(bindings), a.value) << to_string(a.dim);
     ASSERT_TRUE(a.dim.bounds().low <= a.value && a.value <= a.dim.bounds().high) << to_string(a.dim);
+    ASSERT_EQ(a.dim.substitute([](const std::string&) { return std::nullopt; }), a.dim) << to_string(a.dim);
     ASSERT_TRUE(!known_at_most(a.dim, b.dim) || a.value <= b.value) << to_string(a.dim) << " " << to_string(b.dim);
   }
 }
@@ -64,6 +65,50 @@ TEST(Dim, EqualSizesAreSpelledAlike) {
   EXPECT_EQ(floor_div(floor_div(n, 2), 2), floor_div(n, 4));
   EXPECT_EQ(min(n, INT64_MAX), n);
   EXPECT_EQ(broadcast_size(n, m), broadcast_size(m, n));
+}
+
+TEST(Dim, WindowsAndCropsStayShallow) {
+  const auto valid_window = [](const Dim& size, int64_t taps, int64_t stride) {
+    return max(floor_div(size - taps, stride) + 1, 0);
+  };
+  Dim size = n;
+  for (int layer = 0; layer < 100; ++layer) {
+    const Dim cropped = max(min(max(size - 1, 0), size) - min(1, size), 0);
+    size = valid_window(size, 3, 1);
+    ASSERT_EQ(cropped, size);
+  }
+  EXPECT_EQ(size, max(n - 200, 0));
+  EXPECT_EQ(valid_window(valid_window(valid_window(n, 10, 5), 3, 2), 3, 2), max(floor_div(n, 20) - 1, 0));
+}
+
+TEST(Dim, PaddingToWholeWindowsIsRoundingUp) {
+  const Dim padded = n + floor_mod(7 - floor_mod(n, 7), 7);
+  EXPECT_EQ(padded, round_up(n, 7));
+  EXPECT_EQ(min(n, padded), n);
+  EXPECT_TRUE(known_at_most(0, floor_mod(n, 7)) && known_at_most(floor_mod(n, 7), 6));
+  EXPECT_FALSE(known_at_most(floor_mod(n, 7), 5));
+}
+
+/// As a tree, this has 2^layers leaves.
+Dim tangled(const Dim& first, const Dim& second, int layers) {
+  Dim size = first;
+  for (int layer = 0; layer < layers; ++layer) size = floor_div(size * size + layer, size + second);
+  return size;
+}
+
+TEST(Dim, WhatIsSharedIsWorkedOutOnce) {
+  const Dim size = tangled(n, m, 100);
+  EXPECT_EQ(size, tangled(n, m, 100));
+  EXPECT_EQ(size.evaluate({{"n", 900}, {"m", 3}}), tangled(900, 3, 100));
+  const auto fix_m = [](const std::string& name) { return name == "m" ? std::optional<Dim>(3) : std::nullopt; };
+  EXPECT_EQ(size.substitute(fix_m), tangled(n, 3, 100));
+  std::set<std::string> names;
+  size.collect_symbols(names);
+  EXPECT_EQ(names, std::set<std::string>({"m", "n"}));
+
+  Graph graph;
+  graph.add_output("y", iota(graph, tangled(n, m, 30)));
+  EXPECT_EQ(parse_graph(to_string(graph))->outputs()[0].value.size(0), tangled(n, m, 30));
 }
 
 TEST(Dim, OverflowIsAnError) { EXPECT_THROW(Dim(INT64_MAX) + 1, Error); }
