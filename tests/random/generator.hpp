@@ -9,4 +9,7 @@ namespace ingot::testing {
 /// unit size and nothing in it jumps, so rounding errors stay small.
 GraphPtr random_graph(uint64_t seed);
 
+/// The same, but a chain of layers that each work out new sizes from a free length.
+GraphPtr random_deep_graph(uint64_t seed, int layers);
+
 }  // namespace ingot::testing

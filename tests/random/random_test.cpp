@@ -21,14 +21,19 @@ uint64_t setting(const char* name, uint64_t otherwise) {
 
 using Runner = std::function<std::vector<Tensor>(const std::vector<Tensor>& inputs)>;
 
+using Maker = std::function<GraphPtr(uint64_t seed)>;
+
+GraphPtr sixty_layers(uint64_t seed) { return random_deep_graph(seed, 60); }
+
 /// Holds what `prepare` makes of each graph against the reference's run of that graph, at two sizes.
-void try_graphs(uint64_t count, double tolerance, const std::function<Runner(const Graph&)>& prepare) {
+void try_graphs(uint64_t count, double tolerance, const std::function<Runner(const Graph&)>& prepare,
+                const Maker& make = random_graph) {
   constexpr int most_failures = 5;
   const uint64_t first = setting("INGOT_RANDOM_SEED", 0);
   const uint64_t end = first + setting("INGOT_RANDOM_GRAPHS", count);
   int failures = 0;
   for (uint64_t seed = first; seed < end && failures < most_failures; ++seed) {
-    const GraphPtr graph = random_graph(seed);
+    const GraphPtr graph = make(seed);
     try {
       const Runner run = prepare(*graph);
       for (const int64_t least_size : {3, 1}) {
@@ -62,7 +67,7 @@ TEST(RandomGraphs, NarrowedAndFused) {
              [](const Graph& graph) { return on_reference(fuse(*optimize(graph, Precision::fp16, {}), gpu_rules())); });
 }
 
-void try_device(const std::string& name, Precision precision, uint64_t count) {
+void try_device(const std::string& name, Precision precision, uint64_t count, const Maker& make = random_graph) {
   std::shared_ptr<Device> device;
   try {
     device = open_device({.name = name}, {});
@@ -70,14 +75,15 @@ void try_device(const std::string& name, Precision precision, uint64_t count) {
     if (name != "cuda") throw;
     GTEST_SKIP() << "no GPU: " << error.what();
   }
-  try_graphs(count, precision == Precision::fp16 ? f16_tolerance : f32_tolerance, [&](const Graph& graph) -> Runner {
+  const auto build_and_reload = [&](const Graph& graph) -> Runner {
     const auto file = std::make_shared<std::vector<std::byte>>();
     Engine::build(graph, device, {.precision = precision}).write([&](std::span<const std::byte> bytes) {
       file->insert(file->end(), bytes.begin(), bytes.end());
     });
     const auto context = std::make_shared<Context>(Engine::load({file, *file}, device, {}));
     return [context](const std::vector<Tensor>& inputs) { return context->run(inputs); };
-  });
+  };
+  try_graphs(count, precision == Precision::fp16 ? f16_tolerance : f32_tolerance, build_and_reload, make);
 }
 
 TEST(RandomGraphs, OnReference) { try_device("reference", Precision::model, 100); }
@@ -85,6 +91,8 @@ TEST(RandomGraphs, OnCpu) { try_device("cpu", Precision::model, 300); }
 TEST(RandomGraphs, OnCpuInF16) { try_device("cpu", Precision::fp16, 100); }
 TEST(RandomGraphs, OnCuda) { try_device("cuda", Precision::model, 10); }
 TEST(RandomGraphs, OnCudaInF16) { try_device("cuda", Precision::fp16, 10); }
+TEST(RandomGraphs, DeepOnCpu) { try_device("cpu", Precision::model, 5, sixty_layers); }
+TEST(RandomGraphs, DeepOnCuda) { try_device("cuda", Precision::model, 1, sixty_layers); }
 
 Tensor last_item(const Tensor& batch) {
   Ints shape = batch.shape();
