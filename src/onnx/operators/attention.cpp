@@ -58,22 +58,20 @@ struct Heads {
     if (right >= 0) show_only(less_equal(ahead, size_like(ahead, right)));
   }
 
-  /// The scores[batch, heads, queries, keys] when scaled, after the mask or the cap, after both, and when normalised;
-  /// and last the result.
-  Values attend_in_stages(double scale, double cap, bool caps_first) const {
+  /// The scores[batch, heads, queries, keys] when scaled, capped, masked and normalised; and last the result. The cap
+  /// comes before the mask, or it would bring hidden keys back within reach.
+  Values attend_in_stages(double scale, double cap) const {
     const auto for_each_query_head = [&](Value x) {
       const Value head = iota(graph_of(q), q.size(2));
       const Value shared = head / size_like(head, floor_div(q.size(2), x.size(2)));
       return swap_heads(x.size(2) == q.size(2) ? x : gather(x, shared, 2));
     };
     const Value scaled = matmul_transposed(swap_heads(q) * scale, for_each_query_head(k));
-    const auto masked = [&](Value x) { return mask ? x + mask : x; };
-    const auto capped = [&](Value x) { return cap > 0 ? select(equal(x, -infinity), x, tanh(x / cap) * cap) : x; };
-    const Value halfway = caps_first ? capped(scaled) : masked(scaled);
-    const Value scores = caps_first ? masked(halfway) : capped(halfway);
+    const Value capped = cap > 0 ? tanh(scaled / cap) * cap : scaled;
+    const Value scores = mask ? capped + mask : capped;
     Value weights = add_op(ops::Softmax{3}, {scores});
     if (mask) weights = select(equal(reduce(Reduction::max, raise_rank(mask, 4), {3}), -infinity), 0, weights);
-    return {scaled, halfway, scores, weights, swap_heads(matmul(weights, for_each_query_head(v)))};
+    return {scaled, capped, scores, weights, swap_heads(matmul(weights, for_each_query_head(v)))};
   }
 };
 
@@ -112,9 +110,11 @@ Values attention(Call& in) {
   Values results = {{}, swap_heads(heads.k), swap_heads(heads.v), {}};
   if (cap > 0 || in.wants_output(3)) {
     if (causal) heads.show_only(less_equal(heads.key_places(), heads.query_places()));
-    const Values stages = heads.attend_in_stages(scale, cap, in.opset() >= 25);
+    const Values stages = heads.attend_in_stages(scale, cap);
     results[0] = stages.back();
-    results[3] = stages[normalize_axis(in.integer("qk_matmul_output_mode", 0), 4)];
+    // Before onnx 1.22, mode 1 meant the masked scores. With no cap it can mean nothing else, or it would be mode 0.
+    const int64_t mode = normalize_axis(in.integer("qk_matmul_output_mode", 0), 4);
+    results[3] = stages[mode == 1 && cap <= 0 && in.opset() < 25 ? 2 : mode];
   } else {
     results[0] = heads.attend(scale, causal);
   }
@@ -270,7 +270,8 @@ constexpr Operator attention_table[] = {
     {"Attention", attention, 7,
      "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap "
      "softmax_precision",
-     "Uses separate kernels with softcap or the fourth output. Before opset 25, softcap comes after the mask."},
+     "Uses separate kernels with softcap or the fourth output. Before opset 25, mode 1 with no softcap gives the "
+     "masked scores."},
     {"RotaryEmbedding", rotary_embedding, 4, "interleaved num_heads rotary_embedding_dim"},
     {"com.microsoft.Attention", microsoft_attention, 6,
      "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes rotary_embedding_dim scale "
