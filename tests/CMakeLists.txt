@@ -17,6 +17,8 @@ ingot_tests(plan ingot_plan)
 
 ingot_tests(cpu ingot_cpu)
 
+add_subdirectory(emulator)
+
 ingot_tests(cuda ingot_cuda)
 
 ingot_tests(engine ingot_engine)

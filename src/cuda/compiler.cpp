@@ -4,6 +4,7 @@
 #include <deque>
 #include <utility>
 
+#include "base/file.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/custom_kernel.hpp"
 #include "cuda/kernel_batch.hpp"
@@ -101,7 +102,7 @@ class GpuCompiler final : public Compiler {
  public:
   GpuCompiler(const Architecture& architecture, std::shared_ptr<Gpu> gpu, const Log& log)
       : target_(architecture.name()), toolchain_(architecture, gpu ? gpu->driver().version : 0, log) {
-    if (gpu) tuner_.emplace(std::move(gpu));
+    if (gpu && environment("INGOT_TUNING") != "off") tuner_.emplace(std::move(gpu));
   }
 
   std::string target() const override { return target_; }
