@@ -81,6 +81,10 @@ Value with_shape(Value x, const Shape& shape) {
   return reshape(x, shape);
 }
 
+Value with_length(Value list, size_t length) {
+  return !list || list.type().count().is_constant() ? list : with_shape(flatten(list), {static_cast<int64_t>(length)});
+}
+
 Value insert_axis(Value x, int64_t axis) {
   Shape shape = x.shape();
   shape.insert(shape.begin() + normalize_axis(axis, x.rank() + 1), 1);

@@ -48,6 +48,8 @@ Value flatten(Value x);
 Value as_scalar(Value x);
 /// `x` under sizes that must equal its own, though that may not be known until a run.
 Value with_shape(Value x, const Shape& shape);
+/// A list whose length an operator implies, though the model may leave it free. It may be null.
+Value with_length(Value list, size_t length);
 Value insert_axis(Value x, int64_t axis);
 /// The axes have size 1.
 Value remove_axes(Value x, const Ints& axes);

@@ -36,6 +36,14 @@ bool Call::wants_output(size_t position) const {
   return position < output_count() && !node_->outputs[position].empty();
 }
 
+Attributes Call::attributes(std::initializer_list<std::string_view> names) const {
+  Attributes chosen;
+  for (const std::string_view name : names) {
+    if (const auto found = attributes_->find(name); found != attributes_->end()) chosen.insert(*found);
+  }
+  return chosen;
+}
+
 template <typename T>
 const T* Call::find(std::string_view name, std::string_view kind, bool required) const {
   const auto found = attributes_->find(name);

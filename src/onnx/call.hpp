@@ -26,6 +26,10 @@ class Call {
   Call inside(Scope& nested) const { return {nested, *node_, *inputs_, *attributes_, opset_}; }
   /// The same call on other inputs, which outlive it.
   Call with_inputs(const Values& inputs) const { return {*scope_, *node_, inputs, *attributes_, opset_}; }
+  /// The same node, spelled in another way.
+  Call respelled(const Values& inputs, const Attributes& attributes, int64_t opset) const {
+    return {*scope_, *node_, inputs, attributes, opset};
+  }
 
   /// An input that is a tensor of numbers.
   Value operator[](size_t position) const;
@@ -43,6 +47,8 @@ class Call {
   bool wants_output(size_t position) const;
 
   const Attributes& attributes() const { return *attributes_; }
+  /// Those of these names that the node has.
+  Attributes attributes(std::initializer_list<std::string_view> names) const;
   bool has(std::string_view name) const { return attributes_->contains(name); }
   int64_t integer(std::string_view name, std::optional<int64_t> otherwise = {}) const;
   bool flag(std::string_view name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }

@@ -139,12 +139,24 @@ Tensor Knowledge::take_offer(const Node& input, std::string_view meaning) {
   return value;
 }
 
+Value Knowledge::with_offered_length(Value list) {
+  const Dim count = list.type().count();
+  const std::optional<Tensor> length = likely(ingot::sizes(graph_of(list), {count}, {}));
+  if (!length) {
+    fail(Fault::unsupported, "the length of the list of sizes {} decides a rank, so give the inputs when building",
+         list.type());
+  }
+  graph_of(list).add_condition({count, Condition::Relation::equal, length->integer(0),
+                                "a list of sizes decides a rank, so it must be as long as it was when building"});
+  return reshape(list, {length->integer(0)});
+}
+
 Shape Knowledge::elements(Value value, Sign sign, int depth) {
   require(!is_float(value.dtype()), "expected integers, but found {}", value.type());
   if (std::optional<Shape> known = known_sizes(value)) return std::move(*known);
+  if (!value.type().count().is_constant()) value = with_offered_length(value);
   if (!is_small(value.type())) {
-    fail(Fault::unsupported, "a tensor of sizes must have a fixed length of at most {}, but is {}", most_elements,
-         value.type());
+    fail(Fault::unsupported, "a list of sizes may have {} elements, but this is {}", most_elements, value.type());
   }
   Shape result;
   if (value.type().count() == 0) return result;
@@ -153,7 +165,10 @@ Shape Knowledge::elements(Value value, Sign sign, int depth) {
     return result;
   }
   const auto* concat = value.as<ops::Concat>();
-  if (depth == deepest_look || !(keeps_integers(value) || (concat && concat->axis == 0))) return bind(value, sign);
+  const auto has_fixed_length = [](Value part) { return part.type().count().is_constant(); };
+  const bool looks_through = (keeps_integers(value) || (concat && concat->axis == 0)) &&
+                             std::ranges::all_of(value.node->inputs, has_fixed_length);
+  if (depth == deepest_look || !looks_through) return bind(value, sign);
   for (const Value part : value.node->inputs) {
     const Shape more = elements(part, sign, depth + 1);
     result.insert(result.end(), more.begin(), more.end());

@@ -50,6 +50,7 @@ class Knowledge {
   Tensor evaluate_with(Value value, const Evaluator& evaluator) const;
   Tensor evaluate(Value value, std::string_view meaning);
   Tensor take_offer(const Node& input, std::string_view meaning);
+  Value with_offered_length(Value list);
   Shape elements(Value value, Sign sign, int depth);
   Shape bind(Value value, Sign sign);
 

@@ -8,7 +8,9 @@
 #include "graph/ops/sources.hpp"
 #include "onnx/composite.hpp"
 #include "onnx/custom.hpp"
+#include "onnx/node_order.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/reused_names.hpp"
 #include "onnx/scope.hpp"
 #include "onnx/validation.hpp"
 
@@ -95,6 +97,31 @@ void add_connected_graph(const GraphDef& model, const Values& inputs, Scope& sco
   add_nodes(model, scope, problems);
 }
 
+/// What the caller says that a model's inputs will be.
+struct FixedInputs {
+  std::map<std::string, Tensor> by_name;
+  std::deque<Tensor> in_order;
+
+  std::optional<Tensor> take(const std::string& name) {
+    if (const auto named = by_name.find(name); named != by_name.end()) return named->second;
+    if (in_order.empty()) return std::nullopt;
+    Tensor next = std::move(in_order.front());
+    in_order.pop_front();
+    return next;
+  }
+};
+
+/// One for each input. Older models list their weights as inputs too, and those get none.
+std::vector<std::optional<Tensor>> offers_for(const GraphDef& model, FixedInputs fixed) {
+  std::set<std::string_view> weights;
+  for (const NamedTensor& weight : model.initializers) weights.insert(weight.name);
+  std::vector<std::optional<Tensor>> offers;
+  for (const ValueDef& input : model.inputs) {
+    offers.push_back(weights.contains(input.name) ? std::nullopt : fixed.take(input.name));
+  }
+  return offers;
+}
+
 }  // namespace
 
 struct Network::State {
@@ -104,24 +131,15 @@ struct Network::State {
   std::optional<Values> connections;
   /// The names of the model that was parsed last, if it was connected.
   std::optional<Scope> connected;
-  std::map<std::string, Tensor> fixed_by_name;
-  std::deque<Tensor> fixed_in_order;
+  FixedInputs fixed_inputs;
   std::vector<Problem> problems;
   /// The file that was parsed, for errors.
   std::string path;
   int64_t added = 0;
 
-  std::optional<Tensor> take_fixed(const std::string& name) {
-    if (const auto named = fixed_by_name.find(name); named != fixed_by_name.end()) return named->second;
-    if (fixed_in_order.empty()) return std::nullopt;
-    Tensor next = std::move(fixed_in_order.front());
-    fixed_in_order.pop_front();
-    return next;
-  }
-
   /// Sizes that have no name get one. `type` has no shape if the model gives no rank.
   Value add_port(const std::string& name, Type type, bool has_rank) {
-    const std::optional<Tensor> fixed = take_fixed(name);
+    const std::optional<Tensor> fixed = fixed_inputs.take(name);
     if (!has_rank) {
       if (!fixed) fail(Fault::unsupported, "the model does not give its rank, so give its value when building");
       type.shape.assign(fixed->shape().size(), differs);
@@ -208,7 +226,7 @@ Value Network::add_input(const std::string& name, Type type) {
   state_->graph->set_origins({});
   const Value input = state_->graph->add_input(name, std::move(type));
   state_->scope.define(name, input);
-  if (const auto fixed = state_->take_fixed(name)) state_->session.knowledge.offer(input, *fixed);
+  if (const auto fixed = state_->fixed_inputs.take(name)) state_->session.knowledge.offer(input, *fixed);
   return input;
 }
 
@@ -274,9 +292,9 @@ std::map<std::string, Value> Network::named_values() const {
 
 void Network::fix_input(const std::string& name, Tensor value) {
   if (name.empty()) {
-    state_->fixed_in_order.push_back(std::move(value));
+    state_->fixed_inputs.in_order.push_back(std::move(value));
   } else {
-    state_->fixed_by_name[name] = std::move(value);
+    state_->fixed_inputs.by_name[name] = std::move(value);
   }
 }
 
@@ -287,18 +305,25 @@ ModelSummary Network::parse(const SharedBytes& model, const std::string& folder)
   session.expanded_sizes.clear();
   session.last_reads.clear();
 
+  for (auto& [type, function] : session.functions) {
+    if (std::optional<GraphDef> sorted = topologically_sorted(function.body)) function.body = std::move(*sorted);
+  }
+  std::optional<GraphDef> sorted = topologically_sorted(read.graph);
+  GraphDef& graph = sorted ? *sorted : read.graph;
+
   ModelSummary summary = {read.producer, read.opsets};
-  survey(read.graph, session, summary);
+  survey(graph, session, summary);
   for (const auto& [type, function] : session.functions) survey(function.body, session, summary);
   state_->connected.reset();
   if (const std::optional<Values> inputs = std::exchange(state_->connections, std::nullopt)) {
     Scope& scope = state_->connected.emplace(session, *state_->graph, read.opsets);
-    add_connected_graph(read.graph, *inputs, scope, summary.problems);
+    add_connected_graph(graph, *inputs, scope, summary.problems);
   } else {
     state_->scope.set_opsets(read.opsets);
-    state_->add_graph(read.graph, summary.problems);
+    rename_reused_sizes(graph, read.opsets, session.functions, offers_for(graph, state_->fixed_inputs));
+    state_->add_graph(graph, summary.problems);
   }
-  for (const NodeDef& node : read.graph.nodes) {
+  for (const NodeDef& node : graph.nodes) {
     summary.nodes.push_back({label_of(node), full_type(node.domain, node.type), node.inputs, node.outputs});
     for (const std::string& name : node.outputs) {
       if (const Value value = find(name); value && value.type().is_tensor()) summary.results.push_back(name);

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "onnx/call.hpp"
+#include "onnx/network.hpp"
 
 namespace ingot::onnx {
 
@@ -27,6 +28,7 @@ struct Operator {
   Importer importer;
   size_t most_inputs;
   /// Those of every opset, with spaces between. Any other is refused, so none is ever ignored by mistake.
+  /// One that is listed as `name=value` is refused unless it has that value.
   std::string_view attributes;
   /// Limits, for the documentation.
   std::string_view note;
@@ -44,6 +46,7 @@ Operators attention_operators();
 Operators control_operators();
 Operators detection_operators();
 Operators elementwise_operators();
+Operators experimental_operators();
 Operators fused_operators();
 Operators indexing_operators();
 Operators matrix_operators();
@@ -69,5 +72,9 @@ const std::map<std::string_view, const Operator*>& all_operators();
 /// Null if there is none.
 const Operator* find_operator(std::string_view domain, std::string_view type);
 const Operator& require_operator(std::string_view domain, std::string_view type);
+
+/// Adds another operator in place of the call's own. `type` is as `full_type` writes it.
+Values import_as(Call& in, std::string_view type, const Values& inputs, const Attributes& attributes = {},
+                 int64_t opset = newest_opset);
 
 }  // namespace ingot::onnx

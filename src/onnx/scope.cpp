@@ -112,6 +112,7 @@ void Scope::add_node(const NodeDef& node, const GraphDef* around) {
   try {
     Values inputs;
     for (const std::string& name : node.inputs) inputs.push_back(look_up(name));
+    if (add_uneven_squeeze(*this, node, inputs, around)) return;
     try {
       const Values outputs = apply(node, inputs);
       for (size_t i = 0; i < node.outputs.size(); ++i) define(node.outputs[i], outputs[i]);

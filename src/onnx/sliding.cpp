@@ -27,30 +27,32 @@ Window read_steps(Call& in, const Ints& taps) {
 
 Dim extent_of(const Window& window, size_t axis) { return Dim(window.taps[axis] - 1) * window.dilations[axis] + 1; }
 
+AxisPlaces read_places(Call& in, const Shape& input, size_t axis, const Dim& extent, int64_t stride) {
+  const std::string_view auto_pad = auto_pad_of(in);
+  if (auto_pad.starts_with("SAME")) {
+    const Dim count = ceil_div(input[axis], stride);
+    const Dim total = max((count - 1) * stride + extent - input[axis], 0);
+    const Dim before = auto_pad == "SAME_UPPER" ? floor_div(total, 2) : ceil_div(total, 2);
+    return {before, total - before, count};
+  }
+  const Ints pads = auto_pad == "NOTSET" ? per_axis(in, "pads", 2 * input.size(), 0) : Ints(2 * input.size());
+  const Dim after = pads[axis + input.size()];
+  // With ceil_mode a last, partial window counts, unless it would start past the input.
+  const Dim reach = in.flag("ceil_mode") ? min(after + (stride - 1), extent - 1) : after;
+  const Dim count = floor_div(input[axis] + pads[axis] + reach - extent, stride) + 1;
+  in.require_at_most(0, count, "the input must be large enough for the window");
+  return {pads[axis], after, max(count, 0)};
+}
+
 Sliding read_sliding(Call& in, const Shape& input, const Ints& taps) {
   require(input.size() == taps.size(), "the window {} does not fit the spatial sizes {}", taps, input);
   Sliding sliding = {read_steps(in, taps), input};
   Window& window = sliding.window;
-  const std::string_view auto_pad = auto_pad_of(in);
-  const Ints pads = auto_pad == "NOTSET" ? per_axis(in, "pads", 2 * taps.size(), 0) : Ints(2 * taps.size());
-
   for (size_t axis = 0; axis < taps.size(); ++axis) {
-    const int64_t stride = window.strides[axis];
-    const Dim extent = extent_of(window, axis);
-    if (auto_pad.starts_with("SAME")) {
-      window.output.push_back(ceil_div(input[axis], stride));
-      const Dim total = max((window.output.back() - 1) * stride + extent - input[axis], 0);
-      window.pads.push_back(auto_pad == "SAME_UPPER" ? floor_div(total, 2) : ceil_div(total, 2));
-      sliding.end_pads.push_back(total - window.pads.back());
-      continue;
-    }
-    window.pads.emplace_back(pads[axis]);
-    const Dim& end = sliding.end_pads.emplace_back(pads[axis + taps.size()]);
-    // With ceil_mode a last, partial window counts, unless it would start past the input.
-    const Dim reach = in.flag("ceil_mode") ? min(end + (stride - 1), extent - 1) : end;
-    const Dim places = floor_div(input[axis] + pads[axis] + reach - extent, stride) + 1;
-    in.require_at_most(0, places, "the input must be large enough for the window");
-    window.output.push_back(max(places, 0));
+    const AxisPlaces places = read_places(in, input, axis, extent_of(window, axis), window.strides[axis]);
+    window.pads.push_back(places.before);
+    window.output.push_back(places.count);
+    sliding.end_pads.push_back(places.after);
   }
   return sliding;
 }
@@ -59,7 +61,12 @@ Ints taps_of(Call& in, Value weights) {
   require_rank(weights, 3, 64, "the weights");
   Ints taps = in.integers("kernel_shape", Ints());
   if (taps.empty()) {
-    for (const Dim& size : sizes_from(weights, 2)) taps.push_back(size.constant());
+    for (const Dim& size : sizes_from(weights, 2)) {
+      if (!size.is_constant()) {
+        fail(Fault::unsupported, "its kernel {} must have a fixed size; export it with one", weights.type());
+      }
+      taps.push_back(size.constant());
+    }
   }
   require(std::ssize(taps) + 2 == weights.rank(), "kernel_shape {} does not fit the weights {}", taps, weights.type());
   return taps;

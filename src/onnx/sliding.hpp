@@ -23,6 +23,16 @@ Window read_steps(Call& in, const Ints& taps);
 /// From the first tap to the last, inclusive.
 Dim extent_of(const Window& window, size_t axis);
 
+/// Along one axis, the padding at each end and how many places a window has.
+struct AxisPlaces {
+  Dim before;
+  Dim after;
+  Dim count;
+};
+
+/// From pads, auto_pad and ceil_mode, for one of the spatial sizes `input`.
+AxisPlaces read_places(Call& in, const Shape& input, size_t axis, const Dim& extent, int64_t stride);
+
 /// From strides, dilations, pads, auto_pad and ceil_mode.
 Sliding read_sliding(Call& in, const Shape& input, const Ints& taps);
 

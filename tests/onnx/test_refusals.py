@@ -37,6 +37,14 @@ def test_a_bad_node_is_named(node, message):
         Model(parse(f"({INPUTS}) => (float[] y) {{ y = {node} }}"), "cpu")
 
 
+@pytest.mark.parametrize(
+    ("domain", "advice"), [("ai.onnx.ml", "classical models"), ("com.microsoft.nchwc", "ORT_ENABLE_EXTENDED")]
+)
+def test_a_domain_that_is_left_out_says_why(domain, advice):
+    with pytest.raises(IngotError, match=advice):
+        Model(parse(f"(float[2] x) => (float[] y) {{ y = {domain}.Anything(x) }}"), "cpu")
+
+
 def with_functions(bodies):
     header = '<domain: "local", opset_import: ["": 18, "local": 1]>'
     functions = "".join(f"{header} f{i} (a) => (c) {{ {body} }}" for i, body in enumerate(bodies))

@@ -30,7 +30,7 @@ Values scan_once(Call& in, const Values& inputs) {
   require(count > 0 && count <= std::ssize(inputs), "it cannot scan {} of {} inputs", count, inputs.size());
   const Values first(inputs.begin(), inputs.end() - count);
   const Ints axes = per_axis(in, "scan_input_axes", count, 0);
-  const Ints backwards = per_axis(in, in.opset() < 9 ? "directions" : "scan_input_directions", count, 0);
+  const Ints backwards = per_axis(in, in.has("directions") ? "directions" : "scan_input_directions", count, 0);
   Values scanned;
   for (int64_t i = 0; i < count; ++i) {
     const Value x = move_axis(inputs[first.size() + i], axes[i], 0);
@@ -97,7 +97,7 @@ Values sequence_map(Call& in) {
 }
 
 constexpr Operator control_table[] = {
-    {"If", import_if, 1, "else_branch then_branch", "See [branches of different rank](#branches-of-different-rank)."},
+    {"If", import_if, 1, "else_branch then_branch", "See [ranks that vary](#ranks-that-vary)."},
     {"Loop", import_loop, any_number, "body", "A carried value may change its sizes, but not its rank."},
     {"Scan", scan, any_number,
      "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions",

@@ -24,9 +24,13 @@ Dim slice_bound(Call& in, const Dim& given, const Dim& size, const Dim& low, con
 
 Value import_slice(Call& in) {
   const Value x = in[0];
-  const Shape starts = in.signed_sizes(in.opset() < 10 ? in.input_or_attribute(1, "starts") : in[1]);
-  const Shape ends = in.signed_sizes(in.opset() < 10 ? in.input_or_attribute(2, "ends") : in[2]);
   const Value given_axes = in.input_or_attribute(3, "axes");
+  const auto bounds = [&](size_t position, std::string_view name) {
+    const Value list = in.has(name) ? in.input_or_attribute(position, name) : in[position];
+    return in.signed_sizes(given_axes ? with_length(list, in.fixed(given_axes, "the axes").size()) : list);
+  };
+  const Shape starts = bounds(1, "starts");
+  const Shape ends = bounds(2, "ends");
   const Ints axes = given_axes ? in.fixed(given_axes, "the axes") : axes_between(0, std::ssize(starts));
   const Ints steps = in.has(4) ? in.fixed(in[4], "the steps") : Ints(starts.size(), 1);
   require(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
@@ -70,8 +74,9 @@ Value pad_from_inside(Value x, int64_t axis, Dim before, Dim after, std::string_
 Value import_pad(Call& in) {
   Value x = in[0];
   const std::string_view mode = in.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  const Shape amounts = in.signed_sizes(in.has("pads") ? in.input_or_attribute(1, "pads") : in[1]);
   const Ints axes = in.has(3) ? normalize_axes(in.fixed(in[3], "the axes"), x.rank()) : axes_between(0, x.rank());
+  const Shape amounts =
+      in.signed_sizes(with_length(in.has("pads") ? in.input_or_attribute(1, "pads") : in[1], 2 * axes.size()));
   require(amounts.size() == 2 * axes.size(), "expected {} pads, but found {}", 2 * axes.size(), amounts);
   ops::Pad op = {Shape(x.rank(), 0), Shape(x.rank(), 0)};
   for (size_t i = 0; i < axes.size(); ++i) {

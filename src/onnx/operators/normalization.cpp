@@ -72,8 +72,11 @@ Values layer_normalization(Call& in) {
 Value mean_variance_normalization(Call& in) {
   const Value x = at_least_f32(in[0]);
   Ints axes = in.integers("axes", Ints{0, 2, 3});
-  if (axes.empty()) axes = axes_between(0, x.rank());
-  return cast((x - mean_over(x, axes)) / (sqrt(variance_over(x, axes)) + in.number("epsilon", 1e-9)), in[0].dtype());
+  // Before opset 9 this was an experimental operator, which chose its axes with a flag.
+  if (axes.empty() || in.flag("across_channels")) axes = axes_between(0, x.rank());
+  const Value y = x - mean_over(x, axes);
+  if (!in.flag("normalize_variance", true)) return cast(y, in[0].dtype());
+  return cast(y / (sqrt(variance_over(x, axes)) + in.number("epsilon", 1e-9)), in[0].dtype());
 }
 
 Value lp_normalization(Call& in) {
@@ -102,7 +105,7 @@ constexpr Operator normalization_table[] = {
     {"LRN", local_response_normalization, 1, "alpha beta bias size"},
     {"LayerNormalization", layer_normalization<true>, 3, "axis epsilon stash_type"},
     {"LpNormalization", lp_normalization, 1, "axis p"},
-    {"MeanVarianceNormalization", mean_variance_normalization, 1, "axes epsilon"},
+    {"MeanVarianceNormalization", mean_variance_normalization, 1, "across_channels axes epsilon normalize_variance"},
     {"RMSNormalization", layer_normalization<false>, 2, "axis epsilon stash_type"},
     {"SimplifiedLayerNormalization", layer_normalization<false>, 2, "axis epsilon stash_type", "From onnxruntime."},
 };

@@ -29,13 +29,15 @@ struct Stretch {
 std::string_view mode_of(Call& in) { return in.choice("mode", {"nearest", "linear", "cubic", "bilinear"}); }
 
 std::string_view transformation_of(Call& in) {
-  if (in.opset() < 11) return "asymmetric";
+  if (in.opset() < 11 && !in.has("coordinate_transformation_mode")) return "asymmetric";
   return in.choice("coordinate_transformation_mode",
                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
                     "tf_half_pixel_for_nn", "tf_crop_and_resize"});
 }
 
+/// Empty before opset 11, which rounded down when enlarging and up when shrinking.
 std::string_view nearest_mode_of(Call& in) {
+  if (in.opset() < 11 && !in.has("nearest_mode")) return "";
   return in.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
 }
 
@@ -43,6 +45,7 @@ Value as_f32(Call& in, const Dim& size) { return size_like(scalar(in.graph(), DT
 
 /// The elements of a vector as f32 scalars. Exporters join constants to computed ones, and those stay constants.
 Values numbers_in(Call& in, Value vector, size_t count, std::string_view meaning) {
+  vector = with_length(vector, count);
   Values numbers;
   for (const Value part : vector.as<ops::Concat>() ? vector.node->inputs : Values{vector}) {
     require_rank(part, 1, 1, meaning);
@@ -79,7 +82,7 @@ void apply_scales(Call& in, Value given, std::vector<Stretch>& stretches) {
 }
 
 void apply_sizes(Call& in, Value given, std::vector<Stretch>& stretches) {
-  const Shape wanted = in.sizes(given);
+  const Shape wanted = in.sizes(with_length(given, stretches.size()));
   require(wanted.size() == stretches.size(), "expected {} sizes, but found {}", stretches.size(), wanted);
   const std::string_view policy = in.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   Values scales;
@@ -123,8 +126,8 @@ Value source_coordinates(Call& in, const Stretch& stretch) {
 }
 
 Value nearest_places(Call& in, const Stretch& stretch, Value coordinates) {
-  if (in.opset() < 11) return select(less(stretch.scale, 1), ceil(coordinates), floor(coordinates));
   const std::string_view how = nearest_mode_of(in);
+  if (how.empty()) return select(less(stretch.scale, 1), ceil(coordinates), floor(coordinates));
   if (how == "round_prefer_floor") return ceil(coordinates - 0.5);
   if (how == "round_prefer_ceil") return floor(coordinates + 0.5);
   return how == "floor" ? floor(coordinates) : ceil(coordinates);
@@ -168,7 +171,7 @@ Value antialiased(Call& in, Value x, const Stretch& stretch, Value coordinates) 
 int64_t plain_repeats(Call& in, const Stretch& stretch) {
   const std::string_view transformation = transformation_of(in);
   const bool is_centered = transformation == "half_pixel" || transformation == "pytorch_half_pixel";
-  const std::string_view how = in.opset() < 11 ? "floor" : nearest_mode_of(in);
+  const std::string_view how = nearest_mode_of(in).empty() ? "floor" : nearest_mode_of(in);
   if (!(is_centered ? how.starts_with("round") : transformation == "asymmetric" && how == "floor")) return 0;
   for (int64_t repeats = 2; repeats <= 4; ++repeats) {
     if (stretch.to == stretch.from * repeats && (stretch.follows_sizes || scalar_of(stretch.scale) == repeats))
@@ -199,7 +202,9 @@ Value resize(Call& in) {
     stretches.push_back({axis, x.size(axis)});
   }
   const Value scales = in.input_or_attribute(in.opset() < 11 ? 1 : 2, "scales");
-  if (scales && scales.type().count() != 0) {
+  // Exporters give an empty list of scales beside the sizes, and may leave its length free.
+  const bool has_sizes = in.has(3) && in[3].type().count() != 0;
+  if (scales && scales.type().count() != 0 && (scales.type().count().is_constant() || !has_sizes)) {
     apply_scales(in, scales, stretches);
   } else {
     require(in.has(3), "it needs either scales or sizes");

@@ -109,7 +109,7 @@ Value expand(Call& in) { return broadcast(in[0], broadcast_shapes(in.graph(), in
 
 Value tile(Call& in) {
   const Value x = in[0];
-  const Shape repeats = in.sizes(in[1]);
+  const Shape repeats = in.sizes(with_length(in[1], x.rank()));
   require(std::ssize(repeats) == x.rank(), "expected {} repeats for {}, but found {}", x.rank(), x.type(), repeats);
   Shape spaced;
   Shape repeated;
@@ -141,7 +141,7 @@ Values split(Call& in) {
   const auto count = static_cast<int64_t>(in.output_count());
   require(in.integer("num_outputs", count) == count, "num_outputs differs from its {} outputs", count);
   const Value given = in.input_or_attribute(1, "split");
-  Shape lengths = given ? in.sizes(given) : Shape();
+  Shape lengths = given ? in.sizes(with_length(given, count)) : Shape();
   if (lengths.empty() && count > 0) {
     lengths.assign(count, ceil_div(x.size(axis), count));
     if (in.has("num_outputs")) lengths.back() = x.size(axis) - lengths[0] * (count - 1);
@@ -192,7 +192,7 @@ constexpr Operator shape_table[] = {
     {"Reshape", import_reshape, 2, "allowzero"},
     {"SpaceToDepth", space_to_depth, 1, "blocksize mode"},
     {"Split", split, 2, "axis num_outputs split"},
-    {"Squeeze", squeeze, 2, "axes", "With no axes given, sizes that vary must not be 1."},
+    {"Squeeze", squeeze, 2, "axes", "With no axes given, see [ranks that vary](#ranks-that-vary)."},
     {"Tile", tile, 2},
     {"Transpose", import_transpose, 1, "perm"},
     {"Unsqueeze", unsqueeze, 2, "axes"},

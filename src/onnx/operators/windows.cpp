@@ -7,7 +7,42 @@
 namespace ingot::onnx {
 namespace {
 
-Value conv(Call& in) { return channels_first(convolve(in, in[0], in[1], in.optional(2))); }
+/// The core op's kernel has a fixed size. This gathers the input under each tap (im2col), and multiplies that.
+Value conv_with_free_kernel(Call& in) {
+  const Value x = in[0];
+  require_rank(x, in[1].rank(), in[1].rank(), "the input");
+  const Shape input = sizes_from(x, 2);
+  const Window steps = read_steps(in, Ints(input.size(), 1));
+  Value columns = x;
+  Shape output;
+  for (int axis = 0; axis < std::ssize(input); ++axis) {
+    const Dim& taps = in[1].size(axis + 2);
+    const AxisPlaces places = read_places(in, input, axis, (taps - 1) * steps.dilations[axis] + 1, steps.strides[axis]);
+    // By now the columns are [batch, channels, taps so far..., this axis, later axes..., places so far...].
+    Shape before(columns.rank(), 0);
+    Shape after(columns.rank(), 0);
+    before[axis + 2] = places.before;
+    after[axis + 2] = places.after;
+    const Value tap = iota(in.graph(), taps) * static_cast<double>(steps.dilations[axis]);
+    const Value start = iota(in.graph(), places.count) * static_cast<double>(steps.strides[axis]);
+    columns = move_axis(gather(pad(columns, before, after), insert_axis(tap, 1) + start, axis + 2), axis + 3, -1);
+    output.push_back(places.count);
+  }
+  const Dim groups = in.integer("group", 1);
+  const Dim depth = product(sizes_from(in[1], 1));
+  in.require_equal(x.size(1), in[1].size(1) * groups, "the input must have as many channels as the weights take");
+  const Value products = matmul(reshape(in[1], {groups, floor_div(in[1].size(0), groups), depth}),
+                                reshape(columns, {x.size(0), groups, depth, product(output)}));
+  const Value y = reshape(products, joined({x.size(0), in[1].size(0)}, output));
+  return in.has(2) ? y + along(in[2], 1, y.rank()) : y;
+}
+
+Value conv(Call& in) {
+  require_rank(in[1], 3, 64, "the weights");
+  const bool is_fixed =
+      !in.integers("kernel_shape", Ints()).empty() || std::ranges::all_of(sizes_from(in[1], 2), &Dim::is_constant);
+  return is_fixed ? channels_first(convolve(in, in[0], in[1], in.optional(2))) : conv_with_free_kernel(in);
+}
 
 /// From [C, N / groups, taps...] to the core's [N, taps..., C / groups].
 Value transposed_weights(Value weights, int64_t groups) {
