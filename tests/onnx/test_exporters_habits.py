@@ -183,7 +183,8 @@ def test_a_shape_of_free_length_takes_it_from_the_inputs_of_the_build(device):
     "attributes", ["group = 1", "strides = [2, 1], dilations = [1, 2], pads = [1, 0, 2, 1]", 'auto_pad = "SAME_LOWER"']
 )
 def test_a_kernel_of_free_size(device, attributes):
-    graph = f"""(float[n,4,h,w] x, float[3,4,p,q] kernel, float[3] B, float[4,2,p,q] halves) => (float[] y, float[] z) {{
+    graph = f"""(float[n,4,h,w] x, float[3,4,p,q] kernel, float[3] B, float[4,2,p,q] halves)
+        => (float[] y, float[] z) {{
         y = Conv <{attributes}> (x, kernel, B)  z = Conv <group = 2> (x, halves) }}"""
     compare(device, graph, [{"n": 2, "h": 9, "w": 8, "p": 3, "q": 3}, {"n": 1, "h": 6, "w": 7, "p": 4, "q": 2}])
 

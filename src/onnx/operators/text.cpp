@@ -37,6 +37,10 @@ Value without_stop_words(Call& in, Value words) {
 }
 
 Value string_normalizer(Call& in) {
+  const std::string locale = in.has("locale") ? in.word("locale") : "";
+  if (locale.starts_with("tr") || locale.starts_with("az")) {
+    fail(Fault::unsupported, "the locale {} has its own cases of i and I, which are not supported", quote(locale));
+  }
   const Shape shape = shape_without_bytes(in.any(0));
   require(shape.size() == 1 || shape.size() == 2, "the input must have 1 or 2 axes, but has {}", shape.size());
   if (shape.size() == 2) in.require_equal(shape[0], 1, "the input must have one row");
@@ -51,7 +55,7 @@ constexpr Operator text_table[] = {
     {"RegexFullMatch", regex_full_match, 1, "pattern", "RE2's syntax, without the Unicode classes (`\\p`)."},
     {"StringConcat", string_concat, 2},
     {"StringNormalizer", string_normalizer, 1, "case_change_action is_case_sensitive locale stopwords",
-     "Case follows Unicode's simple mappings, whatever the locale."},
+     "Case follows Unicode's simple mappings, so Turkish and Azeri locales are refused."},
     {"StringSplit", string_split, 1, "delimiter maxsplit"},
 };
 
