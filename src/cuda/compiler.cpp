@@ -63,13 +63,24 @@ struct Search {
     return {&candidate, std::move(guards), candidate.write(indices)};
   }
 
+  void draft_next() {
+    const Indices indices = all_hold(narrow_guards, job.hint) ? Indices::narrow : Indices::wide;
+    drafts.push_back(draft(candidates[considered++], indices));
+  }
+
   /// The next that are worth timing: the estimates are good to about a half.
   void shortlist(size_t most) {
-    const Indices indices = all_hold(narrow_guards, job.hint) ? Indices::narrow : Indices::wide;
     const double limit = 1.6 * candidates[considered].microseconds;
     while (considered < candidates.size() && drafts.size() < most && candidates[considered].microseconds <= limit) {
-      drafts.push_back(draft(candidates[considered++], indices));
+      draft_next();
     }
+  }
+
+  void sort_drafts_by(const std::vector<double>& times) {
+    std::multimap<double, Draft> by_time;
+    for (size_t i = 0; i < drafts.size(); ++i) by_time.emplace(times[i], std::move(drafts[i]));
+    drafts.clear();
+    for (auto& [time, one] : by_time) drafts.push_back(std::move(one));
   }
 
   void keep_only(size_t winner) { drafts = {Draft(drafts[winner])}; }
@@ -223,18 +234,49 @@ class GpuCompiler final : public Compiler {
     }
   }
 
-  void tune(Search& search, const Log& log) {
+  std::vector<std::vector<Launch>> launches_of(const Search& search) const {
     std::vector<std::vector<Launch>> launches;
     for (const Draft& draft : search.drafts) launches.push_back(batch_.launches(draft.program));
-    const std::vector<double> times = tuner_->time(search.task, search.scratch(), launches, search.job.hint);
+    return launches;
+  }
+
+  void tune(Search& search, const Log& log) {
+    const std::vector<double> times = tuner_->time(search.task, search.scratch(), launches_of(search), search.job.hint);
     std::string report;
     for (size_t i = 0; i < times.size(); ++i) {
       const Candidate& candidate = *search.drafts[i].candidate;
       report += text("\n  {:8.2f} us, estimated {:8.2f}: {}", times[i], candidate.microseconds, candidate.name);
     }
     log.write(Severity::verbose, "timed {} to {}:{}", search.task.inputs, search.task.results, report);
-    search.keep_only(std::min_element(times.begin(), times.end()) - times.begin());
+    search.sort_drafts_by(times);
+    search.keep_only(first_confirmed(search, log));
     winners_.store(search.key, search.drafts.front().candidate->name);
+  }
+
+  /// Finds the first draft whose results another candidate gives too, so that a miscompiled kernel does not win.
+  size_t first_confirmed(Search& search, const Log& log) {
+    const auto check = [&] {
+      return tuner_->first_confirmed(search.task, search.scratch(), launches_of(search), search.job.hint);
+    };
+    std::optional<size_t> confirmed = check();
+    // It takes a third to tell which of two is wrong.
+    while (!confirmed && search.drafts.size() == 2 && search.considered < search.candidates.size()) {
+      search.draft_next();
+      batch_.add(search.drafts.back().program);
+      batch_.compile(log);
+      drop_failures(search, log);
+      confirmed = check();
+    }
+    if (!confirmed) {
+      log.write(Severity::warning,
+                "no two kernels for {} to {} give the same results: check the engine with `ingot verify`",
+                search.task.inputs, search.task.results);
+    }
+    for (size_t i = 0; i < confirmed.value_or(0); ++i) {
+      log.write(Severity::warning, "passing over the kernel {} for {}, whose results differ from those of two others",
+                quote(search.drafts[i].candidate->name), search.task.inputs);
+    }
+    return confirmed.value_or(0);
   }
 
   Routine routine_of(const Search& search, const Log& log) {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/hash.hpp"
-#include "cuda/runtime/launch.hpp"
+#include "cuda/cross_check.hpp"
 #include "graph/half.hpp"
 #include "graph/integer.hpp"
 
@@ -41,6 +41,17 @@ struct Layout {
   int64_t take(int64_t size) { return std::exchange(bytes, bytes + (size / 1024 + 1) * 1024); }
 };
 
+/// Zeros would run faster than real data.
+const std::vector<uint16_t>& timing_noise() {
+  static const std::vector<uint16_t> noise = [] {
+    std::vector<uint16_t> halves(size_t{1} << 16);
+    for (size_t i = 0; i < halves.size(); ++i)
+      halves[i] = to_f16(static_cast<float>(hash_combine(1, i) % 2048) / 2048 - 0.5F);
+    return halves;
+  }();
+  return noise;
+}
+
 }  // namespace
 
 Tuner::Tuner(std::shared_ptr<Gpu> gpu) : gpu_(std::move(gpu)), stream_(gpu_->make_stream()) {}
@@ -51,17 +62,28 @@ void Tuner::reserve(int64_t bytes) {
   pool_bytes_ = 0;
   pool_ = gpu_->allocate(bytes);
   pool_bytes_ = bytes;
+}
 
-  std::vector<uint16_t> noise(size_t{1} << 16);
-  for (size_t i = 0; i < noise.size(); ++i)
-    noise[i] = to_f16(static_cast<float>(hash_combine(1, i) % 2048) / 2048 - 0.5F);
+void Tuner::fill(int64_t offset, int64_t bytes, std::span<const std::byte> pattern) {
+  constexpr std::string_view action = "fill memory for tuning";
+  if (bytes == 0) return;
   const Driver& driver = gpu_->driver();
-  auto* pool = static_cast<std::byte*>(pool_.get());
-  int64_t filled = std::min<int64_t>(std::ssize(noise) * 2, bytes);
-  driver.check(driver.cuMemcpyHtoDAsync_v2(pool, noise.data(), filled, stream_.get()), "fill memory for tuning");
+  auto* start = static_cast<std::byte*>(pool_.get()) + offset;
+  int64_t filled = std::min<int64_t>(std::ssize(pattern), bytes);
+  driver.check(driver.cuMemcpyHtoDAsync_v2(start, pattern.data(), filled, stream_.get()), action);
   for (; filled < bytes; filled *= 2) {
-    driver.check(driver.cuMemcpyDtoDAsync_v2(pool + filled, pool, std::min(filled, bytes - filled), stream_.get()),
-                 "fill memory for tuning");
+    driver.check(driver.cuMemcpyDtoDAsync_v2(start + filled, start, std::min(filled, bytes - filled), stream_.get()),
+                 action);
+  }
+}
+
+void Tuner::bind(std::vector<BoundLaunch>& chain, const std::vector<Launch>& launches, const Ints& offsets,
+                 const Bindings& sizes) {
+  std::vector<void*> operands;
+  for (const int64_t offset : offsets) operands.push_back(static_cast<std::byte*>(pool_.get()) + offset);
+  for (const Launch& launch : launches) {
+    const Resource& function = *loaded_.insert(gpu_->load(*launch.kernel)).first;
+    chain.emplace_back(gpu_->driver(), launch, function, sizes, chain.size()).bind(operands);
   }
 }
 
@@ -73,19 +95,13 @@ std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::spa
   // Copying this much empties the cache, and keeps the GPU busy while the host enqueues the next graph.
   const int64_t sweep_bytes = gpu_->attribute(DeviceAttribute::cache_bytes);
   reserve(layout.bytes + 2 * sweep_bytes);
+  fill(0, layout.bytes + 2 * sweep_bytes, std::as_bytes(std::span(timing_noise())));
   auto* pool = static_cast<std::byte*>(pool_.get());
 
   std::vector<LaunchGraph> graphs;
   for (const std::vector<Launch>& launches : contenders) {
     std::vector<BoundLaunch> chain;
-    for (const Ints& offsets : layout.offsets) {
-      std::vector<void*> operands;
-      for (const int64_t offset : offsets) operands.push_back(pool + offset);
-      for (const Launch& launch : launches) {
-        const Resource& function = *loaded_.insert(gpu_->load(*launch.kernel)).first;
-        chain.emplace_back(driver, launch, function, sizes, chain.size()).bind(operands);
-      }
-    }
+    for (const Ints& offsets : layout.offsets) bind(chain, launches, offsets, sizes);
     graphs.emplace_back(*gpu_, chain);
   }
 
@@ -104,6 +120,55 @@ std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::spa
     best[run % count] = std::min(best[run % count], 1000 * runs[run] / static_cast<double>(layout.offsets.size()));
   }
   return best;
+}
+
+std::vector<Tensor> Tuner::sample_results(const Task& task, const Ints& offsets, const std::vector<Launch>& launches,
+                                          const Bindings& sizes) {
+  // What a kernel leaves unwritten must not pass for the last one's result.
+  const std::vector<std::byte> poison(size_t{1} << 16, std::byte{0xff});
+  const std::span<const int64_t> result_offsets = std::span(offsets).subspan(task.inputs.size());
+  for (size_t i = 0; i < task.results.size(); ++i)
+    fill(result_offsets[i], task.results[i].bytes().evaluate(sizes), poison);
+  std::vector<BoundLaunch> chain;
+  bind(chain, launches, offsets, sizes);
+  for (BoundLaunch& launch : chain) launch.enqueue(stream_.get(), false);
+
+  constexpr std::string_view action = "read a kernel's results";
+  const Driver& driver = gpu_->driver();
+  std::vector<Tensor> samples;
+  for (size_t i = 0; i < task.results.size(); ++i) {
+    const std::vector<ElementRange> ranges = cross_check_ranges(task.results[i].count().evaluate(sizes));
+    const Tensor& sample = samples.emplace_back(task.results[i].dtype, Ints{std::ssize(ranges), ranges[0].count});
+    const int64_t element_bytes = bits_of(sample.dtype()) / 8;
+    std::byte* to = sample.bytes().data();
+    for (const auto [first, count] : ranges) {
+      const std::byte* from = static_cast<std::byte*>(pool_.get()) + result_offsets[i] + first * element_bytes;
+      driver.check(driver.cuMemcpyDtoHAsync_v2(to, from, count * element_bytes, stream_.get()), action);
+      to += count * element_bytes;
+    }
+  }
+  driver.check(driver.cuStreamSynchronize(stream_.get()), action);
+  return samples;
+}
+
+std::optional<size_t> Tuner::first_confirmed(const Task& task, const Shape& scratch,
+                                             std::span<const std::vector<Launch>> contenders, const Bindings& sizes) {
+  const Gpu::Scope scope(*gpu_);
+  const Layout layout(task, scratch, sizes);
+  reserve(layout.bytes);
+  const Ints& offsets = layout.offsets.front();
+  for (size_t i = 0; i < task.inputs.size(); ++i)
+    fill(offsets[i], task.inputs[i].bytes().evaluate(sizes), cross_check_pattern(task, i, sizes).bytes());
+
+  std::vector<std::vector<Tensor>> results;
+  for (const std::vector<Launch>& launches : contenders) {
+    const std::vector<Tensor> own = sample_results(task, offsets, launches, sizes);
+    for (size_t earlier = 0; earlier < results.size(); ++earlier) {
+      if (std::ranges::equal(results[earlier], own, results_agree)) return earlier;
+    }
+    results.push_back(own);
+  }
+  return std::nullopt;
 }
 
 }  // namespace ingot::cuda
