@@ -160,7 +160,7 @@ INGOT_API ingot_status ingot_network_create(ingot_network** network);
 INGOT_API void ingot_network_destroy(ingot_network* network);
 
 /* Adds an ONNX model's inputs, nodes and outputs. If nodes are invalid or unsupported, the message lists them, and the
- * network can still be described. The file must not be rewritten in place while the network or its engines live. */
+ * network can still be described. The network keeps its own copy of the file and of its external data. */
 INGOT_API ingot_status ingot_network_parse_file(ingot_network* network, const char* path);
 /* External data is looked for under `folder`, and refused if that is NULL. */
 INGOT_API ingot_status ingot_network_parse_memory(ingot_network* network, const void* data, size_t size,
@@ -264,7 +264,8 @@ INGOT_API ingot_status ingot_options_set_samples(ingot_options* options, ingot_s
                                                  int64_t batch_count);
 /* "entropy" (the default), "minmax", "percentile" (99.99) or, for instance, "percentile:99.9". */
 INGOT_API ingot_status ingot_options_set_calibration_method(ingot_options* options, const char* method);
-/* Takes ranges from the text of TensorRT's calibration cache, in place of calibrating. A size of 0 is no cache. */
+/* Takes ranges from the text of TensorRT's calibration cache, in place of calibrating. A size of 0 is no cache.
+ * Samples win over it, unless Ingot made it with the same weights. */
 INGOT_API ingot_status ingot_options_set_calibration_cache(ingot_options* options, const void* text, size_t size);
 /* The largest magnitude that a named tensor holds when quantised, whatever calibration or the cache says. With a NULL
  * name, that of every tensor that has no other. A layer whose input has no range, or one of 0, is not quantised. */
@@ -286,8 +287,7 @@ INGOT_API ingot_status ingot_engine_build(const ingot_network* network, const in
 /* Plans an engine's network afresh, for other devices or shapes. A precision that was chosen cannot be changed. */
 INGOT_API ingot_status ingot_engine_rebuild(const ingot_engine* source, const ingot_options* options,
                                             ingot_engine** engine);
-/* An engine holds machine code: trust it as you would a program. Its file must not be rewritten in place while the
- * engine lives; replacing it, as ingot_engine_save does, is safe. */
+/* An engine holds machine code: trust it as you would a program. It keeps its own copy of the file. */
 INGOT_API ingot_status ingot_engine_load(const char* path, const ingot_options* options, ingot_engine** engine);
 INGOT_API ingot_status ingot_engine_load_memory(const void* data, size_t size, const ingot_options* options,
                                                 ingot_engine** engine);

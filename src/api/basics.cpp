@@ -74,8 +74,8 @@ const char* ingot_dtype_name(ingot_dtype dtype) {
 
 ingot_status ingot_identify_file(const char* path, ingot_file_kind* kind) {
   return guard([&] {
-    const SharedBytes file = map_file(given_text(path, "path"));
-    given(kind, "kind") = is_engine_file(file.bytes) ? INGOT_FILE_ENGINE : INGOT_FILE_ONNX;
+    const std::vector<std::byte> start = read_file_start(given_text(path, "path"), identifying_bytes);
+    given(kind, "kind") = is_engine_file(start) ? INGOT_FILE_ENGINE : INGOT_FILE_ONNX;
   });
 }
 

@@ -29,12 +29,14 @@ void list_ports(ingot_network& network) {
 }
 
 template <typename Parse>
-void parse_model(ingot_network& network, const SharedBytes& model, std::string_view name, const Parse& parse) {
-  require(!is_engine_file(model.bytes), "{} is an engine, not an ONNX model: load it instead", name);
+void parse_model(ingot_network& network, std::span<const std::byte> start, std::string_view name, const Parse& parse) {
+  require(!is_engine_file(start), "{} is an engine, not an ONNX model: load it instead", name);
+  // A model starts with the tag of its version. Another kind of file, which may be huge, is refused before it is read.
+  if (!start.empty() && start.front() != std::byte{0x08}) explain_if_foreign(start, name);
   try {
     network.summary = parse();
   } catch (const Error&) {
-    explain_if_foreign(model.bytes, name);
+    explain_if_foreign(start, name);
     throw;
   }
   list_ports(network);
@@ -150,8 +152,9 @@ void ingot_network_destroy(ingot_network* network) { delete network; }
 
 ingot_status ingot_network_parse_file(ingot_network* network, const char* path) {
   return guard([&] {
-    const SharedBytes model = map_file(given_text(path, "path"));
-    parse_model(given(network, "network"), model, quote(path), [&] { return network->network.parse_file(path); });
+    std::vector<std::byte> start;
+    if (is_file(given_text(path, "path"))) start = read_file_start(path, identifying_bytes);
+    parse_model(given(network, "network"), start, quote(path), [&] { return network->network.parse_file(path); });
   });
 }
 
@@ -159,7 +162,7 @@ ingot_status ingot_network_parse_memory(ingot_network* network, const void* data
   return guard([&] {
     const auto copy = std::make_shared<std::string>(given(static_cast<const char*>(data), size, "data").data(), size);
     const SharedBytes model = {copy, std::as_bytes(std::span(*copy))};
-    parse_model(given(network, "network"), model, "the data",
+    parse_model(given(network, "network"), model.bytes, "the data",
                 [&] { return network->network.parse(model, optional_text(folder)); });
   });
 }

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace ingot {
 
-/// A store on disk for results that are costly to make. It never fails: a damaged entry is a miss, and a store that
-/// cannot be written keeps nothing. Threads and processes may share one.
+/// A store on disk for results that are costly to make. A damaged entry is a miss, and a store that cannot be
+/// written keeps nothing. Threads and processes may share one. All sections together are held within
+/// `INGOT_CACHE_LIMIT` by evicting the entries that were used longest ago.
 class Cache {
  public:
   /// `section` is a folder under `INGOT_CACHE_DIR`, or else under the user's cache folder.
@@ -18,7 +21,13 @@ class Cache {
   void store(std::string_view key, std::string_view value) const;
 
  private:
+  void evict() const;
+
+  std::string root_;
   std::string folder_;
+  int64_t limit_;
+  /// How many bytes may be stored before the folders are measured again.
+  mutable std::atomic<int64_t> allowance_ = 0;
 };
 
 }  // namespace ingot

@@ -17,10 +17,14 @@ struct SharedBytes {
   std::span<const std::byte> bytes;
 };
 
-SharedBytes map_file(const std::string& path);
+/// A private copy of a file, aligned to 64 bytes, which later changes to the file do not reach. The system may page a
+/// large one out, so that weights which have gone to a device need not stay in memory too.
+SharedBytes read_file(const std::string& path);
+/// At most the first `size` bytes of a file. It drains a pipe.
+std::vector<std::byte> read_file_start(const std::string& path, size_t size);
 
-/// Says that these bytes have been copied and are unlikely to be read again. If `map_file` mapped them, they stop
-/// taking up this process's memory until they are. They stay valid either way.
+/// Says that these bytes have been copied and are unlikely to be read again. If they are part of a large file that
+/// `read_file` gave, they stop taking up this process's memory until they are. They stay valid either way.
 void evict_pages(std::span<const std::byte> bytes);
 
 using WriteBytes = std::function<void(std::span<const std::byte>)>;

@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +15,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <new>
 #include <system_error>
 
 #include "base/error.hpp"
@@ -71,20 +74,70 @@ class Mappings {
   std::map<uintptr_t, size_t> sizes_;
 };
 
-/// For pipes and the like, which cannot be mapped.
-SharedBytes read_to_end(const Descriptor& file, const std::string& path) {
-  constexpr size_t piece = size_t{1} << 16;
-  constexpr size_t limit = size_t{1} << 31;
-  auto contents = std::make_shared<std::vector<std::byte>>();
+struct stat status_of_readable(const Descriptor& file, const std::string& path) {
+  struct stat status{};
+  if (file.get() < 0 || fstat(file.get(), &status) != 0) fail_to("open", path);
+  if (S_ISDIR(status.st_mode)) fail_to("read", path, EISDIR);
+  if (S_ISCHR(status.st_mode)) fail(Fault::file, "cannot read {}: it is a device, not a file", quote(path));
+  return status;
+}
+
+/// Returns how many bytes there were, which is fewer only at the end of the file.
+size_t read_into(const Descriptor& file, const std::string& path, std::span<std::byte> room) {
   size_t size = 0;
-  while (size <= limit) {
-    contents->resize(size + piece);
-    const ssize_t count = read(file.get(), contents->data() + size, piece);
-    if (count == 0) return {contents, std::span(*contents).first(size)};
+  while (size < room.size()) {
+    const ssize_t count = read(file.get(), room.data() + size, room.size() - size);
+    if (count == 0) break;
     if (count < 0 && errno != EINTR) fail_to("read", path);
     size += std::max<ssize_t>(count, 0);
   }
-  fail(Fault::file, "cannot read {}: a pipe may hold at most 2 GiB; save its contents to a file", quote(path));
+  return size;
+}
+
+std::shared_ptr<std::byte> aligned_bytes(size_t size) {
+  constexpr std::align_val_t alignment{64};
+  return {static_cast<std::byte*>(operator new(size, alignment)),
+          [](std::byte* start) { operator delete(start, alignment); }};
+}
+
+/// For pipes and the like, whose size is not known.
+SharedBytes read_to_end(const Descriptor& file, const std::string& path) {
+  constexpr size_t piece = size_t{1} << 16;
+  constexpr size_t limit = size_t{1} << 31;
+  std::vector<std::byte> contents;
+  size_t size = 0;
+  while (size == contents.size()) {
+    if (size > limit)
+      fail(Fault::file, "cannot read {}: a pipe may hold at most 2 GiB; save its contents to a file", quote(path));
+    contents.resize(size + piece);
+    size += read_into(file, path, std::span(contents).subspan(size));
+  }
+  const std::shared_ptr<std::byte> copy = aligned_bytes(size);
+  std::copy_n(contents.data(), size, copy.get());
+  return {copy, {copy.get(), size}};
+}
+
+SharedBytes copy_to_memory(const Descriptor& file, const std::string& path, size_t size) {
+  const std::shared_ptr<std::byte> copy = aligned_bytes(size);
+  return {copy, {copy.get(), read_into(file, path, {copy.get(), size})}};
+}
+
+/// Maps a copy that has no name, so that nothing else can change it. Gives nothing if there is no room for one.
+/// Unlike /tmp, /var/tmp is on a disk.
+std::optional<SharedBytes> copy_to_temporary_file(const Descriptor& file, off_t size) {
+  // Writing past this limit raises a signal.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < size) return std::nullopt;
+  std::string name = environment("TMPDIR").value_or("/var/tmp") + "/ingot-XXXXXX";
+  const Descriptor copy(mkostemp(name.data(), O_CLOEXEC));
+  if (copy.get() < 0 || unlink(name.c_str()) != 0) return std::nullopt;
+  if (fallocate(copy.get(), 0, 0, size) != 0 && errno != EOPNOTSUPP) return std::nullopt;
+  for (off_t done = 0; done < size;) {
+    if (sendfile(copy.get(), file.get(), &done, size - done) <= 0) return std::nullopt;
+  }
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, copy.get(), 0);
+  if (start == MAP_FAILED) return std::nullopt;
+  return SharedBytes{Mappings::all().own(start, size),
+                     {static_cast<const std::byte*>(start), static_cast<size_t>(size)}};
 }
 
 void write_contents(const Descriptor& file, const std::string& path,
@@ -117,19 +170,29 @@ int create_beside(const std::string& path, std::string& name) {
 
 }  // namespace
 
-SharedBytes map_file(const std::string& path) {
+SharedBytes read_file(const std::string& path) {
+  constexpr off_t worth_paging_out = off_t{4} << 20;
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status{};
-  if (file.get() < 0 || fstat(file.get(), &status) != 0) fail_to("open", path);
-  if (S_ISDIR(status.st_mode)) fail_to("read", path, EISDIR);
-  if (S_ISCHR(status.st_mode)) fail(Fault::file, "cannot read {}: it is a device, not a file", quote(path));
-  if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_to_end(file, path);
+  const struct stat before = status_of_readable(file, path);
+  if (!S_ISREG(before.st_mode) || before.st_size == 0) return read_to_end(file, path);
 
-  const auto size = static_cast<size_t>(status.st_size);
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (start == MAP_FAILED && errno == ENODEV) return read_to_end(file, path);
-  if (start == MAP_FAILED) fail_to("map", path);
-  return {Mappings::all().own(start, size), {static_cast<const std::byte*>(start), size}};
+  std::optional<SharedBytes> copy;
+  if (before.st_size >= worth_paging_out) copy = copy_to_temporary_file(file, before.st_size);
+  if (!copy) copy = copy_to_memory(file, path, before.st_size);
+  const struct stat after = status_of_readable(file, path);
+  if (after.st_size != before.st_size || after.st_mtim.tv_sec != before.st_mtim.tv_sec ||
+      after.st_mtim.tv_nsec != before.st_mtim.tv_nsec) {
+    fail(Fault::file, "cannot read {}: it was being written at the same time; try again", quote(path));
+  }
+  return *copy;
+}
+
+std::vector<std::byte> read_file_start(const std::string& path, size_t size) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  status_of_readable(file, path);
+  std::vector<std::byte> start(size);
+  start.resize(read_into(file, path, start));
+  return start;
 }
 
 void evict_pages(std::span<const std::byte> bytes) {

@@ -75,7 +75,7 @@ std::wstring name_beside(const std::wstring& path) {
   }
 }
 
-/// A file that an engine has mapped cannot be replaced, but it can be moved aside, and deleted once it is unmapped.
+/// A file that another process has open cannot be replaced, but it can be moved aside, and deleted once it is closed.
 void replace_file(const std::wstring& fresh, const std::wstring& target, const std::string& path) {
   if (MoveFileExW(fresh.c_str(), target.c_str(), MOVEFILE_REPLACE_EXISTING)) return;
   const DWORD refusal = GetLastError();
@@ -90,26 +90,61 @@ void replace_file(const std::wstring& fresh, const std::wstring& target, const s
   const OpenFile doomed(aside, DELETE, OPEN_EXISTING, FILE_FLAG_DELETE_ON_CLOSE);
 }
 
-}  // namespace
-
-SharedBytes map_file(const std::string& path) {
-  const std::wstring name = native(path);
-  if (is_folder(name)) fail(Fault::file, "cannot read {}: it is a folder", quote(path));
-  const OpenFile file(name, GENERIC_READ, OPEN_EXISTING);
+void require_readable(const OpenFile& file, const std::string& path) {
+  if (is_folder(native(path))) fail(Fault::file, "cannot read {}: it is a folder", quote(path));
   if (file.error() != ERROR_SUCCESS) fail_to("open", path, file.error());
   if (GetFileType(file.get()) != FILE_TYPE_DISK)
     fail(Fault::file, "cannot read {}: it is a device or a pipe, not a file", quote(path));
-  LARGE_INTEGER size{};
-  if (!GetFileSizeEx(file.get(), &size)) fail_to("read", path);
-  if (size.QuadPart == 0) return {};
+}
 
-  const HANDLE mapping = CreateFileMappingW(file.get(), nullptr, PAGE_READONLY, 0, 0, nullptr);
-  if (mapping == nullptr) fail_to("map", path);
-  const void* start = MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, 0);
+/// Returns how many bytes there were, which is fewer only at the end of the file.
+size_t read_into(const OpenFile& file, const std::string& path, std::span<std::byte> room) {
+  size_t size = 0;
+  for (DWORD count = 1; count > 0 && size < room.size(); size += count) {
+    if (!ReadFile(file.get(), room.data() + size, std::min<size_t>(room.size() - size, 1 << 26), &count, nullptr))
+      fail_to("read", path);
+  }
+  return size;
+}
+
+/// The file's size, and when it was last written.
+std::pair<uint64_t, uint64_t> version_of(const OpenFile& file, const std::string& path) {
+  BY_HANDLE_FILE_INFORMATION facts{};
+  if (!GetFileInformationByHandle(file.get(), &facts)) fail_to("read", path);
+  return {uint64_t{facts.nFileSizeHigh} << 32 | facts.nFileSizeLow,
+          uint64_t{facts.ftLastWriteTime.dwHighDateTime} << 32 | facts.ftLastWriteTime.dwLowDateTime};
+}
+
+}  // namespace
+
+SharedBytes read_file(const std::string& path) {
+  const OpenFile file(native(path), GENERIC_READ, OPEN_EXISTING);
+  require_readable(file, path);
+  const auto version = version_of(file, path);
+  const uint64_t size = version.first;
+  if (size == 0) return {};
+
+  // The paging file backs a mapping of no file.
+  const HANDLE mapping =
+      CreateFileMappingW(INVALID_HANDLE_VALUE, nullptr, PAGE_READWRITE, size >> 32, static_cast<DWORD>(size), nullptr);
+  if (mapping == nullptr) fail_to("find memory for", path);
+  auto* const start = static_cast<std::byte*>(MapViewOfFile(mapping, FILE_MAP_WRITE, 0, 0, 0));
   const DWORD code = GetLastError();
   CloseHandle(mapping);
-  if (start == nullptr) fail_to("map", path, code);
-  return {{start, UnmapViewOfFile}, {static_cast<const std::byte*>(start), static_cast<size_t>(size.QuadPart)}};
+  if (start == nullptr) fail_to("find memory for", path, code);
+  SharedBytes copy = {{start, UnmapViewOfFile}, {start, size}};
+  if (read_into(file, path, {start, size}) != size || version_of(file, path) != version)
+    fail(Fault::file, "cannot read {}: it was being written at the same time; try again", quote(path));
+  evict_pages(copy.bytes);
+  return copy;
+}
+
+std::vector<std::byte> read_file_start(const std::string& path, size_t size) {
+  const OpenFile file(native(path), GENERIC_READ, OPEN_EXISTING);
+  require_readable(file, path);
+  std::vector<std::byte> start(size);
+  start.resize(read_into(file, path, start));
+  return start;
 }
 
 void evict_pages(std::span<const std::byte> bytes) {

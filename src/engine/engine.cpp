@@ -148,7 +148,7 @@ Engine Engine::rebuild(BuildOptions options, const Log& log) const {
 }
 
 Engine Engine::load(const std::string& path, const LoadOptions& options, const Log& log) {
-  const SharedBytes file = map_file(path);
+  const SharedBytes file = read_engine_file(path);
   const std::shared_ptr<Device> device = open_device(options.device, log);
   try {
     return load(file, device, options, log);

@@ -74,6 +74,9 @@ class Engine {
   std::shared_ptr<const State> state_;
 };
 
+/// The next two look at no more of a file than this.
+inline constexpr size_t identifying_bytes = size_t{1} << 17;
+
 /// Whether a file starts as an engine does.
 bool is_engine_file(std::span<const std::byte> file);
 

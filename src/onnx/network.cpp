@@ -34,7 +34,7 @@ ExternalData files_under(const std::string& folder) {
   if (folder.empty()) return {};
   return [folder, files = std::map<std::string, SharedBytes>()](const std::string& location) mutable {
     require_inside_folder(location);
-    if (!files.contains(location)) files[location] = map_file(folder + "/" + location);
+    if (!files.contains(location)) files[location] = read_file(folder + "/" + location);
     return files[location];
   };
 }
@@ -336,7 +336,7 @@ ModelSummary Network::parse(const SharedBytes& model, const std::string& folder)
 }
 
 ModelSummary Network::parse_file(const std::string& path) {
-  const SharedBytes model = map_file(path);
+  const SharedBytes model = read_file(path);
   state_->path = path;
   try {
     return parse(model, folder_of_file(path));

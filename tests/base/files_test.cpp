@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <csignal>
+#include <fstream>
 #include <thread>
 
 #include "base/cache.hpp"
@@ -36,6 +37,21 @@ class FullDisk {
   rlimit old_limit_{};
 };
 
+/// Sets an environment variable while it lasts.
+class Variable {
+ public:
+  Variable(const char* name, const std::string& value) : name_(name), old_(environment(name)) {
+    setenv(name, value.c_str(), 1);
+  }
+  ~Variable() { setenv(name_, old_.value_or("").c_str(), 1); }
+  Variable(const Variable&) = delete;
+  Variable& operator=(const Variable&) = delete;
+
+ private:
+  const char* name_;
+  std::optional<std::string> old_;
+};
+
 TEST(File, ReadsBackWhatWasWritten) {
   const ScratchFolder folder;
   write_text(folder / "a b é", "contents");
@@ -47,19 +63,45 @@ TEST(File, ReadsBackWhatWasWritten) {
 
 TEST(File, EvictingPagesLosesNothing) {
   const ScratchFolder folder;
-  const std::string contents(size_t{1} << 20, 'x');
+  const std::string contents(size_t{1} << 23, 'x');
   write_text(folder / "file", contents);
-  const SharedBytes mapped = map_file(folder / "file");
+  const SharedBytes mapped = read_file(folder / "file");
   for (const std::span<const std::byte> bytes : {mapped.bytes, std::as_bytes(std::span(contents))}) {
     evict_pages(bytes.subspan(5));
-    EXPECT_EQ(std::count(bytes.begin(), bytes.end(), std::byte{'x'}), 1 << 20);
+    EXPECT_EQ(std::count(bytes.begin(), bytes.end(), std::byte{'x'}), 1 << 23);
   }
+}
+
+void expect_copy_outlives_rewriting(const std::string& path, size_t size) {
+  write_text(path, std::string(size, 'x'));
+  const SharedBytes copy = read_file(path);
+  std::ofstream(path) << "shorter";
+  evict_pages(copy.bytes);
+  EXPECT_EQ(std::count(copy.bytes.begin(), copy.bytes.end(), std::byte{'x'}), size);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(copy.bytes.data()) % 64, 0);
+}
+
+TEST(File, WhatWasReadOutlivesRewriting) {
+  const ScratchFolder folder;
+  for (const std::string& temporary : {folder / "absent", folder.path()}) {
+    const Variable variable("TMPDIR", temporary);
+    for (const size_t size : {100, 5 << 20}) expect_copy_outlives_rewriting(folder / "file", size);
+  }
+  EXPECT_THAT(list_folder(folder.path()), ElementsAre("file"));
+}
+
+TEST(File, IsReadWithNoRoomOnTheDisk) {
+  const ScratchFolder folder;
+  write_text(folder / "file", std::string(5 << 20, 'x'));
+  const FullDisk full;
+  EXPECT_EQ(read_file(folder / "file").bytes.size(), 5 << 20);
+  EXPECT_EQ(read_file_start(folder / "file", 7).size(), 7);
 }
 
 TEST(File, ErrorsNameThePathAndTheReason) {
   const ScratchFolder folder;
-  EXPECT_THAT(error_of([&] { map_file(folder / "absent"); }), AllOf(HasSubstr("absent"), HasSubstr("No such file")));
-  EXPECT_THAT(error_of([&] { map_file(folder.path()); }), HasSubstr("Is a directory"));
+  EXPECT_THAT(error_of([&] { read_file(folder / "absent"); }), AllOf(HasSubstr("absent"), HasSubstr("No such file")));
+  EXPECT_THAT(error_of([&] { read_file(folder.path()); }), HasSubstr("Is a directory"));
   EXPECT_THAT(error_of([&] { write_text(folder / "absent/file", ""); }), HasSubstr("absent/file\": No such file"));
   EXPECT_THAT(error_of([&] { write_text(folder.path(), ""); }), HasSubstr("Is a directory"));
 }
@@ -88,14 +130,12 @@ TEST(FileDeathTest, AKillWhileWritingLeavesTheOldFile) {
   EXPECT_EQ(read_text(folder / "file"), "old");
 }
 
-TEST(File, ReplacingKeepsMappingsLinksAndPermissions) {
+TEST(File, ReplacingKeepsLinksAndPermissions) {
   const ScratchFolder folder;
   write_text(folder / "file", "old");
   std::filesystem::permissions(folder / "file", std::filesystem::perms::owner_all);
   std::filesystem::create_symlink("file", folder / "link");
-  const SharedBytes old = map_file(folder / "file");
   write_text(folder / "link", "new");
-  EXPECT_EQ(old.bytes[0], std::byte{'o'});
   EXPECT_EQ(read_text(folder / "file"), "new");
   EXPECT_TRUE(std::filesystem::is_symlink(folder / "link"));
   EXPECT_EQ(std::filesystem::status(folder / "file").permissions(), std::filesystem::perms::owner_all);
@@ -156,6 +196,45 @@ TEST(Cache, KeepsNothingWhereItCannotWrite) {
   write_text(folder / "cache/two", "a file in the folder's place");
   Cache("two").store("key", "value");
   EXPECT_EQ(Cache("two").find("key"), std::nullopt);
+}
+
+TEST(Cache, EvictsWhatWasUsedLongestAgoFromEverySection) {
+  const ScratchFolder folder;
+  const Variable limit("INGOT_CACHE_LIMIT", "100K");
+  const std::string value(5000, 'x');
+  const Cache plans("plans");
+  const Cache kernels("kernels");
+  plans.store("used", value);
+  plans.store("unused", value);
+  write_text(folder / "cache/plans/notes.txt", "not an entry");
+  for (int key = 0; key < 60; ++key) {
+    // A file's time is no finer than the system's tick.
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    kernels.store(std::to_string(key), value);
+    EXPECT_EQ(plans.find("used"), value);
+    uintmax_t bytes = 0;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder / "cache")) {
+      if (entry.is_regular_file()) bytes += entry.file_size();
+    }
+    EXPECT_LE(bytes, 100 << 10);
+  }
+  EXPECT_EQ(plans.find("unused"), std::nullopt);
+  EXPECT_EQ(kernels.find("0"), std::nullopt);
+  EXPECT_EQ(kernels.find("50"), value);
+  EXPECT_TRUE(is_file(folder / "cache/plans/notes.txt"));
+}
+
+TEST(Cache, TakesItsLimitAsPeopleWriteSizes) {
+  const ScratchFolder folder;
+  for (const auto& [size, keeps] : {std::pair("0", false), {"1k", false}, {"0.5 GB", true}, {"2MiB", true}}) {
+    const Variable limit("INGOT_CACHE_LIMIT", size);
+    Cache("one").store(size, std::string(5000, 'x'));
+    EXPECT_EQ(Cache("one").find(size).has_value(), keeps) << size;
+  }
+  for (const char* size : {"lots", "-1", "5 apples"}) {
+    const Variable limit("INGOT_CACHE_LIMIT", size);
+    EXPECT_THAT(error_of([] { const Cache cache("one"); }), HasSubstr("INGOT_CACHE_LIMIT must be a size"));
+  }
 }
 
 TEST(Cache, ReadersSeeOneWholeValueWhileWritersRace) {

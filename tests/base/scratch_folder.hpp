@@ -39,7 +39,7 @@ class ScratchFolder {
 };
 
 inline std::string read_text(const std::string& path) {
-  const SharedBytes file = map_file(path);
+  const SharedBytes file = read_file(path);
   return {reinterpret_cast<const char*>(file.bytes.data()), file.bytes.size()};
 }
 

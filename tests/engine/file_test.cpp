@@ -58,7 +58,7 @@ class EngineFiles : public ::testing::Test {
 TEST_F(EngineFiles, LoadWithNoCompilerAndSaveTheSameBytes) {
   write_text(folder / "model.engine", file);
   gpu->counts = {};
-  const Engine engine = Engine::load(map_file(folder / "model.engine"), gpu, {}, book.log());
+  const Engine engine = Engine::load(read_file(folder / "model.engine"), gpu, {}, book.log());
   expect_works(engine);
   EXPECT_EQ(gpu->counts.compilers, 0);
   EXPECT_THAT(book.lines, IsEmpty());
@@ -71,7 +71,7 @@ TEST_F(EngineFiles, HoldWeightsAndKernelsOnceAndUseThemInPlace) {
   EXPECT_EQ(occurrences(file, fake_kernel_image), 1);
   EXPECT_EQ(read_container(borrow(file)).blobs.size(), 2);
   write_text(folder / "model.engine", file);
-  const SharedBytes mapped = map_file(folder / "model.engine");
+  const SharedBytes mapped = read_file(folder / "model.engine");
   const Engine engine = Engine::load(mapped, {{"none"}});
   int64_t bytes_in_place = 0;
   for (const Node& node : engine.portable_graph()->nodes()) {

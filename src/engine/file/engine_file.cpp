@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/engine.hpp"
 #include "engine/file/graph_codec.hpp"
 #include "engine/file/plan_checks.hpp"
 #include "engine/file/plan_codec.hpp"
@@ -42,6 +43,12 @@ void write_engine(const Blueprint& blueprint, const WriteBytes& write) {
   }
   if (!blueprint.note.empty()) metadata.bytes(15, blueprint.note);
   write_container(metadata.take(), blobs.blobs(), write);
+}
+
+SharedBytes read_engine_file(const std::string& path) {
+  if (!is_file(path)) return read_file(path);
+  const auto start = std::make_shared<std::vector<std::byte>>(read_file_start(path, identifying_bytes));
+  return is_engine_file(*start) ? read_file(path) : SharedBytes{start, *start};
 }
 
 Blueprint EngineFile::read() const {

@@ -8,6 +8,9 @@ namespace ingot {
 /// The same blueprint always gives the same bytes.
 void write_engine(const Blueprint& blueprint, const WriteBytes& write);
 
+/// A private copy of the file. If that is no engine, only its start, which is enough to say what it is instead.
+SharedBytes read_engine_file(const std::string& path);
+
 /// An engine file whose checksums hold.
 class EngineFile {
  public:

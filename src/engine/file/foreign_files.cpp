@@ -78,8 +78,7 @@ constexpr auto foreign_kinds = std::to_array<ForeignKind>({
 }  // namespace
 
 std::string explain_foreign_file(std::span<const std::byte> file) {
-  constexpr size_t most_examined = size_t{1} << 17;
-  std::string_view head(reinterpret_cast<const char*>(file.data()), std::min(file.size(), most_examined));
+  std::string_view head(reinterpret_cast<const char*>(file.data()), std::min(file.size(), identifying_bytes));
   for (const ForeignKind& kind : foreign_kinds) {
     if (kind.matches(head)) return std::string(kind.explanation);
   }
