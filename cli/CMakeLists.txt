@@ -9,7 +9,7 @@ add_library(ingot_commands STATIC ${sources})
 ingot_unite_by_folder(ingot_commands)
 target_include_directories(ingot_commands PUBLIC .)
 target_link_libraries(ingot_commands PUBLIC ingot ingot::fmt ingot_warnings
-                                     PRIVATE ingot::cli11 ingot::json ingot::zlib ${CMAKE_DL_LIBS})
+                                     PRIVATE ingot::cli11 ingot::json ingot::utfcpp ingot::zlib ${CMAKE_DL_LIBS})
 # These two spend their time compiling and none running.
 set_source_files_properties(arguments.cpp descriptions.cpp PROPERTIES COMPILE_OPTIONS -O1)
 

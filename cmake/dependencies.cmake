@@ -28,6 +28,7 @@ ingot_header_library(protozero protozero/pbf_reader.hpp mapbox/protozero v1.7.1 
 ingot_header_library(highway hwy/highway.h google/highway 1.0.3 .)
 ingot_header_library(cli11 CLI/CLI.hpp CLIUtils/CLI11 v2.1.2 include)
 ingot_header_library(json nlohmann/json.hpp nlohmann/json v3.11.2 include)
+ingot_header_library(utfcpp utf8/checked.h nemtrif/utfcpp v3.2.3 source)
 
 # The command line reads .npz files with zlib, linked statically so that it needs nothing where it is copied.
 find_path(INGOT_zlib_INCLUDE zlib.h)

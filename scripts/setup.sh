@@ -30,6 +30,7 @@ find_missing_packages() {
   need_header hwy/highway.h libhwy-dev
   need_header CLI/CLI.hpp libcli11-dev
   need_header nlohmann/json.hpp nlohmann-json3-dev
+  need_header utf8/checked.h libutfcpp-dev
   need_header zlib.h zlib1g-dev
   if [[ $job == windows ]]; then
     need_program x86_64-w64-mingw32-g++-posix g++-mingw-w64-x86-64-posix

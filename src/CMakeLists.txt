@@ -2,7 +2,7 @@ ingot_layer(base ingot::fmt ingot::xxhash Threads::Threads ${CMAKE_DL_LIBS})
 
 ingot_layer(graph ingot_base)
 
-ingot_layer(reference ingot_graph)
+ingot_layer(reference ingot_graph ingot::utfcpp)
 
 ingot_layer(onnx ingot_reference ingot::protozero)
 

@@ -1,7 +1,9 @@
 #include "arrays/strings.hpp"
 
+#include <utf8/checked.h>
+
 #include <algorithm>
-#include <bit>
+#include <iterator>
 #include <span>
 
 #include "text.hpp"
@@ -10,10 +12,11 @@ namespace ingot::cli {
 namespace {
 
 void append_utf8(std::string& bytes, uint32_t point) {
-  if (point > 0x10FFFF) fail("it holds {:#x}, which is no Unicode code point", point);
-  const int more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  bytes += static_cast<char>(more == 0 ? point : 0xFF80 >> more | point >> 6 * more);
-  for (int left = more - 1; left >= 0; --left) bytes += static_cast<char>(0x80 | (point >> 6 * left & 0x3F));
+  try {
+    utf8::append(point, std::back_inserter(bytes));
+  } catch (const utf8::invalid_code_point&) {
+    fail("it holds {:#x}, which is no Unicode character", point);
+  }
 }
 
 template <typename Row>
@@ -54,12 +57,10 @@ Tensor from_code_points(const Tensor& points) {
 Tensor to_code_points(const Tensor& strings) {
   std::vector<std::vector<uint32_t>> rows;
   for (const std::string& string : strings_in(strings)) {
-    std::vector<uint32_t>& points = rows.emplace_back();
-    for (const uint8_t byte : string) {
-      const int ones = std::countl_one(byte);
-      if (ones != 1 || points.empty()) points.push_back(0);
-      points.back() = std::min<uint32_t>(points.back() << 6 | (byte & 0x7F >> ones), 0x10FFFF);
+    if (!utf8::is_valid(string.begin(), string.end())) {
+      fail("a .npy file cannot hold the string {}, which is not UTF-8; use --format pb", quote(string.substr(0, 80)));
     }
+    utf8::utf8to32(string.begin(), string.end(), std::back_inserter(rows.emplace_back()));
   }
   return padded(INGOT_UINT32, strings.shape(), rows);
 }

@@ -1,44 +1,42 @@
 #include "reference/unicode.hpp"
 
-#include <bit>
+#include <utf8/checked.h>
+
+#include <algorithm>
 #include <cstdint>
-#include <locale>
-#include <stdexcept>
+#include <iterator>
+#include <span>
 
 namespace ingot::reference {
 namespace {
 
 constexpr char32_t stray_bytes = 0xDC00;
 
-int encoded_length(char32_t letter) { return letter < 0x80 ? 1 : letter < 0x800 ? 2 : letter < 0x10000 ? 3 : 4; }
+/// The letters first, first + step, ... last each map to the letter `offset` further on.
+struct CaseRange {
+  char32_t first;
+  char32_t last;
+  char32_t step;
+  int32_t offset;
+};
 
-const std::locale& unicode_locale() {
-  static const std::locale locale = [] {
-    try {
-      return std::locale("C.UTF-8");
-    } catch (const std::runtime_error&) {
-      return std::locale::classic();
-    }
-  }();
-  return locale;
+#include "reference/unicode_cases.inc"
+
+char32_t map_case(char32_t letter, std::span<const CaseRange> ranges) {
+  const auto range = std::ranges::lower_bound(ranges, letter, {}, &CaseRange::last);
+  const bool is_listed = range != ranges.end() && letter >= range->first && (letter - range->first) % range->step == 0;
+  return is_listed ? letter + range->offset : letter;
 }
 
 }  // namespace
 
 std::u32string from_utf8(std::string_view bytes) {
   std::u32string letters;
-  while (!bytes.empty()) {
-    const auto first = static_cast<uint8_t>(bytes[0]);
-    const int ones = std::countl_one(first);
-    char32_t letter = first & (0x7F >> ones);
-    int length = 1;
-    for (; length < ones && length < std::ssize(bytes) && (bytes[length] & 0xC0) == 0x80; ++length) {
-      letter = letter << 6 | (bytes[length] & 0x3F);
-    }
-    const bool is_letter = letter < 0xD800 || (letter > 0xDFFF && letter <= 0x10FFFF);
-    const bool is_valid = ones == 0 || (ones > 1 && length == ones && length == encoded_length(letter) && is_letter);
-    letters += is_valid ? letter : stray_bytes + first;
-    bytes.remove_prefix(is_valid ? length : 1);
+  for (const auto* next = bytes.begin(); next != bytes.end();) {
+    const auto* const invalid = utf8::find_invalid(next, bytes.end());
+    utf8::utf8to32(next, invalid, std::back_inserter(letters));
+    next = invalid;
+    if (next != bytes.end()) letters += stray_bytes + static_cast<uint8_t>(*next++);
   }
   return letters;
 }
@@ -46,14 +44,16 @@ std::u32string from_utf8(std::string_view bytes) {
 std::string to_utf8(std::u32string_view letters) {
   std::string bytes;
   for (const char32_t letter : letters) {
-    const int length = letter >> 8 == stray_bytes >> 8 ? 1 : encoded_length(letter);
-    bytes += static_cast<char>(length == 1 ? letter : 0xFF00 >> length | letter >> 6 * (length - 1));
-    for (int left = length - 2; left >= 0; --left) bytes += static_cast<char>(0x80 | (letter >> 6 * left & 0x3F));
+    if (letter >> 8 == stray_bytes >> 8) {
+      bytes += static_cast<char>(letter);
+    } else {
+      utf8::append(letter, std::back_inserter(bytes));
+    }
   }
   return bytes;
 }
 
-char32_t lower_case(char32_t letter) { return std::tolower(static_cast<wchar_t>(letter), unicode_locale()); }
-char32_t upper_case(char32_t letter) { return std::toupper(static_cast<wchar_t>(letter), unicode_locale()); }
+char32_t lower_case(char32_t letter) { return map_case(letter, lower_case_ranges); }
+char32_t upper_case(char32_t letter) { return map_case(letter, upper_case_ranges); }
 
 }  // namespace ingot::reference

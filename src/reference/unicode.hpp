@@ -9,7 +9,7 @@ namespace ingot::reference {
 std::u32string from_utf8(std::string_view bytes);
 std::string to_utf8(std::u32string_view letters);
 
-/// Unicode's simple mappings, which are the same in every language. Only ASCII's if the system has no C.UTF-8 locale.
+/// Unicode's simple mappings, which are the same in every language and on every system.
 char32_t lower_case(char32_t letter);
 char32_t upper_case(char32_t letter);
 

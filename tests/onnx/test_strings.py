@@ -3,6 +3,7 @@
 import itertools
 import re
 import time
+import unicodedata
 
 import numpy as np
 import pytest
@@ -68,6 +69,20 @@ def test_case_is_changed_and_ignored_beyond_ascii(device):
     )
     with Model(parse(graph), device) as ingot:
         assert ingot(strings(["été", "ɐß", "дом"]))[0].tolist() == ["Ɐß", "ДОМ"]
+
+
+@pytest.mark.parametrize("action", ["LOWER", "UPPER"])
+def test_case_follows_unicode_for_every_letter(action):
+    """Python's mappings are the full ones, which are the simple ones wherever they give one letter."""
+    change = getattr(str, action.lower())
+    # Python's Unicode may be later than Ingot's, so only the letters of an old one are compared.
+    old = {chr(point) for point in range(1, 0x20000) if unicodedata.ucd_3_2_0.category(chr(point)) not in ("Cn", "Cs")}
+    letters = sorted(letter for letter in old if change(letter) in old)
+    given, expected = "".join(letters), "".join(map(change, letters))
+    graph = f'(string[1] x) => (string[] y) {{ y = StringNormalizer <case_change_action = "{action}"> (x) }}'
+    with Model(parse(graph), "cpu") as ingot:
+        (found,) = ingot(strings([given]))[0]
+    assert found == expected
 
 
 def test_arithmetic_refuses_strings():
