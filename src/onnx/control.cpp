@@ -119,20 +119,39 @@ struct Attempt {
     for (size_t i = 0; i < forms.size(); ++i) forms[i] = merged(forms[i], without(form_of(next[i]), own));
     return forms;
   }
+
+  /// With `differs` for each size that is not known outside the body.
+  std::vector<Shape> item_shapes() const {
+    const std::set<std::string> own = nested.own_symbols(varying);
+    std::vector<Shape> shapes;
+    for (const Value item : items) shapes.push_back(without(form_of(item), own).type.shape);
+    return shapes;
+  }
 };
 
-Values add_loop(Call& in, Value most_trips, Value start, const Values& state, Forms forms, const Attempt& attempt) {
+/// Every trip stacks the same shape, so the first trip's sizes serve where the others' are not known. They also give
+/// the stack its shape if there are no trips, for which they may come out negative.
+Shape stacked_item_shape(Shape any_trip, const Shape& first_trip) {
+  for (size_t axis = 0; axis < any_trip.size() && any_trip.size() == first_trip.size(); ++axis) {
+    if (any_trip[axis] == differs && first_trip[axis] != differs) any_trip[axis] = max(first_trip[axis], 0);
+  }
+  return any_trip;
+}
+
+Values add_loop(Call& in, Value most_trips, Value start, const Values& state, Forms forms, const Attempt& attempt,
+                const std::vector<Shape>& first_items) {
   const Values first = all_parts(state, forms);
   attempt.nested.add_outputs({attempt.going});
   attempt.nested.add_outputs(all_parts(attempt.next, forms));
   attempt.nested.add_outputs(attempt.items);
 
   const bool is_counted = most_trips && is_always_true(in, start) && is_always_true(in, attempt.going);
-  const std::set<std::string> own = attempt.nested.own_symbols(attempt.varying);
-  for (const Value item : attempt.items) {
+  const std::vector<Shape> item_shapes = attempt.item_shapes();
+  for (size_t i = 0; i < item_shapes.size(); ++i) {
+    const Value item = attempt.items[i];
     require(item.type().is_tensor(), "a loop can stack only tensors, not {}", item.type());
     const Dim trips = is_counted ? max(in.signed_sizes(most_trips)[0], 0) : differs;
-    forms.push_back({{item.dtype(), joined({trips}, without(form_of(item), own).type.shape)}});
+    forms.push_back({{item.dtype(), joined({trips}, stacked_item_shape(item_shapes[i], first_items[i]))}});
   }
   ops::Loop op = {attempt.nested.graph, std::ssize(first), attempt.varying};
   op.results = named_part_types(in, forms, op.fresh);
@@ -186,11 +205,13 @@ Values loop(Call& in, Value most_trips, Value start, const Values& state, const 
   start = start ? as_flag(start) : scalar(in.graph(), DType::boolean, 1);
   Forms forms;
   for (const Value first : state) forms.push_back(form_of(first));
+  std::vector<Shape> first_items;
   // Each round forgets something, so they end.
   while (true) {
     const Attempt attempt(in, forms, body);
+    if (first_items.empty()) first_items = attempt.item_shapes();
     Forms wider = attempt.widened(forms);
-    if (wider == forms) return add_loop(in, most_trips, start, state, forms, attempt);
+    if (wider == forms) return add_loop(in, most_trips, start, state, forms, attempt, first_items);
     forms = std::move(wider);
   }
 }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "onnx/composite.hpp"
 #include "onnx/control.hpp"
 #include "onnx/operators.hpp"
@@ -14,14 +16,34 @@ Values import_if(Call& in) {
   return choose(in, in[0], branch("then_branch"), branch("else_branch"));
 }
 
+/// With no trips, a size that depends on data has no value but the one that the body declares, if it does.
+void apply_declared_sizes(std::span<Value> stacks, const GraphDef& body) {
+  const auto outputs = std::span(body.outputs).last(stacks.size());
+  for (size_t i = 0; i < stacks.size(); ++i) {
+    const Shape declared = joined({differs}, outputs[i].shape.value_or(Shape()));
+    Shape shape = stacks[i].shape();
+    if (declared.size() != shape.size()) continue;
+    const Shape bound_by_loop = stacks[i].node->op.binds();
+    const Dim has_no_trips = 1 - min(shape[0], 1);
+    for (size_t axis = 1; axis < shape.size(); ++axis) {
+      const bool is_declared = declared[axis].is_constant() && declared[axis] != differs;
+      if (!is_declared || std::ranges::count(bound_by_loop, shape[axis]) == 0) continue;
+      shape[axis] = max(shape[axis], declared[axis] * has_no_trips);
+    }
+    stacks[i] = reshape(stacks[i], shape);
+  }
+}
+
 Values import_loop(Call& in) {
   Values first;
   for (size_t position = 2; position < in.input_count(); ++position) first.push_back(in.any(position));
-  return loop(in, in.optional(0), in.optional(1), first, [&](Scope& scope, Value trip, const Values& state) {
+  Values results = loop(in, in.optional(0), in.optional(1), first, [&](Scope& scope, Value trip, const Values& state) {
     Values arguments = {trip, scalar(scope.graph(), DType::boolean, 1)};
     arguments.insert(arguments.end(), state.begin(), state.end());
     return scope.add_graph(in.body("body"), arguments);
   });
+  apply_declared_sizes(std::span(results).subspan(first.size()), in.body("body"));
+  return results;
 }
 
 /// Scan with no batch axis. `inputs` are the first state and then what is scanned.
@@ -43,6 +65,7 @@ Values scan_once(Call& in, const Values& inputs) {
     return scope.add_graph(in.body("body"), arguments);
   });
   const std::span<Value> stacks = std::span(results).subspan(first.size());
+  apply_declared_sizes(stacks, in.body("body"));
   const Ints output_axes = per_axis(in, "scan_output_axes", stacks.size(), 0);
   const Ints prepends = per_axis(in, "scan_output_directions", stacks.size(), 0);
   for (size_t i = 0; i < stacks.size(); ++i) {
