@@ -146,7 +146,8 @@ struct Patch {
 };
 
 struct WinogradTransforms {
-  void (*input)(const Patch& patch, const float* image, float* points);
+  /// Returns false if a pixel is NaN, infinite or huge, and so would spoil outputs whose windows do not hold it.
+  bool (*input)(const Patch& patch, const float* image, float* points);
   void (*output)(const Patch& patch, const float* points, float* image, const Finish& finish);
 };
 

@@ -31,7 +31,10 @@ Taps cubic_taps(Value coordinate, double sharpness) {
 }
 
 Taps zero_outside(Taps taps, const Dim& size) {
-  for (Tap& tap : taps) tap.weight = select(within(tap.place, size_like(tap.place, size)), tap.weight, 0);
+  for (Tap& tap : taps) {
+    tap.counts = within(tap.place, size_like(tap.place, size));
+    tap.weight = select(tap.counts, tap.weight, 0);
+  }
   return taps;
 }
 
@@ -43,15 +46,19 @@ Values weighted_pixels(Value images, Value image, const std::vector<Taps>& taps)
   struct Corner {
     Value pixel;
     Value weight;
+    Value counts;
   };
   std::vector<Corner> corners = {{image, {}}};
   for (int axis = 0; axis < std::ssize(taps); ++axis) {
     const Dim& size = images.size(axis + 1);
     std::vector<Corner> more;
-    for (const auto& [pixel, weight] : corners) {
+    for (const auto& [pixel, weight, counts] : corners) {
       for (const Tap& tap : taps[axis]) {
         more.push_back({pixel * size_like(pixel, size) + nearest_inside(tap.place, size),
-                        weight ? weight * tap.weight : tap.weight});
+                        weight ? weight * tap.weight : tap.weight,
+                        counts && tap.counts ? counts & tap.counts
+                        : counts             ? counts
+                                             : tap.counts});
       }
     }
     corners = std::move(more);
@@ -59,8 +66,9 @@ Values weighted_pixels(Value images, Value image, const std::vector<Taps>& taps)
 
   const Value pixels = reshape(images, {product(sizes_between(images, 0, images.rank() - 1)), images.size(-1)});
   Values terms;
-  for (const auto& [pixel, weight] : corners) {
-    terms.push_back(gather(pixels, pixel, 0) * insert_axis(cast(weight, images.dtype()), -1));
+  for (const auto& [pixel, weight, counts] : corners) {
+    const Value term = gather(pixels, pixel, 0) * insert_axis(cast(weight, images.dtype()), -1);
+    terms.push_back(counts ? select(insert_axis(counts, -1), term, 0) : term);
   }
   return terms;
 }

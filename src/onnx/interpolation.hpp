@@ -9,6 +9,8 @@ namespace ingot::onnx {
 struct Tap {
   Value place;
   Value weight;
+  /// If set, a pixel counts only where this holds. A weight of zero alone would let a NaN through.
+  Value counts;
 };
 
 using Taps = std::vector<Tap>;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
@@ -59,14 +60,32 @@ Value drop_double_negation(Value result, const Uses& /*uses*/) {
   return {};
 }
 
+/// Whether `value` is plainly made of squares, such as a variance and its epsilon.
+bool is_never_negative(Value value, int reach = 8) {
+  using enum Function;
+  value = behind_views(value);
+  if (const std::optional<double> number = scalar_of(value)) return !std::signbit(*number);
+  if (is_a(abs, value) || is_a(exp, value) || (is_a(mul, value) && value.input(0) == value.input(1))) return true;
+  const bool keeps_sign = is_a(add, value) || is_a(mul, value) || is_a(div, value) || is_a(max, value) ||
+                          value.as<ops::Reduce>() || (value.as<ops::Cast>() && is_float(value.dtype()));
+  return keeps_sign && reach > 0 &&
+         std::ranges::all_of(value.node->inputs, [&](Value input) { return is_never_negative(input, reach - 1); });
+}
+
+/// Unlike a square root, a power of 0.5 is positive for -0 and for -inf.
+Value power_of_half(Value x) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  return is_never_negative(x) ? sqrt(x) : select(equal(x, -infinity), infinity, abs(sqrt(x)));
+}
+
 Value expand_power(Value result, const Uses& /*uses*/) {
   if (!is_a(Function::pow, result) || !is_float(result.dtype()) || result.input(1).rank() > 0) return {};
   const Value x = result.input(0);
   const std::optional<double> exponent = scalar_of(result.input(1));
   if (exponent == 2) return x * x;
   if (exponent == 3) return x * x * x;
-  if (exponent == 0.5) return sqrt(x);
-  if (exponent == -0.5) return 1 / sqrt(x);
+  if (exponent == 0.5) return power_of_half(x);
+  if (exponent == -0.5) return 1 / power_of_half(x);
   if (exponent == -1) return 1 / x;
   return {};
 }

@@ -12,8 +12,6 @@ constexpr size_t longest_score_chain = 12;
 
 /// A score that is replaced by this or less gets no weight.
 constexpr double hiding_score = -1e4;
-/// Adding this to a score leaves nothing of it in f32, so that it is as good as replaced.
-constexpr double overwhelming = -1e30;
 
 Value swap_heads_and_tokens(Value x) { return transpose(x, {0, 2, 1, 3}); }
 
@@ -29,17 +27,19 @@ bool zeroes_nans(Value value) {
          value.input(0).input(0) == value.input(2) && uniform_value(value.input(1)) == 0;
 }
 
-/// The Softmax over the last axis that gives these weights.
-Value softmax_behind(Value weights) {
+/// The Softmax over the last axis that gives these weights, and whether its NaNs are zeroed on the way.
+std::pair<Value, bool> softmax_behind(Value weights) {
+  bool is_safe = false;
   for (size_t step = 0; step < longest_score_chain; ++step) {
     if (regroups_heads(weights)) {
       weights = weights.input(0);
     } else if (zeroes_nans(weights)) {
       weights = weights.input(2);
+      is_safe = true;
     }
   }
   const auto* softmax = weights.as<ops::Softmax>();
-  return softmax && !softmax->log && softmax->axis == weights.rank() - 1 ? weights : Value();
+  return {softmax && !softmax->log && softmax->axis == weights.rank() - 1 ? weights : Value(), is_safe};
 }
 
 /// The inputs of `value` that could be the scores which it scales, masks or regroups.
@@ -169,10 +169,11 @@ Value by_head(Value operand, Value product, const Shape& scores) {
   return reshape(broadcast(operand, whole), {scores[0], scores[1], operand.size(-2), operand.size(-1)});
 }
 
-/// What the steps do to the scores: multiply them by `scale` and add `mask`.
+/// What the steps do to the scores: multiply them by `scale`, drop those that are not in `keep`, and add `mask`.
 struct Effect {
   double scale = 1;
   Value mask;
+  Value keep;
 
   void include(const Step& step, const Shape& shape) {
     const Value value = step.value;
@@ -184,9 +185,10 @@ struct Effect {
       const Value addend = cast(operand(1 - step.scores), DType::f32);
       mask = mask ? mask + addend : addend;
     } else if (is_a(Function::select, value)) {
-      const double filler = std::min(uniform_value(value.input(3 - step.scores)).value_or(0), overwhelming);
-      const Value shown = mask ? mask : scalar(*value.node->graph, DType::f32, 0);
-      mask = step.scores == 1 ? select(operand(0), shown, filler) : select(operand(0), filler, shown);
+      const double filler = uniform_value(value.input(3 - step.scores)).value_or(0);
+      const Value kept = step.scores == 1 ? operand(0) : apply(Function::invert, {operand(0)});
+      mask = select(kept, mask ? mask : scalar(*value.node->graph, DType::f32, 0), filler);
+      keep = keep ? apply(Function::bit_and, keep, kept) : kept;
     }
   }
 };
@@ -195,7 +197,7 @@ struct Effect {
 Value recognise_attention(Value result, const Uses& uses) {
   if (!result.as<ops::MatMul>() || result.node->inputs.size() > 2 || result.dtype() == DType::f64) return {};
   const Value weights = result.input(0);
-  const Value softmax = softmax_behind(weights);
+  const auto [softmax, is_safe] = softmax_behind(weights);
   if (!softmax || weights.rank() < 2 || uses.count(weights) > 1) return {};
   if (!std::equal(weights.shape().begin(), weights.shape().end() - 1, result.shape().begin())) return {};
   std::vector<Step> steps;
@@ -213,7 +215,9 @@ Value recognise_attention(Value result, const Uses& uses) {
                    swap_heads_and_tokens(by_head(scores.input(1), scores, shape)),
                    transpose(by_head(result.input(1), result, shape), {0, 3, 1, 2})};
   if (effect.mask) inputs.push_back(raise_rank(effect.mask, 4));
-  return reshape(swap_heads_and_tokens(add_op(ops::Attention{effect.scale}, inputs)), result.shape());
+  if (effect.keep) inputs.push_back(raise_rank(effect.keep, 4));
+  const ops::Attention op = {.scale = effect.scale, .safe_softmax = is_safe};
+  return reshape(swap_heads_and_tokens(add_op(op, inputs)), result.shape());
 }
 
 /// `value` without the number that it was multiplied by before some views.
@@ -231,7 +235,7 @@ Value absorb_scale(Value result, const Uses& /*uses*/) {
     if (!scaled || scaled->factor < 0) continue;
     Values inputs = result.node->inputs;
     inputs[position] = scaled->value;
-    return add_op(ops::Attention{op->scale * scaled->factor, op->causal}, inputs);
+    return add_op(ops::Attention{op->scale * scaled->factor, op->causal, op->safe_softmax}, inputs);
   }
   return {};
 }
@@ -272,11 +276,9 @@ Value group_heads(Value result, const Uses& /*uses*/) {
 Value shrink_mask(Value result, const Uses& /*uses*/) {
   if (!result.as<ops::Attention>() || result.node->inputs.size() < 4) return {};
   Values inputs = result.node->inputs;
-  if (uniform_value(inputs[3]) == 0) {
-    inputs.pop_back();
-  } else {
-    inputs[3] = raise_rank(unbroadcast(inputs[3]), 4);
-  }
+  if (inputs.size() == 5 && uniform_value(inputs[4]) == 1) inputs.pop_back();
+  if (inputs.size() == 4 && uniform_value(inputs[3]) == 0) inputs.pop_back();
+  for (Value& mask : std::span(inputs).subspan(3)) mask = raise_rank(unbroadcast(mask), 4);
   return redo(result, inputs);
 }
 

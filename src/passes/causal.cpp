@@ -88,7 +88,7 @@ Value recognise_causal(Value result, const Uses& uses) {
   if (!op || result.node->inputs.size() < 4) return {};
   const Value mask = result.input(3);
   if (mask.shape() != square_shape(result) || !hides_just_the_future(mask, uses)) return {};
-  return add_op(ops::Attention{op->scale, true}, {result.input(0), result.input(1), result.input(2)});
+  return add_op(ops::Attention{op->scale, true, op->safe_softmax}, {result.input(0), result.input(1), result.input(2)});
 }
 
 /// select(past and padding, 0, -inf) needs only the padding, which is far smaller. With a finite filler it would not
@@ -103,8 +103,10 @@ Value split_causal(Value result, const Uses& uses) {
   for (const size_t side : {0, 1}) {
     const Value seen = mask.input(0).input(side);
     if (seen.shape() != square_shape(result) || !marks_future(seen, false, uses)) continue;
-    inputs[3] = raise_rank(select(mask.input(0).input(1 - side), mask.input(1), mask.input(2)), 4);
-    return add_op(ops::Attention{op->scale, true}, inputs);
+    const Value padding = mask.input(0).input(1 - side);
+    inputs[3] = raise_rank(select(padding, mask.input(1), mask.input(2)), 4);
+    if (inputs.size() == 5 && inputs[4] == mask.input(0)) inputs[4] = raise_rank(padding, 4);
+    return add_op(ops::Attention{op->scale, true, op->safe_softmax}, inputs);
   }
   return {};
 }

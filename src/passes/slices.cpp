@@ -84,7 +84,9 @@ Value slice_first(Value result, const Uses& uses) {
     for (Value& input : inputs) input = cut->of_operand(input);
   } else {
     inputs[0] = cut->of(inputs[0]);
-    if (whole.as<ops::Attention>() && inputs.size() == 4) inputs[3] = cut->along(2).of_operand(inputs[3]);
+    for (size_t mask = 3; whole.as<ops::Attention>() && mask < inputs.size(); ++mask) {
+      inputs[mask] = cut->along(2).of_operand(inputs[mask]);
+    }
   }
   return redo(whole, inputs);
 }

@@ -96,11 +96,11 @@ Tensor convolve(const ops::Conv& op, const Work& work) {
   return scaled_and_biased(std::move(result), work);
 }
 
-/// Turns scores into weights, which are all zero if every score is -inf.
-void weigh(std::vector<double>& scores) {
+/// Turns scores into weights. With `safe_softmax`, they are all zero if every score is -inf.
+void weigh(std::vector<double>& scores, bool safe_softmax) {
   auto largest = identity<double>(Reduction::max, DType::f64);
   for (const double score : scores) largest = combined(Reduction::max, largest, score);
-  const bool blind = std::isinf(largest) && largest < 0;
+  const bool blind = safe_softmax && std::isinf(largest) && largest < 0;
   double sum = 0;
   for (double& score : scores) {
     score = blind ? 0 : std::exp(score - largest);
@@ -141,6 +141,8 @@ Tensor compute(const ops::Attention& op, const Work& work) {
   const std::vector<double> v = widened(work.inputs[2]);
   const std::vector<double> mask = widened_or_zeros(work.inputs, 3, 1);
   const Ints mask_strides = work.inputs.size() > 3 ? strides_of(work.inputs[3].shape()) : Ints(4);
+  const std::vector<double> keep = work.inputs.size() > 4 ? widened(work.inputs[4]) : std::vector<double>{1};
+  const Ints keep_strides = work.inputs.size() > 4 ? strides_of(work.inputs[4].shape()) : Ints(4);
   const int64_t queries = work.shape[1];
   const int64_t heads = work.shape[2];
   const int64_t value_size = work.shape[3];
@@ -155,13 +157,14 @@ Tensor compute(const ops::Attention& op, const Work& work) {
     const int64_t batch = row / heads / queries;
     const auto key_row = [&](int64_t key) { return (batch * keys + key) * key_heads + head / (heads / key_heads); };
     const double* mask_row = mask.data() + offset_of({batch, head, query}, mask_strides);
+    const double* keep_row = keep.data() + offset_of({batch, head, query}, keep_strides);
 
     std::vector<double> scores(op.causal ? std::min(query + 1, keys) : keys);
     for (int64_t key = 0; key < std::ssize(scores); ++key) {
       const double match = dot(q.data() + row * size, k.data() + key_row(key) * size, size);
-      scores[key] = op.scale * match + mask_row[key * mask_strides[3]];
+      scores[key] = (keep_row[key * keep_strides[3]] != 0 ? op.scale * match : 0) + mask_row[key * mask_strides[3]];
     }
-    weigh(scores);
+    weigh(scores, op.safe_softmax);
     for (int64_t key = 0; key < std::ssize(scores); ++key) {
       const double* value = v.data() + key_row(key) * value_size;
       for (int64_t i = 0; i < value_size; ++i) result[row * value_size + i] += scores[key] * value[i];

@@ -270,7 +270,7 @@ void expect_attention(const std::string& spelled, const std::string& recognised)
 
 TEST(Attention, TakesItsScaleFromAnywhere) {
   expect_attention("a = mul(q, 0.5)  c = div(k, 4)  d = matmul(a, c)  e = mul(d, 2)  p = softmax(e, axis=3)",
-                   "y = attention(x, z, z, scale=0.25)");
+                   "y = attention(x, z, z, scale=0.25, safe_softmax=false)");
 }
 
 TEST(Attention, LeavesItsMaskSmall) {
@@ -285,8 +285,8 @@ TEST(Attention, LeavesItsMaskSmall) {
 
 TEST(Attention, TurnsASelectIntoAMask) {
   expect_attention("d = matmul(q, k)  e = select(m, -1e4, d)  p = softmax(e, axis=3)", R"(
-      never = constant(f32[] {-1e30})  zero = constant(f32[] {0})  mask = select(m, never, zero)
-      y = attention(x, z, z, mask))");
+      keep = invert(m)  never = constant(f32[] {-1e4})  zero = constant(f32[] {0})  mask = select(m, never, zero)
+      y = attention(x, z, z, mask, keep, safe_softmax=false))");
 }
 
 TEST(Attention, TakesAMaskWhoseLengthHasItsOwnSymbol) {
@@ -296,7 +296,7 @@ TEST(Attention, TakesAMaskWhoseLengthHasItsOwnSymbol) {
       d = matmul(q, k)  e = mul(d, 0.5)  w = broadcast(e, shape=[1, 2, 3, t])  f = add(w, m)
       p = softmax(f, axis=3)  y = matmul(p, v)  output("y", y))");
   const GraphPtr optimized = optimize(*spelled, Precision::model, {});
-  EXPECT_EQ(to_string(*optimized).find("softmax"), std::string::npos) << to_string(*optimized);
+  EXPECT_EQ(to_string(*optimized).find("softmax("), std::string::npos) << to_string(*optimized);
   const std::vector<Tensor> inputs = random_inputs(*spelled, 1, 1);  // One key is spread over a mask of two.
   EXPECT_TRUE(are_close(reference::evaluate(*optimized, inputs), reference::evaluate(*spelled, inputs), 1e-5));
 }
@@ -307,7 +307,7 @@ TEST(Attention, TakesValuesWhoseBatchHasItsOwnSymbol) {
       d = matmul(q, q)  f = softmax(d, axis=3)  bad = is_nan(f)  p = select(bad, 0, f)
       w = broadcast(p, shape=[b, 2, 3, 3])  y = matmul(w, v)  output("y", y))");
   const GraphPtr optimized = optimize(*spelled, Precision::model, {});
-  EXPECT_EQ(to_string(*optimized).find("softmax"), std::string::npos) << to_string(*optimized);
+  EXPECT_EQ(to_string(*optimized).find("softmax("), std::string::npos) << to_string(*optimized);
   const std::vector<Tensor> inputs = random_inputs(*spelled, 1, 1);
   EXPECT_TRUE(are_close(reference::evaluate(*optimized, inputs), reference::evaluate(*spelled, inputs), 1e-5));
 }
@@ -321,8 +321,8 @@ TEST(Attention, SeesThroughMergedHeads) {
       output("y", y))",
                    R"(
       x = input("x", f32[s, b, 8])
-      r = reshape(x, shape=[s, b, 2, 4])  q = transpose(r, order=[1, 0, 2, 3])  a = attention(q, q, q)
-      y = reshape(a, shape=[b, s, 8])  output("y", y))");
+      r = reshape(x, shape=[s, b, 2, 4])  q = transpose(r, order=[1, 0, 2, 3])
+      a = attention(q, q, q, safe_softmax=false)  y = reshape(a, shape=[b, s, 8])  output("y", y))");
 }
 
 TEST(Attention, IsCausalOnlyIfItHidesJustTheFuture) {
@@ -330,7 +330,7 @@ TEST(Attention, IsCausalOnlyIfItHidesJustTheFuture) {
     return "i = iota(size=s)  query = reshape(i, shape=[1, 1, s, 1])  key = reshape(i, shape=[1, 1, 1, s])\n" +
            comparison + " d = matmul(q, k)  e = select(seen, d, -inf)  p = softmax(e, axis=3)";
   };
-  expect_attention(spelled("seen = less_equal(key, query)"), "y = attention(x, z, z, causal=true)");
+  expect_attention(spelled("seen = less_equal(key, query)"), "y = attention(x, z, z, causal=true, safe_softmax=false)");
   const GraphPtr past = parse_graph(spelled_attention(spelled("seen = less_equal(query, key)")));
   expect_same_results(*optimize(*past, Precision::model, {}), *past);
 }

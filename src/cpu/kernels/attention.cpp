@@ -15,6 +15,7 @@ class Heads {
   explicit Heads(Anchor& anchor)
       : simd_(&anchor.program().simd()),
         causal_(anchor.node.op.as<ops::Attention>()->causal),
+        safe_softmax_(anchor.node.op.as<ops::Attention>()->safe_softmax),
         q_(anchor.builder.rows(anchor.inputs[0])),
         k_(packed(anchor.builder, anchor.inputs[1], {0, 2, 1, 3})),
         v_(packed(anchor.builder, anchor.inputs[2], {0, 2, 3, 1})),
@@ -27,12 +28,8 @@ class Heads {
         result_rows_(multiples(most_queries, sink_.width)),
         scores_(anchor.program().local<float>(std::min(most_queries, q_.sizes[1]) * score_pitch_)) {
     scale_.fill(static_cast<float>(anchor.node.op.as<ops::Attention>()->scale));
-    if (anchor.inputs.size() > 3) {
-      Ints shape = anchor.inputs[3].shape;
-      shape.back() = keys_;
-      const Array mask = anchor.builder.rows(anchor.builder.broadcast(anchor.inputs[3], shape));
-      mask_ = mask.with(mask.broadcast({q_.sizes[0], q_.sizes[2], q_.sizes[1], keys_}));
-    }
+    if (anchor.inputs.size() > 3) mask_ = for_each_score(anchor.builder, anchor.inputs[3]);
+    if (anchor.inputs.size() > 4) keep_ = for_each_score(anchor.builder, anchor.inputs[4]);
   }
 
   int64_t count() const { return q_.sizes[0] * q_.sizes[2] * blocks_; }
@@ -62,6 +59,20 @@ class Heads {
     return pack_panels(builder, builder.transpose(x, order), in_scratch(builder.program()));
   }
 
+  /// [batch, heads, queries, keys]
+  Array for_each_score(Builder& builder, const Lazy& mask) const {
+    Ints shape = mask.shape;
+    shape.back() = keys_;
+    const Array rows = builder.rows(builder.broadcast(mask, shape));
+    return rows.with(rows.broadcast({q_.sizes[0], q_.sizes[2], q_.sizes[1], keys_}));
+  }
+
+  static Map::Operand rows_of(const Frame& frame, const Array& mask, const Block& block) {
+    const Ints& strides = mask.strides;
+    return {frame.first(mask) + block.batch * strides[0] + block.head * strides[1] + block.query * strides[2],
+            strides[2]};
+  }
+
   Multiply times(const Frame& frame, const Array& panels, const Block& block) const {
     const int64_t key_head = block.head / (q_.sizes[2] / panels.sizes[1]);
     return {.b = frame.first(panels) + block.batch * panels.strides[0] + key_head * panels.strides[1],
@@ -84,10 +95,16 @@ class Heads {
 
     Map map{{{scores, score_pitch_}, {scale_.data(), 0, 0}}, scores, score_pitch_, block.queries, block.keys};
     simd_->functions.mul(map);
+    if (keep_) {
+      static constexpr std::array<float, most_lanes> zeros{};
+      Map choice = map;
+      choice.in[0] = rows_of(frame, *keep_, block);
+      choice.in[1] = map.in[0];
+      choice.in[2] = {zeros.data(), 0, 0};
+      simd_->functions.select(choice);
+    }
     if (!mask_) return;
-    const Ints& strides = mask_->strides;
-    map.in[1] = {frame.first(*mask_) + block.batch * strides[0] + block.head * strides[1] + block.query * strides[2],
-                 strides[2]};
+    map.in[1] = rows_of(frame, *mask_, block);
     simd_->functions.add(map);
   }
 
@@ -95,7 +112,7 @@ class Heads {
     for (int64_t i = 0; i < block.queries; ++i) {
       float* row = scores_.in(frame) + score_rows_[i];
       const int64_t seen = causal_ ? std::min(keys_, block.query + i + 1) : keys_;
-      const bool sees_nothing = simd_->softmax(row, row, seen, false) == -infinity;
+      const bool sees_nothing = simd_->softmax(row, row, seen, false) == -infinity && safe_softmax_;
       std::fill(row + (sees_nothing ? 0 : seen), row + block.keys, 0.F);
     }
   }
@@ -116,11 +133,13 @@ class Heads {
 
   const Simd* simd_;
   bool causal_;
+  bool safe_softmax_;
   std::array<float, most_lanes> scale_{};
   Array q_;
   Array k_;
   Array v_;
   std::optional<Array> mask_;
+  std::optional<Array> keep_;
   Sink sink_;
   int64_t keys_;
   int64_t blocks_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "cpu/kernels/product.hpp"
 #include "graph/ops/matrix.hpp"
@@ -10,6 +11,8 @@ namespace ingot::cpu {
 namespace {
 
 constexpr int64_t taps = 9;
+/// In a square of outputs.
+constexpr int64_t most_pixels = 16;
 /// With fewer channels the transforms cost more than they save.
 constexpr int64_t least_channels = 16;
 /// With fewer squares in an image, the time goes to reading the larger weights.
@@ -41,8 +44,35 @@ std::vector<float> weight_transform(int64_t side) {
   return transform;
 }
 
+/// [taps, points]: gives the weights back from their transform.
+std::vector<float> inverse_weight_transform(int64_t side) {
+  const int64_t size = side + 2;
+  std::vector<float> along_axis(3 * size);
+  along_axis.front() = side == 2 ? 1 : 4;
+  along_axis[size + 1] = side == 2 ? 1 : -3;
+  along_axis[size + 2] = -along_axis[size + 1];
+  along_axis.back() = 1;
+  std::vector<float> inverse;
+  for (int tap = 0; tap < taps; ++tap) {
+    for (int64_t point = 0; point < size * size; ++point)
+      inverse.push_back(along_axis[tap / 3 * size + point / size] * along_axis[tap % 3 * size + point % size]);
+  }
+  return inverse;
+}
+
+/// Of weights[taps, filters], makes zero again what is only the transform's rounding error.
+void restore_zeros(float* weights, int64_t filters) {
+  for (int64_t filter = 0; filter < filters; ++filter) {
+    float largest = 0;
+    for (int tap = 0; tap < taps; ++tap) largest = std::max(largest, std::abs(weights[tap * filters + filter]));
+    for (int tap = 0; tap < taps; ++tap) {
+      if (float& weight = weights[tap * filters + filter]; std::abs(weight) < largest * 0x1p-20F) weight = 0;
+    }
+  }
+}
+
 /// An item transforms a block of squares. Then, a panel of output channels at a time, it multiplies them at each point
-/// and transforms the sums back.
+/// and transforms the sums back. A block with a pixel that the transform would spread is convolved directly instead.
 class Squares {
  public:
   Squares(Anchor& anchor, int64_t side)
@@ -69,6 +99,8 @@ class Squares {
     sum_rows_ = multiples(block_, (points_ + 1) * simd_->panel);
     inputs_ = program.local<float>(block_ * points_ * point_pitch_);
     sums_ = program.local<float>(block_ * (points_ + 1) * simd_->panel);
+    plain_weights_ = program.local<float>(taps * x_.sizes[3] * simd_->panel);
+    inverse_ = inverse_weight_transform(side);
   }
 
   int64_t count() const { return divide_up(squares_, block_) * parts_; }
@@ -77,24 +109,21 @@ class Squares {
   void operator()(const Frame& frame, int64_t item) const {
     const int64_t first = item / parts_ * block_;
     const int64_t count = std::min(block_, squares_ - first);
-    for (int64_t i = 0; i < count; ++i) {
-      Patch patch = patch_of(x_, first + i, side_ + 2, pads_[0], pads_[1]);
-      patch.channels = x_.sizes[3];
-      patch.point_pitch = point_pitch_;
-      transforms_.input(patch, frame.base(x_), inputs_.in(frame) + input_rows_[i]);
+    bool is_tame = true;
+    for (int64_t i = 0; is_tame && i < count; ++i) {
+      is_tame = transforms_.input(input_patch(first + i), frame.base(x_), inputs_.in(frame) + input_rows_[i]);
+    }
+    for (int64_t i = 0; !is_tame && i < count; ++i) {
+      copy_pixels(input_patch(first + i), frame.base(x_), inputs_.in(frame) + input_rows_[i]);
     }
 
     const int64_t begin = weights_.sizes[0] * (item % parts_) / parts_ * simd_->panel;
     const int64_t end = std::min(sink_.width, weights_.sizes[0] * (item % parts_ + 1) / parts_ * simd_->panel);
-    const Finish finish = sink_.finish(frame);
     for (int64_t column = begin; column < end; column += simd_->panel) {
-      multiply(frame, count, column / simd_->panel);
-      for (int64_t i = 0; i < count; ++i) {
-        Patch patch = patch_of(sink_.result, first + i, side_, 0, 0);
-        patch.channels = std::min(simd_->panel, end - column);
-        patch.point_pitch = simd_->panel;
-        transforms_.output(patch, sums_.in(frame) + sum_rows_[i], frame.base(sink_.result) + column,
-                           finish.from(column, column));
+      if (is_tame) {
+        convolve_transformed(frame, first, count, column);
+      } else {
+        convolve_directly(frame, first, count, column);
       }
     }
     if (sink_.epilogue) complete(frame, first, first + count, begin, end - begin);
@@ -112,6 +141,95 @@ class Squares {
             .row_end = std::min(size, image.sizes[1] - top),
             .column_begin = -left,
             .column_end = std::min(size, image.sizes[2] - left)};
+  }
+
+  Patch input_patch(int64_t square) const {
+    Patch patch = patch_of(x_, square, side_ + 2, pads_[0], pads_[1]);
+    patch.channels = x_.sizes[3];
+    patch.point_pitch = point_pitch_;
+    return patch;
+  }
+
+  Patch output_patch(int64_t square, int64_t column) const {
+    Patch patch = patch_of(sink_.result, square, side_, 0, 0);
+    patch.channels = std::min(simd_->panel, sink_.width - column);
+    patch.point_pitch = simd_->panel;
+    return patch;
+  }
+
+  void convolve_transformed(const Frame& frame, int64_t first, int64_t count, int64_t column) const {
+    const Finish finish = sink_.finish(frame).from(column, column);
+    multiply(frame, count, column / simd_->panel);
+    for (int64_t i = 0; i < count; ++i) {
+      transforms_.output(output_patch(first + i, column), sums_.in(frame) + sum_rows_[i],
+                         frame.base(sink_.result) + column, finish);
+    }
+  }
+
+  /// Puts the pixels where their transform would go, with zeros outside the image.
+  void copy_pixels(const Patch& patch, const float* image, float* to) const {
+    std::fill_n(to, points_ * point_pitch_, 0.F);
+    for (int64_t row = std::max<int64_t>(patch.row_begin, 0); row < patch.row_end; ++row) {
+      for (int64_t column = std::max<int64_t>(patch.column_begin, 0); column < patch.column_end; ++column) {
+        std::copy_n(image + (patch.offset + row * patch.row_pitch + column * patch.pixel_pitch), patch.channels,
+                    to + (row * (side_ + 2) + column) * point_pitch_);
+      }
+    }
+  }
+
+  /// This is rare, so the plain weights are not worth keeping. They come out as [taps, channels, panel].
+  const float* recover_weights(const Frame& frame, int64_t panel) const {
+    const int64_t filters = x_.sizes[3] * simd_->panel;
+    std::array<int64_t, taps> inverse_rows{};
+    std::array<int64_t, taps> plain_rows{};
+    for (int tap = 0; tap < taps; ++tap) {
+      inverse_rows.at(tap) = tap * points_;
+      plain_rows.at(tap) = tap * filters;
+    }
+    simd_->multiply({.a = inverse_.data(),
+                     .a_rows = inverse_rows.data(),
+                     .depth = points_,
+                     .b = frame.first(weights_) + panel * points_ * filters,
+                     .b_pitch = filters,
+                     .panel_pitch = simd_->panel,
+                     .c = plain_weights_.in(frame),
+                     .c_rows = plain_rows.data(),
+                     .rows = taps,
+                     .columns = filters});
+    restore_zeros(plain_weights_.in(frame), filters);
+    return plain_weights_.in(frame);
+  }
+
+  void convolve_directly(const Frame& frame, int64_t first, int64_t count, int64_t column) const {
+    const float* weights = recover_weights(frame, column / simd_->panel);
+    const auto pixel_at = [&](int64_t row, int64_t across) { return (row * (side_ + 2) + across) * point_pitch_; };
+    std::array<int64_t, taps> tap_offsets{};
+    for (int tap = 0; tap < taps; ++tap) tap_offsets.at(tap) = pixel_at(tap / 3, tap % 3);
+
+    for (int64_t i = 0; i < count; ++i) {
+      const Patch patch = output_patch(first + i, column);
+      const int64_t pixels = patch.row_end * patch.column_end;
+      std::array<int64_t, most_pixels> windows{};
+      std::array<int64_t, most_pixels> places{};
+      for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+        const int64_t row = pixel / patch.column_end;
+        const int64_t across = pixel % patch.column_end;
+        windows.at(pixel) = pixel_at(row, across);
+        places.at(pixel) = patch.offset + row * patch.row_pitch + across * patch.pixel_pitch;
+      }
+      simd_->multiply({.a = inputs_.in(frame) + input_rows_[i],
+                       .a_rows = windows.data(),
+                       .segment_offsets = tap_offsets.data(),
+                       .segments = taps,
+                       .depth = x_.sizes[3],
+                       .b = weights,
+                       .b_pitch = simd_->panel,
+                       .c = frame.base(sink_.result) + column,
+                       .c_rows = places.data(),
+                       .rows = pixels,
+                       .columns = patch.channels,
+                       .finish = sink_.finish(frame).from(column, column)});
+    }
   }
 
   void multiply(const Frame& frame, int64_t squares, int64_t panel) const {
@@ -163,6 +281,8 @@ class Squares {
   Ints sum_rows_;
   Local<float> inputs_;
   Local<float> sums_;
+  Local<float> plain_weights_;
+  std::vector<float> inverse_;
 };
 
 }  // namespace

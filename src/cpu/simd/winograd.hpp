@@ -44,9 +44,10 @@ HWY_INLINE void from_points(const Vector (&points)[6], Vector (&y)[4]) {
 }
 
 template <int outputs>
-void winograd_input(const Patch& square, const float* image, float* points) {
+bool winograd_input(const Patch& square, const float* image, float* points) {
   constexpr int side = outputs + 2;
   const Patch patch = square;  // A copy, which the stores cannot change.
+  Vector squares = splat(0);
   for (int64_t channel = 0; channel < patch.channels; channel += lanes) {
     Vector across[side][side];
     for (int row = 0; row < side; ++row) {
@@ -68,8 +69,12 @@ void winograd_input(const Patch& square, const float* image, float* points) {
       INGOT_UNROLL for (int row = 0; row < side; ++row) {
         store(down[row], points + (row * side + column) * patch.point_pitch + channel);
       }
+      // Along each axis, the first two points and the last take in every pixel.
+      if (column > 1 && column < side - 1) continue;
+      squares += hn::MulAdd(down[0], down[0], hn::MulAdd(down[1], down[1], down[side - 1] * down[side - 1]));
     }
   }
+  return hn::AllTrue(floats, squares < splat(0x1p100F));
 }
 
 template <int outputs>

@@ -181,7 +181,7 @@ INLINE void run(const Problem& p) {
       warp.template attend<true>(stage, key, warp_keys);
     }
   }
-  EACH(slab, slabs) rescale(warp.results[slab], warp.softmax[slab].shares());
+  EACH(slab, slabs) rescale(warp.results[slab], warp.softmax[slab].shares(block.keys > 0));
   if constexpr (quantizes) {
     warp.write_bytes();
   } else {

@@ -181,7 +181,7 @@ INLINE void run(const Problem& p) {
     keep_weights();
   }
   group.start_results(results, weights, group.tiles - 1);
-  const Pack<f32, 2> shares = softmax.shares();
+  const Pack<f32, 2> shares = softmax.shares(group.block.keys > 0);
   ptx::wgmma_wait_group<0>();
   settle(results);
   rescale(results, shares);

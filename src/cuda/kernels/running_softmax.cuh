@@ -33,8 +33,11 @@ INLINE void apply_mask(const Problem& p, const Assignment& block, Index own_quer
     f32& score = scores[4 * j + 2 * i + e];
     if constexpr (masked) {
       const Index first = key - e % mask_width, column = partial ? lesser(first, p.keys() - mask_width) : first;
-      score = fmaf(score, f32(scale),
-                   p.mask(block.batch, block.head, lesser(query, p.queries() - 1), column)[e % mask_width]);
+      const Index row = lesser(query, p.queries() - 1);
+      if constexpr (has_keep) {
+        if (!p.keep(block.batch, block.head, row, column)[e % mask_width]) score = 0;
+      }
+      score = fmaf(score, f32(scale), p.mask(block.batch, block.head, row, column)[e % mask_width]);
     }
     if (partial && (key >= p.keys() || (causal && key > query))) score = -infinity();
   }
@@ -67,13 +70,13 @@ struct RunningSoftmax {
     return fade;
   }
 
-  /// The factors that make the weights sum to one.
-  INLINE Pack<f32, 2> shares() const {
+  /// The factors that make the weights sum to one. Where all are zero, an infinite factor makes the results NaN.
+  INLINE Pack<f32, 2> shares(bool has_keys) const {
     Pack<f32, 2> share;
     EACH(i, 2) {
       f32 sum = total[i];
       EACH(bit, 2) sum += exchange(sum, 1 << bit);
-      share[i] = sum == 0 ? 0 : Quick::reciprocal(sum);
+      share[i] = sum == 0 && (safe_softmax || !has_keys) ? 0 : Quick::reciprocal(sum);
     }
     return share;
   }

@@ -1,7 +1,6 @@
 // A convolution wants its channels in multiples of 8. Where another convolution makes them, zero filters added to that
 // one spare the kernel that would pad its result.
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "cuda/lowering/rules.hpp"
@@ -19,8 +18,8 @@ constexpr size_t most_activation_nodes = 12;
 /// By id: a convolution first, and then its activation.
 using Producers = std::map<int, Value>;
 
-/// The added channels will meet zero weights, so they need only stay finite.
-bool keeps_zero_finite(Value value) {
+/// Whether an epilogue does it cheaply.
+bool is_activation_step(Value value) {
   using enum Function;
   const auto makes_it = [&](Function function) { return is_a(function, value); };
   return value.as<ops::Reshape>() ||
@@ -34,10 +33,10 @@ Producers find_producers(Value x, const Uses& uses) {
   for (Values pending = {x}; !pending.empty() && found.size() <= most_activation_nodes;) {
     const Value value = pending.back();
     pending.pop_back();
-    if (is_literal(value) && std::isfinite(scalar_of(value).value_or(0))) continue;
+    if (is_literal(value)) continue;
     ++readings;
     if (!found.emplace(value.node->id, value).second || value.as<ops::Conv>()) continue;
-    if (!keeps_zero_finite(value)) return {};
+    if (!is_activation_step(value)) return {};
     pending.insert(pending.end(), value.node->inputs.begin(), value.node->inputs.end());
   }
   if (found.empty() || found.size() > most_activation_nodes) return {};
@@ -82,7 +81,9 @@ Value align_filters(Value result, const Uses& uses) {
   if (!channels.is_constant() || channels.is_multiple_of(filter_multiple)) return {};
   const Producers producers = find_producers(operands[0], uses);
   if (producers.empty()) return {};
-  operands[0] = with_aligned_filters(producers);
+  // A zero filter makes NaN of an infinity, which the zero weights that meet it next would spread.
+  const Value wide = with_aligned_filters(producers);
+  operands[0] = select(less(iota(*result.node->graph, wide.size(-1)), channels.constant()), wide, 0.0);
   result.node->graph->set_origins(result.node->origins);
   operands[1] = aligned_along(operands[1], result.rank() - 1);
   return redo(result, operands);

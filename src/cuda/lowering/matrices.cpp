@@ -53,22 +53,6 @@ Value space_to_depth(Value x, const Ints& strides, const Shape& before, const Sh
   return reshape(transpose(reshape(pad(x, front, back), blocked), order), result);
 }
 
-/// From [n, cells..., strides... * c] to [n, spatial..., c].
-Value depth_to_space(Value x, const Ints& strides) {
-  const auto axes = static_cast<int64_t>(strides.size());
-  Shape blocked(x.shape().begin(), x.shape().end() - 1);
-  Shape result = {x.size(0)};
-  Ints order = {0};
-  for (int64_t axis = 0; axis < axes; ++axis) {
-    blocked.emplace_back(strides[axis]);
-    result.push_back(x.size(axis + 1) * strides[axis]);
-    order.insert(order.end(), {axis + 1, axes + axis + 1});
-  }
-  result.push_back(blocked.emplace_back(floor_div(x.size(-1), product(strides))));
-  order.push_back(2 * axes + 1);
-  return reshape(transpose(reshape(x, blocked), order), result);
-}
-
 /// A convolution of odd channels gets zero ones added. With very few, as in a network's stem, that alone would waste
 /// most of the work, so the stride and the padding move into the image too.
 Value align_channels(Value result, const Uses& /*uses*/) {
@@ -186,41 +170,6 @@ Value widen_groups(Value result, const Uses& /*uses*/) {
   return add_op(ops::Conv{conv->window, conv->groups / merged, conv->transposed}, operands);
 }
 
-/// Each place of a strided transposed convolution meets only the taps of one phase. So compute every phase as further
-/// channels of a plain convolution, and then interleave them.
-Value split_into_phases(Value result, const Uses& /*uses*/) {
-  const auto* conv = result.as<ops::Conv>();
-  if (conv == nullptr || !conv->transposed || conv->groups != 1) return {};
-  const Window& given = conv->window;
-  const auto axes = static_cast<int64_t>(given.taps.size());
-  const auto is_negative = [](const Dim& pad) { return !known_at_most(0, pad); };
-  if (given.dilations != Ints(axes, 1) || std::ranges::any_of(given.pads, is_negative)) return {};
-
-  Window window = {{}, given.dilations, given.dilations};
-  for (int64_t axis = 0; axis < axes; ++axis) {
-    window.taps.push_back(divide_up(given.taps[axis], given.strides[axis]));
-    window.pads.emplace_back(window.taps[axis] - 1);
-    window.output.push_back(ceil_div(given.output[axis] + given.pads[axis], given.strides[axis]));
-  }
-  Values operands = result.node->inputs;
-  const Dim filters = result.size(-1);
-  const int64_t phases = product(given.strides);
-  Value weights = space_to_depth(operands[1], given.strides, Shape(axes, 0), to_shape(window.taps));
-  for (int64_t axis = 0; axis < axes; ++axis)
-    weights = slice(weights, axis + 1, window.pads[axis], window.taps[axis], -1);
-  Shape shape = weights.shape();
-  shape.front() *= phases;
-  shape.back() = operands[1].size(-1);
-  operands[1] =
-      reshape(transpose(reshape(weights, {filters * product(window.taps) * shape.back(), phases}), {1, 0}), shape);
-  for (Value& per_filter : std::span(operands).subspan(2))
-    per_filter = reshape(broadcast(raise_rank(per_filter, 2), {phases, filters}), {shape.front()});
-
-  Value phased = depth_to_space(add_op(ops::Conv{window}, operands), given.strides);
-  for (int64_t axis = 0; axis < axes; ++axis) phased = slice(phased, axis + 1, given.pads[axis], given.output[axis]);
-  return phased;
-}
-
 /// Attention by its definition.
 Value expand_attention(const Node& node) {
   const auto& op = *node.op.as<ops::Attention>();
@@ -233,13 +182,16 @@ Value expand_attention(const Node& node) {
   const DType wide = bits_of(q.dtype()) < 32 ? DType::f32 : q.dtype();
   // The cast joins the product's epilogue, which has the sums unrounded.
   Value scores = cast(add_op(ops::MatMul{}, {move_axis(q, 2, 1), by_head(node.inputs[1])}), wide) * op.scale;
+  if (node.inputs.size() > 4) scores = select(node.inputs[4], scores, 0.0);
   if (node.inputs.size() > 3) scores = scores + cast(node.inputs[3], wide);
   if (op.causal) {
     const Value query = reshape(iota(*node.graph, q.size(1)), {q.size(1), 1});
     scores = select(less(query, iota(*node.graph, scores.size(3))), -infinity, scores);
   }
   Value weights = add_op(ops::Softmax{3}, {scores});
-  if (node.inputs.size() > 3) weights = select(equal(reduce(Reduction::max, scores, {3}), -infinity), 0.0, weights);
+  if (node.inputs.size() > 3 && op.safe_softmax) {
+    weights = select(equal(reduce(Reduction::max, scores, {3}), -infinity), 0.0, weights);
+  }
   return move_axis(add_op(ops::MatMul{}, {cast(weights, q.dtype()), move_axis(by_head(node.inputs[2]), 2, 3)}), 1, 2);
 }
 

@@ -31,6 +31,10 @@ Value fold_pixels(Value result, const Architecture& architecture, const Bindings
 /// Of 3x3 taps after a doubling, 2x2 are left.
 Value absorb_upsampling(Value result, const Uses& uses);
 
+/// Each place of a strided transposed convolution meets only the taps of one phase. So this computes every phase as
+/// further channels of plain convolutions, and then interleaves them.
+Value split_into_phases(Value result, const Uses& uses);
+
 std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings& hint);
 std::vector<Rule> row_rules(const Architecture& architecture, const Bindings& hint);
 

@@ -77,6 +77,7 @@ void write_running_softmax(KernelSource& source, int tile_keys) {
   source.constant("tile_keys", tile_keys);
   source.real("scale", op.scale);
   source.flag("causal", op.causal);
+  source.flag("safe_softmax", op.safe_softmax);
   source.constant("key_size", operands[0].size(3).constant());
   source.constant("value_size", operands[2].size(3).constant());
   source.size("queries", operands[0].size(1));
@@ -89,7 +90,10 @@ void write_running_softmax(KernelSource& source, int tile_keys) {
   if (source.job().output() != result) write_quantization(source, result, source.job().output(), 2);
 
   const bool masked = operands.size() > 3;
-  const int mask_width = masked ? common_width({operands[3].size(3)}, 2) : 1;
+  const bool has_keep = operands.size() > 4;
+  const int mask_width = masked ? common_width({operands[3].size(3), operands.back().size(3)}, 2) : 1;
+  source.flag("has_keep", has_keep);
+  if (has_keep) write_accessor(source, "keep", operands[4], mask_width);
   source.flag("masked", masked);
   source.constant("mask_width", mask_width);
   if (masked) {

@@ -112,10 +112,11 @@ Types Pool::infer(const Operands& in) const {
 }
 
 Types Attention::infer(const Operands& in) const {  // NOLINT(readability-convert-member-functions-to-static)
-  in.require_count(3, 4);
+  in.require_count(3, 5);
   for (size_t i = 0; i < in.size(); ++i) {
     require_rank(in[i], 4, "each operand of attention");
-    require_float(in[i]);
+    if (i < 4) require_float(in[i]);
+    if (i == 4) require(in[i].dtype == DType::boolean, "the scores to keep must be booleans, not {}", in[i]);
     if (i < 3) require_same_dtype(in[0], in[i]);
   }
   const Shape& q = in[0].shape;
@@ -123,12 +124,12 @@ Types Attention::infer(const Operands& in) const {  // NOLINT(readability-conver
   require_shape(in, in[1], {q[0], k[1], k[2], q[3]}, "the keys");
   require_shape(in, in[2], {q[0], k[1], k[2], in[2].shape[3]}, "the values");
   in.require_equal(floor_mod(q[2], k[2]), 0, "the key heads must divide the query heads");
-  if (in.size() == 4) {
+  for (size_t i = 3; i < in.size(); ++i) {
     Shape scores = {q[0], q[2], q[1], k[1]};
     for (int axis = 0; axis < 4; ++axis) {
-      if (in[3].shape[axis] == 1) scores[axis] = 1;
+      if (in[i].shape[axis] == 1) scores[axis] = 1;
     }
-    require_shape(in, in[3], scores, "the mask");
+    require_shape(in, in[i], scores, "the mask");
   }
   return {{in[0].dtype, {q[0], q[1], q[2], in[2].shape[3]}}};
 }

@@ -70,14 +70,17 @@ struct Pool {
 /// softmax(scale * q k' + mask) v, giving [batch, queries, heads, value size].
 /// Inputs: q[batch, queries, heads, size], k[batch, keys, key heads, size], v[batch, keys, key heads, value size] and
 /// an optional float mask[batch, heads, queries, keys], any of whose sizes may be the constant 1. Head h uses key head
-/// h / (heads / key heads). If causal, query i sees keys 0 to i. A query whose scores are all -inf gives zeros.
+/// h / (heads / key heads). If causal, query i sees keys 0 to i.
+/// After the mask may come a boolean `keep`, sized likewise. Where it is false the mask replaces the score.
 struct Attention {
   static constexpr std::string_view name = "attention";
   static constexpr Role role = Role::kernel;
   double scale = 1;
   bool causal = false;
+  /// Whether a query whose scores are all -inf gives zeros. If not, it gives NaN, as Softmax does.
+  bool safe_softmax = true;
 
-  Fields fields() { return {{1, "scale", &scale}, {2, "causal", &causal}}; }
+  Fields fields() { return {{1, "scale", &scale}, {2, "causal", &causal}, {3, "safe_softmax", &safe_softmax}}; }
   Types infer(const Operands& in) const;
 };
 

@@ -51,7 +51,11 @@ Values unique(Call& in) {
 
   const Value sorted = gather(rows, order, 0);
   const Value place = iota(in.graph(), count);
-  const Value changes = cast(inverted(equal(sorted, gather(sorted, place - 1, 0))), DType::i64);
+  const Value previous = gather(sorted, place - 1, 0);
+  Value repeats = equal(sorted, previous);
+  if (is_float(x.dtype()))
+    repeats = repeats | (apply(Function::is_nan, {sorted}) & apply(Function::is_nan, {previous}));
+  const Value changes = cast(inverted(repeats), DType::i64);
   const Value is_new = equal(place, 0) | less(0, flatten(reduce(Reduction::sum, changes, {1})));
   const Value starts = in.true_places(is_new);
   const Value ends = slice(concat({starts, sizes(in.graph(), {count}, {1})}, 0), 0, 1, starts.size(0));

@@ -164,7 +164,9 @@ Value antialiased(Call& in, Value x, const Stretch& stretch, Value coordinates) 
 
   const Value weights = cast(all.weight / reduce(Reduction::sum, all.weight, {1}), x.dtype());
   const Value terms = gather(move_axis(x, stretch.axis, -1), nearest_inside(all.place, stretch.from), -1) * weights;
-  return move_axis(remove_axes(reduce(Reduction::sum, terms, {-1}), {-1}), -1, stretch.axis);
+  // The list has room for the widest window, and a NaN in one of its spare taps must not get through.
+  return move_axis(remove_axes(reduce(Reduction::sum, select(equal(weights, 0), 0, terms), {-1}), {-1}), -1,
+                   stretch.axis);
 }
 
 /// How often each element is repeated, if a nearest neighbour does just that; or 0.

@@ -98,7 +98,7 @@ Bins region_bins(Call& in, int axis, const Dim& size) {
   Value counts = less_equal(-1, coordinate) & less_equal(coordinate, size_like(bin, size));
   if (ratio <= 0) counts = counts & less(sample, ceil(bin));
   Taps taps = linear_taps(clamp(coordinate, 0, size_like(bin, size - 1)));
-  for (Tap& tap : taps) tap.weight = select(counts, tap.weight, 0);
+  for (Tap& tap : taps) tap.counts = counts;
   return {taps, samples, less(sample, samples)};
 }
 
