@@ -288,7 +288,7 @@ class Grammar {
         "METHOD")
         ->check(expecting(is_method, "entropy, minmax, percentile or percentile:P with P from 50 to 100"));
     in_group(command.add_option("--calibration-cache", accuracy.cache,
-                                "Ranges in TensorRT's format: read if the file is there, and otherwise written"),
+                                "Ranges in TensorRT's format: written when calibrating, and otherwise read"),
              "FILE");
     add_settings("--range", "TENSOR=MAX", "A tensor's largest magnitude; the name * is for all that have none",
                  [&](const std::string& name, const std::string& range) {

@@ -6,6 +6,7 @@
 #include "arrays/npy.hpp"
 #include "arrays/zip.hpp"
 #include "console.hpp"
+#include "file_names.hpp"
 #include "files.hpp"
 
 namespace ingot::cli {
@@ -70,6 +71,9 @@ size_t position_of(const std::string& name, const std::vector<Value>& inputs) {
   return std::ranges::find(inputs, name, &Value::name) - inputs.begin();
 }
 
+/// Of an array whose name, if it has one, is no input's.
+bool is_unnamed(const GivenArray& array) { return array.name.empty() || array.naming == Naming::message; }
+
 bool fits(const Shape& shape, const Value& input) {
   return std::ranges::equal(shape, input.shape(),
                             [](int64_t size, int64_t wanted) { return wanted == INGOT_DYNAMIC || size == wanted; });
@@ -125,33 +129,48 @@ std::vector<GivenArray> read_arrays(const std::vector<std::string>& arguments) {
   return result;
 }
 
-std::vector<Tensor> match_inputs(const std::vector<GivenArray>& arrays, const std::vector<Value>& inputs) {
-  std::vector<Tensor> tensors(inputs.size());
+std::vector<const GivenArray*> assign_arrays(const std::vector<GivenArray>& arrays, const std::vector<Value>& inputs) {
+  std::vector<const GivenArray*> assigned(inputs.size());
   std::vector<const GivenArray*> unnamed;
-  std::vector<const GivenArray*> unknown;
+  std::vector<std::string> files;
   for (const GivenArray& array : arrays) {
-    const size_t position = position_of(array.name, inputs);
-    if (position == inputs.size()) {
-      (array.name.empty() || array.naming == Naming::message ? unnamed : unknown).push_back(&array);
-      continue;
+    if (const size_t position = position_of(array.name, inputs); position < inputs.size()) {
+      if (assigned[position] != nullptr) fail("input {} is given twice", quote(array.name));
+      assigned[position] = &array;
+    } else if (is_unnamed(array)) {
+      unnamed.push_back(&array);
+      // The name of an archive says nothing of each array in it.
+      const bool is_alone =
+          array.naming != Naming::archive || std::ranges::count(arrays, array.file, &GivenArray::file) == 1;
+      files.push_back(is_alone ? array.file : "");
     }
-    if (tensors[position]) fail("input {} is given twice", quote(array.name));
-    tensors[position] = adapted(array, inputs[position]);
   }
 
-  const auto next_free = [&] { return std::ranges::find(tensors, nullptr, &Tensor::handle) - tensors.begin(); };
-  for (const GivenArray* array : unnamed) {
-    const size_t position = next_free();
-    if (position == inputs.size()) {
-      fail("too many inputs: none is left for {}. The model's inputs are: {}", quote(array->file), listing(inputs));
-    }
-    tensors[position] = adapted(*array, inputs[position]);
+  std::vector<std::string> left;
+  for (size_t position = 0; position < inputs.size(); ++position) {
+    if (assigned[position] == nullptr) left.push_back(inputs[position].name());
+  }
+  const std::vector<size_t> chosen = inputs_for_files(files, left);
+  for (size_t i = 0; i < unnamed.size(); ++i) {
+    if (chosen[i] < left.size()) assigned[position_of(left[chosen[i]], inputs)] = unnamed[i];
+  }
+  return assigned;
+}
+
+std::vector<Tensor> match_inputs(const std::vector<GivenArray>& arrays, const std::vector<Value>& inputs) {
+  const std::vector<const GivenArray*> assigned = assign_arrays(arrays, inputs);
+  std::vector<Tensor> tensors(inputs.size());
+  for (size_t position = 0; position < inputs.size(); ++position) {
+    if (assigned[position] != nullptr) tensors[position] = adapted(*assigned[position], inputs[position]);
   }
 
-  for (const GivenArray* array : unknown) {
-    const std::string problem =
-        text("the model has no input named {} (from {})", quote(array->name), quote(array->file));
-    if (array->naming == Naming::user || next_free() < inputs.size()) {
+  for (const GivenArray& array : arrays) {
+    if (std::ranges::count(assigned, &array) > 0) continue;
+    if (is_unnamed(array)) {
+      fail("too many inputs: none is left for {}. The model's inputs are: {}", quote(array.file), listing(inputs));
+    }
+    const std::string problem = text("the model has no input named {} (from {})", quote(array.name), quote(array.file));
+    if (array.naming == Naming::user || std::ranges::count(assigned, nullptr) > 0) {
       fail("{}. Its inputs are: {}", problem, listing(inputs));
     }
     log(INGOT_LOG_INFO, text("note: {}, so that array is not used", problem));

@@ -26,6 +26,9 @@ struct GivenArray {
 /// Each argument is FILE or NAME=FILE. A file is told by its contents, not by its extension.
 std::vector<GivenArray> read_arrays(const std::vector<std::string>& arguments);
 
+/// By input: the array that fills it, or null. Arrays that have no name go by their files' names, and then by order.
+std::vector<const GivenArray*> assign_arrays(const std::vector<GivenArray>& arrays, const std::vector<Value>& inputs);
+
 /// By input: its array, checked and converted to its type, or no tensor if none was given.
 std::vector<Tensor> match_inputs(const std::vector<GivenArray>& arrays, const std::vector<Value>& inputs);
 

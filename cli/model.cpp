@@ -1,6 +1,7 @@
 #include "model.hpp"
 
 #include <algorithm>
+#include <exception>
 
 #include "console.hpp"
 #include "files.hpp"
@@ -16,13 +17,47 @@ bool holds_calibration_cache(const std::string& path) {
          Contents::of_file(path).start().find("TRT-") != std::string::npos;
 }
 
-void add_calibration_cache(Options& options, const std::string& path) {
-  const std::string contents = read_file(path);
+/// The start of the entry with which Ingot's own caches name the model's weights; empty for any other cache.
+std::string weights_named_in(const std::string& cache) {
+  const size_t start = std::min(cache.find("\n(weights "), cache.size());
+  return cache.substr(start, cache.find(')', start) - start);
+}
+
+/// With `trusted`, a cache that does not name its weights wins over samples too.
+void add_calibration_cache(Options& options, const std::string& path, std::string contents, bool trusted) {
+  if (trusted && !contents.empty() && weights_named_in(contents).empty()) {
+    contents.resize(contents.find_last_not_of('\0') + 1);
+    contents += "\n(weights any): 3f800000";
+  }
   try {
     options.calibration_cache(contents);
   } catch (const Error& error) {
     fail("cannot use {}: {}", quote(path), error.what());
   }
+}
+
+/// Replaces a cache that is out of date, but not one that came from elsewhere, which may be hard to make again.
+void update_calibration_cache(const std::string& path, const std::string& old, const std::string& fresh) {
+  if (old.empty() || !weights_named_in(old).empty()) {
+    if (fresh != old) write_file(path, {fresh});
+    return;
+  }
+  log(INGOT_LOG_WARNING, text("the ranges were measured on the samples, and {} is neither used nor replaced, since it "
+                              "does not name its weights: delete it to have it written, or leave out --calibration",
+                              quote(path)));
+}
+
+/// Whether each input has the array that `Network::fix_input` gives it: the one of its name, or the next with none.
+bool are_in_given_order(const std::vector<const GivenArray*>& assigned, const std::vector<Value>& ports) {
+  std::vector<const GivenArray*> unnamed;
+  for (size_t input = 0; input < ports.size(); ++input) {
+    const GivenArray* array = assigned[input];
+    if (array != nullptr && array->name == ports[input].name()) continue;
+    if (array != nullptr && !array->name.empty()) return false;
+    unnamed.push_back(array);
+  }
+  while (!unnamed.empty() && unnamed.back() == nullptr) unnamed.pop_back();
+  return std::ranges::count(unnamed, nullptr) == 0 && std::ranges::is_sorted(unnamed);
 }
 
 }  // namespace
@@ -39,7 +74,25 @@ Model::Model(Arguments arguments)
 
 void Model::parse() {
   if (std::exchange(parsed_, true)) return;
+  std::exception_ptr failure;
   for (const GivenArray& array : arrays_) network_.fix_input(array.name, array.tensor);
+  try {
+    network_.parse_file(arguments_.model);
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+
+  // Only now are the inputs' names known. If they put the arrays elsewhere, the wrong ones may have decided axes.
+  const std::vector<Value> ports = network_.inputs();
+  const std::vector<const GivenArray*> assigned = assign_arrays(arrays_, ports);
+  if (are_in_given_order(assigned, ports)) {
+    if (failure) std::rethrow_exception(failure);
+    return;
+  }
+  network_ = Network();
+  for (size_t input = 0; input < ports.size(); ++input) {
+    if (assigned[input] != nullptr) network_.fix_input(ports[input].name(), assigned[input]->tensor);
+  }
   network_.parse_file(arguments_.model);
 }
 
@@ -111,27 +164,31 @@ Engine Model::build_with(const std::vector<Value>& ports, const std::function<En
   options.max_error(accuracy.max_error);
 
   std::vector<std::string> sample_paths;
-  for (const std::string& path : accuracy.calibration) {
-    holds_calibration_cache(path) ? add_calibration_cache(options, path) : sample_paths.push_back(path);
-  }
+  std::ranges::remove_copy_if(accuracy.calibration, std::back_inserter(sample_paths), holds_calibration_cache);
   add_samples(options, sample_paths, ports);
+  // One --input is there to find overflows, and is a poor basis for ranges.
+  const bool trusts_cache = sample_paths.empty();
+  for (const std::string& path : accuracy.calibration) {
+    if (holds_calibration_cache(path)) add_calibration_cache(options, path, read_file(path), trusts_cache);
+  }
+  if (accuracy.cache.empty()) return make(options);
 
-  const bool writes_cache = !accuracy.cache.empty() && file_size(accuracy.cache) == 0 && !is_pipe(accuracy.cache);
-  if (writes_cache) {
+  const bool is_piped = is_pipe(accuracy.cache);
+  const std::string old = is_piped || file_size(accuracy.cache) > 0 ? read_file(accuracy.cache) : "";
+  if (old.empty()) {
     if (accuracy.calibration.empty() && accuracy.ranges.empty() && arrays_.empty()) {
       fail("the calibration cache {} is missing or empty: give --calibration DIR_OR_NPZ to make it",
            quote(accuracy.cache));
     }
     prepare_to_write(accuracy.cache, arguments_.model);
-  } else if (!accuracy.cache.empty()) {
-    add_calibration_cache(options, accuracy.cache);
-    if (!sample_paths.empty()) {
-      log(INGOT_LOG_INFO, text("using the ranges in {}; delete it to calibrate again", quote(accuracy.cache)));
-    }
+  } else if (trusts_cache) {
+    add_calibration_cache(options, accuracy.cache, old, true);
   }
   const Engine engine = make(options);
-  if (const std::string cache = engine.calibration_cache(); writes_cache && !cache.empty())
-    write_file(accuracy.cache, {cache});
+  const std::string fresh = engine.calibration_cache();
+  const bool was_stale = !weights_named_in(old).empty() && weights_named_in(old) != weights_named_in(fresh);
+  if (!fresh.empty() && !is_piped && (old.empty() || !trusts_cache || was_stale))
+    update_calibration_cache(accuracy.cache, old, fresh);
   return engine;
 }
 

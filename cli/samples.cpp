@@ -4,6 +4,7 @@
 
 #include "arrays/npy.hpp"
 #include "arrays/zip.hpp"
+#include "file_names.hpp"
 #include "files.hpp"
 #include "inputs.hpp"
 #include "paths.hpp"
@@ -38,13 +39,16 @@ std::pair<Shape, int64_t> cut_for(Shape shape, const Shape& wanted) {
 
 SampleFiles::SampleFiles(const std::vector<std::string>& paths, std::vector<Value> inputs)
     : inputs_(std::move(inputs)) {
+  Files files;
   for (const std::string& path : paths) {
     if (std::error_code ignored; fs::is_directory(as_path(path), ignored)) {
+      add_files(std::exchange(files, {}));
       add_folder(path);
     } else {
-      waiting_.push_back({path});
+      files.push_back(path);
     }
   }
+  add_files(files);
   for (const Files& files : waiting_) {
     for (const Set& set : open(files)) batch_count_ += set.batches;
   }
@@ -71,7 +75,20 @@ void SampleFiles::add_folder(const std::string& folder) {
         quote(folder));
   }
   std::ranges::sort(files);
-  for (const std::string& file : files) waiting_.push_back({file});
+  add_files(files);
+}
+
+void SampleFiles::add_files(const Files& files) {
+  std::vector<std::string> names;
+  for (const Value& input : inputs_) names.push_back(input.name());
+  const auto holds_one_array = [](const std::string& file) { return arrays_in(file).size() == 1; };
+  const std::vector<size_t> positions = inputs_named_by(files, names);
+  if (names.size() < 2 || positions.size() != names.size() || !std::ranges::all_of(files, holds_one_array)) {
+    for (const std::string& file : files) waiting_.push_back({file});
+    return;
+  }
+  Files& together = waiting_.emplace_back(files.size());
+  for (size_t i = 0; i < files.size(); ++i) together[positions[i]] = files[i];
 }
 
 std::vector<SampleFiles::Array> SampleFiles::arrays_in(const std::string& path) {

@@ -39,6 +39,8 @@ class SampleFiles {
   using Files = std::vector<std::string>;
 
   void add_folder(const std::string& folder);
+  /// Files that are named after the inputs, one each, are read together.
+  void add_files(const Files& files);
   std::deque<Set> open(const Files& files) const;
   Set make_set(std::vector<Array> arrays) const;
   static std::vector<Array> arrays_in(const std::string& path);

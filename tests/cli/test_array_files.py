@@ -256,7 +256,7 @@ def test_refuses(kind, ingot, negate):
         (["a.npy", "a.npy", "a.npy"], ["too many inputs"]),
         (["a=a.npy", "a=a.npy"], ['"a" is given twice']),
         (["a.npy", "integers.npy"], ['input "b" expects float32[n]', "int64[2]", "type"]),
-        (["matrix.npy", "a.npy"], ['input "a" expects float32[n]', "float32[2, 3, 4]", "shape"]),
+        (["matrix.npy", "a.npy"], ['input "b" expects float32[n]', "float32[2, 3, 4]", "shape"]),
         (["a.npy", "longer.npy"], ['"b"', "2", "3"]),
     ],
 )
@@ -271,3 +271,53 @@ def test_wrong_inputs_get_one_clear_message(inputs, expected, ingot, subtract):
         )
         assert [part for part in expected if part not in message] == [], message
         assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["mask.npy", "Input-IDs.npy"],
+        ["mask.npy", "other.npy"],
+        ["test_mask.npy", "test_input_ids.npy"],
+        ["input_1.npy", "input_0.npy"],
+        ["mask.npz", "input_ids.npz"],
+        ["mask.pb", "input_ids.pb"],
+    ],
+)
+def test_files_that_are_named_after_inputs_fill_them(ingot, save_model, files):
+    model = save_model("g (float[2] input_ids, float[2] mask) => (float[2] c) { c = Sub(input_ids, mask) }")
+    for file, array in zip(files, (B, A), strict=True):
+        if file.endswith(".pb"):
+            onnx.save_tensor(numpy_helper.from_array(array), file)
+        else:
+            (np.save if file.endswith(".npy") else np.savez)(file, array)
+    ingot("build", model, "-o", "model.engine", "--device=cpu")
+    for source in (model, "model.engine"):
+        ingot("run", source, "--device=cpu", "--output=out", "--input", *files)
+        np.testing.assert_array_equal(np.load("out/output_0.npy"), A - B)
+
+
+def test_numbered_files_are_not_taken_for_inputs_that_count_from_one(ingot, save_model):
+    model = save_model("g (float[2] input_1, float[2] input_2) => (float[2] c) { c = Sub(input_1, input_2) }")
+    for first in (0, 1):
+        files = [f"input_{first}.npy", f"input_{first + 1}.npy"]
+        np.save(files[0], A)
+        np.save(files[1], B)
+        ingot("run", model, "--device=cpu", "--output=out", "--input", *files)
+        np.testing.assert_array_equal(np.load("out/output_0.npy"), A - B)
+
+
+def test_a_named_file_decides_axes(ingot, save_model):
+    model = save_model("g (float[2, 3, 4] x, int64[1] axes) => (float[] y) { y = ReduceSum(x, axes) }")
+    np.save("x.npy", X)
+    np.save("axes.npy", np.array([1]))
+    ingot("run", model, "--device=cpu", "--output=out", "--input", "axes.npy", "x.npy")
+    np.testing.assert_array_equal(np.load("out/output_0.npy"), X.sum(1, keepdims=True))
+
+
+def test_text_that_is_not_unicode_is_refused(ingot, save_model):
+    model = save_model("g (string[1] x) => (string[1] y) { y = Identity(x) }")
+    np.save("bytes.npy", np.array([b"a\xff"]))
+    assert "not UTF-8" in ingot.attempt("run", model, "--input=bytes.npy", "--output=out").stderr
+    np.save("surrogate.npy", np.array(["\ud800"]))
+    assert "0xd800" in ingot.error("run", model, "--input=surrogate.npy")

@@ -120,6 +120,37 @@ def test_a_cache_gives_the_same_engine_whatever_its_line_ends(ingot, residual, t
     assert np.array_equal(run(ingot, residual, *flags, "--calibration=windows"), from_data)
 
 
+@pytest.fixture
+def retrain(make):
+    """Writes a model whose hidden layer is this many times its input, and whose output is its input."""
+    graph = "g (float[n, 16] x) => (float[n, 16] y) { h = MatMul(x, a)  r = Abs(h)  y = MatMul(r, b) }"
+    np.save("x.npy", np.abs(normal(64, 16)))
+    return lambda gain: make(graph, a=np.eye(16, dtype=np.float32) * gain, b=np.eye(16, dtype=np.float32) / gain)
+
+
+@pytest.mark.parametrize("samples", ["--calibration=x.npy", "--input=x.npy"])
+def test_samples_win_over_a_cache_for_other_weights(ingot, retrain, samples):
+    for gain in (1, 20):
+        build(ingot, retrain(gain), "--precision=int8", samples, "--calibration-cache=ranges")
+        assert error(run(ingot, "model.engine", *CPU), np.load("x.npy")) < 0.03
+        assert ranges_in("ranges")["r"] == pytest.approx(gain * ranges_in("ranges")["x"], rel=0.1)
+    assert "other weights" not in build(ingot, retrain(20), "--precision=int8", "--calibration-cache=ranges").stderr
+    assert "other weights" in build(ingot, retrain(1), "--precision=int8", "--calibration-cache=ranges").stderr
+
+
+def test_a_cache_from_elsewhere_loses_to_samples_but_not_to_one_input_and_is_kept(ingot, retrain):
+    foreign = "TRT-8601-EntropyCalibration2\nx: 3c008912\nr: 3c008912\n"
+    Path("ranges").write_text(foreign)
+    for flags, is_used in (
+        (["--calibration-cache=ranges", "--calibration=x.npy"], False),
+        (["--calibration=ranges", "--calibration=x.npy"], False),
+        (["--calibration-cache=ranges", "--input=x.npy"], True),
+    ):
+        build(ingot, retrain(20), "--precision=int8", *flags)
+        assert (error(run(ingot, "model.engine", *CPU), np.load("x.npy")) > 0.5) == is_used
+        assert Path("ranges").read_text() == foreign
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -190,6 +221,9 @@ def test_several_inputs_are_cut_together(ingot, make, tmp_path):
         np.save(f"folder/{name}.npy", array)
     for samples in ("samples.npz", "folder"):
         assert calibrated(ingot, model, samples)["scaled"] == pytest.approx(15)
+    files = [f"--calibration=folder/{name}.npy" for name in reversed(arrays)]
+    build(ingot, model, "--precision=int8", *files, "--calibration-method=minmax", "--calibration-cache=ranges")
+    assert ranges_in("ranges")["scaled"] == pytest.approx(15)
 
 
 def test_bad_samples_are_explained(ingot, product, tmp_path):

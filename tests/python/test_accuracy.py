@@ -40,6 +40,22 @@ def test_any_iterable_calibrates(ingot, digits, images, tmp_path):
     assert ingot.verify(digits, [images], engine=engine)
 
 
+def test_a_cache_wins_over_samples_only_for_its_own_weights(ingot):
+    x = np.random.default_rng(0).random((64, 16), np.float32)
+
+    def cache_of(gain, samples, cache=None):
+        network = ingot.Network()
+        hidden = network.add("MatMul", network.add_input("x", "float32", [64, 16]), np.eye(16, dtype="f") * gain)
+        network.add_output("y", network.add("MatMul", network.add("Abs", hidden), np.eye(16, dtype="f")))
+        options = {"precision": "int8", "device": "cpu", "samples": [samples], "calibration_cache": cache}
+        return ingot.build(network, **options).calibration_cache()
+
+    old = cache_of(1, x)
+    assert cache_of(1, 2 * x, old) == old
+    assert cache_of(20, x, old) == cache_of(20, x) != old
+    assert old.splitlines()[-1] in cache_of(20, 2 * x, old + b"(weights any): 3f800000").splitlines()
+
+
 def test_bad_samples_stop_the_build(ingot, digits, images):
     with pytest.raises(ZeroDivisionError):
         ingot.build(digits, precision="int8", samples=(images[: 1 // n] for n in (1, 0)))

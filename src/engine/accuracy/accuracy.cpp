@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "engine/accuracy/calibration_cache.hpp"
 #include "engine/accuracy/calibrator.hpp"
@@ -78,6 +79,7 @@ class Steering {
     if (!quantizes_) return;
     names_ = names_by_value(options_);
     layer_inputs_ = find_layer_inputs(imported, names_);
+    choose_cache();
     check_names();
   }
 
@@ -92,7 +94,7 @@ class Steering {
     if (options_.samples.read) {
       // Several passes will want the weights.
       if (widens) simplified = fold_constants(*simplified);
-      if (quantizes_ && !options_.cache && !is_quantized_already(imported_)) {
+      if (quantizes_ && !cache_ && !is_quantized_already(imported_)) {
         calibrator.emplace(imported_, names_, layer_inputs_, method_, threads_);
       }
       if (quantizes_ || precisions_.includes(Precision::fp16)) overflows.emplace(*simplified, precisions_, threads_);
@@ -106,7 +108,7 @@ class Steering {
       });
     }
     if (quantizes_) {
-      blueprint.calibration_cache = use(calibrator ? calibrator->ranges(has_int8_) : options_.cache.value_or(Ranges()));
+      blueprint.calibration_cache = use(calibrator ? calibrator->ranges(has_int8_) : cache_.value_or(Ranges()));
     }
     if (overflows) overflows->raise_layers(precisions_, log_);
     calibrator.reset();
@@ -129,6 +131,23 @@ class Steering {
             "tf32 holds for a whole engine, so no layer can be raised to meet a limit on the error: use fp16 or fp32");
   }
 
+  /// Ranges hold only for the weights that they were measured with, so samples win over a cache that may be for others.
+  void choose_cache() {
+    if (options_.cache || options_.samples.read) weights_mark_ = weights_mark(imported_);
+    cache_ = options_.cache;
+    if (!cache_ || cache_->contains(weights_mark_) || cache_->contains(std::string(any_weights_mark))) return;
+    const bool is_stale = std::ranges::any_of(std::views::keys(*cache_), is_weights_mark);
+    if (options_.samples.read && !is_quantized_already(imported_)) {
+      log_.write(Severity::warning, "the calibration cache {}, so the ranges are measured on the samples instead",
+                 is_stale ? "was made for other weights" : "does not say which weights it was made for");
+      cache_.reset();
+    } else if (is_stale) {
+      log_.write(Severity::warning,
+                 "the calibration cache was made for other weights, so its ranges may not suit these: give samples to "
+                 "calibrate again");
+    }
+  }
+
   bool is_known(const std::string& name) const {
     return options_.names.contains(name) ||
            std::ranges::any_of(layer_inputs_, [&](const LayerInput& input) { return input.names[0] == name; });
@@ -138,8 +157,8 @@ class Steering {
     for (const auto& [name, range] : options_.ranges) {
       require(is_known(name), "a range is given for {}, but the model has no tensor of that name", quote(name));
     }
-    if (!options_.cache || layer_inputs_.empty() || !options_.ranges.empty() || options_.default_range) return;
-    require(std::ranges::any_of(*options_.cache, [&](const auto& entry) { return is_known(entry.first); }),
+    if (!cache_ || layer_inputs_.empty() || !options_.ranges.empty() || options_.default_range) return;
+    require(std::ranges::any_of(*cache_, [&](const auto& entry) { return is_known(entry.first); }),
             "the calibration cache names none of the model's tensors, such as {}: calibrate this model afresh",
             quote(layer_inputs_[0].names[0]));
   }
@@ -172,6 +191,7 @@ class Steering {
     }
     // TensorRT too leaves a tensor in floats if the cache lacks it.
     std::erase_if(measured, [](const auto& entry) { return entry.second == 0; });
+    if (!measured.empty() && !cache_ && options_.samples.read) measured[weights_mark_] = as_cached(1);
     return measured.empty() ? "" : write_calibration_cache(measured, method_);
   }
 
@@ -207,6 +227,9 @@ class Steering {
   bool has_int8_;
   bool quantizes_;
   CalibrationMethod method_;
+  /// The one that was given, unless samples win over it.
+  std::optional<Ranges> cache_;
+  std::string weights_mark_;
   NamesByValue names_;
   std::vector<LayerInput> layer_inputs_;
 };

@@ -6,6 +6,9 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/hash.hpp"
+#include "graph/build.hpp"
 
 namespace ingot {
 namespace {
@@ -80,6 +83,20 @@ std::string write_calibration_cache(const Ranges& ranges, CalibrationMethod meth
   }
   return cache;
 }
+
+std::string weights_mark(const Graph& imported) {
+  uint64_t hash = 0;
+  for (const Node& node : imported.nodes()) {
+    const Tensor* tensor = node.types.size() == 1 ? constant_of(node.result()) : nullptr;
+    if (tensor == nullptr || tensor->dtype() == DType::i64) continue;  // Those are sizes.
+    const Tensor elements = tensor->transient();
+    hash = hash_combine(hash, hash_bytes(elements.bytes()));
+    evict_pages(elements.bytes());
+  }
+  return text("(weights {:016x})", hash);
+}
+
+bool is_weights_mark(const std::string& name) { return name.starts_with("(weights ") && name.ends_with(')'); }
 
 double as_cached(double range) { return cached_scale(range) * steps_in_cached_range; }
 

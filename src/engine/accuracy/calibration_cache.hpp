@@ -15,6 +15,12 @@ std::string write_calibration_cache(const Ranges& ranges, CalibrationMethod meth
 /// The name of a further entry, which says that a tensor is not to be quantised. Other readers pass over it.
 inline std::string float_mark(const std::string& tensor) { return tensor + " (stays in floats)"; }
 
+/// The name of a further entry, which says what weights the ranges were measured with. Other readers pass over it.
+std::string weights_mark(const Graph& imported);
+/// In its place, says that the ranges are meant for any weights.
+inline constexpr std::string_view any_weights_mark = "(weights any)";
+bool is_weights_mark(const std::string& name);
+
 /// The range that a cache would give back, so that an engine is the same whether it is built from data or the cache.
 double as_cached(double range);
 

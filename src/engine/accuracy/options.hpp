@@ -33,7 +33,7 @@ struct Samples {
 struct AccuracyOptions {
   Samples samples;
   CalibrationMethod method;
-  /// If there is one, nothing is calibrated.
+  /// It takes the place of calibrating, unless there are samples and it may be for other weights.
   std::optional<Ranges> cache;
   /// These win over the cache and over calibration.
   Ranges ranges;
