@@ -9,7 +9,7 @@ ingot_tests(reference ingot_reference)
 ingot_tests(onnx ingot_onnx)
 target_compile_definitions(onnx_tests PRIVATE INGOT_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
-ingot_tests(passes ingot_passes)
+ingot_tests(passes ingot_cuda)
 
 ingot_tests(random ingot_engine)
 
@@ -25,6 +25,21 @@ ingot_tests(engine ingot_engine)
 target_compile_definitions(engine_tests PRIVATE INGOT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/engine")
 
 ingot_tests(devices ingot_engine)
+
+# Runs the GPU's tests of the program NAME_tests on the emulator. They are slow, so they start first.
+function(ingot_emulated_tests name gpu program filter)
+  add_dependencies(${program}_tests emulator)
+  add_test(NAME emulated_${name}
+           COMMAND ${PROJECT_BINARY_DIR}/bin/emulate ${gpu} $<TARGET_FILE:${program}_tests> --gtest_filter=${filter}
+                   --gtest_output=xml:${PROJECT_BINARY_DIR}/test-reports/emulated_${name}_tests.xml)
+  set_tests_properties(emulated_${name} PROPERTIES COST 100)
+endfunction()
+
+ingot_emulated_tests(kernels sm_90 cuda "*/Runs.*/0:*/Emulator.*:Tuner.*")
+ingot_emulated_tests(older_kernels sm_90 cuda "*/Runs.*/70:*/Runs.*/75:*/Runs.*/86")
+ingot_emulated_tests(fp16_engines sm_90 devices Devices.CudaFp16)
+ingot_emulated_tests(fp32_engines sm_86 devices Devices.CudaFp32)
+ingot_emulated_tests(random_engines sm_90 random "RandomGraphs.OnCuda*")
 
 ingot_tests(machine ingot_base)
 find_path(INGOT_cuda_INCLUDE cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES include)

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "graph/build.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/ordering.hpp"
@@ -114,6 +115,9 @@ void add_convolutions(Cases& c) {
   add("conv f32", f32, {c.batch, 9, 11, 6}, 21, {3, 2, 1, 1});
   add("depthwise 3x3", f16, {c.batch, 15, 13, 24}, 24, {3, 1, 1, 1}, 24);
   add("depthwise 5x5 strided", f32, {c.batch, c.length, 9, 6}, 6, {5, 2, 2, 1}, 6);
+  add("depthwise dilated", f16, {c.batch, 9, 13, 8}, 8, {3, 1, 2, 2}, 8);
+  add("depthwise 1-D", f16, {c.batch, c.length, 8}, 8, {5, 1, 2, 1}, 8);
+  add("depthwise 3-D", f32, {c.batch, 4, 5, 6, 4}, 4, {3, 2, 1, 1}, 4);
 
   add("conv in narrow groups", f16, {c.batch, 9, 9, 96}, 96, {3, 1, 1, 1}, 24);
 
@@ -134,6 +138,9 @@ void add_convolutions(Cases& c) {
   const Window growing = {{3, 3}, {2, 2}, {1, 1}, {1, 1}, {14, 12}};
   c.add("conv transposed", {c.conv(c.input(f16, {c.batch, 7, 6, 16}), 24, growing, 1, true)});
   c.add("conv transposed in groups", {c.conv(c.input(f16, {c.batch, 7, 6, 16}), 24, growing, 2, true)});
+  const Window spreading = {{3, 3}, {2, 2}, {2, 2}, {1, 1}, {15, 13}};
+  c.add("conv transposed and dilated", {c.conv(c.input(f16, {c.batch, 7, 6, 16}), 24, spreading, 1, true)});
+  c.add("depthwise transposed", {c.conv(c.input(f16, {c.batch, 7, 6, 16}), 16, growing, 16, true)});
   const Value x = c.input(f16, {c.batch, 15, 16, 8});
   c.add("max pool", {add_op(ops::Pool{window_over(x, 3, 2, 1), Reduction::max}, {x})});
 }
@@ -159,6 +166,9 @@ void add_chains(Cases& c) {
   const Value image = cast(transpose(c.input(f32, {c.batch, 3, 61, c.length}), {0, 2, 3, 1}), f16);
   const Value stem = maximum(c.conv(image, 64, window_over(image, 7, 2, 3)), 0.0) - 1.0;
   c.add("chain of stem and pool", {add_op(ops::Pool{window_over(stem, 3, 2, 1), Reduction::max}, {stem})});
+  const Value source = c.input(f16, {c.batch, 21, 18, 16});
+  const Value halved = c.conv(source, 32, window_over(source, 2, 2, 1));
+  c.add("chain with a stride", {c.conv(halved, 32, window_over(halved, 3, 1, 1), 32)});
   for (const auto& [taps, stride] : {std::pair(3, 1), {5, 2}}) {
     const Value x = c.input(f16, {c.batch, 19, 30, 24});
     const Value wide = sigmoid(c.conv(x, 136, window_over(x, 1, 1, 0)));
@@ -243,6 +253,11 @@ void add_rows(Cases& c) {
   c.add("max of groups", {reduce(Reduction::max, c.input(f32, {c.length, 71, 5, 3}), {0, 1, 3})});
   c.add("long max", {reduce(Reduction::max, c.input(f32, {c.length, 700}) - 1.0, {0, 1})});
   c.add("integer max", {reduce(Reduction::max, c.input(i64, {6, c.batch, 50}), {0, 2})});
+  c.add("arg min", {add_op(ops::ArgReduce{0, false, false}, {c.input(i32, {c.length, 12})})});
+  c.add("product", {reduce(Reduction::product, c.input(f32, {c.length, 20}) + 1.0, {1})});
+  c.add("min", {reduce(Reduction::min, c.input(f16, {c.length, 40}), {1})});
+  c.add("log softmax", {add_op(ops::Softmax{0, true}, {c.input(f16, {c.length, 40})})});
+  c.add("rms norm", {add_op(ops::Normalize{{1}, 1e-5, false}, {c.input(bf16, {c.batch, 96})})});
   c.add("arg max", {add_op(ops::ArgReduce{1, true, true}, {c.input(i32, {c.batch, 300})})});
 }
 
@@ -258,8 +273,12 @@ void add_movement(Cases& c) {
 }
 
 void add_ordering(Cases& c) {
-  c.add("scatter", {add_op(ops::Scatter{Update::add},
-                           {c.input(f32, {9, 45}), c.input(i64, {c.length}), c.input(f32, {c.length, 45})})});
+  for (const Update update : {Update::replace, Update::add, Update::mul, Update::min, Update::max}) {
+    c.add(text("scatter {}", names_of(update)[static_cast<size_t>(update)]),
+          {add_op(ops::Scatter{update},
+                  {c.input(f32, {9, 45}), c.input(i64, {c.length}), c.input(f32, {c.length, 45})})});
+  }
+  c.add("running product", {add_op(ops::Accumulate{Reduction::product}, {c.input(f32, {c.batch, 40}) + 1.0})});
   c.add("running sum", {add_op(ops::Accumulate{}, {c.input(i64, {c.batch, 1500})})});
   c.add("sorted long rows", {add_op(ops::Sort{5000, false}, {c.input(f32, {2, 5000})})});
   c.add("top five", {add_op(ops::Sort{5, true}, {c.input(i32, {c.batch, c.length})})});
@@ -322,6 +341,20 @@ std::vector<KernelCase> kernel_cases() {
                          add_byte_products, add_rows, add_movement, add_ordering, add_sequences})
     add(cases);
   return cases.finish();
+}
+
+std::vector<KernelCase> selected_kernel_cases() {
+  const std::string word = environment("INGOT_TEST_CASES").value_or("");
+  std::vector<KernelCase> cases = kernel_cases();
+  std::erase_if(cases, [&](const KernelCase& one) { return one.name.find(word) == std::string::npos; });
+  return cases;
+}
+
+KernelCase kernel_case(std::string_view name) {
+  for (KernelCase& one : kernel_cases()) {
+    if (one.name == name) return std::move(one);
+  }
+  fail(Fault::internal, "there is no case {}", quote(name));
 }
 
 }  // namespace ingot::cuda

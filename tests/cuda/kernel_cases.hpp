@@ -21,5 +21,8 @@ Bindings case_sizes();
 Bindings case_hint(const KernelCase& one);
 
 std::vector<KernelCase> kernel_cases();
+/// Gives those whose names hold the word in INGOT_TEST_CASES.
+std::vector<KernelCase> selected_kernel_cases();
+KernelCase kernel_case(std::string_view name);
 
 }  // namespace ingot::cuda

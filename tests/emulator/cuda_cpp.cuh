@@ -96,6 +96,7 @@ inline unsigned atomicInc(unsigned* counter, unsigned most) {
   return old;
 }
 
+inline void __nanosleep(unsigned /*nanoseconds*/) {}
 inline void __syncthreads() { ingot::emulator::sync_block(); }
 inline void __syncwarp(unsigned mask = ~0u) { ingot::emulator::sync_warp(mask); }
 inline unsigned __ballot_sync(unsigned mask, int vote) { return ingot::emulator::ballot(mask, vote != 0); }

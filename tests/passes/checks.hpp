@@ -6,6 +6,7 @@
 #include <cmath>
 #include <random>
 
+#include "cuda/lowering/lowering.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/text_form.hpp"
 #include "passes/fusion.hpp"
@@ -14,19 +15,7 @@
 
 namespace ingot::testing {
 
-/// What the GPU's kernels take.
-inline FusionRules gpu_rules() {
-  return {.accepts = [](const Node&) { return true; },
-          .access =
-              [](const Node& anchor, size_t operand) {
-                if (anchor.op.as<ops::MatMul>()) return operand < 2 ? Access::rows : Access::dense;
-                if (anchor.op.as<ops::Attention>()) return operand < 3 ? Access::rows : Access::strided;
-                if (anchor.op.as<ops::Recurrent>()) return Access::strided;
-                return anchor.op.as<ops::Conv>() || anchor.op.as<ops::Pool>() ? Access::dense : Access::computed;
-              },
-          .takes_epilogue =
-              [](const Node& anchor) { return !anchor.op.as<ops::Attention>() && !anchor.op.as<ops::Recurrent>(); }};
-}
+inline FusionRules gpu_rules() { return cuda::fusion_rules(); }
 
 /// Floats lie between -1 and 1; integers are 0 or 1. Symbols get the values `least_size`, one more, and so on.
 inline std::vector<Tensor> random_inputs(const Graph& graph, uint64_t seed, int64_t least_size = 3) {

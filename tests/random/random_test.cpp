@@ -52,19 +52,25 @@ Runner on_reference(const GraphPtr& graph) {
   return [graph](const std::vector<Tensor>& inputs) { return reference::evaluate(*graph, inputs); };
 }
 
+/// Lowers for a GPU with `wgmma`, at sizes that set off the rules for large tensors.
+Runner lowered_on_reference(const Graph& graph, Precision precision) {
+  std::set<std::string> symbols;
+  for (const Value input : graph.inputs()) input.node->op.collect_symbols(symbols);
+  Bindings hint;
+  for (const std::string& symbol : symbols) hint[symbol] = 256;
+  return on_reference(cuda::lower(*optimize(graph, precision, {}), cuda::Architecture::of(90), hint));
+}
+
 TEST(RandomGraphs, FusedAsTheyAre) {
   try_graphs(200, f32_tolerance, [](const Graph& graph) { return on_reference(fuse(graph, gpu_rules())); });
 }
 
-TEST(RandomGraphs, OptimisedAndFused) {
-  try_graphs(500, f32_tolerance, [](const Graph& graph) {
-    return on_reference(fuse(*optimize(graph, Precision::model, {}), gpu_rules()));
-  });
+TEST(RandomGraphs, OptimisedAndLowered) {
+  try_graphs(500, f32_tolerance, [](const Graph& graph) { return lowered_on_reference(graph, Precision::model); });
 }
 
-TEST(RandomGraphs, NarrowedAndFused) {
-  try_graphs(200, f16_tolerance,
-             [](const Graph& graph) { return on_reference(fuse(*optimize(graph, Precision::fp16, {}), gpu_rules())); });
+TEST(RandomGraphs, NarrowedAndLowered) {
+  try_graphs(200, f16_tolerance, [](const Graph& graph) { return lowered_on_reference(graph, Precision::fp16); });
 }
 
 void try_device(const std::string& name, Precision precision, uint64_t count, const Maker& make = random_graph) {

@@ -10,7 +10,6 @@
 #include "graph/ops/ordering.hpp"
 #include "graph/quantized.hpp"
 #include "passes/chaining.hpp"
-#include "passes/fusion.hpp"
 #include "passes/operands.hpp"
 
 namespace ingot::cuda {
@@ -69,10 +68,12 @@ Access access(const Node& anchor, size_t operand) {
 
 }  // namespace
 
+FusionRules fusion_rules() { return {accepts, access, takes_epilogue}; }
+
 GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bindings& hint) {
   std::vector<Rule> rules = matrix_rules(architecture, hint);
   std::ranges::move(row_rules(architecture, hint), std::back_inserter(rules));
-  const GraphPtr fused = fuse(*rewrite(portable, rules), {accepts, access, takes_epilogue});
+  const GraphPtr fused = fuse(*rewrite(portable, rules), fusion_rules());
   const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
     return architecture.multiplies(input.dtype()) && chains_conv_to_channelwise(first, second, input);
   };

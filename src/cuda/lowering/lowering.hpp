@@ -2,8 +2,12 @@
 
 #include "cuda/toolchain/architecture.hpp"
 #include "graph/graph.hpp"
+#include "passes/fusion.hpp"
 
 namespace ingot::cuda {
+
+/// Says what the kernels can take in, before and after their anchors.
+FusionRules fusion_rules();
 
 /// Rewrites what the kernels cannot take, or would take slowly, and fuses the graph for them.
 GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bindings& hint);

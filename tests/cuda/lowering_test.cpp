@@ -1,0 +1,82 @@
+#include "cuda/lowering/lowering.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "cuda/closeness.hpp"
+#include "cuda/kernel_cases.hpp"
+#include "graph/ops/control.hpp"
+#include "passes/fusion.hpp"
+#include "reference/reference.hpp"
+
+namespace ingot::cuda {
+namespace {
+
+TEST(Lowering, KeepsTheResults) {
+  std::mt19937 random(1);
+  for (const KernelCase& one : selected_kernel_cases()) {
+    std::vector<Tensor> inputs;
+    for (const Value input : one.graph->inputs()) inputs.push_back(random_tensor(input.type(), random));
+    const Tensor expected = reference::evaluate(*one.graph, inputs)[0];
+    const Tensor lowered = reference::evaluate(*lower(*one.graph, Architecture::of(90), case_hint(one)), inputs)[0];
+    ASSERT_EQ(lowered.shape(), expected.shape()) << one.name;
+    EXPECT_TRUE(is_close(lowered, expected, tolerance_for(*one.graph, false) / 2)) << one.name;
+  }
+}
+
+/// The anchors of a case's kernels on sm_90, whose lowered graph `kept` takes.
+std::vector<const Node*> anchors_for(std::string_view name, GraphPtr& kept, const std::optional<Bindings>& hint = {}) {
+  const KernelCase one = kernel_case(name);
+  kept = lower(*one.graph, Architecture::of(90), hint.value_or(case_hint(one)));
+  std::vector<const Node*> anchors;
+  for (const Node& node : kept->nodes()) {
+    const auto* fused = node.op.as<ops::Fused>();
+    if (fused != nullptr && anchor_of(*fused->body) != nullptr) anchors.push_back(anchor_of(*fused->body));
+  }
+  return anchors;
+}
+
+TEST(Lowering, LetsOneWindowMakeSeveralPixels) {
+  const auto weights = [](std::string_view name, const std::optional<Bindings>& hint = {}) {
+    GraphPtr graph;
+    return evaluate(anchors_for(name, graph, hint).at(0)->inputs[1].shape(), {});
+  };
+  EXPECT_EQ(weights("large conv of few filters"), (Ints{24, 3, 10, 32}));
+  EXPECT_EQ(weights("large conv of few filters", case_sizes()), (Ints{3, 3, 3, 32}));
+  EXPECT_EQ(weights("large byte conv of few filters"), (Ints{20, 5, 8, 16}));
+  EXPECT_EQ(weights("large conv of long rows"), (Ints{64, 8, 32}));
+  EXPECT_EQ(weights("conv of pixels repeated 2x2"), (Ints{64, 2, 2, 64}));
+  EXPECT_EQ(weights("conv of pixels repeated 1x3"), (Ints{48, 3, 2, 64}));
+}
+
+TEST(Lowering, StoresNoLargeTensorInF32AroundAGroupNorm) {
+  GraphPtr graph;
+  EXPECT_EQ(anchors_for("group norm", graph).size(), 5);
+  for (const Node& node : graph->nodes()) {
+    if (node.types[0].count().constant() > 10'000) {
+      EXPECT_EQ(node.types[0].dtype, DType::f16);
+    }
+  }
+}
+
+TEST(Lowering, MultipliesWideHeadsIn16Bits) {
+  GraphPtr graph;
+  EXPECT_EQ(anchors_for("attention of a wide head", graph).at(0)->inputs[0].dtype(), DType::f16);
+}
+
+TEST(Lowering, PairsProductsOnlyPastTheCacheAndWithWgmma) {
+  const auto kernels = [](const KernelCase& one, int version, const Bindings& hint) {
+    const GraphPtr lowered = lower(*one.graph, Architecture::of(version), hint);
+    const std::vector<bool> live = lowered->live_nodes();
+    return std::ranges::count_if(lowered->nodes(),
+                                 [&](const Node& node) { return live[node.id] && node.op.as<ops::Fused>(); });
+  };
+  const KernelCase pair = kernel_case("large pair of convolutions");
+  EXPECT_EQ(kernels(pair, 90, case_hint(pair)), 1);
+  EXPECT_EQ(kernels(pair, 90, case_sizes()), 2);
+  EXPECT_EQ(kernels(pair, 86, case_hint(pair)), 2);
+}
+
+}  // namespace
+}  // namespace ingot::cuda
