@@ -12,11 +12,11 @@ set(alias_folder ${PROJECT_BINARY_DIR}/libexec/ingot/tensorrt)
 file(MAKE_DIRECTORY ${alias_folder})
 file(CREATE_LINK ../../../bin/ingot-trtexec ${alias_folder}/trtexec SYMBOLIC)
 
-file(GLOB sources CONFIGURE_DEPENDS library/*.cpp)
+ingot_find_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/library)
 add_library(ingot_tensorrt SHARED ${sources})
 ingot_unite_by_folder(ingot_tensorrt)
 add_library(ingot::tensorrt ALIAS ingot_tensorrt)
-target_include_directories(ingot_tensorrt PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(ingot_tensorrt PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE library)
 target_compile_definitions(ingot_tensorrt PRIVATE INGOT_TENSORRT_VERSION=10)
 target_link_libraries(ingot_tensorrt PRIVATE ingot ingot::json ingot_warnings Threads::Threads ${CMAKE_DL_LIBS})
 # Little of a call's time is spent here, and more optimisation would double the time to compile.

@@ -1,0 +1,211 @@
+#include <algorithm>
+#include <ranges>
+
+#include "layers/layer_kinds.hpp"
+
+namespace nvinfer1::library {
+namespace {
+
+/// ONNX would line up the last axes, and so move an implicit batch.
+Values of_one_rank(Step& step, const Values& values) {
+  for (const Value& value : values) {
+    require(rank_of(value) == rank_of(values[0]), "its inputs must have one rank, but have ",
+            rank_of(values[0]) - step.hidden(), " and ", rank_of(value) - step.hidden(), " axes");
+  }
+  return values;
+}
+
+bool holds_only(const ingot::Tensor& tensor, float value) {
+  const std::vector<float> values = tensor.convert(INGOT_FLOAT32).values<float>();
+  return std::ranges::count(values, value) == std::ssize(values);
+}
+
+/// A scale is one number, or one for each place along the axis.
+Value quantization(Step& step, const char* type, const Value& x, int32_t axis, ingot::DataType stored) {
+  const Shape shape = step[1].shape();
+  const bool is_single = count_of(shape) == 1;
+  const Value flat = step.integers(is_single ? Shape() : Shape{-1});
+  const Value zero = step.has(2) ? step.cast(step("Reshape", {step[2], flat}), stored)
+                                 : step.constant({stored, is_single ? Shape() : Shape{count_of(shape)}});
+  return step(type, {x, step("Reshape", {step[1], flat}), zero}, {{"axis", is_single ? 0 : step.axis(x, axis)}});
+}
+
+}  // namespace
+
+Values activation(Step& step, const IActivationLayer& layer) {
+  const Value x = step[0];
+  const float alpha = layer.getAlpha();
+  const float beta = layer.getBeta();
+  const auto number = [&](float value) { return step.number(value, x.type()); };
+  const auto scaled = [&](const char* type) {
+    return step("Mul", {step(type, {step("Mul", {x, number(beta)})}), number(alpha)});
+  };
+  switch (layer.getActivationType()) {
+    case ActivationType::kRELU: return {step("Relu", {x})};
+    case ActivationType::kSIGMOID: return {step("Sigmoid", {x})};
+    case ActivationType::kTANH: return {step("Tanh", {x})};
+    case ActivationType::kLEAKY_RELU: return {step("LeakyRelu", {x}, {{"alpha", alpha}})};
+    case ActivationType::kELU: return {step("Elu", {x}, {{"alpha", alpha}})};
+    case ActivationType::kSELU: return {step("Selu", {x}, {{"alpha", alpha}, {"gamma", beta}})};
+    case ActivationType::kSOFTSIGN: return {step("Softsign", {x})};
+    case ActivationType::kSOFTPLUS: return {scaled("Softplus")};
+    case ActivationType::kCLIP: return {step("Clip", {x, number(alpha), number(beta)})};
+    case ActivationType::kHARD_SIGMOID: return {step("HardSigmoid", {x}, {{"alpha", alpha}, {"beta", beta}})};
+    case ActivationType::kSCALED_TANH: return {scaled("Tanh")};
+    case ActivationType::kTHRESHOLDED_RELU: return {step("ThresholdedRelu", {x}, {{"alpha", alpha}})};
+    case ActivationType::kGELU_ERF: return {step("Gelu", {x})};
+    case ActivationType::kGELU_TANH: return {step("Gelu", {x}, {{"approximate", "tanh"}})};
+  }
+  fail("there is no such ActivationType");
+}
+
+Values parametric_relu(Step& step, const IParametricReLULayer&) {
+  return {step("PRelu", of_one_rank(step, step.alike({step.batched(step[0]), step[1]})))};
+}
+
+Values unary(Step& step, const IUnaryLayer& layer) {
+  constexpr const char* types[] = {"Exp",   "Log",  "Sqrt", "Reciprocal", "Abs",   "Neg",   "Sin",   "Cos",   "Tan",
+                                   "Sinh",  "Cosh", "Asin", "Acos",       "Atan",  "Asinh", "Acosh", "Atanh", "Ceil",
+                                   "Floor", "Erf",  "Not",  "Sign",       "Round", "IsInf", "IsNaN"};
+  return {step(pick(types, layer.getOperation()), {step[0]})};
+}
+
+Values elementwise(Step& step, const IElementWiseLayer& layer) {
+  constexpr const char* types[] = {"Add", "Mul", "Max", "Min", "Sub",   "Div",     "Pow",
+                                   "Div", "And", "Or",  "Xor", "Equal", "Greater", "Less"};
+  const Values x = of_one_rank(step, step.alike({step[0], step[1]}));
+  if (layer.getOperation() != ElementWiseOperation::kFLOOR_DIV) return {step(pick(types, layer.getOperation()), x)};
+  if (is_float(x[0].type())) return {step("Floor", {step("Div", x)})};
+  return {step("Div", {step("Sub", {x[0], step("Mod", x)}), x[1]})};
+}
+
+Values selection(Step& step, const ISelectLayer&) {
+  const Values choices = step.alike({step[1], step[2]});
+  return {step("Where", of_one_rank(step, {step[0], choices[0], choices[1]}))};
+}
+
+Values scale(Step& step, const IScaleLayer& layer) {
+  Value x = step[0];
+  Shape shape;
+  if (layer.getMode() != ScaleMode::kUNIFORM) {
+    const Shape whole = x.shape();
+    const int axis = layer.getChannelAxis() < 0 ? step.channel_axis(x) : step.axis(x, layer.getChannelAxis());
+    shape.assign(whole.begin() + axis, whole.end());
+    if (layer.getMode() == ScaleMode::kCHANNEL) std::fill(shape.begin() + 1, shape.end(), 1);
+  }
+  const auto apply = [&](const char* type, const Weights& weights, float neutral, const char* what) {
+    if (!is_given(weights)) return;
+    const ingot::Tensor operand = tensor_of(weights, shape, x.type(), what);
+    if (!holds_only(operand, neutral)) x = step(type, {x, step.constant(operand)});
+  };
+  apply("Mul", layer.getScale(), 1, "its scales");
+  apply("Add", layer.getShift(), 0, "its shifts");
+  apply("Pow", layer.getPower(), 1, "its powers");
+  return {x};
+}
+
+Values identity(Step& step, const IIdentityLayer& layer) {
+  // INT8 there asks for quantisation, which is the build's business.
+  const bool casts = layer.outputTypeIsSet(0) && layer.getOutputType(0) != DataType::kINT8;
+  return {casts ? step.cast(step[0], ingot_type(layer.getOutputType(0))) : step[0]};
+}
+
+Values conversion(Step& step, const ICastLayer& layer) { return {step.cast(step[0], ingot_type(layer.getToType()))}; }
+
+Values quantize(Step& step, const IQuantizeLayer& layer) {
+  const ingot::DataType stored = ingot_type(layer.outputTypeIsSet(0) ? layer.getOutputType(0) : layer.getToType());
+  return {quantization(step, "QuantizeLinear", step[0], layer.getAxis(), stored)};
+}
+
+Values dequantize(Step& step, const IDequantizeLayer& layer) {
+  const Value y = quantization(step, "DequantizeLinear", step[0], layer.getAxis(), step[0].type());
+  return {step.cast(y, ingot_type(layer.getToType()))};
+}
+
+Values fully_connected(Step& step, const IFullyConnectedLayer& layer) {
+  const Value x = step[0];
+  const Shape whole = x.shape();
+  const int leading = rank_of(x) - 3;
+  require(leading >= step.hidden(), "its input needs 3 axes or more, but has ", rank_of(x) - step.hidden());
+  const Shape item(whole.begin() + leading, whole.end());
+  require(is_static(item), "the last three sizes of its input must not be dynamic");
+  const int64_t channels = layer.getNbOutputChannels();
+  const Value weights =
+      step.has(1) ? step.reshape(step.cast(step[1], x.type()), {step.integers({channels, count_of(item)})})
+                  : step.weights(layer.getKernelWeights(), {channels, count_of(item)}, x.type(), "its weights");
+  Value bias;
+  if (is_given(layer.getBiasWeights())) bias = step.weights(layer.getBiasWeights(), {channels}, x.type(), "its biases");
+  const Value y = step("Gemm", {step("Flatten", {x}, {{"axis", leading}}), weights, bias}, {{"transB", 1}});
+  return {step.reshape(y, {step.sizes(x, 0, leading), step.integers({channels, 1, 1})})};
+}
+
+Values matrix_multiply(Step& step, const IMatrixMultiplyLayer& layer) {
+  Values x = step.alike({step[0], step[1]});
+  Shape added;
+  for (const int side : {0, 1}) {
+    const MatrixOperation operation = layer.getOperation(side);
+    const int needed = operation == MatrixOperation::kVECTOR ? 1 : 2;
+    require(rank_of(x[side]) - step.hidden() >= needed, "input ", side, " needs ", needed, " axes or more");
+    if (operation == MatrixOperation::kVECTOR) {
+      x[side] = step("Unsqueeze", {x[side], step.integers({added.emplace_back(side - 2)})});
+    } else if (operation == MatrixOperation::kTRANSPOSE) {
+      x[side] = step.move_axis(x[side], rank_of(x[side]) - 1, rank_of(x[side]) - 2);
+    }
+  }
+  const Value y = step("MatMul", of_one_rank(step, x));
+  return {added.empty() ? y : step("Squeeze", {y, step.integers(added)})};
+}
+
+Values softmax(Step& step, const ISoftMaxLayer& layer) {
+  const Value x = step[0];
+  return {
+      step("Softmax", {x}, {{"axis", layer.getAxes() ? step.only_axis(x, layer.getAxes()) : step.channel_axis(x)}})};
+}
+
+Values normalization(Step& step, const INormalizationLayer& layer) {
+  const Values x = of_one_rank(step, step.alike({step[0], step[1], step[2]}));
+  const int rank = rank_of(x[0]);
+  const int64_t groups = layer.getNbGroups();
+  const Shape axes = step.axes(x[0], layer.getAxes());
+  const auto normal = [&](const Value& rows, int axis) {
+    const Value ones = step("Expand", {step.number(1, rows.type()), step.sizes(rows, axis, rank_of(rows))});
+    return step("LayerNormalization", {rows, ones}, {{"axis", axis}, {"epsilon", layer.getEpsilon()}});
+  };
+  const auto affine = [&](const Value& y) { return step("Add", {step("Mul", {y, x[1]}), x[2]}); };
+  if (groups == 1) {
+    // ONNX normalises the last axes.
+    Value y = x[0];
+    int end = rank;
+    for (const int64_t axis : std::views::reverse(axes)) y = step.move_axis(y, static_cast<int>(axis), --end);
+    y = normal(y, end);
+    for (const int64_t axis : axes) y = step.move_axis(y, end++, static_cast<int>(axis));
+    return {affine(y)};
+  }
+
+  // Each group becomes a row.
+  const int channel = step.axis(x[0], 1);
+  const Value rows =
+      normal(step.reshape(x[0], {step.sizes(x[0], 0, channel), step.integers({groups, -1})}), channel + 1);
+  const Value whole = step.sizes(x[0], 0, rank);
+  if (x[1].shape()[channel] != groups) return {affine(step.reshape(rows, {whole}))};
+  // The scale and the bias are by group, not by channel.
+  const Value column = step.integers({groups, 1});
+  const Value y = step("Add", {step("Mul", {rows, step.reshape(x[1], {column})}), step.reshape(x[2], {column})});
+  return {step.reshape(y, {whole})};
+}
+
+Values reduce(Step& step, const IReduceLayer& layer) {
+  constexpr const char* types[] = {"ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceMean"};
+  return {step(pick(types, layer.getOperation()), {step[0], step.integers(step.axes(step[0], layer.getReduceAxes()))},
+               {{"keepdims", layer.getKeepDimensions()}})};
+}
+
+Values top_k(Step& step, const ITopKLayer& layer) {
+  const Value k = step.has(1) ? step.reshape(step.sizes_input(1), {step.integers({1})}) : step.integers({layer.getK()});
+  const int axis = step.only_axis(step[0], layer.getReduceAxes());
+  const bool largest = layer.getOperation() == TopKOperation::kMAX;
+  const Values y = step.add({"TopK", {{"axis", axis}, {"largest", largest}}}, {step[0], k}, 2);
+  return {y[0], step.cast(y[1], ingot_type(layer.getIndicesType()))};
+}
+
+}  // namespace nvinfer1::library

@@ -1,0 +1,251 @@
+#include "network/lowering.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "layers/layer_kinds.hpp"
+
+namespace nvinfer1::library {
+namespace {
+
+Value cast_in(ingot::Network& network, const Value& value, ingot::DataType type) {
+  return value.type() == type ? value : network.add("Cast", {value}, {{"to", type}});
+}
+
+void require_plain_port(const Tensor& port) {
+  require(port.getAllowedFormats() & detail::bit(TensorFormat::kLINEAR),
+          "Ingot's inputs and outputs are row-major, so ", quote(port.name), " must allow TensorFormat::kLINEAR");
+  require(port.type != DataType::kINT8 || !port.dynamicRangeIsSet(),
+          "Ingot does not scale INT8 inputs and outputs, so make ", quote(port.name),
+          " a float, or use a Quantize or Dequantize layer");
+}
+
+}  // namespace
+
+Lowering::Lowering(const Network& source, std::optional<InputSizes> sizes) : source_(source), sizes_(std::move(sizes)) {
+  for (const Tensor* input : source.inputs()) add_input(*input);
+}
+
+void Lowering::add_input(const Tensor& input) {
+  const Shape& shape = sizes_ ? sizes_->shapes.at(input.name) : input.shape;
+  const bool varies = sizes_ && sizes_->batch_varies && !input.getBroadcastAcrossBatch();
+  std::vector<ingot::Size> sizes;
+  if (source_.hasImplicitBatchDimension()) {
+    require(is_static(shape), "input ", quote(input.name), " has a dynamic size, which needs the flag kEXPLICIT_BATCH");
+    sizes.push_back(varies ? ingot::Size("batch") : ingot::Size(1));
+  }
+  for (int32_t axis = 0; axis < std::ssize(shape); ++axis) {
+    sizes.emplace_back(shape[axis]).name = or_empty(input.getDimensionName(axis));
+  }
+  const Value value = values_[&input] = target_.add_input(input.name, ingot_type(*input.type), sizes);
+  if (varies) batched_input_ = value;
+}
+
+Value Lowering::value_of(const Tensor& tensor) {
+  // A network may be deeper than the call stack.
+  std::vector<const Tensor*> path = {&tensor};
+  std::set<const Node*> open;
+  while (!path.empty()) {
+    const Tensor& wanted = *path.back();
+    if (values_.contains(&wanted)) {
+      path.pop_back();
+      continue;
+    }
+    require(wanted.producer, "the input ", quote(wanted.name), " was removed");
+    const Node& node = *wanted.producer;
+    open.insert(&node);
+    const std::vector<Tensor*> needed = node.prerequisites();
+    const auto missing = std::ranges::find_if(needed, [&](auto* input) { return input && !values_.contains(input); });
+    if (missing == needed.end()) {
+      lower(node);
+      require(values_.contains(&wanted), "layer ", quote(node.label), " does not make ", quote(wanted.name));
+    } else {
+      require(!open.contains((*missing)->producer), "layer ", quote(node.label), " depends on its own output");
+      path.push_back(*missing);
+    }
+  }
+  return values_.at(&tensor);
+}
+
+void Lowering::lower(const Node& node) {
+  Values results;
+  if (node.model) {
+    results = lower_model(node);
+  } else {
+    try {
+      Step step(*this, node);
+      results = (node.rule ? node.rule : kind_of(node.kind).lower)(step);
+    } catch (const ingot::Error& error) {
+      throw ingot::Error(error.status(), text("layer ", quote(node.label), ": ", error.what()));
+    }
+  }
+  for (size_t index = 0; index < results.size(); ++index) values_[node.outputs.at(index)] = results[index];
+  lowered_.push_back(&node);
+}
+
+Values Lowering::lower_model(const Node& node) {
+  const OnnxModel& model = *node.model;
+  Values inputs;
+  for (const Tensor* input : node.inputs) {
+    inputs.push_back(cast_in(target_, values_.at(input), model.input_types[inputs.size()]));
+  }
+  target_.connect(inputs);
+  target_.parse_memory(model.bytes.data(), model.bytes.size(), model.folder);
+  Values results;
+  for (const std::string& name : model.results) results.push_back(target_.find(name));
+  return results;
+}
+
+void Lowering::forget(const Node& node) {
+  const auto first = std::ranges::find(lowered_, &node);
+  for (auto later = first; later != lowered_.end(); ++later) {
+    for (const Tensor* output : (*later)->outputs) values_.erase(output);
+  }
+  lowered_.erase(first, lowered_.end());
+}
+
+ingot::Network Lowering::finish() {
+  source_.require_no_mistake();
+  require(!source_.outputs().empty(), "the network has no outputs: call markOutput");
+  std::set<std::string> names;
+  for (const Tensor* input : source_.inputs()) {
+    require_plain_port(*input);
+    names.insert(input->name);
+  }
+  Values outputs;
+  for (const Tensor* output : source_.outputs()) {
+    require_plain_port(*output);
+    require(names.insert(output->name).second, "two inputs or outputs are named ", quote(output->name));
+    Value value = outputs.emplace_back(value_of(*output));
+    if (source_.hasImplicitBatchDimension()) value = Step(*this, *output->producer).batched(value);
+    target_.add_output(output->name, output->type ? cast_in(target_, value, ingot_type(*output->type)) : value);
+  }
+  for (const Node* layer : source_.layers()) {
+    if (layer->kind != LayerType::kASSERTION) continue;
+    if (layer->inputs[0]) outputs.push_back(value_of(*layer->inputs[0]));
+    lower(*layer);
+  }
+  trace_.require_outside_loops(outputs);
+  for (const Node* node : lowered_) {
+    for (const Tensor* tensor : node->outputs) {
+      const bool is_new = values_.contains(tensor) && !tensor->name.empty() && names.insert(tensor->name).second;
+      if (is_new) target_.name_value(tensor->name, values_.at(tensor));
+    }
+  }
+  return target_;
+}
+
+Value Step::operator[](size_t input) const {
+  require(has(input), "it lacks input ", input);
+  return value_of(node_.inputs[input]);
+}
+
+Value Step::value_of(const Tensor* tensor) const {
+  require(tensor, "one of its tensors is not set");
+  return lowering_.values_.at(tensor);
+}
+
+Values Step::inputs() const {
+  Values values;
+  for (size_t input = 0; input < std::max<size_t>(node_.inputs.size(), 1); ++input) values.push_back((*this)[input]);
+  return values;
+}
+
+Value Step::sizes_input(size_t input) {
+  require(!hidden(), "sizes can come from a tensor only in a network with the flag kEXPLICIT_BATCH");
+  return cast((*this)[input], INGOT_INT64);
+}
+
+int Step::axis(const Value& value, int64_t given) const {
+  const int rank = rank_of(value) - hidden();
+  require(given >= -rank && given < rank, "its input has ", rank, " axes, and so no axis ", given);
+  return static_cast<int>(given < 0 ? given + rank : given) + hidden();
+}
+
+Shape Step::axes(const Value& value, uint32_t mask) const {
+  Shape all;
+  for (int bit = 0; bit < 32; ++bit) {
+    if (mask >> bit & 1) all.push_back(axis(value, bit));
+  }
+  require(!all.empty(), "its mask names no axis");
+  return all;
+}
+
+int Step::only_axis(const Value& value, uint32_t mask) const {
+  const Shape all = axes(value, mask);
+  require(all.size() == 1, "its mask must name one axis, but names ", all.size());
+  return static_cast<int>(all[0]);
+}
+
+int Step::channel_axis(const Value& value) const { return axis(value, std::max(rank_of(value) - hidden() - 3, 0)); }
+
+Value Step::operator()(const char* type, const Values& inputs, const Attributes& attributes) {
+  return add({type, attributes}, inputs, 1).front();
+}
+
+Values Step::add(Operation operation, const Values& inputs, size_t outputs) {
+  operation.label = node_.label;
+  return trace().add(operation, inputs, outputs);
+}
+
+Value Step::constant(const ingot::Tensor& tensor) { return lowering_.target_.add_constant(tensor); }
+
+Value Step::number(double value, ingot::DataType type) {
+  return constant(ingot::Tensor::of<double>({}, {value}).convert(type));
+}
+
+Value Step::weights(const Weights& given, const Shape& shape, ingot::DataType type, const char* what) {
+  return constant(tensor_of(given, shape, type, what));
+}
+
+Value Step::cast(const Value& value, ingot::DataType type) {
+  return value.type() == type ? value : (*this)("Cast", {value}, {{"to", type}});
+}
+
+Values Step::alike(Values values) {
+  const auto differs = [&](const Value& value) { return value.type() != values[0].type(); };
+  const auto floats = [](const Value& value) { return is_float(value.type()); };
+  if (std::ranges::any_of(values, differs) && std::ranges::all_of(values, floats)) {
+    for (Value& value : values) value = cast(value, INGOT_FLOAT32);
+  }
+  return values;
+}
+
+Value Step::sizes(const Value& value, int first, int last) {
+  return (*this)("Shape", {value}, {{"start", first}, {"end", last}});
+}
+
+Value Step::move_axis(const Value& value, int from, int to) {
+  Shape order(rank_of(value));
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return from == to ? value : (*this)("Transpose", {value}, {{"perm", order}});
+}
+
+Value Step::count_to(const Value& count) {
+  return (*this)("Range", {number(0, INGOT_INT64), reshape(count, {integers({})}), number(1, INGOT_INT64)});
+}
+
+Value Step::reshape(const Value& value, const Values& parts) {
+  return (*this)("Reshape", {value, joined(parts)}, {{"allowzero", 1}});
+}
+
+Value Step::batched(const Value& value) {
+  const Value& input = lowering_.batched_input_;
+  if (!input.handle() || value.shape().at(0) == INGOT_DYNAMIC) return value;
+  return (*this)("Expand", {value, joined({sizes(input, 0, 1), sizes(value, 1, rank_of(value))})});
+}
+
+ingot::Tensor tensor_of(const Weights& given, const Shape& shape, ingot::DataType type, const char* what) {
+  require(is_static(shape), what, " would have the shape ", shape_text(shape), ", but their sizes must be known");
+  const int64_t count = is_given(given) ? given.count : 0;
+  require(count == count_of(shape), what, " must be ", count_of(shape), " values for the shape ", shape_text(shape),
+          ", but are ", count);
+  if (count == 0) return {type, shape};
+  const ingot::Tensor view = ingot::Tensor::wrap(ingot_type(given.type), shape, given.values);
+  return view.type() == type ? view : view.convert(type);
+}
+
+}  // namespace nvinfer1::library

@@ -1,0 +1,129 @@
+#include "runtime/engine.hpp"
+
+#include <algorithm>
+
+namespace nvinfer1::library {
+namespace {
+
+class Inspector final : public Reporting<IEngineInspector> {
+ public:
+  explicit Inspector(const Engine& engine)
+      : Reporting(engine),
+        kernels_(read_kernels(engine.program()->engine.describe())),
+        json_(write_layers(kernels_, engine.program()->binding_names)) {
+    lines_ = "Layers:\n";
+    for (const Kernel& kernel : kernels_) lines_ += kernel.name + '\n';
+    lines_ += "\nBindings:\n";
+    for (const std::string& name : engine.program()->binding_names) lines_ += name + '\n';
+  }
+
+  const char* getLayerInformation(int32_t layer, LayerInformationFormat format) const noexcept override {
+    if (!has_index(kernels_, layer)) return nullptr;
+    return (format == LayerInformationFormat::kJSON ? kernels_[layer].json : kernels_[layer].name).c_str();
+  }
+  const char* getEngineInformation(LayerInformationFormat format) const noexcept override {
+    return (format == LayerInformationFormat::kJSON ? json_ : lines_).c_str();
+  }
+
+ private:
+  std::vector<Kernel> kernels_;
+  std::string json_;
+  std::string lines_;
+};
+
+class Runtime final : public Reporting<IRuntime> {
+ public:
+  explicit Runtime(ILogger* logger) : Reporting(logger) {}
+
+  ICudaEngine* deserializeCudaEngine(const void* data, size_t size, IPluginFactory*) noexcept override {
+    return attempt<ICudaEngine*>(*this, nullptr, [&] { return load(data, size); });
+  }
+
+  ICudaEngine* deserializeCudaEngine(IStreamReader& reader) noexcept override {
+    return load_pieces([&](void* piece, int64_t size) { return reader.read(piece, size); });
+  }
+
+  ICudaEngine* deserializeCudaEngine(IStreamReaderV2& reader) noexcept override {
+    return load_pieces([&](void* piece, int64_t size) { return reader.read(piece, size, nullptr); });
+  }
+
+ private:
+  ICudaEngine* load_pieces(const std::function<int64_t(void*, int64_t)>& read) const noexcept {
+    return attempt<ICudaEngine*>(*this, nullptr, [&] {
+      std::string bytes;
+      std::string piece(1 << 20, '\0');
+      for (int64_t size = 0; (size = read(piece.data(), std::ssize(piece))) > 0;) bytes.append(piece, 0, size);
+      return load(bytes.data(), bytes.size());
+    });
+  }
+
+  ICudaEngine* load(const void* data, size_t size) const {
+    if (getDLACore() >= 0)
+      warn(*this, text("Ingot does not run on a DLA, so the engine uses the GPU, not core ", getDLACore()));
+    const std::optional<Gpu> gpu = Gpu::current();
+    return new Engine(*this,
+                      {ingot::Engine::load_memory(data, size, device_options(gpu, *this, getGpuAllocator())), gpu});
+  }
+};
+
+}  // namespace
+
+IHostMemory* Engine::serialize() const noexcept {
+  return attempt<IHostMemory*>(*this, nullptr, [&] { return make_host_memory(program_->engine.serialize()); });
+}
+
+IEngineInspector* Engine::createEngineInspector() const noexcept {
+  return attempt<IEngineInspector*>(*this, nullptr, [&] { return new Inspector(*this); });
+}
+
+int32_t Engine::getNbLayers() const noexcept {
+  return attempt(*this, 0, [&] { return static_cast<int32_t>(read_kernels(program_->engine.describe()).size()); });
+}
+
+IExecutionContext* Engine::createExecutionContext(ExecutionContextAllocationStrategy) noexcept {
+  return attempt<IExecutionContext*>(*this, nullptr, [&] { return make_context(*this); });
+}
+
+size_t Engine::getDeviceMemorySize() const noexcept {
+  return attempt(*this, size_t{0}, [&] { return program_->arena_bytes(); });
+}
+
+TensorIOMode Engine::getTensorIOMode(const char* name) const noexcept {
+  const Port* port = program_->find(name);
+  return !port ? TensorIOMode::kNONE : port->is_input ? TensorIOMode::kINPUT : TensorIOMode::kOUTPUT;
+}
+
+DataType Engine::getTensorDataType(const char* name) const noexcept {
+  return attempt(*this, DataType::kFLOAT, [&] { return program_->port(name).type; });
+}
+
+int32_t Engine::getTensorBytesPerComponent(const char* name, int32_t /*profile*/) const noexcept {
+  return attempt(
+      *this, 0, [&] { return static_cast<int32_t>(ingot::Tensor(ingot_type(program_->port(name).type), {}).bytes()); });
+}
+
+int32_t Engine::getBindingIndex(const char* name) const noexcept {
+  const std::vector<std::string>& names = program_->binding_names;
+  const auto found = std::ranges::find(names, or_empty(name));
+  return found == names.end() ? -1 : static_cast<int32_t>(found - names.begin());
+}
+
+Dims Engine::shape(const char* name) const noexcept {
+  return attempt(*this, no_dims, [&] { return dims_of(program_->port(name).shape); });
+}
+
+Dims Engine::profileShape(const char* name, int32_t profile, OptProfileSelector which) const noexcept {
+  return attempt(*this, no_dims, [&] {
+    const Port& port = program_->port(name);
+    require(port.is_input, "only an input has a profile, and ", quote(port.name), " is an output");
+    if (const Bounds* bounds = program_->bounds(port, profile)) return dims_of(bound(*bounds, which));
+    return dims_of(is_static(port.shape) ? port.shape : program_->engine.default_shape(port.index));
+  });
+}
+
+}  // namespace nvinfer1::library
+
+void* createInferRuntime_INTERNAL(void* logger, int32_t /*version*/) noexcept {
+  using namespace nvinfer1;
+  return static_cast<IRuntime*>(new library::Runtime(library::adopt_logger(logger)));
+}
