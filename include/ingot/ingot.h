@@ -132,6 +132,8 @@ INGOT_API size_t ingot_value_rank(const ingot_value* value);
 INGOT_API const int64_t* ingot_value_shape(const ingot_value* value);
 /* One size as text: "224", "batch" or "2*batch + 1". Sizes with the same text are equal. */
 INGOT_API const char* ingot_value_size_text(const ingot_value* value, size_t axis);
+/* Gives NULL unless the value is a constant of a network. The tensor shares its elements, so do not write to them. */
+INGOT_API ingot_status ingot_value_constant(const ingot_value* value, ingot_tensor** tensor);
 
 /* ---- Nodes: one ONNX operator, to be added to a network ---------------------------------------------------------- */
 
@@ -306,6 +308,12 @@ INGOT_API ingot_status ingot_engine_find_input(const ingot_engine* engine, const
 INGOT_API ingot_status ingot_engine_find_output(const ingot_engine* engine, const char* name, size_t* index);
 /* The shape of an input that the first plan was tuned for. It has the input's rank. */
 INGOT_API const int64_t* ingot_engine_default_shape(const ingot_engine* engine, size_t input);
+/* What is known of an output before a run, from the shape of every input and the elements of those `inputs` that are
+ * not NULL. `shape` and `largest` have the output's rank, and take its sizes and upper bounds on them, with
+ * INGOT_DYNAMIC for what is not known. `elements` takes the output itself if it is small and known, or else NULL. */
+INGOT_API ingot_status ingot_engine_infer_output(const ingot_engine* engine, const int64_t* const* input_shapes,
+                                                 const ingot_tensor* const* inputs, size_t input_count, size_t output,
+                                                 int64_t* shape, int64_t* largest, ingot_tensor** elements);
 /* "cuda", "cpu", "reference" or "none". With "cuda" a context's buffers are GPU memory, and otherwise host memory. */
 INGOT_API const char* ingot_engine_device(const ingot_engine* engine);
 /* Waits for all the work on a CUDA stream of the engine's GPU, for callers that have no CUDA library to do it with. */

@@ -2,6 +2,7 @@
 
 #include "api/handles.hpp"
 #include "api/json.hpp"
+#include "graph/build.hpp"
 #include "graph/ops/sources.hpp"
 
 using namespace ingot;
@@ -92,6 +93,14 @@ const int64_t* ingot_value_shape(const ingot_value* value) { return value ? valu
 
 const char* ingot_value_size_text(const ingot_value* value, size_t axis) {
   return axis < ingot_value_rank(value) ? value->size_texts[axis].c_str() : nullptr;
+}
+
+ingot_status ingot_value_constant(const ingot_value* value, ingot_tensor** tensor) {
+  return guard([&] {
+    given(tensor, "tensor") = nullptr;
+    const Tensor* elements = given(value, "value").value ? constant_of(value->value) : nullptr;
+    if (elements) *tensor = new ingot_tensor{*elements};
+  });
 }
 
 ingot_status ingot_node_create(const char* type, ingot_node** node) {

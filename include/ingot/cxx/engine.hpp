@@ -8,6 +8,13 @@
 namespace ingot {
 inline namespace v1 {
 
+/// What is known of an output before a run: see ingot_engine_infer_output.
+struct InferredOutput {
+  Shape shape;
+  Shape largest;
+  Tensor elements;
+};
+
 /// Immutable and cheap to copy. Threads may share one.
 class Engine {
  public:
@@ -37,6 +44,24 @@ class Engine {
   Shape default_shape(size_t input) const {
     const int64_t* sizes = ingot_engine_default_shape(handle(), input);
     return {sizes, sizes + ingot_value_rank(ingot_engine_input(handle(), input))};
+  }
+  /// An input whose elements are not given has no tensor in `inputs`, or lies past its end.
+  InferredOutput infer_output(size_t output, const std::vector<Shape>& shapes, std::vector<Tensor> inputs = {}) const {
+    std::vector<const int64_t*> sizes;
+    for (const Shape& shape : shapes) {
+      const ingot_value* input = ingot_engine_input(handle(), sizes.size());
+      if (input && shape.size() != ingot_value_rank(input)) {
+        throw Error(INGOT_ERROR_INVALID, "the shape of input " + std::to_string(sizes.size()) + " has another rank");
+      }
+      sizes.push_back(shape.data());
+    }
+    inputs.resize(shapes.size());
+    Shape shape(ingot_value_rank(ingot_engine_output(handle(), output)));
+    Shape largest = shape;
+    ingot_tensor* elements = nullptr;
+    detail::check(ingot_engine_infer_output(handle(), sizes.data(), detail::handles(inputs).data(), sizes.size(),
+                                            output, shape.data(), largest.data(), &elements));
+    return {shape, largest, elements ? Tensor(elements) : Tensor()};
   }
   std::string note() const { return ingot_engine_note(handle()); }
   std::string device() const { return ingot_engine_device(handle()); }

@@ -28,6 +28,11 @@ class Value {
     for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] = ingot_value_size_text(handle(), axis);
     return sizes;
   }
+  /// No tensor unless the value is a constant. Do not write to its elements.
+  Tensor constant() const {
+    ingot_tensor* tensor = detail::make(ingot_tensor_destroy, ingot_value_constant, handle()).release();
+    return tensor ? Tensor(tensor) : Tensor();
+  }
 
   const ingot_value* handle() const { return handle_.get(); }
 
