@@ -18,7 +18,7 @@ install(FILES ${PROJECT_BINARY_DIR}/to_install/trtexec DESTINATION ${alias_folde
 # So do the names of TensorRT's headers and libraries.
 file(RELATIVE_PATH lib_to_bin ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
 ingot_make_tensorrt_folder(${PROJECT_BINARY_DIR}/to_install/tensorrt ${lib_to_bin})
-install(DIRECTORY ${PROJECT_BINARY_DIR}/to_install/tensorrt DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(DIRECTORY ${PROJECT_BINARY_DIR}/to_install/tensorrt DESTINATION ${CMAKE_INSTALL_LIBDIR} USE_SOURCE_PERMISSIONS)
 install(TARGETS ingot_tensorrt EXPORT ingot INCLUDES DESTINATION ${CMAKE_INSTALL_LIBDIR}/tensorrt/8.6/include)
 
 # cuDNN's names, for the header and the library, have folders of their own too.

@@ -18,7 +18,7 @@ ingot_unite_by_folder(ingot_tensorrt)
 add_library(ingot::tensorrt ALIAS ingot_tensorrt)
 target_include_directories(ingot_tensorrt PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE library)
 target_compile_definitions(ingot_tensorrt PRIVATE INGOT_TENSORRT_VERSION=10)
-target_link_libraries(ingot_tensorrt PRIVATE ingot ingot::json ingot_warnings Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_tensorrt PRIVATE ingot ingot::json ingot::protozero ingot_warnings Threads::Threads ${CMAKE_DL_LIBS})
 # Little of a call's time is spent here, and more optimisation would double the time to compile.
 target_compile_options(ingot_tensorrt PRIVATE -O1)
 
@@ -26,7 +26,7 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map)
 target_link_options(ingot_tensorrt PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
 # Programs record this name, not TensorRT's, so neither library is ever loaded for the other. The version must rise
 # with any change to the members or the virtual functions of a class in include/.
-set_target_properties(ingot_tensorrt PROPERTIES SOVERSION 1 EXPORT_NAME tensorrt LINK_DEPENDS ${exports}
+set_target_properties(ingot_tensorrt PROPERTIES SOVERSION 2 EXPORT_NAME tensorrt LINK_DEPENDS ${exports}
                                                 BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 
 # trtexec opens it for plugins.

@@ -112,9 +112,6 @@ TEST(Onnx, CanBeResizedRenamedCutAndExtended) {
   EXPECT_EQ(engine->getBindingDataType(1), DataType::kFLOAT);
   const Digits digits = read_digits(4);
   EXPECT_THAT(rig.run({digits.pixels}), ElementsAre(Floats(digits.labels.begin(), digits.labels.end())));
-
-  static_cast<ISoftMaxLayer&>(last).setAxes(1);
-  EXPECT_THAT(rig.refusal(), HasSubstr("is a parsed one"));
 }
 
 TEST(Onnx, SaysWhyItCannotBeParsed) {

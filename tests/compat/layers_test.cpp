@@ -63,18 +63,20 @@ const std::vector<LayerCase> layer_cases = {
      ADD { return with(net.addDeconvolutionNd(x, 1, DimsHW(1, 2), rig.weights({1, 2, 10, 20}), rig.weights({1})),
                        THEN(layer.setStrideNd(DimsHW(1, 2)))); },
      {1, 1, 4}, {32, 63, 43, 85}},
-    {"PoolingStepsByOne", {1, 3, 3}, counting(9), ADD { return net.addPooling(x, PoolingType::kMAX, {2, 2}); },
-     {1, 2, 2}, {5, 6, 8, 9}},
+    {"PoolingStepsByItsWindow", {1, 2, 5}, counting(10), ADD { return net.addPooling(x, PoolingType::kMAX, {2, 2}); },
+     {1, 1, 2}, {7, 9}},
     {"PoolingRoundedUp", {1, 1, 5}, counting(5),
      ADD { return with(net.addPooling(x, PoolingType::kMAX, {1, 2}),
                        THEN(layer.setStride({1, 2}); layer.setPaddingMode(PaddingMode::kEXPLICIT_ROUND_UP))); },
      {1, 1, 3}, {2, 4, 5}},
     {"AverageLeavesOutPadding", {1, 1, 2}, {2, 4},
-     ADD { return with(net.addPooling(x, PoolingType::kAVERAGE, {1, 2}), THEN(layer.setPadding({0, 1}))); },
+     ADD { return with(net.addPooling(x, PoolingType::kAVERAGE, {1, 2}),
+                       THEN(layer.setStride({1, 1}); layer.setPadding({0, 1}))); },
      {1, 1, 3}, {2, 3, 4}},
     {"AverageCountsPadding", {1, 1, 2}, {2, 4},
      ADD { return with(net.addPooling(x, PoolingType::kAVERAGE, {1, 2}),
-                       THEN(layer.setPadding({0, 1}); layer.setAverageCountExcludesPadding(false))); },
+                       THEN(layer.setStride({1, 1}); layer.setPadding({0, 1});
+                            layer.setAverageCountExcludesPadding(false))); },
      {1, 1, 3}, {1, 3, 2}},
     {"BlendedPooling", {1, 1, 2}, {2, 6},
      ADD { return with(net.addPooling(x, PoolingType::kMAX_AVERAGE_BLEND, {1, 2}), THEN(layer.setBlendFactor(0.25))); },
@@ -200,11 +202,11 @@ TEST(Network, AnswersForShapesWhileItsLayersStillChange) {
   Rig rig(implicit_batch);
   IPoolingLayer* pool = rig.network->addPooling(rig.input({1, 8, 8}), PoolingType::kMAX, {2, 2});
   ITensor& last = *rig.network->addActivation(*pool->getOutput(0), ActivationType::kRELU)->getOutput(0);
-  EXPECT_THAT(sizes_of(last.getDimensions()), ElementsAre(1, 7, 7));
-  pool->setStride({2, 2});
   EXPECT_THAT(sizes_of(last.getDimensions()), ElementsAre(1, 4, 4));
+  pool->setStride({1, 1});
+  EXPECT_THAT(sizes_of(last.getDimensions()), ElementsAre(1, 7, 7));
   rig.network->getInput(0)->setDimensions(Dims3(5, 4, 2));
-  EXPECT_THAT(sizes_of(last.getDimensions()), ElementsAre(5, 2, 1));
+  EXPECT_THAT(sizes_of(last.getDimensions()), ElementsAre(5, 3, 1));
   EXPECT_STREQ(last.getName(), "(Unnamed Layer* 1) [Activation]_output");
 }
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 LIBRARIES = ["-lnvinfer", "-lnvonnxparser", "-lnvinfer_plugin"]
-SMALL_NETWORK = ["x: 4 bytes, 2x4x6 2x4x6", "y: 4 bytes, 2x3x4"]
+SMALL_NETWORK = ["x: 4 bytes, 2x4x6 2x4x6", "y: 4 bytes, 2x2x2"]
 INTEGERS = "g (int64[2] ids) => (int64[2] negated) { negated = Neg(ids) }"
 
 
@@ -30,9 +30,9 @@ def client(ingot):
 
 def test_the_macro_picks_the_release(source, root, build_folder, save_model):
     folder = build_folder / "lib/tensorrt"
-    compiling = [source, "-DINGOT_TENSORRT_VERSION=10", f"-I{root}/compat/tensorrt/include", "-std=c++11"]
+    compiling = [source, "-DINGOT_TENSORRT_VERSION=11", f"-I{root}/compat/tensorrt/include", "-std=c++11"]
     run("c++", *compiling, f"-L{folder}", f"-Wl,-rpath,{folder}", *LIBRARIES, "-o", "client")
-    assert run("./client") == ["release 10, 64-bit sizes, explicit batch", *SMALL_NETWORK]
+    assert run("./client") == ["release 11, 64-bit sizes, explicit batch", *SMALL_NETWORK]
     assert run("./client", "--onnx", save_model(INTEGERS))[1:] == ["ids: 8 bytes, 2 2", "negated: 8 bytes, 2"]
 
 
@@ -49,10 +49,11 @@ def test_an_installed_prefix_serves_a_finder_of_the_programs_own(source, build_f
     run("cmake", "--install", build_folder, "--prefix", tmp_path / "installed")
     (folder,) = (path.parent for path in (tmp_path / "installed").rglob("8.6"))
     assert not [*folder.parent.glob("libnv*"), *(tmp_path / "installed/include").rglob("Nv*.h")]
-    for release in ("7.2", "8.6", "10.16"):
+    for release in ("7.2", "8.6", "10.16", "11.1"):
         text = (folder / release / "include/NvInferVersion.h").read_text()
         assert re.findall(r"^#define NV_TENSORRT_M\w+ (\d+)$", text, re.MULTILINE) == release.split(".")
-    assert "PASSED" in run(folder / "10.16/bin/trtexec", f"--onnx={digits}", "--skipInference")[-1]
+    last = run(folder / "11.1/bin/trtexec", f"--onnx={digits}", "--skipInference")[-1]
+    assert last.startswith("&&&& PASSED TensorRT.trtexec [TensorRT v110100]")
 
     (tmp_path / "CMakeLists.txt").write_text(
         f"""cmake_minimum_required(VERSION 3.22)
@@ -91,3 +92,12 @@ def test_an_engine_from_trtexec_has_its_profile(words, bindings, client, save_mo
     model = save_model("g (float[N, 3] x) => (float[N, 3] y) { y = Neg(x) }")
     run(client.with_name("ingot-trtexec"), f"--onnx={model}", "--saveEngine=e", "--skipInference", *words)
     assert run(client, "--load", "e")[1:] == bindings
+
+
+def test_an_engine_for_release_eight_has_no_int64(client, save_model, build_folder):
+    words = [f"--onnx={save_model(INTEGERS)}", "--saveEngine=e", "--skipInference"]
+    run(build_folder / "lib/tensorrt/8.6/bin/trtexec", *words)
+    assert run(client, "--load", "e")[1:] == ["ids: 4 bytes, 2 2", "negated: 4 bytes, 2"]
+    run(client.with_name("ingot-trtexec"), *words)
+    refusal = subprocess.run([client, "--load", "e"], capture_output=True, text=True).stderr
+    assert "INGOT_TENSORRT_VERSION=8" in refusal

@@ -20,6 +20,7 @@ STAGES = ["Latency", "Enqueue Time", "H2D Latency", "GPU Compute Time", "D2H Lat
 class Trtexec:
     def __init__(self, program):
         self.program = program
+        self.version = 101600
 
     def attempt(self, words, status, verdict):
         command = [str(self.program), *words]
@@ -27,7 +28,7 @@ class Trtexec:
         assert result.returncode == status, result.stderr
         lines = result.stdout.splitlines()
         for line, state in [(lines[0], "RUNNING"), (lines[-1], verdict)]:
-            assert line == f"&&&& {state} TensorRT.trtexec [TensorRT v101600] [b0] # {' '.join(command)}"
+            assert line == f"&&&& {state} TensorRT.trtexec [TensorRT v{self.version}] [b0] # {' '.join(command)}"
         return result
 
     def __call__(self, *words):
@@ -251,6 +252,31 @@ def test_a_plugin_serves_a_node_and_is_needed_to_load_the_engine(trtexec, save_m
     found = trtexec.outputs("--loadEngine=e", f"--plugins={library}", "--loadInputs=x:x.raw")
     assert found["y"].tolist() == [[1, 2, 1, 2]]
     assert "Repeat" in trtexec.error("--loadEngine=e")
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "loss"),
+    [("l0", 1 / 3), ("l1", 2 / 3), ("l2", 4 / 3), ("lInf", 2), ("cos", 1 - 20 / math.sqrt(14 * 30))],
+)
+def test_outputs_are_held_to_references(algorithm, loss, trtexec, save_model):
+    model = save_model("g (float[3] x) => (float[3] y) { y = Abs(x) }")
+    for name, values in {"a": [-1, 2, 3], "b": [1, 2, 5]}.items():
+        np.array(values, np.float32).tofile(name)
+    pairs = "--refPair=0 --loadInputs=x:b --loadRefOutputs=y:b --refPair=1 --loadInputs=x:a --loadRefOutputs=y:b"
+    words = [f"--onnx={model}", f"--accuracyAlgorithm={algorithm}", *pairs.split()]
+    printed = re.findall(r"Accuracy loss for tensor y \(\w+\): (\S+)", trtexec(*words, "--accuracyThreshold=3").stdout)
+    assert list(map(float, printed)) == pytest.approx([0, loss], abs=1e-6)
+    assert "--accuracyThreshold" in trtexec.error(*BRIEFLY, *words, "--accuracyThreshold=0.01")
+
+
+def test_release_eleven_keeps_the_models_types_unless_a_flag_asks(trtexec, add, monkeypatch):
+    monkeypatch.setenv("INGOT_TENSORRT_VERSION", "11")
+    trtexec.version = 110100
+    output = trtexec(add, "--dumpProfile", "--exportLayerInfo=layers.json").stdout
+    assert "Precision: model" in output
+    assert "Performance summary" in output
+    assert [tensor["IOMode"] for tensor in read("layers.json")["I/O Tensors"]] == ["Input", "Input", "Output"]
+    assert "Precision: fp16" in trtexec(add, "--stronglyTyped", "--fp16", "--skipInference").stdout
 
 
 def test_tuning_flags_share_one_warning(trtexec, add):

@@ -11,7 +11,7 @@ INGOT_ENUM(BuilderFlag, kFP16, kINT8, kDEBUG, kGPU_FALLBACK, kSTRICT_TYPES, kREF
            kREJECT_EMPTY_ALGORITHMS, kENABLE_TACTIC_HEURISTIC, kVERSION_COMPATIBLE, kEXCLUDE_LEAN_RUNTIME, kFP8,
            kERROR_ON_TIMING_CACHE_MISS, kBF16, kDISABLE_COMPILATION_CACHE, kSTRIP_PLAN, kREFIT_IDENTICAL,
            kWEIGHT_STREAMING, kINT4, kREFIT_INDIVIDUAL, kSTRICT_NANS, kMONITOR_MEMORY, kFP4, kEDITABLE_TIMING_CACHE,
-           kDISTRIBUTIVE_INDEPENDENCE)
+           kDISTRIBUTIVE_INDEPENDENCE, kWEIGHTLESS)
 INGOT_ENUM(MemoryPoolType, kWORKSPACE, kDLA_MANAGED_SRAM, kDLA_LOCAL_DRAM, kDLA_GLOBAL_DRAM, kTACTIC_DRAM,
            kTACTIC_SHARED_MEMORY)
 INGOT_ENUM(PreviewFeature, kFASTER_DYNAMIC_SHAPES_0805, kDISABLE_EXTERNAL_TACTIC_SOURCES_FOR_CORE_0805,
@@ -132,14 +132,21 @@ class IBuilderConfig : public detail::Owned {
   bool getQuantizationFlag(QuantizationFlag flag) const noexcept {
     return (mQuantizationFlags & detail::bit(flag)) != 0;
   }
-  void setPreviewFeature(PreviewFeature, bool) noexcept {}
-  bool getPreviewFeature(PreviewFeature) const noexcept { return false; }
+  void setPreviewFeature(PreviewFeature feature, bool on) noexcept {
+    mPreviewFeatures = on ? mPreviewFeatures | detail::bit(feature) : mPreviewFeatures & ~detail::bit(feature);
+  }
+  bool getPreviewFeature(PreviewFeature feature) const noexcept {
+    return (mPreviewFeatures & detail::bit(feature)) != 0;
+  }
   void setPluginsToSerialize(char const* const*, int32_t) noexcept {}
   int32_t getNbPluginsToSerialize() const noexcept { return 0; }
   char const* getPluginToSerialize(int32_t) const noexcept { return nullptr; }
   virtual ITimingCache* createTimingCache(void const* data, size_t size) const noexcept = 0;
   virtual ITimingCache const* getTimingCache() const noexcept = 0;
   bool setTimingCache(ITimingCache const&, bool) noexcept { return true; }
+
+ private:
+  uint32_t mPreviewFeatures = 0;
 };
 
 class IBuilder : public detail::Fallible {
@@ -154,6 +161,7 @@ class IBuilder : public detail::Fallible {
   virtual bool buildSerializedNetworkToStream(INetworkDefinition& network, IBuilderConfig& config,
                                               IStreamWriter& writer) noexcept = 0;
   virtual bool isNetworkSupported(INetworkDefinition const& network, IBuilderConfig const& config) const noexcept = 0;
+  virtual void reset() noexcept = 0;
   IPluginRegistry& getPluginRegistry() noexcept { return *::getPluginRegistry(); }
   INGOT_SETTING(int32_t, MaxBatchSize, 1)
   INGOT_SETTING(IGpuAllocator*, GpuAllocator, nullptr)
@@ -173,6 +181,7 @@ class IBuilder : public detail::Fallible {
   INGOT_SETTING(IInt8Calibrator*, Int8Calibrator, nullptr)
   INGOT_SETTING(DeviceType, DefaultDeviceType, DeviceType::kGPU)
   INGOT_SETTING(int32_t, DLACore, -1)
+  INGOT_SETTING(bool, Refittable, false)
   void setHalf2Mode(bool on) noexcept { setFp16Mode(on); }
   bool getHalf2Mode() const noexcept { return getFp16Mode(); }
   bool canRunOnDLA(ILayer const*) const noexcept { return false; }

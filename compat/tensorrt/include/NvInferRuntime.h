@@ -18,8 +18,11 @@ INGOT_ENUM(TempfileControlFlag, kALLOW_IN_MEMORY_FILES, kALLOW_TEMPORARY_FILES)
 INGOT_ENUM(LayerInformationFormat, kONELINE, kJSON)
 INGOT_ENUM(HardwareCompatibilityLevel, kNONE, kAMPERE_PLUS, kSAME_COMPUTE_CAPABILITY)
 INGOT_ENUM(ExecutionContextAllocationStrategy, kSTATIC, kON_PROFILE_CHANGE, kUSER_MANAGED)
+INGOT_ENUM(SerializationFlag, kEXCLUDE_WEIGHTS, kEXCLUDE_LEAN_RUNTIME, kINCLUDE_REFIT)
+INGOT_ENUM(EngineStat, kTOTAL_WEIGHTS_SIZE, kSTRIPPED_WEIGHTS_SIZE)
 enum class ProfilingVerbosity : int32_t { kLAYER_NAMES_ONLY, kNONE, kDETAILED, kDEFAULT = 0, kVERBOSE = 2 };
 enum class EngineCapability : int32_t { kSTANDARD, kSAFETY, kDLA_STANDALONE, kDEFAULT = 0, kSAFE_GPU, kSAFE_DLA };
+using SerializationFlags = uint32_t;
 using TacticSources = uint32_t;
 using TempfileControlFlags = uint32_t;
 
@@ -87,15 +90,30 @@ class IOptimizationProfile : public INoCopy {
     return detail::claimed(dimensions(input, which));
   }
   virtual bool isValid() const noexcept = 0;
-  /// An input that holds sizes is like any other, and needs no bounds.
-  bool setShapeValues(char const*, OptProfileSelector, int32_t const*, int32_t) noexcept { return true; }
-  bool setShapeValuesV2(char const*, OptProfileSelector, int64_t const*, int32_t) noexcept { return true; }
-  int32_t getNbShapeValues(char const*) const noexcept { return -1; }
-  int32_t const* getShapeValues(char const*, OptProfileSelector) const noexcept { return nullptr; }
+  /// An input that has these bounds on its elements is a shape tensor, and is read from the host's memory.
+  virtual bool setShapeValues(char const* input, OptProfileSelector which, int32_t const* values,
+                              int32_t count) noexcept = 0;
+  virtual bool setShapeValuesV2(char const* input, OptProfileSelector which, int64_t const* values,
+                                int32_t count) noexcept = 0;
+  virtual int32_t getNbShapeValues(char const* input) const noexcept = 0;
+  virtual int32_t const* getShapeValues(char const* input, OptProfileSelector which) const noexcept = 0;
+  virtual int64_t const* getShapeValuesV2(char const* input, OptProfileSelector which) const noexcept = 0;
   INGOT_SETTING(float, ExtraMemoryTarget, 1)
 
  private:
   virtual Dims64 dimensions(char const* input, OptProfileSelector which) const noexcept = 0;
+};
+
+/// Whatever the strategy, a context allocates only what the memory that it is given cannot hold.
+class IRuntimeConfig : public detail::Owned {
+  INGOT_SETTING(ExecutionContextAllocationStrategy, ExecutionContextAllocationStrategy, )
+};
+
+class ISerializationConfig : public detail::Owned {
+  INGOT_SETTING(SerializationFlags, Flags, 0)
+  bool setFlag(SerializationFlag flag) noexcept { return setFlags(mFlags | detail::bit(flag)); }
+  bool clearFlag(SerializationFlag flag) noexcept { return setFlags(mFlags & ~detail::bit(flag)); }
+  bool getFlag(SerializationFlag flag) const noexcept { return (mFlags & detail::bit(flag)) != 0; }
 };
 
 class IExecutionContext : public detail::Fallible {
@@ -110,11 +128,11 @@ class IExecutionContext : public detail::Fallible {
   virtual bool setInputShape(char const* name, Dims64 const& dims) noexcept = 0;
   Dims getTensorShape(char const* name) const noexcept { return detail::claimed(shape(name)); }
   Dims getTensorStrides(char const* name) const noexcept { return detail::claimed(strides(name)); }
-  /// -1 for an output whose size depends on data.
+  /// For the input shapes now set. It is -1 until they all are.
   virtual int64_t getMaxOutputSize(char const* name) const noexcept = 0;
   virtual bool allInputDimensionsSpecified() const noexcept = 0;
-  bool allInputShapesSpecified() const noexcept { return true; }
-  /// Lists the inputs that still need a shape, and returns how many there are.
+  virtual bool allInputShapesSpecified() const noexcept = 0;
+  /// Lists the inputs that still need a shape or sizes to hold, and returns how many there are.
   virtual int32_t inferShapes(int32_t room, char const** names) noexcept = 0;
 
   virtual bool setTensorAddress(char const* name, void* address) noexcept = 0;
@@ -133,16 +151,16 @@ class IExecutionContext : public detail::Fallible {
   }
   Dims getBindingDimensions(int32_t binding) const noexcept { return getTensorShape(nameOf(binding)); }
   Dims getStrides(int32_t binding) const noexcept { return getTensorStrides(nameOf(binding)); }
-  /// Both fail, as no binding is a shape binding.
-  bool setInputShapeBinding(int32_t, int32_t const*) noexcept { return false; }
-  bool getShapeBinding(int32_t, int32_t*) const noexcept { return false; }
+  virtual bool setInputShapeBinding(int32_t binding, int32_t const* values) noexcept = 0;
+  virtual bool getShapeBinding(int32_t binding, int32_t* values) const noexcept = 0;
   /// `batch` counts only if the engine's batch is implicit.
   virtual bool enqueue(int32_t batch, void* const* bindings, cudaStream_t stream, cudaEvent_t* consumed) noexcept = 0;
   virtual bool execute(int32_t batch, void* const* bindings) noexcept = 0;
   bool enqueueV2(void* const* bindings, cudaStream_t stream, cudaEvent_t* consumed) noexcept {
     return enqueue(1, bindings, stream, consumed);
   }
-  bool executeV2(void* const* bindings) noexcept { return execute(1, bindings); }
+  /// From release 10 on, it takes one address for each tensor, whatever the profile.
+  virtual bool executeV2(void* const* bindings) noexcept = 0;
 
   /// Shapes that need more than this memory run in the context's own.
   virtual void setDeviceMemoryV2(void* memory, int64_t size) noexcept = 0;
@@ -157,9 +175,12 @@ class IExecutionContext : public detail::Fallible {
 
   // No tensor can be marked for debugging, so a listener is never called.
   INGOT_SETTING(IDebugListener*, DebugListener, nullptr)
-  bool setTensorDebugState(char const*, bool) noexcept { return false; }
-  bool setAllTensorsDebugState(bool on) noexcept { return !on; }
-  bool setUnfusedTensorsDebugState(bool on) noexcept { return !on; }
+  bool setTensorDebugState(char const*, bool) noexcept { return refuse("no tensor is marked for debugging"); }
+  bool setAllTensorsDebugState(bool) noexcept { return true; }
+  bool setUnfusedTensorsDebugState(bool on) noexcept { return !on || setTensorDebugState("", on); }
+  bool getDebugState(char const*) const noexcept { return false; }
+  bool getUnfusedTensorsDebugState() const noexcept { return false; }
+  INGOT_SETTING(IRuntimeConfig*, RuntimeConfig, nullptr)
 
   // These have no effect.
   INGOT_SETTING(size_t, PersistentCacheLimit, 0)
@@ -185,6 +206,13 @@ class ICudaEngine : public detail::Fallible {
  public:
   virtual char const* getName() const noexcept = 0;
   virtual IHostMemory* serialize() const noexcept = 0;
+  ISerializationConfig* createSerializationConfig() noexcept { return new ISerializationConfig; }
+  IHostMemory* serializeWithConfig(ISerializationConfig& config) const noexcept {
+    if (!config.getFlag(SerializationFlag::kEXCLUDE_WEIGHTS)) return serialize();
+    refuse("an Ingot engine always holds its weights: clear SerializationFlag::kEXCLUDE_WEIGHTS");
+    return nullptr;
+  }
+  virtual int64_t getEngineStat(EngineStat which) const noexcept = 0;
   virtual IEngineInspector* createEngineInspector() const noexcept = 0;
   virtual int32_t getNbLayers() const noexcept = 0;
   virtual int32_t getNbOptimizationProfiles() const noexcept = 0;
@@ -192,6 +220,12 @@ class ICudaEngine : public detail::Fallible {
   virtual int32_t getMaxBatchSize() const noexcept = 0;
 
   virtual IExecutionContext* createExecutionContext(ExecutionContextAllocationStrategy = {}) noexcept = 0;
+  IRuntimeConfig* createRuntimeConfig() noexcept { return new IRuntimeConfig; }
+  IExecutionContext* createExecutionContext(IRuntimeConfig* config) noexcept {
+    IExecutionContext* context = createExecutionContext();
+    if (context) context->setRuntimeConfig(config);
+    return context;
+  }
   IExecutionContext* createExecutionContextWithoutDeviceMemory() noexcept { return createExecutionContext(); }
   virtual size_t getDeviceMemorySize() const noexcept = 0;
   int64_t getDeviceMemorySizeV2() const noexcept { return static_cast<int64_t>(getDeviceMemorySize()); }
@@ -208,6 +242,13 @@ class ICudaEngine : public detail::Fallible {
   Dims getProfileShape(char const* name, int32_t profile, OptProfileSelector which) const noexcept {
     return detail::claimed(profileShape(name, profile, which));
   }
+  virtual TensorLocation getTensorLocation(char const* name) const noexcept = 0;
+  virtual bool isShapeInferenceIO(char const* name) const noexcept = 0;
+  virtual int32_t const* getProfileTensorValues(char const* name, int32_t profile,
+                                                OptProfileSelector which) const noexcept = 0;
+  virtual int64_t const* getProfileTensorValuesV2(char const* name, int32_t profile,
+                                                  OptProfileSelector which) const noexcept = 0;
+  virtual char const* getAliasedInputTensor(char const* output) const noexcept = 0;
 
   // Bindings are the same tensors, once for each profile.
   int32_t getNbBindings() const noexcept { return getNbIOTensors() * getNbOptimizationProfiles(); }
@@ -224,33 +265,32 @@ class ICudaEngine : public detail::Fallible {
   Dims getProfileDimensions(int32_t binding, int32_t profile, OptProfileSelector which) const noexcept {
     return getProfileShape(getBindingName(binding), profile, which);
   }
+  int32_t const* getProfileShapeValues(int32_t profile, int32_t binding, OptProfileSelector which) const noexcept {
+    return getProfileTensorValues(getBindingName(binding), profile, which);
+  }
+  TensorLocation getLocation(int32_t binding) const noexcept { return getTensorLocation(getBindingName(binding)); }
+  bool isShapeBinding(int32_t binding) const noexcept { return isShapeInferenceIO(getBindingName(binding)); }
+  bool isExecutionBinding(int32_t binding) const noexcept { return !isShapeBinding(binding); }
 
-  // Every tensor is dense, row-major and on the device, even one that holds sizes.
+  // Every tensor is dense and row-major.
   TensorFormat getTensorFormat(char const*, int32_t = 0) const noexcept { return TensorFormat::kLINEAR; }
   char const* getTensorFormatDesc(char const*, int32_t = 0) const noexcept { return "Row major linear format"; }
   int32_t getTensorComponentsPerElement(char const*, int32_t = 0) const noexcept { return 1; }
   int32_t getTensorVectorizedDim(char const*, int32_t = 0) const noexcept { return -1; }
-  TensorLocation getTensorLocation(char const*) const noexcept { return TensorLocation::kDEVICE; }
-  char const* getAliasedInputTensor(char const*) const noexcept { return nullptr; }
-  bool isShapeInferenceIO(char const*) const noexcept { return false; }
   TensorFormat getBindingFormat(int32_t) const noexcept { return TensorFormat::kLINEAR; }
   char const* getBindingFormatDesc(int32_t) const noexcept { return getTensorFormatDesc(""); }
   int32_t getBindingComponentsPerElement(int32_t) const noexcept { return 1; }
   int32_t getBindingVectorizedDim(int32_t) const noexcept { return -1; }
-  TensorLocation getLocation(int32_t) const noexcept { return TensorLocation::kDEVICE; }
-  bool isShapeBinding(int32_t) const noexcept { return false; }
-  bool isExecutionBinding(int32_t) const noexcept { return true; }
-  int32_t const* getProfileShapeValues(int32_t, int32_t, OptProfileSelector) const noexcept { return nullptr; }
-  int32_t const* getProfileTensorValues(char const*, int32_t, OptProfileSelector) const noexcept { return nullptr; }
-  int64_t const* getProfileTensorValuesV2(char const*, int32_t, OptProfileSelector) const noexcept { return nullptr; }
 
   // No weights are streamed.
   int64_t getStreamableWeightsSize() const noexcept { return 0; }
   int64_t getWeightStreamingAutomaticBudget() const noexcept { return 0; }
   int64_t getWeightStreamingBudgetV2() const noexcept { return 0; }
-  bool setWeightStreamingBudgetV2(int64_t) noexcept { return false; }
+  int64_t getWeightStreamingScratchMemorySize() const noexcept { return 0; }
+  bool setWeightStreamingBudgetV2(int64_t) noexcept { return refuse("Ingot does not stream weights"); }
 
   bool isRefittable() const noexcept { return false; }
+  bool isDebugTensor(char const*) const noexcept { return false; }
   size_t getWorkspaceSize() const noexcept { return 0; }
   int32_t getNbAuxStreams() const noexcept { return 0; }
   TacticSources getTacticSources() const noexcept { return 0; }
@@ -270,16 +310,19 @@ class IRuntime : public detail::Fallible {
   virtual ICudaEngine* deserializeCudaEngine(IStreamReaderV2& reader) noexcept = 0;
   IPluginRegistry& getPluginRegistry() noexcept { return *::getPluginRegistry(); }
   int32_t getNbDLACores() const noexcept { return 0; }
-  /// It fails, as there is no lean runtime.
-  IRuntime* loadRuntime(char const*) noexcept { return nullptr; }
+  IRuntime* loadRuntime(char const*) noexcept {
+    refuse("Ingot has no lean runtime: this one loads every engine");
+    return nullptr;
+  }
   INGOT_SETTING(int32_t, DLACore, -1)
   INGOT_SETTING(IGpuAllocator*, GpuAllocator, nullptr)
 
   // These have no effect.
   INGOT_SETTING(int32_t, MaxThreads, 1)
   INGOT_SETTING(bool, EngineHostCodeAllowed, false)
-  INGOT_SETTING(TempfileControlFlags, TempfileControlFlags, 0)
+  INGOT_SETTING(TempfileControlFlags, TempfileControlFlags, 3)
   void setTemporaryDirectory(char const*) noexcept {}
+  char const* getTemporaryDirectory() const noexcept { return nullptr; }
 };
 
 }  // namespace nvinfer1

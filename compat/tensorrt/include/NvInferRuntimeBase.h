@@ -1,5 +1,5 @@
-// Ingot's headers for programs written against TensorRT 7, 8 or 10: see docs/from-tensorrt.md. They are C++11, and
-// declare all three releases' functions at once. Ingot is not affiliated with NVIDIA.
+// Ingot's headers for programs written against TensorRT 7, 8, 10 or 11: see docs/from-tensorrt.md. They are C++11, and
+// declare all those releases' functions at once. Ingot is not affiliated with NVIDIA.
 //
 // One library serves every claimed release, so nothing that it reads or calls may depend on the claim: sizes cross over
 // as Dims64, and no member or virtual function of its classes stands under an #if. Functions that programs override
@@ -50,7 +50,8 @@ struct cudnnContext;
   template <>                                  \
   constexpr int32_t EnumMax<Name>() noexcept { \
     return detail::countItems(#__VA_ARGS__);   \
-  }
+  }                                            \
+  constexpr char const* listEnumerators(Name) noexcept { return #__VA_ARGS__; }
 
 namespace nvinfer1 {
 
@@ -265,6 +266,13 @@ class Fallible : public Owned {
   ILogger* getLogger() const noexcept { return mLogger; }
 
  protected:
+  /// Reports a call that Ingot cannot honour, and returns false.
+  bool refuse(char const* reason) const noexcept {
+    if (mRecorder) mRecorder->reportError(ErrorCode::kUNSUPPORTED_STATE, reason);
+    if (!mRecorder && mLogger) mLogger->log(ILogger::Severity::kERROR, reason);
+    return false;
+  }
+
   ILogger* mLogger = nullptr;
   IErrorRecorder* mRecorder = nullptr;
 };

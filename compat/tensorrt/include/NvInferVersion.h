@@ -1,4 +1,4 @@
-// The release of TensorRT that these headers claim to be. Define INGOT_TENSORRT_VERSION as 7, 8 or 10 to choose.
+// The release of TensorRT that these headers claim to be. Define INGOT_TENSORRT_VERSION as 7, 8, 10 or 11 to choose.
 #ifndef NV_INFER_VERSION_H
 #define NV_INFER_VERSION_H
 
@@ -15,8 +15,12 @@
 #define NV_TENSORRT_MAJOR 10
 #define NV_TENSORRT_MINOR 16
 #define NV_TENSORRT_PATCH 0
+#elif INGOT_TENSORRT_VERSION == 11
+#define NV_TENSORRT_MAJOR 11
+#define NV_TENSORRT_MINOR 1
+#define NV_TENSORRT_PATCH 0
 #else
-#error "INGOT_TENSORRT_VERSION must be 7, 8 or 10"
+#error "INGOT_TENSORRT_VERSION must be 7, 8, 10 or 11"
 #endif
 #define NV_TENSORRT_BUILD 0
 

@@ -35,8 +35,14 @@ enum class ErrorCode : int32_t {
   kREFIT_FAILED
 };
 
-/// These have no effect.
-enum class OnnxParserFlag : int32_t { kNATIVE_INSTANCENORM };
+/// A plugin cannot override an operator, and the other flags have no effect.
+enum class OnnxParserFlag : int32_t {
+  kNATIVE_INSTANCENORM,
+  kENABLE_UINT8_AND_ASYMMETRIC_QUANTIZATION_DLA,
+  kREPORT_CAPABILITY_DLA,
+  kENABLE_PLUGIN_OVERRIDE,
+  kADJUST_FOR_DLA
+};
 using OnnxParserFlags = uint32_t;
 
 /// The description names the node; the other functions have nothing to add.
@@ -50,14 +56,37 @@ class IParserError : public nvinfer1::INoCopy {
   char const* nodeOperator() const noexcept { return ""; }
   int32_t line() const noexcept { return 0; }
   int32_t node() const noexcept { return -1; }
+  char const* const* localFunctionStack() const noexcept { return nullptr; }
+  int32_t localFunctionStackSize() const noexcept { return 0; }
 };
 
-/// Adds one layer for each node. Those can be renamed, given precisions and read from, but not changed.
+/// Adds a layer for each node, and one for each constant that a layer has as an input.
 class IParser : public nvinfer1::detail::Fallible {
  public:
   /// External data is looked for beside `path`.
   virtual bool parse(void const* model, size_t size, char const* path = nullptr) noexcept = 0;
   virtual bool parseFromFile(char const* path, int32_t verbosity) noexcept = 0;
+  bool parseWithWeightDescriptors(void const* model, size_t size) noexcept { return parse(model, size); }
+  virtual bool loadModelProto(void const* model, size_t size, char const* path = nullptr) noexcept = 0;
+  virtual bool loadInitializer(char const* name, void const* data, size_t size) noexcept = 0;
+  virtual bool parseModelProto() noexcept = 0;
+  bool setBuilderConfig(nvinfer1::IBuilderConfig const* config) noexcept { return config != nullptr; }
+
+  /// These two parse the model. It is one subgraph, which is supported as a whole or not at all.
+  virtual bool supportsModelV2(void const* model, size_t size, char const* path = nullptr) noexcept = 0;
+  bool supportsModel(void const* model, size_t size, SubGraphCollection_t& subgraphs,
+                     char const* path = nullptr) noexcept {
+    bool const supported = supportsModelV2(model, size, path);
+    int64_t count = 0;
+    int64_t const* nodes = getSubgraphNodes(0, count);
+    if (supported) subgraphs.emplace_back(std::vector<size_t>(nodes, nodes + count), true);
+    return supported;
+  }
+  virtual int64_t getNbSubgraphs() noexcept = 0;
+  bool isSubgraphSupported(int64_t index) noexcept { return index >= 0 && index < getNbSubgraphs(); }
+  virtual int64_t* getSubgraphNodes(int64_t index, int64_t& count) noexcept = 0;
+  virtual bool supportsOperator(char const* type) const noexcept = 0;
+
   virtual int32_t getNbErrors() const noexcept = 0;
   virtual IParserError const* getError(int32_t index) const noexcept = 0;
   virtual void clearErrors() noexcept = 0;

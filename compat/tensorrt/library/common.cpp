@@ -77,6 +77,14 @@ DataType tensorrt_type(ingot::DataType type) {
   return static_cast<DataType>(found - ingot_types.begin());
 }
 
+Value find_in(ingot::Network network, const std::string& name) {
+  try {
+    return network.find(name);
+  } catch (const ingot::Error&) {
+    return {};
+  }
+}
+
 bool is_float(ingot::DataType type) { return type == INGOT_FLOAT32 || type == INGOT_FLOAT16 || type == INGOT_BFLOAT16; }
 
 bool is_static(const Shape& shape) { return std::ranges::count(shape, INGOT_DYNAMIC) == 0; }
@@ -84,6 +92,12 @@ bool is_static(const Shape& shape) { return std::ranges::count(shape, INGOT_DYNA
 int64_t count_of(const Shape& shape) {
   // Unsigned, so that absurd sizes wrap around to a count that is then refused.
   return static_cast<int64_t>(std::accumulate(shape.begin(), shape.end(), uint64_t{1}, std::multiplies<uint64_t>()));
+}
+
+int64_t bytes_of(DataType type, const Shape& shape) {
+  // Eight elements fill whole bytes.
+  const auto bits = static_cast<int64_t>(ingot::Tensor(ingot_type(type), {8}).bytes());
+  return (count_of(shape) * bits + 7) / 8;
 }
 
 void report_failure(const detail::Fallible& object) noexcept {

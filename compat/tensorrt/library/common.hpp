@@ -15,6 +15,9 @@ using Values = std::vector<Value>;
 
 inline constexpr Dims no_dims = {-1, {}};
 
+/// The major number of a NV_TENSORRT_VERSION.
+inline int release_of(int32_t version) { return version >= 100000 ? version / 10000 : version / 1000; }
+
 template <typename... Parts>
 std::string text(const Parts&... parts) {
   std::ostringstream out;
@@ -48,9 +51,13 @@ Dims dims_of(const Shape& shape);
 ingot::DataType ingot_type(DataType type);
 DataType tensorrt_type(ingot::DataType type);
 
+/// No value if it has none of that name.
+Value find_in(ingot::Network network, const std::string& name);
+
 bool is_float(ingot::DataType type);
 bool is_static(const Shape& shape);
 int64_t count_of(const Shape& shape);
+int64_t bytes_of(DataType type, const Shape& shape);
 
 /// Gives the exception that is being handled to the object's recorder, or else to its logger.
 void report_failure(const detail::Fallible& object) noexcept;

@@ -22,6 +22,15 @@ Json describe_operands(const Json& operands) {
   return all;
 }
 
+Json describe_tensor(const ICudaEngine& engine, const char* name) {
+  return {{"Name", name},
+          {"IOMode", engine.getTensorIOMode(name) == TensorIOMode::kINPUT ? "Input" : "Output"},
+          {"DataType", ingot::type_name(ingot_type(engine.getTensorDataType(name)))},
+          {"Dimensions", shape_of(engine.getTensorShape(name))},
+          {"Location", engine.getTensorLocation(name) == TensorLocation::kHOST ? "Host" : "Device"},
+          {"IsShapeInferenceIO", engine.isShapeInferenceIO(name)}};
+}
+
 Kernel read_kernel(const Json& json) {
   std::string name;
   for (const Json& layer : json.at("layers")) name += (name.empty() ? "" : " + ") + layer.get<std::string>();
@@ -37,24 +46,25 @@ Kernel read_kernel(const Json& json) {
 }  // namespace
 
 std::string write_note(const Note& note) {
-  return dump({{"tensorrt", {{"name", note.name}, {"max_batch", note.max_batch}, {"profiles", note.profiles}}}});
+  return dump({{"tensorrt",
+                {{"name", note.name},
+                 {"max_batch", note.max_batch},
+                 {"profiles", note.profiles},
+                 {"values", note.values},
+                 {"on_host", note.on_host},
+                 {"aliases", note.aliases}}}});
 }
 
 Note read_note(const std::string& json) {
   const Json whole = Json::parse(json, nullptr, false);
   if (!whole.is_object() || !whole.contains("tensorrt")) return {};
   const Json& note = whole.at("tensorrt");
-  return {note.value("name", ""), note.value("max_batch", int64_t{0}),
-          note.value("profiles", std::vector<ProfileShapes>())};
-}
-
-std::vector<ParsedNode> read_nodes(const std::string& json) {
-  const Json whole = Json::parse(json);
-  std::vector<ParsedNode> nodes;
-  for (const Json& node : whole.at("nodes")) {
-    nodes.push_back({node.at("name"), node.at("type"), node.at("inputs"), node.at("outputs")});
-  }
-  return nodes;
+  return {note.value("name", ""),
+          note.value("max_batch", int64_t{0}),
+          note.value("profiles", std::vector<ProfileShapes>()),
+          note.value("values", std::vector<ProfileShapes>()),
+          note.value("on_host", std::vector<std::string>()),
+          note.value("aliases", std::map<std::string, std::string>())};
 }
 
 std::vector<Kernel> read_kernels(const std::string& json) {
@@ -66,11 +76,18 @@ std::vector<Kernel> read_kernels(const std::string& json) {
   return kernels;
 }
 
-std::string write_layers(const std::vector<Kernel>& kernels, const std::vector<std::string>& bindings) {
+std::string write_layers(const std::vector<Kernel>& kernels, const ICudaEngine& engine, int release) {
   Json layers = Json::array();
   for (const Kernel& kernel : kernels) layers.push_back(Json::parse(kernel.json));
-  return dump({{"Layers", layers}, {"Bindings", bindings}});
+  Json tensors = Json::array();
+  for (int32_t index = 0; index < (release < 10 ? engine.getNbBindings() : engine.getNbIOTensors()); ++index) {
+    tensors.push_back(release < 11 ? Json(engine.getBindingName(index))
+                                   : describe_tensor(engine, engine.getBindingName(index)));
+  }
+  return dump({{"Layers", layers}, {release < 11 ? "Bindings" : "I/O Tensors", tensors}});
 }
+
+int64_t read_weight_bytes(const std::string& json) { return Json::parse(json).at("weight_bytes"); }
 
 std::string read_driver_path(const std::string& json) {
   const Json driver = Json::parse(json);

@@ -16,26 +16,23 @@ using ProfileShapes = std::map<std::string, Bounds>;
 inline const Shape& bound(const Bounds& bounds, OptProfileSelector which) { return bounds.at(static_cast<int>(which)); }
 
 /// What TensorRT's engines know and Ingot's do not. It is kept as the engine's note, in the form that
-/// docs/from-tensorrt.md gives, and that trtexec and the Python module share.
+/// docs/from-tensorrt.md gives, and that trtexec shares.
 struct Note {
   std::string name;
   /// 0 if the batch is explicit.
   int64_t max_batch = 0;
   std::vector<ProfileShapes> profiles;
+  /// By profile, the bounds on the elements of each input that is a shape tensor.
+  std::vector<ProfileShapes> values;
+  /// The other tensors in the host's memory. Those that are outputs are shape tensors.
+  std::vector<std::string> on_host;
+  /// By output, the input that it updates.
+  std::map<std::string, std::string> aliases;
 };
 
 std::string write_note(const Note& note);
 /// Somebody else's text gives an empty note.
 Note read_note(const std::string& json);
-
-struct ParsedNode {
-  std::string name;
-  std::string type;
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-};
-
-std::vector<ParsedNode> read_nodes(const std::string& json);
 
 struct Kernel {
   /// Those of its layers, joined by " + ".
@@ -46,7 +43,9 @@ struct Kernel {
 
 /// Of a context's description, or of the first plan in an engine's.
 std::vector<Kernel> read_kernels(const std::string& json);
-std::string write_layers(const std::vector<Kernel>& kernels, const std::vector<std::string>& bindings);
+/// Release 11 describes each tensor where earlier ones name each binding.
+std::string write_layers(const std::vector<Kernel>& kernels, const ICudaEngine& engine, int release);
+int64_t read_weight_bytes(const std::string& json);
 
 /// Empty if the driver that it describes has no GPU.
 std::string read_driver_path(const std::string& json);

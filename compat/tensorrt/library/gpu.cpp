@@ -109,6 +109,10 @@ void Gpu::download(void* to, const void* from, size_t bytes) const {
   if (bytes > 0) within([&] { call_driver("cuMemcpyDtoH_v2", to, from, bytes); });
 }
 
+void Gpu::copy(void* to, const void* from, size_t bytes, cudaStream_t stream) const {
+  if (bytes > 0) within([&] { call_driver("cuMemcpyAsync", to, from, bytes, stream); });
+}
+
 ingot::Tensor read_buffer(const std::optional<Gpu>& gpu, ingot::DataType type, const Shape& shape, const void* buffer) {
   const ingot::Tensor tensor(type, shape, gpu ? nullptr : buffer);
   if (gpu) gpu->download(tensor.data(), buffer, tensor.bytes());

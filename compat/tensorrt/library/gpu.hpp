@@ -21,6 +21,8 @@ class Gpu {
   std::shared_ptr<void> allocate(size_t bytes) const;
   void upload(void* to, const void* from, size_t bytes) const;
   void download(void* to, const void* from, size_t bytes) const;
+  /// In the stream's order. Either side may be the host's.
+  void copy(void* to, const void* from, size_t bytes, cudaStream_t stream) const;
 
  private:
   explicit Gpu(int ordinal);

@@ -44,18 +44,23 @@ NamedShapes checked_shapes(const NamedShapes& given, const std::vector<Value>& i
   return shapes;
 }
 
-void load_raw(const std::string& path, const std::string& name, const Tensor& tensor) {
-  const std::string contents = read_file(path);
-  if (contents.size() == 2 * tensor.bytes() && !contents.empty()) {
-    warn("{} is twice the size of input {}, so only its first half is used", quote(path), quote(name));
-  } else if (contents.size() != tensor.bytes()) {
-    fail("Input {} is {}{}, which takes {}, but {} holds {}", quote(name), type_name(tensor.type()),
-         shape_text(tensor.shape()), counted(tensor.bytes(), "byte"), quote(path), contents.size());
-  }
-  std::copy_n(contents.data(), tensor.bytes(), static_cast<char*>(tensor.data()));
+DataType shown_type(DataType type) {
+  if (type == INGOT_FLOAT64) return INGOT_FLOAT32;
+  return type == INGOT_INT64 && followed_release().major < 10 ? INGOT_INT32 : type;
 }
 
 }  // namespace
+
+void load_raw(const std::string& path, const std::string& what, const Tensor& tensor) {
+  const std::string contents = read_file(path);
+  if (contents.size() == 2 * tensor.bytes() && !contents.empty()) {
+    warn("{} is twice the size of the tensor, so only its first half is used", quote(path));
+  } else if (contents.size() != tensor.bytes()) {
+    fail("{} is {}{}, which takes {}, but {} holds {}", what, type_name(tensor.type()), shape_text(tensor.shape()),
+         counted(tensor.bytes(), "byte"), quote(path), contents.size());
+  }
+  std::copy_n(contents.data(), tensor.bytes(), static_cast<char*>(tensor.data()));
+}
 
 std::string short_type_name(const std::string& name) {
   if (name == "bfloat16") return "bf16";
@@ -105,6 +110,33 @@ std::string profile_json(const ShapeProfile& profile, const NamedShapes& tuned, 
   return '{' + join(entries) + '}';
 }
 
+std::string values_json(const ShapeProfile& profile, const std::vector<ShapeProfile>& all,
+                        const std::vector<Value>& inputs) {
+  std::vector<std::string> entries;
+  for (const Value& input : inputs) {
+    const auto parts_of = [&](const ShapeProfile& each) {
+      std::vector<Shape> parts;
+      for (const NamedShapes* part : {&each.min, &each.opt, &each.max}) {
+        // As TensorRT does, take ones for a shape tensor that has no values.
+        parts.push_back(
+            expand_patterns(*part, inputs)
+                .try_emplace(input.name(), Shape(std::max<int64_t>(input.shape().empty() ? 1 : input.shape()[0], 0), 1))
+                .first->second);
+      }
+      return parts;
+    };
+    const auto has_values = [&](const ShapeProfile& each) {
+      return expand_patterns(each.opt, inputs).contains(input.name()) &&
+             std::ranges::any_of(parts_of(each), [&](const Shape& part) { return gives_elements(part, input); });
+    };
+    if (std::ranges::none_of(all, has_values)) continue;
+    std::vector<std::string> bounds;
+    for (const Shape& part : parts_of(profile)) bounds.push_back(shape_text(part));
+    entries.push_back(text("{}: [{}]", json_string(input.name()), join(bounds)));
+  }
+  return '{' + join(entries) + '}';
+}
+
 std::vector<DataType> types_asked_for(const std::optional<Flag>& formats, const std::vector<Value>& ports) {
   // An 8-bit float or a signed byte would need a scale.
   constexpr std::array<DataType, 7> castable = {INGOT_FLOAT32, INGOT_FLOAT16, INGOT_BFLOAT16, INGOT_INT32,
@@ -125,16 +157,18 @@ std::vector<DataType> types_asked_for(const std::optional<Flag>& formats, const 
       return colon == std::string::npos || entry.substr(0, colon) == short_type_name(type_name(type));
     };
     const auto found = std::ranges::find_if(castable, is_named);
-    if (!is_named(port.type()) && found == castable.end()) {
+    const DataType own = shown_type(port.type());
+    if (!is_named(own) && found == castable.end()) {
       fail("Not supported: {}={}: {} can be cast only to fp32, fp16, bf16, int32, int64, uint8 or bool", formats->name,
            printable(entry), quote(port.name()));
     }
-    types.push_back(is_named(port.type()) ? port.type() : *found);
+    types.push_back(is_named(own) ? own : *found);
   }
   return types;
 }
 
 void check_formats(const std::optional<Flag>& formats, const std::vector<Value>& ports) {
+  if (!formats) return;
   const std::vector<DataType> types = types_asked_for(formats, ports);
   for (size_t index = 0; index < ports.size(); ++index) {
     if (types[index] == ports[index].type()) continue;
@@ -143,7 +177,8 @@ void check_formats(const std::optional<Flag>& formats, const std::vector<Value>&
   }
 }
 
-std::vector<Tensor> make_inputs(const Settings& settings, const Engine& engine, const NamedShapes& tuned) {
+std::vector<Tensor> make_inputs(const Settings& settings, const Engine& engine, const NamedShapes& tuned,
+                                const TensorFiles& files) {
   const std::vector<Value> ports = engine.inputs();
   std::vector<Tensor> tensors(ports.size());
 
@@ -159,12 +194,12 @@ std::vector<Tensor> make_inputs(const Settings& settings, const Engine& engine, 
   }
   generate_missing_inputs(tensors, engine, {asked.empty() ? tuned : asked});
 
-  for (const auto& [pattern, file] : settings.input_files) {
+  for (const auto& [pattern, file] : files) {
     bool found = false;
     for (size_t index = 0; index < ports.size(); ++index) {
       if (!matches(pattern, ports[index].name())) continue;
       found = true;
-      load_raw(file.value, ports[index].name(), tensors[index]);
+      load_raw(file.value, "Input " + quote(ports[index].name()), tensors[index]);
     }
     if (!found) fail("--loadInputs: the model has no input named {}", quote(pattern));
   }

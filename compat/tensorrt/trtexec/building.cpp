@@ -36,7 +36,7 @@ bool has_types(const std::vector<Value>& ports, const std::vector<DataType>& typ
 void load_plugins(const std::vector<std::string>& paths) {
   if (paths.empty()) return;
   // It is opened, not linked: otherwise a plugin that was built for TensorRT itself would call it, and crash.
-  void* registry = dlsym(open_library("libingot_tensorrt.so.1"), "getPluginRegistry");
+  void* registry = dlsym(open_library("libingot_tensorrt.so.2"), "getPluginRegistry");
   for (const std::string& given : paths) {
     const std::string path = given.find('/') == std::string::npos && exists(given) ? "./" + given : given;
     void* library = open_library(path);
@@ -78,19 +78,18 @@ void choose_precision(const Settings& settings, const Network& network, Options&
   options.precision(settings.precision);
   for (const auto& [layers, precision] : settings.pins) options.pin_precision(layers, precision);
 
-  if (wanted == Quantization::fp8) {
-    if (has_scales) options.precision("fp8");
-    if (!has_scales) warn("--fp8 has no effect, as the model has no Q/DQ nodes");
-  } else if (wanted == Quantization::best && !has_scales && !has_cache) {
-    warn("--best means FP16 here, as there are no scales for INT8: give --calib, or a model with Q/DQ nodes");
-  } else if (wanted != Quantization::none) {
-    options.precision("int8");
-    if (has_cache) {
-      options.calibration_cache(read_file(settings.calibration_cache));
-    } else if (!has_scales) {
-      warn("With no --calib, every tensor is taken to lie between -4 and 4, so the engine is good only for timing");
-      options.default_range(4);
-    }
+  // A model's own scales need no flag, and leave the precision of the rest to the other flags.
+  if (has_scales || wanted == Quantization::none) return;
+  if (wanted == Quantization::fp8) return warn("--fp8 has no effect, as the model has no Q/DQ nodes");
+  if (wanted == Quantization::best && !has_cache) {
+    return warn("--best means FP16 here, as there are no scales for INT8: give --calib, or a model with Q/DQ nodes");
+  }
+  options.precision("int8");
+  if (has_cache) {
+    options.calibration_cache(read_file(settings.calibration_cache));
+  } else {
+    warn("With no --calib, every tensor is taken to lie between -4 and 4, so the engine is good only for timing");
+    options.default_range(4);
   }
 }
 

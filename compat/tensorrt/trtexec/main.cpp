@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "accuracy.hpp"
 #include "bindings.hpp"
 #include "building.hpp"
 #include "console.hpp"
@@ -12,10 +13,6 @@
 
 namespace ingot::cli::trtexec {
 namespace {
-
-/// The release of TensorRT whose flags and output are followed, in the two forms that scripts look for.
-constexpr std::string_view followed_release = "10.16.0";
-constexpr std::string_view banner_name = "TensorRT.trtexec [TensorRT v101600] [b0]";
 
 double mebibytes(int64_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
 
@@ -53,12 +50,14 @@ ProfiledEngine build_engine(const Settings& settings) {
   choose_precision(settings, network, options);
   std::vector<NamedShapes> profiles;
   std::vector<std::string> bounds;
+  std::vector<std::string> values;
   for (const ShapeProfile& profile : settings.profiles) {
     profiles.push_back(tuning_shapes(profile, network.inputs()));
     for (const auto& [name, shape] : profiles.back()) options.shape(name, shape, profiles.size() - 1);
     bounds.push_back(profile_json(profile, profiles.back(), network.inputs()));
+    values.push_back(values_json(profile, settings.profiles, network.inputs()));
   }
-  options.note(R"({"tensorrt": {"profiles": [)" + join(bounds) + "]}}");
+  options.note(R"({"tensorrt": {"profiles": [)" + join(bounds) + R"(], "values": [)" + join(values) + "]}}");
   const Clock::time_point start = Clock::now();
   Engine engine = Engine::build(network, options);
   inform("Engine built in {:g} sec.", milliseconds_since(start) / 1000);
@@ -131,7 +130,7 @@ void infer(const Engine& engine, const std::vector<Tensor>& inputs, const Settin
 
 void carry_out(const Settings& settings) {
   inform("This is Ingot {}, which follows the command line of TensorRT but does not use it", version());
-  inform("TensorRT version: {}", followed_release);
+  inform("TensorRT version: {}", followed_release().name);
   for (const std::string& path :
        {settings.save_engine, settings.times_file, settings.output.file, settings.profile.file, settings.layers.file}) {
     if (!path.empty()) prepare_to_write(path, settings.model());
@@ -155,9 +154,12 @@ void carry_out(const Settings& settings) {
   if (settings.time_deserialize) return time_deserializing(engine, settings);
   if (settings.skip_inference && !settings.layers.wanted()) return;
 
-  const std::vector<Tensor> inputs = make_inputs(settings, engine, profiles[settings.use_profile]);
+  const std::vector<Tensor> inputs =
+      make_inputs(settings, engine, profiles[settings.use_profile], settings.pairs.begin()->second.inputs);
   if (settings.layers.wanted()) report_layers(engine, inputs, settings.layer_detail, settings.layers);
-  if (!settings.skip_inference) infer(engine, inputs, settings);
+  if (settings.skip_inference) return;
+  infer(engine, inputs, settings);
+  check_accuracy(settings, engine, profiles[settings.use_profile]);
 }
 
 bool passes(const Flags& flags) {
@@ -180,7 +182,8 @@ int execute(const std::vector<std::string>& words) {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   open_console(INGOT_LOG_WARNING);
   const auto banner = [&](std::string_view state) {
-    print("&&&& {} {} # {}", state, banner_name, printable(join(words, " ")));
+    print("&&&& {} TensorRT.trtexec [TensorRT v{}] [b0] # {}", state, followed_release().number,
+          printable(join(words, " ")));
   };
   banner("RUNNING");
   Flags flags({words.begin() + 1, words.end()});
@@ -197,5 +200,11 @@ int execute(const std::vector<std::string>& words) {
 }  // namespace ingot::cli::trtexec
 
 int main(int count, char** words) {
-  return count > 0 ? ingot::cli::trtexec::execute({words, words + count}) : EXIT_FAILURE;
+  using namespace ingot::cli::trtexec;
+  try {
+    return count > 0 ? execute({words, words + count}) : EXIT_FAILURE;
+  } catch (const std::exception& error) {
+    write_log(Level::error, error.what());
+    return EXIT_FAILURE;
+  }
 }

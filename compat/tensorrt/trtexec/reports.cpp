@@ -229,15 +229,20 @@ void report_layers(const Engine& engine, const std::vector<Tensor>& inputs, Laye
   }
   listing += "Bindings:\n";
   std::vector<std::string> bindings;
-  for (const std::vector<Value>& ports : {engine.inputs(), engine.outputs()}) {
+  const bool describes = followed_release().major >= 11;
+  for (const auto& [mode, ports] : {std::pair("Input", engine.inputs()), std::pair("Output", engine.outputs())}) {
     for (const Value& port : ports) {
-      bindings.push_back(json_string(port.name()));
+      bindings.push_back(!describes ? json_string(port.name())
+                                    : text(R"({{"Name": {}, "IOMode": "{}", "DataType": "{}", "Dimensions": [{}]}})",
+                                           json_string(port.name()), mode, type_name(port.type()),
+                                           dimensions_text(port.shape(), ", ")));
       listing += printable(port.name()) + '\n';
     }
   }
   if (report.dump) inform("Layer Information:\n{}", listing);
   if (report.file.empty()) return;
-  write_file(report.file, {R"({"Layers": )", json_array(layers), R"(, "Bindings": )", json_array(bindings), "}\n"});
+  write_file(report.file, {R"({"Layers": )", json_array(layers),
+                           describes ? R"(, "I/O Tensors": )" : R"(, "Bindings": )", json_array(bindings), "}\n"});
 }
 
 }  // namespace ingot::cli::trtexec

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdlib>
 
 #include "log.hpp"
 
@@ -14,8 +15,7 @@ constexpr int most_streams = 256;
 constexpr double longest_time = 1e9;
 
 /// These ask for what Ingot does anyway.
-constexpr std::string_view redundant_flags =
-    "--explicitBatch --useCudaGraph --threads --exposeDMA --includeDataTransfers --noSpinWait --int4";
+constexpr std::string_view redundant_flags = "--explicitBatch --useCudaGraph --threads --exposeDMA --int4";
 
 constexpr std::string_view tuning_flags =
     "--maxBatch --timingCacheFile --noBuilderCache --noCudaGraph --tacticSources --avgTiming --minTiming --nvtxMode "
@@ -25,7 +25,7 @@ constexpr std::string_view tuning_flags =
     "--asyncFileReader --tempdir --tempfileControls --versionCompatible --vc --excludeLeanRuntime --useRuntime "
     "--leanDLLPath --hardwareCompatibilityLevel --allowGPUFallback --layerDeviceTypes --setPluginsToSerialize "
     "--ignoreParsedPluginLibs --refit --dumpRefit --timeRefit --allowWeightStreaming --weightStreamingBudget "
-    "--decomposableAttentions --distributiveIndependence --enablePluginOverride";
+    "--decomposableAttentions --distributiveIndependence --adjustForDLA --uint8AsymmetricQuantizationDLA";
 
 struct Refusal {
   std::string_view names;
@@ -33,15 +33,18 @@ struct Refusal {
 };
 
 /// To ignore any of these would change the result.
-constexpr std::array<Refusal, 7> refusals = {{
+constexpr std::array<Refusal, 8> refusals = {{
     {"--uff --uffInput --uffNHWC --deploy --model --output", "convert the UFF or Caffe model to ONNX, and use --onnx"},
-    {"--useDLACore --buildDLAStandalone", "Ingot does not run on a DLA"},
-    {"--safe --consistency --restricted", "Ingot has no safety runtime"},
+    {"--useDLACore --buildDLAStandalone --reportCapabilityDLA", "Ingot does not run on a DLA"},
+    {"--safe --consistency --restricted --safetyPlugins --dumpKernelText --cpuOnly --remoteAutoTuningConfig",
+     "Ingot has no safety runtime"},
     {"--runtimePlatform", "Ingot builds for Linux only"},
     {"--stripWeights --stripAllWeights --weightless --refitFromOnnx", "an Ingot engine always holds its weights"},
-    {"--markDebug --saveDebugTensors --saveAllDebugTensors --loadRefOutputs --refPair --atol --rtol --accuracy*",
+    {"--markDebug --saveDebugTensors --saveAllDebugTensors --markUnfusedTensorsAsDebugTensors",
      "use `ingot verify` to check outputs and layers"},
-    {"--tune* --tuning*", "Ingot tunes its kernels in every build, and has no search over builds"},
+    {"--enablePluginOverride", "a plugin cannot override one of ONNX's operators, so give its node another domain"},
+    {"--tune* --tuning* --setBuildRoute --helpBuildRoute --saveAllEngines --dryRun --continue",
+     "Ingot tunes its kernels in every build, and has no search over builds"},
 }};
 
 std::string names_of(const std::vector<Flag>& flags) {
@@ -66,7 +69,10 @@ void refuse_unsupported(Flags& flags) {
 
 void read_precision(Flags& flags, Settings& settings) {
   const bool tf32 = !flags.take_switch("--noTF32");
-  if (flags.take_switch("--stronglyTyped")) {
+  // Release 11 is always strongly typed and has no flags for precision, so a script that gives one has asked for
+  // Ingot's.
+  const bool is_release_11 = followed_release().major >= 11;
+  if (flags.take_switch("--stronglyTyped") && !is_release_11) {
     if (flags.take_switch("--best")) throw UsageError("--best cannot be used with --stronglyTyped");
     const std::vector<Flag> dropped = flags.take_all("--fp16 --bf16 --int8 --fp8 --int4");
     if (!dropped.empty()) warn("With --stronglyTyped the model's own types hold. Ignored: {}", names_of(dropped));
@@ -80,7 +86,7 @@ void read_precision(Flags& flags, Settings& settings) {
   const bool fp8 = flags.take_switch("--fp8");
   if (int8 && fp8) throw UsageError("--fp8 cannot be used with --int8");
   if (fp16 && bf16) warn("An Ingot engine has one precision, so of --fp16 and --bf16 this one uses FP16");
-  settings.precision = best || fp16 ? "fp16" : bf16 ? "bf16" : tf32 ? "tf32" : "fp32";
+  settings.precision = best || fp16 ? "fp16" : bf16 ? "bf16" : is_release_11 ? "model" : tf32 ? "tf32" : "fp32";
   settings.quantization = int8   ? Quantization::int8
                           : fp8  ? Quantization::fp8
                           : best ? Quantization::best
@@ -198,8 +204,13 @@ Schedule read_schedule(Flags& flags) {
   if (const auto flag = flags.take("--sleepTime")) schedule.sleep_ms = flag->number(0, longest_time);
   if (const auto flag = flags.take("--idleTime")) schedule.idle_ms = flag->number(0, longest_time);
   if (const auto flag = flags.take("--infStreams --streams")) schedule.streams = flag->integer(1, most_streams);
-  schedule.transfers = !flags.take_switch("--noDataTransfers");
-  schedule.spin_wait = flags.take_switch("--useSpinWait");
+  const bool is_release_11 = followed_release().major >= 11;
+  const auto choose = [&](std::string_view on, std::string_view off, bool otherwise) {
+    const bool is_on = flags.take_switch(on);
+    return !flags.take_switch(off) && (is_on || otherwise);
+  };
+  schedule.transfers = choose("--includeDataTransfers", "--noDataTransfers", !is_release_11);
+  schedule.spin_wait = choose("--useSpinWait", "--noSpinWait", is_release_11);
   return schedule;
 }
 
@@ -220,12 +231,44 @@ void read_reports(Flags& flags, Settings& settings) {
   settings.output = {flags.take_switch("--dumpOutput"), flags.take_path("--exportOutput")};
   settings.profile = {flags.take_switch("--dumpProfile"), flags.take_path("--exportProfile")};
   settings.layers = {flags.take_switch("--dumpLayerInfo"), flags.take_path("--exportLayerInfo")};
-  settings.separate_profile_run = flags.take_switch("--separateProfileRun");
+  settings.separate_profile_run = flags.take_switch("--separateProfileRun") || followed_release().major >= 11;
   settings.dump_raw_bindings = flags.take_switch("--dumpRawBindingsToFile");
   settings.dump_shape_profiles = flags.take_switch("--dumpOptimizationProfile");
 }
 
+void read_references(Flags& flags, Settings& settings) {
+  int number = 0;
+  for (const Flag& flag : flags.take_all("--refPair --loadInputs --loadRefOutputs")) {
+    if (flag.name == "--refPair") {
+      number = flag.integer(0, INT_MAX);
+      continue;
+    }
+    ReferencePair& pair = settings.pairs[number];
+    std::ranges::move(flag.entries(), std::back_inserter(flag.name == "--loadInputs" ? pair.inputs : pair.references));
+  }
+  if (settings.pairs.empty()) settings.pairs[0] = {};
+  AccuracyCheck& check = settings.accuracy;
+  if (const auto flag = flags.take("--accuracyAlgorithm")) {
+    const std::string& name = flag->one_of("l0|l1|l2|lInf|cos");
+    check.algorithm = name == "cos" ? "Cosine" : 'L' + name.substr(1);
+  }
+  if (const auto flag = flags.take("--atol")) check.atol = flag->number(0, 1e300);
+  if (const auto flag = flags.take("--rtol")) check.rtol = flag->number(0, 1e300);
+  if (const auto flag = flags.take("--accuracyThreshold")) check.threshold = flag->number(0, 1e300);
+}
+
 }  // namespace
+
+const Release& followed_release() {
+  static constexpr std::array<Release, 4> releases = {
+      {{7, "7.2.3", "7203"}, {8, "8.6.1", "8601"}, {10, "10.16.0", "101600"}, {11, "11.1.0", "110100"}}};
+  const char* given = std::getenv("INGOT_TENSORRT_VERSION");
+  const std::string wanted = given && *given ? given : "10";
+  for (const Release& release : releases) {
+    if (wanted == std::to_string(release.major)) return release;
+  }
+  fail("INGOT_TENSORRT_VERSION must be 7, 8, 10 or 11, but is {}", quote(wanted));
+}
 
 Settings read_settings(Flags flags) {
   Settings settings;
@@ -254,9 +297,7 @@ Settings read_settings(Flags flags) {
   settings.time_deserialize = flags.take_switch("--timeDeserialize");
   settings.plan_version_only = flags.take_switch("--getPlanVersionOnly");
   if (const auto flag = flags.take("--useProfile")) settings.use_profile = flag->integer(0, most_profiles - 1);
-  for (const Flag& flag : flags.take_all("--loadInputs")) {
-    std::ranges::move(flag.entries(), std::back_inserter(settings.input_files));
-  }
+  read_references(flags, settings);
   settings.schedule = read_schedule(flags);
   read_reports(flags, settings);
   flags.require_all_taken();
@@ -267,58 +308,6 @@ Settings read_settings(Flags flags) {
   if (!loads && settings.plan_version_only) throw UsageError("--getPlanVersionOnly needs --loadEngine");
   if (!ignored.empty()) warn("Ignored, as they only tune TensorRT: {}", names_of(ignored));
   return settings;
-}
-
-std::string_view help_text() {
-  return R"(Builds and times an Ingot engine, with the flags of TensorRT's trtexec. Each is --name or --name=value.
-
-=== Model ===
-  --onnx=FILE                 Build from an ONNX model
-  --loadEngine=FILE           Load an engine that Ingot built
-  --saveEngine=FILE           Save the engine
-  --plugins=LIBRARY           Load plugins compiled for Ingot; also --staticPlugins and --dynamicPlugins
-  --device=N                  The GPU (0). With 0 and no usable GPU, the CPU
-
-=== Build ===
-  --fp16, --bf16, --noTF32    The precision; the default is TF32
-  --int8, --calib=CACHE       INT8 by the model's Q/DQ nodes or a calibration cache; with neither, only for timing
-  --best                      INT8 if there are such scales, and otherwise FP16
-  --fp8                       FP8 by the model's Q/DQ nodes
-  --layerPrecisions=NAME:TYPE,...  With --precisionConstraints=obey or prefer; also --layerOutputTypes
-  --stronglyTyped             Keep the model's own types
-  --optShapes=SHAPES          Tune for these. SHAPES is NAME:1x3x224x224[,NAME:...]; a name may hold one *
-  --minShapes=, --maxShapes=  Kept in the engine for NvInfer.h and Python; here every valid shape runs
-  --profile=N                 The shapes that follow belong to profile N
-  --inputIOFormats=TYPE:chw   The inputs' types, one for all or one for each; also --outputIOFormats
-  --skipInference             Stop after the build; also --buildOnly
-
-=== Inference ===
-  --shapes=SHAPES             The shapes to run; the default is those of --useProfile=N (0)
-  --loadInputs=NAME:FILE,...  Raw bytes. Other inputs are random floats, or integer ones
-  --iterations=N              Time at least this many runs (10)
-  --duration=S                and for at least this many seconds (3); -1 never ends
-  --warmUp=MS                 after running for this long (200)
-  --sleepTime=MS              Wait before the first run (0); --idleTime=MS waits between runs (0)
-  --infStreams=N              Run this many contexts at once (1); also --streams
-  --noDataTransfers           Do not copy inputs and outputs in each run
-  --useSpinWait               Poll the GPU rather than sleep
-  --timeDeserialize           Only time the loading of the engine
-  --getPlanVersionOnly        Only print the release that built the engine
-
-=== Reports ===
-  --avgRuns=N                 Print the mean of every N runs (10)
-  --percentile=P,...          The percentiles of the summary (90,95,99)
-  --exportTimes=FILE          Each run's times
-  --dumpOutput                The outputs; or --exportOutput=FILE, or --dumpRawBindingsToFile
-  --dumpProfile               Each kernel's time; or --exportProfile=FILE
-  --separateProfileRun        Give the summary as well as the profile
-  --dumpLayerInfo             The kernels; or --exportLayerInfo=FILE
-  --profilingVerbosity=LEVEL  How much of them: layer_names_only, detailed or none
-  --dumpOptimizationProfile   The shapes that the engine is tuned for
-  --verbose, --help
-
-Flags that only tune TensorRT, such as --workspace, are ignored with a warning. Flags that would change the result and
-that Ingot lacks, such as --useDLACore, are refused. Ingot is not affiliated with NVIDIA.)";
 }
 
 }  // namespace ingot::cli::trtexec

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,33 @@ struct Report {
   bool wanted() const { return dump || !file.empty(); }
 };
 
+/// Each tensor's name, and its file.
+using TensorFiles = std::vector<std::pair<std::string, Flag>>;
+
+struct ReferencePair {
+  TensorFiles inputs;
+  TensorFiles references;
+};
+
+struct AccuracyCheck {
+  std::string algorithm = "L0";
+  double atol = 1e-5;
+  double rtol = 1e-5;
+  /// 0 is none.
+  double threshold = 0;
+};
+
+/// A release of TensorRT whose flags and output can be followed.
+struct Release {
+  int major = 0;
+  /// The two forms that scripts look for.
+  std::string_view name;
+  std::string_view number;
+};
+
+/// The one that INGOT_TENSORRT_VERSION names, or else release 10.
+const Release& followed_release();
+
 enum class LayerDetail : uint8_t { none, names, full };
 
 /// What --int8, --fp8 and --best come to depends on the model.
@@ -62,8 +90,9 @@ struct Settings {
   bool plan_version_only = false;
   int use_profile = 0;
   NamedShapes shapes;
-  /// Each input's name, and its file.
-  std::vector<std::pair<std::string, Flag>> input_files;
+  /// By the number that --refPair gives. The first one's inputs are those that are timed.
+  std::map<int, ReferencePair> pairs;
+  AccuracyCheck accuracy;
   Schedule schedule;
 
   int average_runs = 10;

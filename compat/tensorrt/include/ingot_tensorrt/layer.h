@@ -16,7 +16,8 @@ INGOT_ENUM(LayerType, kCONVOLUTION, kFULLY_CONNECTED, kACTIVATION, kPOOLING, kLR
            kTRIP_LIMIT, kRECURRENCE, kITERATOR, kLOOP_OUTPUT, kSELECT, kFILL, kQUANTIZE, kDEQUANTIZE, kCONDITION,
            kCONDITIONAL_INPUT, kCONDITIONAL_OUTPUT, kSCATTER, kEINSUM, kASSERTION, kONE_HOT, kNON_ZERO, kGRID_SAMPLE,
            kNMS, kREVERSE_SEQUENCE, kNORMALIZATION, kCAST, kONNX_NODE, kPLUGIN_V3, kSQUEEZE, kUNSQUEEZE, kCUMULATIVE,
-           kATTENTION_INPUT, kATTENTION_OUTPUT, kROTARY_EMBEDDING, kRNN)
+           kATTENTION_INPUT, kATTENTION_OUTPUT, kROTARY_EMBEDDING, kRNN, kDYNAMIC_QUANTIZE, kKVCACHE_UPDATE, kMOE,
+           kDIST_COLLECTIVE)
 
 class ITensor : public INoCopy {
  public:
@@ -32,28 +33,28 @@ class ITensor : public INoCopy {
   virtual DataType getType() const noexcept = 0;
   virtual bool isNetworkInput() const noexcept = 0;
   virtual bool isNetworkOutput() const noexcept = 0;
-  bool isShapeTensor() const noexcept { return false; }
-  bool isExecutionTensor() const noexcept { return true; }
+  virtual bool isShapeTensor() const noexcept = 0;
+  virtual bool isExecutionTensor() const noexcept = 0;
 
-  bool setDynamicRange(float min, float max) noexcept {
-    if (min <= max) mRange = -min > max ? -min : max;
-    return min <= max;
-  }
-  void resetDynamicRange() noexcept { mRange = -1; }
+  virtual bool setDynamicRange(float min, float max) noexcept = 0;
+  virtual void resetDynamicRange() noexcept = 0;
   bool dynamicRangeIsSet() const noexcept { return mRange >= 0; }
   float getDynamicRange() const noexcept { return mRange; }
   float getDynamicRangeMin() const noexcept { return -mRange; }
   float getDynamicRangeMax() const noexcept { return mRange; }
 
-  INGOT_SETTING(TensorFormats, AllowedFormats, detail::bit(TensorFormat::kLINEAR))
-  INGOT_SETTING(TensorLocation, Location, TensorLocation::kDEVICE)
+  INGOT_SETTING(TensorFormats, AllowedFormats, detail::bit(TensorFormat::kDHWC) * 2 - 1)
+  /// It counts for inputs.
+  virtual void setLocation(TensorLocation location) noexcept = 0;
+  virtual TensorLocation getLocation() const noexcept = 0;
   /// Such an input has one copy for the whole of an implicit batch.
   INGOT_SETTING(bool, BroadcastAcrossBatch, false)
 
+ protected:
+  float mRange = -1;
+
  private:
   virtual Dims64 dimensions() const noexcept = 0;
-
-  float mRange = -1;
 };
 
 namespace detail {
@@ -68,12 +69,15 @@ class Place : public INoCopy {
   virtual int32_t outputCount() const noexcept = 0;
   virtual ITensor* input(int32_t index) const noexcept = 0;
   virtual ITensor* output(int32_t index) const noexcept = 0;
-  virtual void connect(int32_t index, ITensor& tensor) noexcept = 0;
+  /// Null leaves an optional input out.
+  virtual void connect(int32_t index, ITensor* tensor) noexcept = 0;
   /// A null type is none.
   virtual void askForType(int32_t output, DataType const* type) noexcept = 0;
   virtual DataType const* typeAskedFor(int32_t output) const noexcept = 0;
   /// What was worked out from the layer's settings no longer holds.
   virtual void changed() noexcept = 0;
+  /// Reports a call that Ingot cannot honour, which then fails the build.
+  virtual void refuse(char const* reason) noexcept = 0;
 };
 
 }  // namespace detail
@@ -89,7 +93,7 @@ class ILayer : public INoCopy {
   int32_t getNbOutputs() const noexcept { return mPlace->outputCount(); }
   ITensor* getInput(int32_t index) const noexcept { return mPlace->input(index); }
   ITensor* getOutput(int32_t index) const noexcept { return mPlace->output(index); }
-  void setInput(int32_t index, ITensor& tensor) noexcept { mPlace->connect(index, tensor); }
+  void setInput(int32_t index, ITensor& tensor) noexcept { mPlace->connect(index, &tensor); }
 
   void setPrecision(DataType type) noexcept {
     mPrecision = type;
@@ -108,6 +112,11 @@ class ILayer : public INoCopy {
   }
   void setMetadata(char const* metadata) noexcept { mMetadata = metadata ? metadata : ""; }
   char const* getMetadata() const noexcept { return mMetadata.c_str(); }
+  bool setNbRanks(int32_t ranks) noexcept {
+    if (ranks != 1) mPlace->refuse("Ingot runs a layer on one device");
+    return ranks == 1;
+  }
+  int32_t getNbRanks() const noexcept { return 1; }
 
   /// For the library.
   void settleIn(detail::Place& place) noexcept { mPlace = &place; }
@@ -117,6 +126,12 @@ class ILayer : public INoCopy {
   void change(T& member, T const& value) noexcept {
     member = value;
     mPlace->changed();
+  }
+
+  /// Where the channels of an image would be: the third axis from the end of the first input, or else its first.
+  int32_t channelAxis() const noexcept {
+    int32_t const rank = getInput(0) ? getInput(0)->getDimensions().nbDims : 0;
+    return rank > 3 ? rank - 3 : 0;
   }
 
   detail::Place* mPlace = nullptr;
@@ -137,6 +152,20 @@ class ILayer : public INoCopy {
     return true;                        \
   }                                     \
   Type get##Name() const noexcept { return m##Name; }
+
+/// Until it is set, it is worked out each time.
+#define INGOT_DERIVED_PROPERTY(Type, Name, ...)          \
+ private:                                                \
+  Type m##Name{};                                        \
+  bool mHas##Name = false;                               \
+                                                         \
+ public:                                                 \
+  void set##Name(Type value) noexcept {                  \
+    mHas##Name = true;                                   \
+    change(m##Name, value);                              \
+  }                                                      \
+  bool has##Name() const noexcept { return mHas##Name; } \
+  Type get##Name() const noexcept { return mHas##Name ? m##Name : __VA_ARGS__; }
 
 /// Until it is set, nbDims is -1.
 #define INGOT_DIMS_PROPERTY(Name)                                          \

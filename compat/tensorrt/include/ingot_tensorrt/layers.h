@@ -2,6 +2,8 @@
 #ifndef INGOT_TENSORRT_LAYERS_H
 #define INGOT_TENSORRT_LAYERS_H
 
+#include <cfloat>
+
 #include "layer.h"
 
 namespace nvinfer1 {
@@ -84,8 +86,29 @@ class IFullyConnectedLayer : public ILayer {
 
 class IActivationLayer : public ILayer {
   INGOT_PROPERTY(ActivationType, ActivationType, {})
-  INGOT_PROPERTY(float, Alpha, 0)
-  INGOT_PROPERTY(float, Beta, 0)
+  INGOT_DERIVED_PROPERTY(float, Alpha, usual().alpha)
+  INGOT_DERIVED_PROPERTY(float, Beta, usual().beta)
+
+ private:
+  struct Parameters {
+    float alpha;
+    float beta;
+  };
+
+  /// Those of ONNX's operator of the same name.
+  Parameters usual() const noexcept {
+    switch (mActivationType) {
+      case ActivationType::kLEAKY_RELU: return {0.01F, 0};
+      case ActivationType::kELU:
+      case ActivationType::kTHRESHOLDED_RELU: return {1, 0};
+      case ActivationType::kSELU: return {1.67326319F, 1.05070102F};
+      case ActivationType::kSOFTPLUS:
+      case ActivationType::kSCALED_TANH: return {1, 1};
+      case ActivationType::kCLIP: return {-FLT_MAX, FLT_MAX};
+      case ActivationType::kHARD_SIGMOID: return {0.2F, 0.5F};
+      default: return {0, 0};
+    }
+  }
 };
 
 class ILRNLayer : public ILayer {
@@ -95,22 +118,20 @@ class ILRNLayer : public ILayer {
   INGOT_PROPERTY(float, K, 0)
 };
 
-// In the next three, until an axis is set it is the third from the end, or else the first.
-
 class IScaleLayer : public ILayer {
   INGOT_PROPERTY(ScaleMode, Mode, {})
   INGOT_PROPERTY(Weights, Shift, {})
   INGOT_PROPERTY(Weights, Scale, {})
   INGOT_PROPERTY(Weights, Power, {})
-  INGOT_PROPERTY(int32_t, ChannelAxis, -1)
+  INGOT_DERIVED_PROPERTY(int32_t, ChannelAxis, channelAxis())
 };
 
 class ISoftMaxLayer : public ILayer {
-  INGOT_PROPERTY(uint32_t, Axes, 0)
+  INGOT_DERIVED_PROPERTY(uint32_t, Axes, 1U << channelAxis())
 };
 
 class IConcatenationLayer : public ILayer {
-  INGOT_PROPERTY(int32_t, Axis, -1)
+  INGOT_DERIVED_PROPERTY(int32_t, Axis, channelAxis())
 };
 
 class IElementWiseLayer : public ILayer {
@@ -187,6 +208,7 @@ class ICastLayer : public ILayer {
 
 class IResizeLayer : public ILayer {
   INGOT_PROPERTY(InterpolationMode, ResizeMode, {})
+  /// In release 7, a linear layer that does not align corners works as kHALF_PIXEL.
   INGOT_PROPERTY(ResizeCoordinateTransformation, CoordinateTransformation, ResizeCoordinateTransformation::kASYMMETRIC)
   INGOT_PROPERTY(ResizeSelector, SelectorForSinglePixel, {})
   INGOT_PROPERTY(ResizeRoundMode, NearestRounding, ResizeRoundMode::kFLOOR)
@@ -211,11 +233,12 @@ class IResizeLayer : public ILayer {
     for (int32_t axis = 0; axis < count && axis < Dims::MAX_DIMS; ++axis) mScales[axis] = scales[axis];
     change(mScaleCount, count);
   }
+  /// It copies them only if `room` is their count.
   int32_t getScales(int32_t room, float* scales) const noexcept {
-    for (int32_t axis = 0; axis < room && axis < mScaleCount && axis < Dims::MAX_DIMS; ++axis) {
+    int32_t const count = getInput(1) ? -1 : mScaleCount;
+    for (int32_t axis = 0; scales && room == count && axis < count && axis < Dims::MAX_DIMS; ++axis)
       scales[axis] = mScales[axis];
-    }
-    return mScaleCount;
+    return count;
   }
 
  private:
@@ -234,22 +257,37 @@ class INormalizationLayer : public ILayer {
   INGOT_PROPERTY(float, Epsilon, 1e-5F)
   INGOT_PROPERTY(uint32_t, Axes, 0)
   INGOT_PROPERTY(int32_t, NbGroups, 1)
-  INGOT_PROPERTY(DataType, ComputePrecision, {})
+  /// The sums are FP32 whatever it says.
+  INGOT_SETTING(DataType, ComputePrecision, )
+  INGOT_SETTING(bool, V2, false)
+  bool isV2() const noexcept { return mV2; }
 };
 
 class IOneHotLayer : public ILayer {
   INGOT_PROPERTY(int32_t, Axis, 0)
 };
 
-class IQuantizeLayer : public ILayer {
-  INGOT_PROPERTY(int32_t, Axis, 0)
-  INGOT_PROPERTY(DataType, ToType, DataType::kINT8)
+namespace detail {
+
+class QuantizationLayer : public ILayer {
+  /// Until it is set, a vector of scales is for the first axis.
+  INGOT_DERIVED_PROPERTY(int32_t, Axis, -1)
+  INGOT_PROPERTY(DataType, ToType, {})
+  /// -1 is a whole axis. Until it is set, the blocks follow from the shape of the scales.
+  bool setBlockShape(Dims64 const& dims) noexcept {
+    change(mBlockShape, dims);
+    return true;
+  }
+  Dims getBlockShape() const noexcept { return claimed(mBlockShape); }
+
+ private:
+  Dims64 mBlockShape{0, {}};
 };
 
-class IDequantizeLayer : public ILayer {
-  INGOT_PROPERTY(int32_t, Axis, 0)
-  INGOT_PROPERTY(DataType, ToType, DataType::kFLOAT)
-};
+}  // namespace detail
+
+class IQuantizeLayer : public detail::QuantizationLayer {};
+class IDequantizeLayer : public detail::QuantizationLayer {};
 
 class IIdentityLayer : public ILayer {};
 class IShapeLayer : public ILayer {};

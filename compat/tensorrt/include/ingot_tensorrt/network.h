@@ -8,17 +8,24 @@
 #include "tensor_layers.h"
 
 #undef INGOT_PROPERTY
+#undef INGOT_DERIVED_PROPERTY
 #undef INGOT_DIMS_PROPERTY
 #undef INGOT_TEXT_PROPERTY
 #undef INGOT_PLANAR
 
 namespace nvinfer1 {
 
-/// Bit numbers. Release 10 gave the second another meaning.
+class IBuilder;
+
+/// Bit numbers, which differ from release to release.
 enum class NetworkDefinitionCreationFlag : int32_t {
   kEXPLICIT_BATCH = 0,
   kEXPLICIT_PRECISION = NV_TENSORRT_MAJOR >= 10 ? 2 : 1,
-  kSTRONGLY_TYPED = NV_TENSORRT_MAJOR >= 10 ? 1 : 2
+  kSTRONGLY_TYPED = NV_TENSORRT_MAJOR >= 11   ? 0
+                    : NV_TENSORRT_MAJOR >= 10 ? 1
+                                              : 2,
+  kPREFER_JIT_PYTHON_PLUGINS = NV_TENSORRT_MAJOR >= 11 ? 1 : 2,
+  kPREFER_AOT_PYTHON_PLUGINS
 };
 using NetworkDefinitionCreationFlags = uint32_t;
 
@@ -38,15 +45,9 @@ class INetworkDefinition : public detail::Fallible {
   virtual void removeTensor(ITensor& tensor) noexcept = 0;
   virtual void markOutput(ITensor& tensor) noexcept = 0;
   virtual void unmarkOutput(ITensor& tensor) noexcept = 0;
-  /// A tensor that holds sizes is an output like any other.
-  bool markOutputForShapes(ITensor& tensor) noexcept {
-    markOutput(tensor);
-    return true;
-  }
-  bool unmarkOutputForShapes(ITensor& tensor) noexcept {
-    unmarkOutput(tensor);
-    return true;
-  }
+  /// Such an output is written to the host's memory, and must follow from shapes and shape tensors alone.
+  virtual bool markOutputForShapes(ITensor& tensor) noexcept = 0;
+  virtual bool unmarkOutputForShapes(ITensor& tensor) noexcept = 0;
   virtual int32_t getNbInputs() const noexcept = 0;
   virtual int32_t getNbOutputs() const noexcept = 0;
   virtual int32_t getNbLayers() const noexcept = 0;
@@ -54,6 +55,13 @@ class INetworkDefinition : public detail::Fallible {
   virtual ITensor* getOutput(int32_t index) const noexcept = 0;
   virtual ILayer* getLayer(int32_t index) const noexcept = 0;
   bool setWeightsName(Weights, char const*) noexcept { return true; }
+  virtual IBuilder& getBuilder() const noexcept = 0;
+
+  bool markDebug(ITensor&) noexcept { return refuse("Ingot has no debug tensors: mark the tensor as an output"); }
+  bool unmarkDebug(ITensor&) noexcept { return true; }
+  bool isDebugTensor(ITensor const&) const noexcept { return false; }
+  bool markWeightsRefittable(char const*) noexcept { return refuse("Ingot cannot refit an engine"); }
+  bool areWeightsMarkedRefittable(char const*) const noexcept { return false; }
 
   /// The layer keeps a clone of the plugin.
   virtual IPluginV2Layer* addPluginV2(ITensor* const* inputs, int32_t count, IPluginV2& plugin) noexcept = 0;
@@ -73,7 +81,8 @@ class INetworkDefinition : public detail::Fallible {
     auto* layer = add<IPoolingLayer>(LayerType::kPOOLING, {&input});
     layer->setPoolingType(type);
     layer->setWindowSizeNd(window);
-    layer->setStrideNd(filled(window, 1));
+    // TensorRT's headers say 1, but its pools move by their window.
+    layer->setStrideNd(window);
     layer->setPaddingNd(filled(window, 0));
     return layer;
   }
@@ -146,18 +155,19 @@ class INetworkDefinition : public detail::Fallible {
   ISelectLayer* addSelect(ITensor& condition, ITensor& ifTrue, ITensor& ifFalse) noexcept {
     return add<ISelectLayer>(LayerType::kSELECT, {&condition, &ifTrue, &ifFalse});
   }
-  IScaleLayer* addScaleNd(ITensor& input, ScaleMode mode, Weights shift, Weights scale, Weights power,
-                          int32_t axis) noexcept {
+  IScaleLayer* addScale(ITensor& input, ScaleMode mode, Weights shift, Weights scale, Weights power) noexcept {
     auto* layer = add<IScaleLayer>(LayerType::kSCALE, {&input});
     layer->setMode(mode);
     layer->setShift(shift);
     layer->setScale(scale);
     layer->setPower(power);
-    layer->setChannelAxis(axis);
     return layer;
   }
-  IScaleLayer* addScale(ITensor& input, ScaleMode mode, Weights shift, Weights scale, Weights power) noexcept {
-    return addScaleNd(input, mode, shift, scale, power, -1);
+  IScaleLayer* addScaleNd(ITensor& input, ScaleMode mode, Weights shift, Weights scale, Weights power,
+                          int32_t axis) noexcept {
+    IScaleLayer* layer = addScale(input, mode, shift, scale, power);
+    layer->setChannelAxis(axis);
+    return layer;
   }
   IIdentityLayer* addIdentity(ITensor& input) noexcept { return add<IIdentityLayer>(LayerType::kIDENTITY, {&input}); }
   ICastLayer* addCast(ITensor& input, DataType type) noexcept {
@@ -190,7 +200,9 @@ class INetworkDefinition : public detail::Fallible {
     return layer;
   }
   INormalizationLayer* addNormalizationV2(ITensor& input, ITensor& scale, ITensor& bias, uint32_t axes) noexcept {
-    return addNormalization(input, scale, bias, axes);
+    INormalizationLayer* layer = addNormalization(input, scale, bias, axes);
+    layer->setV2(true);
+    return layer;
   }
   IReduceLayer* addReduce(ITensor& input, ReduceOperation operation, uint32_t axes, bool keepDimensions) noexcept {
     auto* layer = add<IReduceLayer>(LayerType::kREDUCE, {&input});
@@ -300,11 +312,20 @@ class INetworkDefinition : public detail::Fallible {
     layer->setRotaryEmbeddingDim(rotated);
     return layer;
   }
-  IAttention* addAttention(ITensor& query, ITensor& key, ITensor& value, AttentionNormalizationOp operation,
-                           bool causal) noexcept {
+  IAttention* addAttentionV2(ITensor& query, ITensor& key, ITensor& value, AttentionNormalizationOp operation,
+                             CausalMaskKind causal) noexcept {
     auto* layer = add<IAttention>(LayerType::kATTENTION_OUTPUT, {&query, &key, &value});
     layer->setNormalizationOperation(operation);
-    layer->setCausal(causal);
+    layer->setCausalKind(causal);
+    return layer;
+  }
+  IAttention* addAttention(ITensor& query, ITensor& key, ITensor& value, AttentionNormalizationOp operation,
+                           bool causal) noexcept {
+    return addAttentionV2(query, key, value, operation, causal ? CausalMaskKind::kUPPER_LEFT : CausalMaskKind::kNONE);
+  }
+  IKVCacheUpdateLayer* addKVCacheUpdate(ITensor& cache, ITensor& update, ITensor& starts, KVCacheMode mode) noexcept {
+    auto* layer = add<IKVCacheUpdateLayer>(LayerType::kKVCACHE_UPDATE, {&cache, &update, &starts});
+    layer->setCacheMode(mode);
     return layer;
   }
   IAssertionLayer* addAssertion(ITensor& condition, char const* message) noexcept {

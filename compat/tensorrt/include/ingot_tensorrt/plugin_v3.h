@@ -1,4 +1,4 @@
-// Plugins of the V3 family. Their sizes are 64 bits wide, so only release 10 has them.
+// Plugins of the V3 family. Their sizes are 64 bits wide, so releases 7 and 8 lack them.
 #ifndef INGOT_TENSORRT_PLUGIN_V3_H
 #define INGOT_TENSORRT_PLUGIN_V3_H
 

@@ -11,6 +11,9 @@ INGOT_ENUM(ScatterMode, kELEMENT, kND)
 INGOT_ENUM(BoundingBoxFormat, kCORNER_PAIRS, kCENTER_SIZES)
 INGOT_ENUM(CumulativeOperation, kSUM)
 INGOT_ENUM(AttentionNormalizationOp, kNONE, kSOFTMAX)
+INGOT_ENUM(CausalMaskKind, kNONE, kUPPER_LEFT, kLOWER_RIGHT)
+INGOT_ENUM(AttentionIOForm, kPADDED_BHND, kPACKED_NHD)
+INGOT_ENUM(KVCacheMode, kLINEAR)
 
 /// Inputs 0 to 2, if they are set, replace the sizes, alpha and beta.
 class IFillLayer : public ILayer {
@@ -86,7 +89,11 @@ class IRotaryEmbeddingLayer : public ILayer {
 /// It is one layer here. The products of queries and keys are not scaled.
 class IAttention : public ILayer {
   INGOT_PROPERTY(AttentionNormalizationOp, NormalizationOperation, AttentionNormalizationOp::kSOFTMAX)
-  INGOT_PROPERTY(bool, Causal, false)
+  INGOT_PROPERTY(CausalMaskKind, CausalKind, {})
+  /// Both must be kPADDED_BHND, for which the queries' lengths do not count.
+  INGOT_PROPERTY(AttentionIOForm, QueryForm, {})
+  INGOT_PROPERTY(AttentionIOForm, KeyValueForm, {})
+  INGOT_SETTING(ITensor*, QueryLengths, nullptr)
   INGOT_SETTING(bool, Decomposable, false)
 
   bool setName(char const* name) noexcept {
@@ -98,6 +105,21 @@ class IAttention : public ILayer {
     return true;
   }
   ITensor* getMask() const noexcept { return getInput(3); }
+  bool setCausal(bool on) noexcept { return setCausalKind(on ? CausalMaskKind::kUPPER_LEFT : CausalMaskKind::kNONE); }
+  bool getCausal() const noexcept { return mCausalKind != CausalMaskKind::kNONE; }
+  bool setKeyValueLengths(ITensor* lengths) noexcept {
+    mPlace->connect(4, lengths);
+    return true;
+  }
+  ITensor* getKeyValueLengths() const noexcept { return getInput(4); }
+};
+
+/// Its output may have the address of the cache, which is then copied whole.
+class IKVCacheUpdateLayer : public ILayer {
+  INGOT_PROPERTY(KVCacheMode, CacheMode, {})
+  /// It must be kPADDED_BHND, for which the lengths do not count.
+  INGOT_PROPERTY(AttentionIOForm, UpdateForm, {})
+  INGOT_SETTING(ITensor*, UpdateLengths, nullptr)
 };
 
 }  // namespace nvinfer1

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "builder/precision.hpp"
 #include "builder/progress.hpp"
@@ -15,7 +16,7 @@ void check_requests(const detail::Fallible& builder, const Config& config) {
     require(config.getFlag(BuilderFlag::kGPU_FALLBACK), "Ingot does not run on a DLA: set BuilderFlag::kGPU_FALLBACK");
     warn(builder, "Ingot does not run on a DLA, so every layer falls back to the GPU");
   }
-  require(!config.getFlag(BuilderFlag::kSTRIP_PLAN),
+  require(!config.getFlag(BuilderFlag::kSTRIP_PLAN) && !config.getFlag(BuilderFlag::kWEIGHTLESS),
           "an Ingot engine always holds its weights: clear BuilderFlag::kSTRIP_PLAN");
   require(config.getRuntimePlatform() == RuntimePlatform::kSAME_AS_BUILD,
           "Ingot builds only for RuntimePlatform::kSAME_AS_BUILD");
@@ -42,26 +43,86 @@ ProfileShapes shapes_in(const Profile& profile, const Network& network) {
   return shapes;
 }
 
+/// For the inputs that are shape tensors.
+ProfileShapes values_in(const Profile& profile, const Network& network) {
+  ProfileShapes values;
+  for (const Tensor* input : network.inputs()) {
+    const std::optional<Bounds> bounds = profile.values_of(input->name);
+    if (!bounds) continue;
+    const bool is_integer = input->type == DataType::kINT32 || input->type == DataType::kINT64;
+    if (is_integer && is_static(input->shape) && count_of(input->shape) == std::ssize(bounds->front())) {
+      values[input->name] = *bounds;
+      continue;
+    }
+    require(!input->isShapeTensor(), "a profile has ", bounds->front().size(), " values for input ", quote(input->name),
+            ", which is ", shape_text(input->shape));
+    warn(network,
+         text("Input ", quote(input->name), " is not a shape tensor, so a profile's values for it are ignored"));
+  }
+  return values;
+}
+
+Note note_for(const IBuilder& builder, const Network& network, const Config& config) {
+  Note note = {network.getName()};
+  if (network.hasImplicitBatchDimension()) {
+    note.max_batch = builder.getMaxBatchSize();
+    require(note.max_batch > 0, "the largest batch must be positive, but is ", note.max_batch);
+  } else {
+    for (const auto& profile : config.profiles) {
+      note.profiles.push_back(shapes_in(*profile, network));
+      note.values.push_back(values_in(*profile, network));
+      require(std::ranges::equal(std::views::keys(note.values.back()), std::views::keys(note.values.front())),
+              "every profile must have values for the same shape tensors");
+    }
+  }
+  for (const Tensor* input : network.inputs()) {
+    if (input->location == TensorLocation::kHOST) note.on_host.push_back(input->name);
+  }
+  for (const Tensor* output : network.outputs()) {
+    if (output->is_for_shapes) note.on_host.push_back(output->name);
+    const Node* layer = output->producer;
+    if (layer && layer->kind == LayerType::kKVCACHE_UPDATE && layer->inputs[0] && layer->inputs[0]->isNetworkInput()) {
+      note.aliases[output->name] = layer->inputs[0]->name;
+    }
+  }
+  return note;
+}
+
 /// One call that builds an engine.
 class Build {
  public:
   Build(const IBuilder& builder, const Network& network, const Config& config)
-      : builder_(builder), network_(network), config_(config), calibrator_(calibrator_for(network, config)) {
+      : builder_(builder),
+        network_(network),
+        config_(config),
+        calibrator_(calibrator_for(network, config)),
+        note_(note_for(builder, network, config)) {
     check_requests(builder, config);
-    note_.name = network.getName();
-    if (network.hasImplicitBatchDimension()) {
-      note_.max_batch = builder.getMaxBatchSize();
-      require(note_.max_batch > 0, "the largest batch must be positive, but is ", note_.max_batch);
-    } else {
-      for (const auto& profile : config.profiles) note_.profiles.push_back(shapes_in(*profile, network));
-    }
   }
 
-  ingot::Network lower() const { return Lowering(network_, input_sizes()).finish(); }
+  /// With no scales, INT8 inputs and outputs are floats.
+  ingot::Network lower(std::optional<std::map<std::string, float>> scales) const {
+    InputSizes sizes = input_sizes();
+    sizes.scales = std::move(scales);
+    return Lowering(network_, sizes).finish();
+  }
 
   Program run() const {
     const std::optional<Gpu> gpu = Gpu::current();
-    const ingot::Network lowered = lower();
+    std::string cache = calibrator_ ? cache_of(*calibrator_) : "";
+    if (calibrator_ && cache.empty()) {
+      // A calibrator gives floats even for an INT8 input, so an engine that has one is built again from the cache.
+      const ingot::Engine engine = build(lower(std::nullopt), cache, gpu, true);
+      cache = engine.calibration_cache();
+      if (!cache.empty()) calibrator_->writeCalibrationCache(cache.data(), cache.size());
+      if (port_scales(network_, cache).empty()) return {engine, gpu, network_.release()};
+    }
+    return {build(lower(port_scales(network_, cache)), cache, gpu, false), gpu, network_.release()};
+  }
+
+ private:
+  ingot::Engine build(const ingot::Network& lowered, const std::string& cache, const std::optional<Gpu>& gpu,
+                      bool calibrates) const {
     ingot::Options options = device_options(gpu, builder_, builder_.getGpuAllocator());
     Phases phases(config_.getProgressMonitor());
     options.on_progress(std::bind_front(&Phases::report, &phases));
@@ -73,17 +134,11 @@ class Build {
         if (is_static(shape)) options.shape(input.name(), shape, plan);
       }
     }
-    choose_precision(network_, config_, options);
-    const bool calibrates =
-        calibrator_ && calibrate_with(*calibrator_, lowered.inputs(), calibration_shapes(lowered), gpu, options);
-    const ingot::Engine engine = ingot::Engine::build(lowered, options);
-    if (const std::string cache = engine.calibration_cache(); calibrates && !cache.empty()) {
-      calibrator_->writeCalibrationCache(cache.data(), cache.size());
-    }
-    return {engine, gpu};
+    choose_precision(network_, config_, lowered, cache, options);
+    if (calibrates) calibrate_with(*calibrator_, lowered.inputs(), calibration_shapes(lowered), gpu, options);
+    return ingot::Engine::build(lowered, options);
   }
 
- private:
   Shape usual_shape(const Value& input, const ProfileShapes& profile, int64_t batch) const {
     if (profile.contains(input.name())) return bound(profile.at(input.name()), OptProfileSelector::kOPT);
     Shape shape = input.shape();
@@ -124,10 +179,10 @@ class Build {
 
 class Builder final : public Reporting<IBuilder> {
  public:
-  Builder(ILogger* logger, int32_t version) : Reporting(logger), version_(version) {}
+  Builder(ILogger* logger, int release) : Reporting(logger), release_(release) {}
 
   INetworkDefinition* createNetworkV2(NetworkDefinitionCreationFlags flags) noexcept override {
-    return new Network(*this, version_, flags);
+    return new Network(*this, release_, flags);
   }
   IBuilderConfig* createBuilderConfig() noexcept override { return new Config; }
   IOptimizationProfile* createOptimizationProfile() noexcept override {
@@ -153,7 +208,15 @@ class Builder final : public Reporting<IBuilder> {
   }
 
   bool isNetworkSupported(const INetworkDefinition& network, const IBuilderConfig& config) const noexcept override {
-    return attempt(*this, [&] { build(network, config).lower(); });
+    return attempt(*this, [&] { build(network, config).lower(std::nullopt); });
+  }
+
+  void reset() noexcept override {
+    mMaxBatchSize = mMaxThreads = 1;
+    mFp16Mode = mInt8Mode = mStrictTypeConstraints = mRefittable = mFallsBack = false;
+    mGpuAllocator = nullptr;
+    mInt8Calibrator = nullptr;
+    mDefaultDeviceType = DeviceType::kGPU;
   }
 
   ICudaEngine* buildCudaEngine(INetworkDefinition& network) noexcept override {
@@ -161,6 +224,7 @@ class Builder final : public Reporting<IBuilder> {
     if (getFp16Mode()) config.setFlag(BuilderFlag::kFP16);
     if (getInt8Mode()) config.setFlag(BuilderFlag::kINT8);
     if (getStrictTypeConstraints()) config.setFlag(BuilderFlag::kSTRICT_TYPES);
+    if (getRefittable()) config.setFlag(BuilderFlag::kREFIT);
     if (mFallsBack) config.setFlag(BuilderFlag::kGPU_FALLBACK);
     config.setInt8Calibrator(getInt8Calibrator());
     config.setDefaultDeviceType(getDefaultDeviceType());
@@ -172,7 +236,7 @@ class Builder final : public Reporting<IBuilder> {
     return {*this, static_cast<const Network&>(network), static_cast<const Config&>(config)};
   }
 
-  int32_t version_;
+  int release_;
   std::vector<std::shared_ptr<Profile>> profiles_;
 };
 
@@ -181,5 +245,5 @@ class Builder final : public Reporting<IBuilder> {
 
 void* createInferBuilder_INTERNAL(void* logger, int32_t version) noexcept {
   using namespace nvinfer1;
-  return static_cast<IBuilder*>(new library::Builder(library::adopt_logger(logger), version));
+  return static_cast<IBuilder*>(new library::Builder(library::adopt_logger(logger), library::release_of(version)));
 }

@@ -10,15 +10,29 @@ namespace nvinfer1::library {
 class Profile final : public IOptimizationProfile, public std::enable_shared_from_this<Profile> {
  public:
   bool setDimensions(const char* input, OptProfileSelector which, const Dims& dims) noexcept override;
+  bool setShapeValues(const char* input, OptProfileSelector which, const int32_t* values,
+                      int32_t count) noexcept override;
+  bool setShapeValuesV2(const char* input, OptProfileSelector which, const int64_t* values,
+                        int32_t count) noexcept override;
+  int32_t getNbShapeValues(const char* input) const noexcept override;
+  const int32_t* getShapeValues(const char* input, OptProfileSelector which) const noexcept override;
+  const int64_t* getShapeValuesV2(const char* input, OptProfileSelector which) const noexcept override;
   bool isValid() const noexcept override;
 
   /// None if it says nothing of that input. Throws if it says too little, or its bounds are out of order.
   std::optional<Bounds> bounds_of(const std::string& input) const;
+  /// The same for the elements of a shape tensor.
+  std::optional<Bounds> values_of(const std::string& input) const;
 
  private:
   Dims dimensions(const char* input, OptProfileSelector which) const noexcept override;
 
-  std::map<std::string, std::map<OptProfileSelector, Shape>> shapes_;
+  template <typename Numbers>
+  using ByInput = std::map<std::string, std::map<OptProfileSelector, Numbers>>;
+
+  ByInput<Shape> shapes_;
+  ByInput<Shape> values_;
+  ByInput<std::vector<int32_t>> narrow_values_;
 };
 
 class TimingCache final : public ITimingCache {

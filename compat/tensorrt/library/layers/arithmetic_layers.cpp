@@ -8,6 +8,7 @@ namespace {
 
 /// ONNX would line up the last axes, and so move an implicit batch.
 Values of_one_rank(Step& step, const Values& values) {
+  if (step.node().origin) return values;
   for (const Value& value : values) {
     require(rank_of(value) == rank_of(values[0]), "its inputs must have one rank, but have ",
             rank_of(values[0]) - step.hidden(), " and ", rank_of(value) - step.hidden(), " axes");
@@ -20,14 +21,33 @@ bool holds_only(const ingot::Tensor& tensor, float value) {
   return std::ranges::count(values, value) == std::ssize(values);
 }
 
-/// A scale is one number, or one for each place along the axis.
-Value quantization(Step& step, const char* type, const Value& x, int32_t axis, ingot::DataType stored) {
-  const Shape shape = step[1].shape();
-  const bool is_single = count_of(shape) == 1;
-  const Value flat = step.integers(is_single ? Shape() : Shape{-1});
-  const Value zero = step.has(2) ? step.cast(step("Reshape", {step[2], flat}), stored)
-                                 : step.constant({stored, is_single ? Shape() : Shape{count_of(shape)}});
-  return step(type, {x, step("Reshape", {step[1], flat}), zero}, {{"axis", is_single ? 0 : step.axis(x, axis)}});
+/// The one axis along which a scale serves several elements, and how many.
+Attributes blocks_of(const Shape& whole, const Shape& scales, const Dims& given) {
+  Attributes attributes;
+  for (size_t axis = 0; axis < whole.size(); ++axis) {
+    if (scales[axis] == whole[axis]) continue;
+    require(attributes.empty() && whole[axis] > 0 && scales[axis] > 0, "its scales ", shape_text(scales),
+            " must be for blocks along one fixed axis of ", shape_text(whole));
+    const bool is_given = given.nbDims == std::ssize(whole) && given.d[axis] > 0;
+    attributes = {{"axis", axis},
+                  {"block_size", is_given ? given.d[axis] : (whole[axis] + scales[axis] - 1) / scales[axis]}};
+  }
+  return attributes.empty() ? Attributes{{"axis", 0}, {"block_size", 1}} : attributes;
+}
+
+/// A scale is one number, one for each place along the axis, or one for each block.
+Value quantization(Step& step, const char* type, const detail::QuantizationLayer& layer, ingot::DataType stored) {
+  const Value x = step[0];
+  const Shape given = step[1].shape();
+  const int64_t count = count_of(given);
+  const int axis = count == 1 ? 0 : step.axis(x, layer.hasAxis() ? layer.getAxis() : 0);
+  const bool is_vector = std::ranges::count(given, count) == 1 && count == x.shape()[axis];
+  const bool has_blocks = count != 1 && !is_vector && rank_of(step[1]) == rank_of(x);
+  const Shape shape = has_blocks ? given : count == 1 ? Shape() : Shape{count};
+  const auto shaped = [&](const Value& value) { return step("Reshape", {value, step.integers(shape)}); };
+  const Value zero = step.has(2) ? step.cast(shaped(step[2]), stored) : step.constant({stored, shape});
+  return step(type, {x, shaped(step[1]), zero},
+              has_blocks ? blocks_of(x.shape(), given, layer.getBlockShape()) : Attributes{{"axis", axis}});
 }
 
 }  // namespace
@@ -89,7 +109,7 @@ Values scale(Step& step, const IScaleLayer& layer) {
   Shape shape;
   if (layer.getMode() != ScaleMode::kUNIFORM) {
     const Shape whole = x.shape();
-    const int axis = layer.getChannelAxis() < 0 ? step.channel_axis(x) : step.axis(x, layer.getChannelAxis());
+    const int axis = layer.hasChannelAxis() ? step.axis(x, layer.getChannelAxis()) : step.channel_axis(x);
     shape.assign(whole.begin() + axis, whole.end());
     if (layer.getMode() == ScaleMode::kCHANNEL) std::fill(shape.begin() + 1, shape.end(), 1);
   }
@@ -106,20 +126,24 @@ Values scale(Step& step, const IScaleLayer& layer) {
 
 Values identity(Step& step, const IIdentityLayer& layer) {
   // INT8 there asks for quantisation, which is the build's business.
-  const bool casts = layer.outputTypeIsSet(0) && layer.getOutputType(0) != DataType::kINT8;
-  return {casts ? step.cast(step[0], ingot_type(layer.getOutputType(0))) : step[0]};
+  const std::optional<DataType> type = layer.outputTypeIsSet(0) ? layer.getOutputType(0) : step.node().outputs[0]->type;
+  return {type && type != DataType::kINT8 ? step.cast(step[0], ingot_type(*type)) : step[0]};
 }
 
-Values conversion(Step& step, const ICastLayer& layer) { return {step.cast(step[0], ingot_type(layer.getToType()))}; }
+Values conversion(Step& step, const ICastLayer& layer) {
+  // Bytes that have a range stand for floats.
+  const bool is_scaled = layer.getToType() == DataType::kINT8 && step.node().outputs[0]->dynamicRangeIsSet();
+  return {step.cast(step[0], is_scaled ? INGOT_FLOAT32 : ingot_type(layer.getToType()))};
+}
 
 Values quantize(Step& step, const IQuantizeLayer& layer) {
   const ingot::DataType stored = ingot_type(layer.outputTypeIsSet(0) ? layer.getOutputType(0) : layer.getToType());
-  return {quantization(step, "QuantizeLinear", step[0], layer.getAxis(), stored)};
+  return {quantization(step, "QuantizeLinear", layer, stored)};
 }
 
 Values dequantize(Step& step, const IDequantizeLayer& layer) {
-  const Value y = quantization(step, "DequantizeLinear", step[0], layer.getAxis(), step[0].type());
-  return {step.cast(y, ingot_type(layer.getToType()))};
+  const Value y = quantization(step, "DequantizeLinear", layer, step[0].type());
+  return {step.cast(y, ingot_type(layer.outputTypeIsSet(0) ? layer.getOutputType(0) : layer.getToType()))};
 }
 
 Values fully_connected(Step& step, const IFullyConnectedLayer& layer) {
@@ -159,7 +183,7 @@ Values matrix_multiply(Step& step, const IMatrixMultiplyLayer& layer) {
 Values softmax(Step& step, const ISoftMaxLayer& layer) {
   const Value x = step[0];
   return {
-      step("Softmax", {x}, {{"axis", layer.getAxes() ? step.only_axis(x, layer.getAxes()) : step.channel_axis(x)}})};
+      step("Softmax", {x}, {{"axis", layer.hasAxes() ? step.only_axis(x, layer.getAxes()) : step.channel_axis(x)}})};
 }
 
 Values normalization(Step& step, const INormalizationLayer& layer) {

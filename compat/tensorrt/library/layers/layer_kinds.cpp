@@ -27,6 +27,7 @@ constexpr LayerKind kinds[] = {
     kind<activation>(LayerType::kACTIVATION, "Activation"),
     kind<assertion>(LayerType::kASSERTION, "Assertion", 0),
     kind<attention>(LayerType::kATTENTION_OUTPUT, "Attention"),
+    kind<cache_update>(LayerType::kKVCACHE_UPDATE, "KVCacheUpdate"),
     kind<concatenation>(LayerType::kCONCATENATION, "Concatenation"),
     kind<conditional_input>(LayerType::kCONDITIONAL_INPUT, "ConditionalInput"),
     kind<conditional_output>(LayerType::kCONDITIONAL_OUTPUT, "ConditionalOutput"),

@@ -64,6 +64,7 @@ Values cumulative(Step& step, const ICumulativeLayer& layer);
 Values einsum(Step& step, const IEinsumLayer& layer);
 Values rotary_embedding(Step& step, const IRotaryEmbeddingLayer& layer);
 Values attention(Step& step, const IAttention& layer);
+Values cache_update(Step& step, const IKVCacheUpdateLayer& layer);
 
 // In control_layers.cpp.
 Values trip_number(Step& step);

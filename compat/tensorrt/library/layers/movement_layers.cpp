@@ -49,9 +49,8 @@ SlicePart slice_part(Step& step, size_t input, const Dims& given, const Shape& a
 }
 
 Shape sliced_axes(Step& step, const ISliceLayer& layer) {
-  require(!step.has(5), "its axes cannot come from a tensor: call setAxes");
-  if (layer.getAxes().nbDims < 0) return count_up(step.hidden(), rank_of(step[0]));
-  Shape axes = shape_of(layer.getAxes());
+  if (!step.has(5) && layer.getAxes().nbDims < 0) return count_up(step.hidden(), rank_of(step[0]));
+  Shape axes = step.has(5) ? step.constant_input(5, "its axes") : shape_of(layer.getAxes());
   for (int64_t& axis : axes) axis = step.axis(step[0], axis);
   return axes;
 }
@@ -75,6 +74,17 @@ Value sample(Step& step, const Value& x, int axis, Value places, SampleMode mode
   const Value fill =
       step.has(4) ? step.reshape(step.cast(step[4], x.type()), {step.integers({})}) : step.number(0, x.type());
   return step("Where", {step.reshape(step("Equal", {inside, places}), {step.integers(column)}), y, fill});
+}
+
+/// ONNX cuts a slice short where TensorRT refuses it, so this fails the run unless the axes have those sizes.
+Value with_sizes(Step& step, const Value& x, const Shape& axes, const Value& sizes) {
+  Values parts;
+  for (int axis = 0; axis < rank_of(x); ++axis) {
+    const int64_t place = std::ranges::find(axes, axis) - axes.begin();
+    parts.push_back(has_index(axes, place) ? step("Gather", {sizes, step.integers({place})})
+                                           : step.sizes(x, axis, axis + 1));
+  }
+  return step.reshape(x, parts);
 }
 
 void require_in_bounds(const Shape& whole, const Shape& start, const Shape& size, const Shape& stride) {
@@ -101,7 +111,7 @@ Values constant(Step& step, const IConstantLayer& layer) {
 Values shape(Step& step, const IShapeLayer&) {
   Value sizes = step.sizes(step[0], step.hidden(), rank_of(step[0]));
   if (step.hidden()) sizes = step("Unsqueeze", {sizes, step.integers({0})});
-  return {step.node().network.has_int64() ? sizes : step.cast(sizes, INGOT_INT32)};
+  return {step.cast(sizes, ingot_type(step.node().network.shown_type(INGOT_INT64)))};
 }
 
 Values shuffle(Step& step, const IShuffleLayer& layer) {
@@ -117,7 +127,7 @@ Values shuffle(Step& step, const IShuffleLayer& layer) {
 Values concatenation(Step& step, const IConcatenationLayer& layer) {
   Values parts = step.alike(step.inputs());
   for (Value& part : parts) part = step.batched(part);
-  const int axis = layer.getAxis() < 0 ? step.channel_axis(parts[0]) : step.axis(parts[0], layer.getAxis());
+  const int axis = layer.hasAxis() ? step.axis(parts[0], layer.getAxis()) : step.channel_axis(parts[0]);
   return {step("Concat", parts, {{"axis", axis}})};
 }
 
@@ -144,7 +154,8 @@ Values slice(Step& step, const ISliceLayer& layer) {
   }
   if (is_strict && stride.known && std::ranges::all_of(*stride.known, [](int64_t each) { return each > 0; })) {
     const Value end = step("Add", {start.all, step("Mul", {size.all, stride.all})});
-    return {step("Slice", {x, start.all, end, step.integers(axes), stride.all})};
+    const Value y = step("Slice", {x, start.all, end, step.integers(axes), stride.all});
+    return {start.known && size.known && is_static(whole) ? y : with_sizes(step, y, axes, size.all)};
   }
   for (int axis = 0; axis < std::ssize(whole); ++axis) {
     if (start.is(axis, 0) && size.is(axis, whole[axis]) && stride.is(axis, 1)) continue;

@@ -136,7 +136,9 @@ class Stack {
   Value for_each_sequence(size_t index, const Shape& item, ingot::DataType type) {
     const Value given = step_.cast(step_[index], type);
     const Shape shape = given.shape();
-    require(rank_of(given) == leading_ + std::ssize(item) && std::equal(item.rbegin(), item.rend(), shape.rbegin()),
+    const int64_t missing = leading_ + std::ssize(item) - rank_of(given);
+    require(missing >= 0 && missing <= (step_.hidden() ? 0 : leading_) &&
+                std::equal(item.rbegin(), item.rend(), shape.rbegin()),
             "input ", index, " must have the leading sizes of the sequences, and then ", shape_text(item));
     const Value all = step_("Expand", {given, step_.joined({step_.sizes(input_, 0, leading_), step_.integers(item)})});
     return step_.reshape(all, {step_.integers({-1}), step_.integers(item)});

@@ -61,6 +61,10 @@ Value select_boxes(Step& step, const Value& boxes, const Value& scores, Bounding
               {{"axis", 1}});
 }
 
+void require_padded(AttentionIOForm form) {
+  require(form == AttentionIOForm::kPADDED_BHND, "its tensors must be AttentionIOForm::kPADDED_BHND");
+}
+
 /// Equal keys keep their order.
 Value sorted_rows(Step& step, const Value& rows, const Value& keys, bool descending) {
   const Value count = step.sizes(rows, 0, 1);
@@ -167,7 +171,32 @@ Values attention(Step& step, const IAttention& layer) {
   step.require_explicit_batch();
   require(layer.getNormalizationOperation() == AttentionNormalizationOp::kSOFTMAX,
           "its normalisation must be kSOFTMAX");
-  return {step("Attention", step.inputs(), {{"scale", 1.0}, {"is_causal", layer.getCausal()}})};
+  require_padded(layer.getQueryForm());
+  require_padded(layer.getKeyValueForm());
+  require(!step.has(3) || !layer.getCausal(), "it cannot be causal and have a mask");
+  Values x = {step[0], step[1], step[2], step.has(3) ? step[3] : Value()};
+  const auto restrict_to = [&](const Value& allowed) {
+    if (!x[3].handle()) return allowed;
+    return x[3].type() == INGOT_BOOL ? step("And", {x[3], allowed})
+                                     : step("Where", {allowed, x[3], lowest(step, x[3].type())});
+  };
+  const Value queries = step.sizes(x[0], 2, 3);
+  Value keys = step.sizes(x[1], 2, 3);
+  const Value places = step.count_to(keys);
+  if (step.has(4)) {
+    keys = step.reshape(step.sizes_input(4), {step.integers({-1, 1, 1, 1})});
+    x[3] = restrict_to(step("Less", {places, keys}));
+  }
+  if (layer.getCausalKind() == CausalMaskKind::kLOWER_RIGHT) {
+    const Value rows = step.reshape(step.count_to(queries), {step.integers({-1, 1})});
+    x[3] = restrict_to(step("LessOrEqual", {places, step("Add", {rows, step("Sub", {keys, queries})})}));
+  }
+  return {step("Attention", x, {{"scale", 1.0}, {"is_causal", layer.getCausalKind() == CausalMaskKind::kUPPER_LEFT}})};
+}
+
+Values cache_update(Step& step, const IKVCacheUpdateLayer& layer) {
+  require_padded(layer.getUpdateForm());
+  return {step("TensorScatter", {step[0], step[1], step.sizes_input(2)})};
 }
 
 }  // namespace nvinfer1::library

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <cmath>
+#include <numeric>
 
 #include "layers/layer_kinds.hpp"
 
@@ -13,26 +13,89 @@ Shape per_axis(const Dims& given, const Shape& window, const char* what) {
   return values;
 }
 
-bool rounds_up(PaddingMode mode) {
-  return mode == PaddingMode::kEXPLICIT_ROUND_UP || mode == PaddingMode::kCAFFE_ROUND_UP;
+/// A layer's window, as ONNX's attributes would give it.
+struct Sliding {
+  Sliding(const detail::WindowLayer& layer, const Dims& given)
+      : mode(layer.getPaddingMode()),
+        window(shape_of(given)),
+        strides(per_axis(layer.getStrideNd(), window, "stride")) {
+    if (is_same()) return;
+    const bool is_caffe = mode == PaddingMode::kCAFFE_ROUND_DOWN || mode == PaddingMode::kCAFFE_ROUND_UP;
+    before = per_axis(layer.getPrePadding(), window, "padding");
+    after = is_caffe ? before : per_axis(layer.getPostPadding(), window, "padding");
+  }
+
+  bool is_same() const { return mode == PaddingMode::kSAME_UPPER || mode == PaddingMode::kSAME_LOWER; }
+  bool rounds_up() const { return mode == PaddingMode::kEXPLICIT_ROUND_UP || mode == PaddingMode::kCAFFE_ROUND_UP; }
+
+  /// To round up is to round down after this much more padding.
+  void widen() {
+    for (size_t axis = 0; axis < after.size(); ++axis) after[axis] += strides[axis] - 1;
+  }
+
+  Shape pads() const {
+    Shape both = before;
+    both.insert(both.end(), after.begin(), after.end());
+    return both;
+  }
+
+  Attributes attributes() const {
+    const Attribute padding =
+        before.empty() ? Attribute("auto_pad", mode == PaddingMode::kSAME_UPPER ? "SAME_UPPER" : "SAME_LOWER")
+                       : Attribute("pads", pads());
+    return {{"kernel_shape", window}, {"strides", strides}, padding};
+  }
+
+  PaddingMode mode;
+  Shape window;
+  Shape strides;
+  /// Both are empty if the padding follows from the input's sizes.
+  Shape before;
+  Shape after;
+};
+
+/// ONNX's SAME makes a transposed convolution larger than its windows reach, where TensorRT's only ever trims it.
+void trim_to_same(Sliding& sliding, const Shape& dilations) {
+  for (size_t axis = 0; axis < sliding.window.size(); ++axis) {
+    const int64_t total =
+        std::max<int64_t>((sliding.window[axis] - 1) * dilations[axis] + 1 - sliding.strides[axis], 0);
+    sliding.before.push_back(sliding.mode == PaddingMode::kSAME_UPPER ? total / 2 : total - total / 2);
+    sliding.after.push_back(total - sliding.before.back());
+  }
 }
 
-/// With `widen`, rounding up is done by more padding, which suits a window whose padding adds nothing.
-Attributes window_attributes(const detail::WindowLayer& layer, const Shape& window, bool widen) {
-  const Shape strides = per_axis(layer.getStrideNd(), window, "stride");
-  Attributes attributes = {{"kernel_shape", window}, {"strides", strides}};
-  const PaddingMode mode = layer.getPaddingMode();
-  if (mode == PaddingMode::kSAME_UPPER || mode == PaddingMode::kSAME_LOWER) {
-    attributes.emplace_back("auto_pad", mode == PaddingMode::kSAME_UPPER ? "SAME_UPPER" : "SAME_LOWER");
-    return attributes;
+Value pool(Step& step, const Value& x, const Sliding& sliding, bool is_mean, bool counts_padding, bool ceil_mode) {
+  Attributes attributes = sliding.attributes();
+  attributes.emplace_back("ceil_mode", ceil_mode);
+  if (is_mean) attributes.emplace_back("count_include_pad", counts_padding);
+  return step(is_mean ? "AveragePool" : "MaxPool", {x}, attributes);
+}
+
+/// ONNX, like Caffe, drops a last window that starts past the input, but TensorRT's explicit modes keep it.
+Value pooled(Step& step, Value x, Sliding sliding, bool is_mean, bool counts_padding) {
+  bool may_start_past = false;
+  for (size_t axis = 0; axis < sliding.after.size(); ++axis) {
+    if (sliding.mode == PaddingMode::kCAFFE_ROUND_DOWN)
+      sliding.after[axis] = std::min(sliding.after[axis], sliding.window[axis] - 1);
+    may_start_past |= sliding.after[axis] + sliding.strides[axis] > sliding.window[axis];
   }
-  Shape pads = per_axis(layer.getPrePadding(), window, "padding");
-  const Shape after = per_axis(layer.getPostPadding(), window, "padding");
-  for (size_t axis = 0; axis < window.size(); ++axis) {
-    pads.push_back(after[axis] + (widen && rounds_up(mode) ? strides[axis] - 1 : 0));
+  if (sliding.mode != PaddingMode::kEXPLICIT_ROUND_UP || !may_start_past)
+    return pool(step, x, sliding, is_mean, counts_padding, sliding.rounds_up());
+
+  if (is_mean && counts_padding) {
+    Shape axes(sliding.window.size());
+    std::iota(axes.begin(), axes.end(), 2);
+    x = step("Pad", {x, step.integers(sliding.pads()), {}, step.integers(axes)});
+    sliding.before = sliding.after = Shape(axes.size());
   }
-  attributes.emplace_back("pads", pads);
-  return attributes;
+  sliding.widen();
+  const Value y = pool(step, x, sliding, is_mean, true, false);
+  if (!is_mean) return y;
+  // A window that holds nothing gives 0.
+  const Value ones =
+      step("Expand", {step.number(1, x.type()), step.joined({step.integers({1, 1}), step.sizes(x, 2, rank_of(x))})});
+  const Value least = step.number(1.0 / static_cast<double>(count_of(sliding.window)), x.type());
+  return step("Div", {y, step("Max", {pool(step, ones, sliding, true, true, false), least})});
 }
 
 /// TensorRT takes any number of axes before the channels, and ONNX takes one.
@@ -48,11 +111,15 @@ Values on_images(Step& step, size_t image_axes, const std::function<Value(const 
 }
 
 Values weighted(Step& step, const detail::WeightedLayer& layer, bool transposed) {
-  const Shape window = shape_of(layer.getKernelSizeNd());
+  Sliding sliding(layer, layer.getKernelSizeNd());
+  const Shape& window = sliding.window;
   const int64_t maps = layer.getNbOutputMaps();
   const int64_t groups = layer.getNbGroups();
-  Attributes attributes = window_attributes(layer, window, !transposed);
-  attributes.emplace_back("dilations", per_axis(layer.getDilationNd(), window, "dilation"));
+  const Shape dilations = per_axis(layer.getDilationNd(), window, "dilation");
+  if (transposed && sliding.is_same()) trim_to_same(sliding, dilations);
+  if (!transposed && sliding.rounds_up()) sliding.widen();
+  Attributes attributes = sliding.attributes();
+  attributes.emplace_back("dilations", dilations);
   attributes.emplace_back("group", groups);
   return on_images(step, window.size(), [&](const Value& x) {
     const int64_t channels = x.shape()[1];
@@ -70,36 +137,32 @@ Values weighted(Step& step, const detail::WeightedLayer& layer, bool transposed)
   });
 }
 
-/// The operands of Resize after its input, and the axes that they are for.
-struct Resizing {
-  Value scales;
-  Value sizes;
-  Shape axes;
-};
-
-Resizing resizing_of(Step& step, const IResizeLayer& layer) {
-  const Shape from = step[0].shape();
-  const int rank = rank_of(step[0]) - step.hidden();
-  std::vector<float> given(Dims::MAX_DIMS);
-  const int scale_count = layer.getScales(Dims::MAX_DIMS, given.data());
+/// The axes that change, and their new sizes.
+std::pair<Shape, Value> resizing_of(Step& step, const IResizeLayer& layer) {
+  const Value x = step[0];
+  const int rank = rank_of(x) - step.hidden();
+  std::vector<float> given(std::max(layer.getScales(0, nullptr), 0));
+  const bool has_scales = layer.getScales(static_cast<int32_t>(given.size()), given.data()) >= 0;
   const Dims wanted = layer.getOutputDimensions();
-  const int count = scale_count >= 0 ? scale_count : std::max(wanted.nbDims, 0);
+  if (!has_scales && wanted.nbDims < 0) return {};
+  const int64_t count = has_scales ? std::ssize(given) : wanted.nbDims;
   require(count == rank, "it needs ", rank, " sizes or scales, but has ", count);
 
   Shape axes;
-  Shape sizes;
-  std::vector<float> scales;
+  Values sizes;
   for (int axis = 0; axis < rank; ++axis) {
-    const int64_t size = from[axis + step.hidden()];
-    if (scale_count >= 0 ? given[axis] == 1 : wanted.d[axis] == size) continue;
-    axes.push_back(axis + step.hidden());
-    scales.push_back(given[axis]);
-    const auto scaled = static_cast<int64_t>(std::floor(static_cast<float>(size) * given[axis]));
-    sizes.push_back(scale_count < 0 ? wanted.d[axis] : size == INGOT_DYNAMIC ? size : scaled);
+    const int whole = axis + step.hidden();
+    if (has_scales ? given[axis] == 1 : wanted.d[axis] == x.shape()[whole]) continue;
+    axes.push_back(whole);
+    if (!has_scales) {
+      sizes.push_back(step.integers({wanted.d[axis]}));
+      continue;
+    }
+    // TensorRT finds coordinates from the sizes even when it is given scales, so only this one's size is used.
+    const Value scale = step.constant(ingot::Tensor::of<float>({1}, {given[axis]}));
+    sizes.push_back(step.sizes(step("Resize", {x, {}, scale}, {{"axes", Shape{whole}}}), whole, whole + 1));
   }
-  // TensorRT finds coordinates from the sizes, even when it is given scales.
-  if (scale_count < 0 || is_static(sizes)) return {{}, step.integers(sizes), axes};
-  return {step.constant(ingot::Tensor::of({std::ssize(scales)}, scales)), {}, axes};
+  return {axes, axes.empty() ? Value() : step.joined(sizes)};
 }
 
 constexpr const char* interpolations[] = {"nearest", "linear", "cubic"};
@@ -111,20 +174,17 @@ Values convolution(Step& step, const IConvolutionLayer& layer) { return weighted
 Values deconvolution(Step& step, const IDeconvolutionLayer& layer) { return weighted(step, layer, true); }
 
 Values pooling(Step& step, const IPoolingLayer& layer) {
-  const Shape window = shape_of(layer.getWindowSizeNd());
-  Attributes for_largest = window_attributes(layer, window, false);
-  for_largest.emplace_back("ceil_mode", rounds_up(layer.getPaddingMode()));
-  Attributes for_mean = for_largest;
-  for_mean.emplace_back("count_include_pad", !layer.getAverageCountExcludesPadding());
-  return on_images(step, window.size(), [&](const Value& x) {
-    if (layer.getPoolingType() == PoolingType::kMAX) return step("MaxPool", {x}, for_largest);
-    Value mean = step("AveragePool", {x}, for_mean);
-    if (layer.getPoolingType() == PoolingType::kAVERAGE) return mean;
-    const auto share = [&](const Value& part, float factor) {
-      return step("Mul", {part, step.number(factor, x.type())});
+  const Sliding sliding(layer, layer.getWindowSizeNd());
+  return on_images(step, sliding.window.size(), [&](const Value& x) {
+    const auto part = [&](bool is_mean) {
+      return pooled(step, x, sliding, is_mean, !layer.getAverageCountExcludesPadding());
     };
-    return step("Add", {share(step("MaxPool", {x}, for_largest), 1 - layer.getBlendFactor()),
-                        share(mean, layer.getBlendFactor())});
+    if (layer.getPoolingType() != PoolingType::kMAX_AVERAGE_BLEND)
+      return part(layer.getPoolingType() == PoolingType::kAVERAGE);
+    const auto share = [&](bool is_mean, float factor) {
+      return step("Mul", {part(is_mean), step.number(factor, x.type())});
+    };
+    return step("Add", {share(false, 1 - layer.getBlendFactor()), share(true, layer.getBlendFactor())});
   });
 }
 
@@ -142,6 +202,9 @@ Values resize(Step& step, const IResizeLayer& layer) {
   constexpr const char* transformations[] = {"align_corners", "asymmetric", "half_pixel"};
   constexpr const char* roundings[] = {"round_prefer_ceil", "round_prefer_floor", "floor", "ceil"};
   std::string transformation = pick(transformations, layer.getCoordinateTransformation());
+  const bool is_centered =
+      step.node().network.release() < 8 && !step.node().origin && layer.getResizeMode() == InterpolationMode::kLINEAR;
+  if (is_centered && !layer.getAlignCorners()) transformation = "half_pixel";
   if (transformation == "half_pixel" && layer.getSelectorForSinglePixel() == ResizeSelector::kUPPER) {
     transformation = "pytorch_half_pixel";
   }
@@ -151,10 +214,10 @@ Values resize(Step& step, const IResizeLayer& layer) {
                            {"cubic_coeff_a", layer.getCubicCoeff()},
                            {"exclude_outside", layer.getExcludeOutside()}};
   if (step.has(1)) return {step("Resize", {step[0], {}, {}, step.sizes_input(1)}, attributes)};
-  const Resizing resizing = resizing_of(step, layer);
-  if (resizing.axes.empty()) return {step[0]};
-  attributes.emplace_back("axes", resizing.axes);
-  return {step("Resize", {step[0], {}, resizing.scales, resizing.sizes}, attributes)};
+  const auto [axes, sizes] = resizing_of(step, layer);
+  if (axes.empty()) return {step[0]};
+  attributes.emplace_back("axes", axes);
+  return {step("Resize", {step[0], {}, {}, sizes}, attributes)};
 }
 
 Values grid_sample(Step& step, const IGridSampleLayer& layer) {

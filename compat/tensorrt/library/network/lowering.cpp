@@ -5,6 +5,7 @@
 #include <set>
 
 #include "layers/layer_kinds.hpp"
+#include "parser/model.hpp"
 
 namespace nvinfer1::library {
 namespace {
@@ -16,9 +17,23 @@ Value cast_in(ingot::Network& network, const Value& value, ingot::DataType type)
 void require_plain_port(const Tensor& port) {
   require(port.getAllowedFormats() & detail::bit(TensorFormat::kLINEAR),
           "Ingot's inputs and outputs are row-major, so ", quote(port.name), " must allow TensorFormat::kLINEAR");
-  require(port.type != DataType::kINT8 || !port.dynamicRangeIsSet(),
-          "Ingot does not scale INT8 inputs and outputs, so make ", quote(port.name),
-          " a float, or use a Quantize or Dequantize layer");
+}
+
+const Node& maker_of(const Tensor& tensor) {
+  require(tensor.producer, "the input ", quote(tensor.name), " was removed");
+  const Node* whole = tensor.is_parsed() ? tensor.producer->origin->model->whole : nullptr;
+  return whole ? *whole : *tensor.producer;
+}
+
+Values results_of(Step& step) {
+  const Node& node = step.node();
+  if (node.model) return lower_whole_model(step, *node.model);
+  if (node.origin && !node.origin->is_changed) return lower_parsed_layer(step, *node.origin);
+  try {
+    return (node.rule ? node.rule : kind_of(node.kind).lower)(step);
+  } catch (const ingot::Error& error) {
+    throw ingot::Error(error.status(), text("layer ", quote(node.label), ": ", error.what()));
+  }
 }
 
 }  // namespace
@@ -38,8 +53,38 @@ void Lowering::add_input(const Tensor& input) {
   for (int32_t axis = 0; axis < std::ssize(shape); ++axis) {
     sizes.emplace_back(shape[axis]).name = or_empty(input.getDimensionName(axis));
   }
-  const Value value = values_[&input] = target_.add_input(input.name, ingot_type(*input.type), sizes);
+  const bool is_scaled = input.is_scaled_input();
+  const bool has_bytes = is_scaled && sizes_ && sizes_->scales;
+  Value value = target_.add_input(input.name, is_scaled && !has_bytes ? INGOT_FLOAT32 : ingot_type(*input.type), sizes);
   if (varies) batched_input_ = value;
+  if (has_bytes) {
+    const Value scale = target_.add_constant(ingot::Tensor::of<float>({}, {scale_of(input)}));
+    value = target_.add("Mul", {cast_in(target_, value, INGOT_FLOAT32), scale});
+    target_.name_value(floats_of(input.name), value);
+  }
+  values_[&input] = value;
+}
+
+float Lowering::scale_of(const Tensor& port) const {
+  const auto found = sizes_->scales->find(port.name);
+  require(found != sizes_->scales->end() && found->second > 0, quote(port.name),
+          " is INT8, so it needs a range: call setDynamicRange, or give a calibrator");
+  return found->second;
+}
+
+void Lowering::add_output(const Tensor& output, Value value) {
+  Step step(*this, *output.producer);
+  if (source_.hasImplicitBatchDimension()) value = step.batched(value);
+  DataType type =
+      output.type.value_or(output.is_parsed() ? source_.shown_type(value.type()) : tensorrt_type(value.type()));
+  if (type == DataType::kINT8 && is_float(value.type())) {
+    if (!sizes_->scales) return target_.add_output(output.name, value);
+    target_.name_value(floats_of(output.name), value);
+    const auto number = [&](double given) { return step.number(given, INGOT_FLOAT32); };
+    const Value steps = step("Div", {step.cast(value, INGOT_FLOAT32), number(scale_of(output))});
+    value = step("Clip", {step("Round", {steps}), number(INT8_MIN), number(INT8_MAX)});
+  }
+  target_.add_output(output.name, cast_in(target_, value, ingot_type(type)));
 }
 
 Value Lowering::value_of(const Tensor& tensor) {
@@ -52,16 +97,16 @@ Value Lowering::value_of(const Tensor& tensor) {
       path.pop_back();
       continue;
     }
-    require(wanted.producer, "the input ", quote(wanted.name), " was removed");
-    const Node& node = *wanted.producer;
+    const Node& node = maker_of(wanted);
     open.insert(&node);
     const std::vector<Tensor*> needed = node.prerequisites();
     const auto missing = std::ranges::find_if(needed, [&](auto* input) { return input && !values_.contains(input); });
     if (missing == needed.end()) {
-      lower(node);
-      require(values_.contains(&wanted), "layer ", quote(node.label), " does not make ", quote(wanted.name));
+      if (!node.model || std::ranges::count(lowered_, &node) == 0) lower(node);
+      require(values_.contains(&wanted), "layer ", quote(wanted.producer->label), " does not make ",
+              quote(wanted.name));
     } else {
-      require(!open.contains((*missing)->producer), "layer ", quote(node.label), " depends on its own output");
+      require(!open.contains(&maker_of(**missing)), "layer ", quote(node.label), " depends on its own output");
       path.push_back(*missing);
     }
   }
@@ -69,32 +114,12 @@ Value Lowering::value_of(const Tensor& tensor) {
 }
 
 void Lowering::lower(const Node& node) {
-  Values results;
-  if (node.model) {
-    results = lower_model(node);
-  } else {
-    try {
-      Step step(*this, node);
-      results = (node.rule ? node.rule : kind_of(node.kind).lower)(step);
-    } catch (const ingot::Error& error) {
-      throw ingot::Error(error.status(), text("layer ", quote(node.label), ": ", error.what()));
-    }
+  Step step(*this, node);
+  const Values results = results_of(step);
+  for (size_t index = 0; index < std::min(results.size(), node.outputs.size()); ++index) {
+    if (results[index].handle()) values_[node.outputs[index]] = results[index];
   }
-  for (size_t index = 0; index < results.size(); ++index) values_[node.outputs.at(index)] = results[index];
   lowered_.push_back(&node);
-}
-
-Values Lowering::lower_model(const Node& node) {
-  const OnnxModel& model = *node.model;
-  Values inputs;
-  for (const Tensor* input : node.inputs) {
-    inputs.push_back(cast_in(target_, values_.at(input), model.input_types[inputs.size()]));
-  }
-  target_.connect(inputs);
-  target_.parse_memory(model.bytes.data(), model.bytes.size(), model.folder);
-  Values results;
-  for (const std::string& name : model.results) results.push_back(target_.find(name));
-  return results;
 }
 
 void Lowering::forget(const Node& node) {
@@ -117,9 +142,9 @@ ingot::Network Lowering::finish() {
   for (const Tensor* output : source_.outputs()) {
     require_plain_port(*output);
     require(names.insert(output->name).second, "two inputs or outputs are named ", quote(output->name));
-    Value value = outputs.emplace_back(value_of(*output));
-    if (source_.hasImplicitBatchDimension()) value = Step(*this, *output->producer).batched(value);
-    target_.add_output(output->name, output->type ? cast_in(target_, value, ingot_type(*output->type)) : value);
+    require(output->is_for_shapes || output->location == TensorLocation::kDEVICE, "the output ", quote(output->name),
+            " must be on the device");
+    add_output(*output, outputs.emplace_back(value_of(*output)));
   }
   for (const Node* layer : source_.layers()) {
     if (layer->kind != LayerType::kASSERTION) continue;
@@ -136,9 +161,10 @@ ingot::Network Lowering::finish() {
   return target_;
 }
 
-Value Step::operator[](size_t input) const {
+Value Step::operator[](size_t input) {
   require(has(input), "it lacks input ", input);
-  return value_of(node_.inputs[input]);
+  const Value value = value_of(node_.inputs[input]);
+  return node_.inputs[input]->is_parsed() ? cast(value, ingot_type(node_.network.shown_type(value.type()))) : value;
 }
 
 Value Step::value_of(const Tensor* tensor) const {
@@ -146,7 +172,7 @@ Value Step::value_of(const Tensor* tensor) const {
   return lowering_.values_.at(tensor);
 }
 
-Values Step::inputs() const {
+Values Step::inputs() {
   Values values;
   for (size_t input = 0; input < std::max<size_t>(node_.inputs.size(), 1); ++input) values.push_back((*this)[input]);
   return values;
@@ -155,6 +181,12 @@ Values Step::inputs() const {
 Value Step::sizes_input(size_t input) {
   require(!hidden(), "sizes can come from a tensor only in a network with the flag kEXPLICIT_BATCH");
   return cast((*this)[input], INGOT_INT64);
+}
+
+Shape Step::constant_input(size_t input, const char* what) {
+  const ingot::Tensor values = (*this)[input].constant();
+  require(static_cast<bool>(values), what, " must be a constant");
+  return values.convert(INGOT_INT64).values<int64_t>();
 }
 
 int Step::axis(const Value& value, int64_t given) const {

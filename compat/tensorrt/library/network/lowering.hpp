@@ -14,7 +14,12 @@ struct InputSizes {
   bool batch_varies = false;
   /// By input, with the dynamic sizes that the profiles hold to one value filled in.
   std::map<std::string, Shape> shapes;
+  /// By INT8 input or output, the float that a byte of 1 stands for. With none, as in calibration, they are floats.
+  std::optional<std::map<std::string, float>> scales;
 };
+
+/// The name of the floats that an INT8 input or output stands for.
+inline std::string floats_of(const std::string& port) { return port + " (as floats)"; }
 
 /// Turns layers into one of Ingot's networks, as their tensors are asked for. An implicit batch becomes the first axis
 /// of every value, where it is 1 if the value is the same for the whole batch.
@@ -34,7 +39,8 @@ class Lowering {
 
   void add_input(const Tensor& input);
   void lower(const Node& node);
-  Values lower_model(const Node& node);
+  void add_output(const Tensor& output, Value value);
+  float scale_of(const Tensor& port) const;
 
   const Network& source_;
   std::optional<InputSizes> sizes_;
@@ -60,12 +66,15 @@ class Step {
   void require_explicit_batch() const { require(!hidden(), "it needs a network with the flag kEXPLICIT_BATCH"); }
 
   bool has(size_t input) const { return input < node_.inputs.size() && node_.inputs[input]; }
-  Value operator[](size_t input) const;
-  Values inputs() const;
+  /// Before release 10, a parsed int64 tensor is int32 here.
+  Value operator[](size_t input);
+  Values inputs();
   /// It must be one of the node's prerequisites.
   Value value_of(const Tensor* tensor) const;
   /// An input that holds sizes, as an int64 vector.
   Value sizes_input(size_t input);
+  /// The same for one that must be a constant.
+  Shape constant_input(size_t input, const char* what);
   /// From the program's number for an axis of `value`, from its mask, and from TensorRT's default.
   int axis(const Value& value, int64_t given) const;
   Shape axes(const Value& value, uint32_t mask) const;

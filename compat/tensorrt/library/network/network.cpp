@@ -1,17 +1,19 @@
 #include "network/network.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "layers/layer_kinds.hpp"
 #include "network/control.hpp"
 #include "network/lowering.hpp"
+#include "network/shape_tensors.hpp"
+#include "parser/model.hpp"
 #include "plugins/plugins.hpp"
 
 namespace nvinfer1::library {
 namespace {
 
-/// As NV_TENSORRT_VERSION.
-constexpr int32_t release_10 = 100000;
 /// No layer has an optional input past this.
 constexpr int32_t most_optional_inputs = 6;
 
@@ -37,15 +39,51 @@ const char* Tensor::getDimensionName(int32_t axis) const noexcept {
 
 void Tensor::setType(DataType given) noexcept {
   type = given;
-  if (isNetworkInput()) network.forget(nullptr);
+  // Older programs cast with an identity layer whose output has another type.
+  if (isNetworkInput() || producer->kind == LayerType::kIDENTITY) network.forget(producer);
 }
 
 DataType Tensor::getType() const noexcept {
-  if (type) return *type;
-  return attempt(network, DataType::kFLOAT, [&] { return tensorrt_type(network.draft_of(*this).type()); });
+  if (type && (isNetworkInput() || isNetworkOutput())) return *type;
+  return attempt(network, DataType::kFLOAT, [&] {
+    const ingot::DataType own = network.draft_of(*this).type();
+    return is_parsed() ? network.shown_type(own) : tensorrt_type(own);
+  });
 }
 
 bool Tensor::isNetworkOutput() const noexcept { return std::ranges::count(network.outputs(), this) > 0; }
+
+bool Tensor::isShapeTensor() const noexcept { return network.roles().is_shape(*this); }
+
+bool Tensor::isExecutionTensor() const noexcept { return network.roles().is_execution(*this); }
+
+TensorLocation Tensor::getLocation() const noexcept {
+  return is_for_shapes || (isNetworkInput() && isShapeTensor()) ? TensorLocation::kHOST : location;
+}
+
+bool Tensor::setDynamicRange(float min, float max) noexcept {
+  return attempt(network, [&] {
+    require(std::isfinite(min) && std::isfinite(max) && min <= max, "the range of ", quote(name),
+            " must be finite and in order, but is ", min, " to ", max);
+    set_range(std::max(-min, max));
+  });
+}
+
+void Tensor::set_range(float range) {
+  mRange = range;
+  // It decides whether these hold bytes or the floats that bytes stand for.
+  if (producer ? producer->kind == LayerType::kCAST : type == DataType::kINT8) network.forget(producer);
+}
+
+bool Tensor::is_parsed() const { return producer && producer->origin; }
+
+bool Tensor::is_scaled_input() const {
+  if (!isNetworkInput() || type != DataType::kINT8) return false;
+  if (model_type) return is_float(*model_type);
+  if (dynamicRangeIsSet()) return true;
+  const auto casts = [&](const Node* node) { return node->kind == LayerType::kCAST && node->inputs[0] == this; };
+  return !network.is_strongly_typed() && !network.is_quantized() && std::ranges::none_of(network.layers(), casts);
+}
 
 Dims Tensor::dimensions() const noexcept {
   return attempt(network, no_dims, [&] {
@@ -61,13 +99,16 @@ int32_t Node::outputCount() const noexcept {
   return static_cast<int32_t>(outputs.size()) - lacks_cells;
 }
 
-void Node::connect(int32_t index, ITensor& tensor) noexcept {
-  if (index < 0 || index >= std::max(inputCount(), most_optional_inputs)) {
-    return network.record_mistake(text("layer ", quote(label), " has no input ", index));
-  }
+void Node::connect(int32_t index, ITensor* tensor) noexcept {
+  if (index < 0 || index >= std::max(inputCount(), most_optional_inputs))
+    return refuse(text("it has no input ", index).c_str());
+  // A parsed node can read another tensor and still be that node.
+  const bool replaces_operand = origin && input(index);
   inputs.resize(std::max(inputCount(), index + 1));
-  inputs[index] = network.own(&tensor);
-  changed();
+  inputs[index] = tensor ? network.own(tensor) : nullptr;
+  if (!replaces_operand) return changed();
+  network.take_apart(*origin->model);
+  network.forget(this);
 }
 
 void Node::askForType(int32_t index, const DataType* wanted) noexcept {
@@ -82,15 +123,23 @@ const DataType* Node::typeAskedFor(int32_t index) const noexcept {
 }
 
 void Node::changed() noexcept {
-  if (origin) network.record_mistake(text("layer ", quote(label), " is a parsed one, so change it in the ONNX model"));
+  if (origin) {
+    if (!origin->is_complete)
+      return refuse("its settings do not say all that its node does, so change it in the ONNX model");
+    origin->is_changed = true;
+    network.take_apart(*origin->model);
+  }
   network.forget(this);
   if (whole) network.forget(whole);
 }
+
+void Node::refuse(const char* reason) noexcept { network.record_mistake(text("layer ", quote(label), ": ", reason)); }
 
 std::vector<Tensor*> Node::prerequisites() const {
   // A recurrence's second input depends on its output, so only the whole loop needs that.
   if (kind == LayerType::kRECURRENCE) return {inputs[0]};
   std::vector<Tensor*> needed = inputs;
+  if (origin && !origin->is_changed) needed.insert(needed.end(), origin->hidden.begin(), origin->hidden.end());
   needed.push_back(implied);
   for (const Node* part : parts) {
     // The length of a loop's output may come from another of them.
@@ -101,19 +150,27 @@ std::vector<Tensor*> Node::prerequisites() const {
   return needed;
 }
 
-Network::Network(const detail::Fallible& builder, int32_t version, NetworkDefinitionCreationFlags flags)
+Network::Network(IBuilder& builder, int release, NetworkDefinitionCreationFlags flags)
     : Reporting(builder),
+      builder_(builder),
       flags_(flags),
-      has_int64_(version >= release_10),
-      implicit_batch_(version < release_10 && !getFlag(NetworkDefinitionCreationFlag::kEXPLICIT_BATCH)) {}
+      release_(release),
+      implicit_batch_(release < 10 && !getFlag(NetworkDefinitionCreationFlag::kEXPLICIT_BATCH)) {}
 
 Network::~Network() = default;
+
+DataType Network::shown_type(ingot::DataType type) const {
+  if (type == INGOT_FLOAT64) return DataType::kFLOAT;
+  return type == INGOT_INT64 && release_ < 10 ? DataType::kINT32 : tensorrt_type(type);
+}
 
 bool Network::is_strongly_typed() const {
   // The two flags change places between the releases.
   using Flag = NetworkDefinitionCreationFlag;
-  return getFlag(has_int64_ ? Flag::kSTRONGLY_TYPED : Flag::kEXPLICIT_PRECISION);
+  return release_ >= 11 || getFlag(release_ == 10 ? Flag::kSTRONGLY_TYPED : Flag::kEXPLICIT_PRECISION);
 }
+
+bool Network::is_quantized() const { return std::ranges::count(layers_, LayerType::kDEQUANTIZE, &Node::kind) > 0; }
 
 void Network::make_batch_explicit() {
   require(!implicit_batch_ || tensors_.empty(), "an ONNX model needs a network with the flag kEXPLICIT_BATCH");
@@ -135,7 +192,7 @@ Tensor* Network::addInput(const char* name, DataType type, const Dims& dims) noe
 
 void Network::removeTensor(ITensor& tensor) noexcept {
   attempt(*this, [&] {
-    const auto reads = [&](const Node& node) { return std::ranges::count(node.inputs, &tensor) > 0; };
+    const auto reads = [&](const Node& node) { return std::ranges::count(node.prerequisites(), &tensor) > 0; };
     require(std::ranges::none_of(nodes_, reads) && !tensor.isNetworkOutput(), quote(tensor.getName()),
             " is in use, so it cannot be removed");
     std::erase(inputs_, &tensor);
@@ -145,6 +202,24 @@ void Network::removeTensor(ITensor& tensor) noexcept {
 
 void Network::markOutput(ITensor& tensor) noexcept {
   if (Tensor* output = own(&tensor); output && !output->isNetworkOutput()) outputs_.push_back(output);
+  roles_.reset();
+}
+
+void Network::unmarkOutput(ITensor& tensor) noexcept {
+  if (std::erase(outputs_, &tensor) > 0) static_cast<Tensor&>(tensor).is_for_shapes = false;
+  roles_.reset();
+}
+
+bool Network::markOutputForShapes(ITensor& tensor) noexcept {
+  if (!own(&tensor) || tensor.isNetworkOutput()) return false;
+  markOutput(tensor);
+  return static_cast<Tensor&>(tensor).is_for_shapes = true;
+}
+
+bool Network::unmarkOutputForShapes(ITensor& tensor) noexcept {
+  const bool is_marked = static_cast<Tensor&>(tensor).is_for_shapes;
+  if (is_marked) unmarkOutput(tensor);
+  return is_marked;
 }
 
 IPluginV2Layer* Network::addPluginV2(ITensor* const* inputs, int32_t count, IPluginV2& plugin) noexcept {
@@ -183,6 +258,7 @@ Node& Network::add_layer(LayerType kind, std::unique_ptr<ILayer> layer, ITensor*
   std::vector<Tensor*> operands;
   for (int32_t index = 0; inputs && index < count; ++index) operands.push_back(own(inputs[index]));
   Node& node = add_node(kind, std::move(layer), operands);
+  list(node);
   for (int index = 0; index < outputs; ++index) {
     add_output_of(node, text(node.label, "_output", index > 0 ? text('_', index) : ""));
   }
@@ -195,11 +271,16 @@ Node& Network::add_node(LayerType kind, std::unique_ptr<ILayer> layer, std::vect
       nodes_.emplace_back(*this, kind, text("(Unnamed Layer* ", layers_.size(), ") [", kind_of(kind).name, ']'));
   node.inputs = std::move(inputs);
   node.layer = std::move(layer);
-  if (node.layer) {
-    node.layer->settleIn(node);
-    layers_.push_back(&node);
-  }
+  if (node.layer) node.layer->settleIn(node);
   return node;
+}
+
+void Network::list(Node& node) {
+  layers_.push_back(&node);
+  roles_.reset();
+  // These two give a meaning to an input's bytes.
+  const bool reads_bytes = node.kind == LayerType::kDEQUANTIZE || node.kind == LayerType::kCAST;
+  if (reads_bytes && std::ranges::count(inputs_, DataType::kINT8, &Tensor::type) > 0) forget(nullptr);
 }
 
 Tensor& Network::add_output_of(Node& node, const std::string& name) {
@@ -226,6 +307,18 @@ Value Network::draft_of(const Tensor& tensor) {
 void Network::forget(const Node* node) {
   if (!node) draft_.reset();
   if (draft_) draft_->forget(*node);
+  roles_.reset();
+}
+
+void Network::take_apart(OnnxModel& model) {
+  if (!model.whole) return;
+  std::exchange(model.whole, nullptr)->inputs.clear();
+  forget(nullptr);
+}
+
+const TensorRoles& Network::roles() {
+  if (!roles_) roles_ = std::make_unique<TensorRoles>(*this);
+  return *roles_;
 }
 
 }  // namespace nvinfer1::library

@@ -12,6 +12,9 @@ class Lowering;
 class Network;
 class Node;
 class Step;
+class TensorRoles;
+struct OnnxModel;
+struct Origin;
 
 class Tensor final : public ITensor {
  public:
@@ -27,6 +30,17 @@ class Tensor final : public ITensor {
   DataType getType() const noexcept override;
   bool isNetworkInput() const noexcept override { return producer == nullptr; }
   bool isNetworkOutput() const noexcept override;
+  bool isShapeTensor() const noexcept override;
+  bool isExecutionTensor() const noexcept override;
+  bool setDynamicRange(float min, float max) noexcept override;
+  void resetDynamicRange() noexcept override { set_range(-1); }
+  void setLocation(TensorLocation given) noexcept override { location = given; }
+  TensorLocation getLocation() const noexcept override;
+
+  bool is_parsed() const;
+  /// Whether it is an INT8 input whose bytes stand for floats, as they do unless the network itself gives them a
+  /// meaning.
+  bool is_scaled_input() const;
 
   Network& network;
   /// Null for an input.
@@ -34,24 +48,20 @@ class Tensor final : public ITensor {
   std::string name;
   /// An input has one. An output is cast to it.
   std::optional<DataType> type;
-  /// Of an input.
+  TensorLocation location = TensorLocation::kDEVICE;
+  /// Of an output.
+  bool is_for_shapes = false;
+  /// Of an input. Only a parsed one has a type in its model.
+  std::optional<ingot::DataType> model_type;
   Shape shape;
   std::map<int32_t, std::string> size_names;
 
  private:
   Dims dimensions() const noexcept override;
+  void set_range(float range);
 };
 
-struct OnnxModel {
-  std::string bytes;
-  /// Where its external data is.
-  std::string folder;
-  std::vector<ingot::DataType> input_types;
-  /// The model's own names for its node's outputs.
-  std::vector<std::string> results;
-};
-
-/// A layer, a whole parsed model, the likeness of one of that model's nodes, or a whole loop or conditional.
+/// A layer, or a whole parsed model, loop or conditional.
 class Node final : public detail::Place {
  public:
   Node(Network& network, LayerType kind, std::string label) : network(network), kind(kind), label(std::move(label)) {}
@@ -65,10 +75,11 @@ class Node final : public detail::Place {
   ITensor* output(int32_t index) const noexcept override {
     return index >= 0 && index < outputCount() ? outputs[index] : nullptr;
   }
-  void connect(int32_t index, ITensor& tensor) noexcept override;
+  void connect(int32_t index, ITensor* tensor) noexcept override;
   void askForType(int32_t index, const DataType* wanted) noexcept override;
   const DataType* typeAskedFor(int32_t index) const noexcept override;
   void changed() noexcept override;
+  void refuse(const char* reason) noexcept override;
 
   /// The tensors that must be lowered before it. Some may be null.
   std::vector<Tensor*> prerequisites() const;
@@ -82,9 +93,9 @@ class Node final : public detail::Place {
   std::map<int32_t, DataType> output_types;
   /// Null unless the program sees it as a layer.
   std::unique_ptr<ILayer> layer;
-  std::unique_ptr<OnnxModel> model;
-  /// For a likeness, the name of the model's node. Its outputs' producer is the model.
-  std::optional<std::string> origin;
+  /// Of a whole model, and of one of its layers.
+  std::shared_ptr<OnnxModel> model;
+  std::shared_ptr<Origin> origin;
 
   /// A loop or a conditional has the layers at its boundary as parts, and is their whole.
   std::vector<const Node*> parts;
@@ -97,7 +108,7 @@ class Node final : public detail::Place {
 
 class Network final : public Reporting<INetworkDefinition> {
  public:
-  Network(const detail::Fallible& builder, int32_t version, NetworkDefinitionCreationFlags flags);
+  Network(IBuilder& builder, int release, NetworkDefinitionCreationFlags flags);
   ~Network() override;
 
   void setName(const char* given) noexcept override { name_ = or_empty(given); }
@@ -108,7 +119,10 @@ class Network final : public Reporting<INetworkDefinition> {
   Tensor* addInput(const char* name, DataType type, const Dims& dims) noexcept override;
   void removeTensor(ITensor& tensor) noexcept override;
   void markOutput(ITensor& tensor) noexcept override;
-  void unmarkOutput(ITensor& tensor) noexcept override { std::erase(outputs_, &tensor); }
+  void unmarkOutput(ITensor& tensor) noexcept override;
+  bool markOutputForShapes(ITensor& tensor) noexcept override;
+  bool unmarkOutputForShapes(ITensor& tensor) noexcept override;
+  IBuilder& getBuilder() const noexcept override { return builder_; }
   int32_t getNbInputs() const noexcept override { return static_cast<int32_t>(inputs_.size()); }
   int32_t getNbOutputs() const noexcept override { return static_cast<int32_t>(outputs_.size()); }
   int32_t getNbLayers() const noexcept override { return static_cast<int32_t>(layers_.size()); }
@@ -127,9 +141,11 @@ class Network final : public Reporting<INetworkDefinition> {
   ILoop* addLoop() noexcept override;
   IIfConditional* addIfConditional() noexcept override;
 
-  /// Before release 10, sizes and indices are 32 bits wide.
-  bool has_int64() const { return has_int64_; }
+  int release() const { return release_; }
+  /// TensorRT has no doubles, and before release 10 no int64.
+  DataType shown_type(ingot::DataType type) const;
   bool is_strongly_typed() const;
+  bool is_quantized() const;
   /// Throws if the network has layers or inputs with an implicit batch already.
   void make_batch_explicit();
 
@@ -137,8 +153,9 @@ class Network final : public Reporting<INetworkDefinition> {
   const std::vector<Tensor*>& outputs() const { return outputs_; }
   const std::vector<Node*>& layers() const { return layers_; }
 
-  /// It is listed if it has a layer, and has no outputs yet.
+  /// It is not listed, and has no outputs yet.
   Node& add_node(LayerType kind, std::unique_ptr<ILayer> layer, std::vector<Tensor*> inputs);
+  void list(Node& node);
   Node& add_layer(LayerType kind, std::unique_ptr<ILayer> layer, ITensor* const* inputs, int32_t count, int outputs);
   Tensor& add_output_of(Node& node, const std::string& name);
 
@@ -152,12 +169,16 @@ class Network final : public Reporting<INetworkDefinition> {
   Value draft_of(const Tensor& tensor);
   /// Null stands for the inputs.
   void forget(const Node* node);
+  /// From now on the model's nodes are lowered one by one.
+  void take_apart(OnnxModel& model);
+  const TensorRoles& roles();
 
  private:
   ILayer* addLayer(LayerType kind, ITensor* const* inputs, int32_t count) noexcept override;
 
+  IBuilder& builder_;
   NetworkDefinitionCreationFlags flags_;
-  bool has_int64_;
+  int release_;
   bool implicit_batch_;
   std::string name_ = "Unnamed Network 0";
   std::string mistake_;
@@ -168,6 +189,7 @@ class Network final : public Reporting<INetworkDefinition> {
   std::vector<Node*> layers_;
   std::vector<std::shared_ptr<void>> loops_and_conditionals_;
   std::unique_ptr<Lowering> draft_;
+  std::unique_ptr<TensorRoles> roles_;
 };
 
 }  // namespace nvinfer1::library

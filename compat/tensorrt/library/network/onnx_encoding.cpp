@@ -1,98 +1,82 @@
 #include "network/onnx_encoding.hpp"
 
-#include <array>
-#include <bit>
+#include <protozero/pbf_writer.hpp>
 
 namespace nvinfer1::library {
 namespace {
 
-// The numbers of fields, from onnx.proto.
-namespace onnx_field {
-constexpr int model_version = 1, model_graph = 7, model_opset = 8;
-constexpr int opset_domain = 1, opset_version = 2;
-constexpr int graph_node = 1, graph_name = 2, graph_input = 11, graph_output = 12;
-constexpr int value_name = 1;
-constexpr int node_input = 1, node_output = 2, node_name = 3, node_type = 4, node_attribute = 5, node_domain = 7;
-constexpr int attribute_name = 1, attribute_type = 20;
-constexpr int real = 2, integer = 3, string = 4, tensor = 5, graph = 6, integers = 8, strings = 9;
-}  // namespace onnx_field
+using protozero::pbf_writer;
 
-std::string varint(uint64_t number) {
-  std::string bytes;
-  for (; number >= 128; number >>= 7) bytes += static_cast<char>(number | 128);
-  return bytes + static_cast<char>(number);
-}
-
-std::string field(int number, int64_t value) { return varint(number << 3) + varint(value); }
-
-std::string field(int number, const std::string& bytes) {
-  return varint(number << 3 | 2) + varint(bytes.size()) + bytes;
-}
-
-template <typename T>
-std::string fields(int number, const std::vector<T>& values) {
-  std::string bytes;
-  for (const T& value : values) bytes += field(number, value);
-  return bytes;
-}
-
-/// The number of each AttributeType is one less than that of the field which holds it.
-std::string typed(int number, const std::string& bytes) {
-  return bytes + field(onnx_field::attribute_type, number - 1);
-}
-
-struct AttributeEncoder {
-  std::string operator()(int64_t value) const { return single(onnx_field::integer, value); }
-  std::string operator()(const std::string& value) const { return single(onnx_field::string, value); }
-  std::string operator()(const ingot::Tensor& value) const { return single(onnx_field::tensor, value.to_onnx()); }
-  std::string operator()(const EncodedGraph& value) const { return single(onnx_field::graph, value.bytes); }
-  std::string operator()(const Shape& values) const {
-    return typed(onnx_field::integers, fields(onnx_field::integers, values));
+/// Each writes a value, and returns the number of the field that holds it.
+struct AttributeWriter {
+  int operator()(int64_t value) const { return out.add_int64(onnx_field::integer, value), onnx_field::integer; }
+  int operator()(double value) const {
+    return out.add_float(onnx_field::real, static_cast<float>(value)), onnx_field::real;
   }
-  std::string operator()(const Names& values) const {
-    return typed(onnx_field::strings, fields(onnx_field::strings, values));
+  int operator()(const std::string& value) const { return bytes(onnx_field::string, value); }
+  int operator()(const ingot::Tensor& value) const { return bytes(onnx_field::tensor, value.to_onnx()); }
+  int operator()(const EncodedGraph& value) const { return bytes(onnx_field::graph, value.bytes); }
+  int operator()(const Shape& values) const {
+    for (const int64_t value : values) out.add_int64(onnx_field::integers, value);
+    return onnx_field::integers;
   }
-  std::string operator()(double value) const {
-    const auto bytes = std::bit_cast<std::array<char, 4>>(static_cast<float>(value));
-    return typed(onnx_field::real, varint(onnx_field::real << 3 | 5).append(bytes.data(), bytes.size()));
+  int operator()(const Names& values) const {
+    for (const std::string& value : values) out.add_string(onnx_field::strings, value);
+    return onnx_field::strings;
   }
 
-  template <typename T>
-  static std::string single(int number, const T& value) {
-    return typed(number, field(number, value));
-  }
+  int bytes(int field, const std::string& value) const { return out.add_bytes(field, value), field; }
+
+  pbf_writer& out;
 };
-
-std::string opset(const std::string& domain, int64_t version) {
-  return field(onnx_field::model_opset,
-               field(onnx_field::opset_domain, domain) + field(onnx_field::opset_version, version));
-}
 
 }  // namespace
 
 std::string encode_node(const Operation& operation, const Names& inputs, const Names& outputs) {
-  std::string node = fields(onnx_field::node_input, inputs) + fields(onnx_field::node_output, outputs) +
-                     field(onnx_field::node_name, operation.label) + field(onnx_field::node_type, operation.type) +
-                     field(onnx_field::node_domain, operation.domain);
+  std::string bytes;
+  pbf_writer node(bytes);
+  for (const std::string& name : inputs) node.add_string(onnx_field::node_input, name);
+  for (const std::string& name : outputs) node.add_string(onnx_field::node_output, name);
+  node.add_string(onnx_field::node_name, operation.label);
+  node.add_string(onnx_field::node_type, operation.type);
+  node.add_string(onnx_field::node_domain, operation.domain);
   for (const Attribute& attribute : operation.attributes) {
-    node += field(onnx_field::node_attribute,
-                  field(onnx_field::attribute_name, attribute.name) + std::visit(AttributeEncoder(), attribute.value));
+    pbf_writer entry(node, onnx_field::node_attribute);
+    entry.add_string(onnx_field::attribute_name, attribute.name);
+    // The number of each AttributeType is one less than that of the field which holds it.
+    entry.add_enum(onnx_field::attribute_type, std::visit(AttributeWriter{entry}, attribute.value) - 1);
   }
-  return field(onnx_field::graph_node, node);
+  return bytes;
 }
 
-EncodedGraph encode_graph(const std::string& nodes, const Names& inputs, const Names& outputs) {
-  std::string graph = nodes + field(onnx_field::graph_name, "layers");
-  for (const std::string& name : inputs) graph += field(onnx_field::graph_input, field(onnx_field::value_name, name));
-  for (const std::string& name : outputs) graph += field(onnx_field::graph_output, field(onnx_field::value_name, name));
-  return {graph};
+EncodedGraph encode_graph(const std::vector<std::string>& nodes, const Names& inputs, const Names& outputs) {
+  std::string bytes;
+  pbf_writer graph(bytes);
+  for (const std::string& node : nodes) graph.add_message(onnx_field::graph_node, node);
+  graph.add_string(onnx_field::graph_name, "layers");
+  const auto add_ports = [&](int field, const Names& names) {
+    for (const std::string& name : names) {
+      if (!name.empty()) pbf_writer(graph, field).add_string(onnx_field::value_name, name);
+    }
+  };
+  add_ports(onnx_field::graph_input, inputs);
+  add_ports(onnx_field::graph_output, outputs);
+  return {bytes};
 }
 
 std::string encode_model(const EncodedGraph& graph) {
   constexpr int64_t ir_version = 11;
   constexpr int64_t onnx_opset = 24;
-  return field(onnx_field::model_version, ir_version) + opset("", onnx_opset) + opset(plugin_domain, 1) +
-         field(onnx_field::model_graph, graph.bytes);
+  std::string bytes;
+  pbf_writer model(bytes);
+  model.add_int64(onnx_field::model_version, ir_version);
+  for (const auto& [domain, version] : {std::pair("", onnx_opset), std::pair(plugin_domain, int64_t{1})}) {
+    pbf_writer opset(model, onnx_field::model_opset);
+    opset.add_string(onnx_field::opset_domain, domain);
+    opset.add_int64(onnx_field::opset_version, version);
+  }
+  model.add_message(onnx_field::model_graph, graph.bytes);
+  return bytes;
 }
 
 }  // namespace nvinfer1::library

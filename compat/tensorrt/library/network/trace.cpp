@@ -65,9 +65,21 @@ Values Trace::add(const Operation& operation, const Values& inputs, const Values
   Names results(outputs);
   std::ranges::generate(results, [&] { return new_name(); });
   const std::string node = encode_node(operation, names_of(inputs), results);
-  const std::string model = encode_model(encode_graph(node, names_of(connected), results));
-  network_.connect(connected);
-  network_.parse_memory(model.data(), model.size());
+  const std::string model = encode_model(encode_graph({node}, names_of(connected), results));
+  parse(connected, model);
+  for (const std::string& name : results) entry.outputs.push_back(network_.find(name));
+  return entries_.emplace_back(std::move(entry)).outputs;
+}
+
+void Trace::parse(const Values& inputs, const std::string& model, const std::string& folder) {
+  network_.connect(inputs);
+  network_.parse_memory(model.data(), model.size(), folder);
+}
+
+Values Trace::add_parsed(const std::string& label, const Values& inputs, const std::string& model,
+                         const std::string& folder, const Names& results) {
+  parse(inputs, model, folder);
+  Entry entry = {{.label = label}, inputs, {}};
   for (const std::string& name : results) entry.outputs.push_back(network_.find(name));
   return entries_.emplace_back(std::move(entry)).outputs;
 }
@@ -111,13 +123,14 @@ std::vector<size_t> Trace::between(const Values& inputs, const Values& entries, 
 Subgraph Trace::enclose(const Values& inputs, const Values& entries, const Values& results) {
   Values captured;
   ValueSet known(inputs);
-  std::string nodes;
+  std::vector<std::string> nodes;
   const auto add_node = [&](const Entry& entry, const Names& outputs) {
     for (const Value& value : entry.reads()) {
       if (value.handle() && !known.has(value)) known.add({captured.emplace_back(value)});
     }
     known.add(entry.outputs);
-    nodes += encode_node(entry.operation, names_of(entry.inputs), outputs);
+    require(!entry.operation.type.empty(), "the parsed layer ", quote(entry.operation.label), " cannot be inside it");
+    nodes.push_back(encode_node(entry.operation, names_of(entry.inputs), outputs));
   };
   for (const size_t place : between(inputs, entries, results))
     add_node(entries_[place], names_of(entries_[place].outputs));

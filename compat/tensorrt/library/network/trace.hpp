@@ -23,6 +23,12 @@ class Trace {
   Values add(const Operation& operation, const Values& inputs, size_t outputs);
   /// For an operation whose attributes are subgraphs.
   Values add(const Operation& operation, const Values& inputs, const Values& captured, size_t outputs);
+  /// Imports a model on these inputs. Its values can then be found in `network`.
+  void parse(const Values& inputs, const std::string& model, const std::string& folder = "");
+  /// The same for a model of one node, which is remembered but cannot go into a subgraph.
+  Values add_parsed(const std::string& label, const Values& inputs, const std::string& model, const std::string& folder,
+                    const Names& results);
+  const ingot::Network& network() const { return network_; }
 
   /// A copy of `first` that stands for something which changes from trip to trip.
   Value add_variable(const std::string& label, const Value& first);

@@ -3,116 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
+#include <utility>
 
-#include "descriptions.hpp"
-#include "layers/layer_kinds.hpp"
+#include "parser/model.hpp"
 
 namespace nvinfer1::library {
 namespace {
-
-struct Likeness {
-  LayerType kind;
-  /// Between spaces. For activations and pools, the place in the list is the enumerator.
-  std::string_view types;
-};
-
-constexpr Likeness likenesses[] = {
-    {LayerType::kACTIVATION, "Relu Sigmoid Tanh LeakyRelu Elu Selu Softsign Softplus Clip HardSigmoid"},
-    {LayerType::kPOOLING, "MaxPool AveragePool"},
-    {LayerType::kCAST, "Cast"},
-    {LayerType::kCONCATENATION, "Concat"},
-    {LayerType::kCONSTANT, "Constant"},
-    {LayerType::kCONVOLUTION, "Conv"},
-    {LayerType::kDECONVOLUTION, "ConvTranspose"},
-    {LayerType::kDEQUANTIZE, "DequantizeLinear"},
-    {LayerType::kELEMENTWISE, "Add Mul Max Min Sub Div Pow And Or Xor Equal Greater Less Sum"},
-    {LayerType::kGATHER, "Gather GatherElements GatherND"},
-    {LayerType::kIDENTITY, "Identity"},
-    {LayerType::kMATRIX_MULTIPLY, "MatMul Gemm"},
-    {LayerType::kNORMALIZATION, "LayerNormalization GroupNormalization InstanceNormalization"},
-    {LayerType::kQUANTIZE, "QuantizeLinear"},
-    {LayerType::kREDUCE, "ReduceSum ReduceProd ReduceMax ReduceMin ReduceMean GlobalAveragePool GlobalMaxPool"},
-    {LayerType::kRESIZE, "Resize Upsample"},
-    {LayerType::kSCALE, "BatchNormalization"},
-    {LayerType::kSELECT, "Where"},
-    {LayerType::kSHAPE, "Shape"},
-    {LayerType::kSHUFFLE, "Reshape Transpose Flatten Squeeze Unsqueeze"},
-    {LayerType::kSLICE, "Slice Split"},
-    {LayerType::kSOFTMAX, "Softmax"},
-    {LayerType::kTOPK, "TopK ArgMax ArgMin"},
-    {LayerType::kUNARY, "Exp Log Sqrt Reciprocal Abs Neg Sin Cos Ceil Floor Erf Not"},
-};
-
-/// The kind, and the type's place in its list.
-std::pair<LayerType, int> likeness_of(const std::string& type) {
-  for (const auto& [kind, types] : likenesses) {
-    std::istringstream words{std::string(types)};
-    int place = 0;
-    for (std::string word; words >> word; ++place) {
-      if (word == type) return {kind, place};
-    }
-  }
-  return {LayerType::kONNX_NODE, 0};
-}
-
-using TensorsByName = std::map<std::string, Tensor*>;
-
-/// Weights are not tensors of the network, and so are left out.
-std::vector<Tensor*> tensors_named(const std::vector<std::string>& names, const TensorsByName& tensors) {
-  std::vector<Tensor*> found;
-  for (const std::string& name : names) {
-    if (tensors.contains(name)) found.push_back(tensors.at(name));
-  }
-  return found;
-}
-
-void add_likeness(Network& network, const ParsedNode& parsed, const TensorsByName& tensors) {
-  const auto [kind, place] = likeness_of(parsed.type);
-  Node& node = network.add_node(kind, kind_of(kind).make(), tensors_named(parsed.inputs, tensors));
-  node.outputs = tensors_named(parsed.outputs, tensors);
-  if (kind == LayerType::kPOOLING) static_cast<IPoolingLayer&>(*node.layer).setPoolingType(PoolingType{place});
-  if (kind == LayerType::kACTIVATION)
-    static_cast<IActivationLayer&>(*node.layer).setActivationType(ActivationType{place});
-  node.origin = node.label = parsed.name;
-}
-
-DataType port_type(const Network& network, const Value& port) {
-  if (port.type() == INGOT_FLOAT64) return DataType::kFLOAT;
-  return port.type() == INGOT_INT64 && !network.has_int64() ? DataType::kINT32 : tensorrt_type(port.type());
-}
-
-/// The model is parsed here to check it and list what is in it, and again in each lowering.
-void add_model(Network& network, std::string bytes, const std::string& folder) {
-  ingot::Network parsed;
-  parsed.parse_memory(bytes.data(), bytes.size(), folder);
-  network.make_batch_explicit();
-  auto model = std::make_unique<OnnxModel>(OnnxModel{std::move(bytes), folder});
-
-  TensorsByName tensors;
-  std::vector<Tensor*> inputs;
-  for (const Value& port : parsed.inputs()) {
-    Tensor* input = network.addInput(port.name().c_str(), port_type(network, port), dims_of(port.shape()));
-    require(input, "the network cannot take the model's input ", quote(port.name()));
-    for (int32_t axis = 0; axis < rank_of(port); ++axis) {
-      if (input->shape[axis] == INGOT_DYNAMIC) input->size_names[axis] = port.shape_text()[axis];
-    }
-    model->input_types.push_back(port.type());
-    inputs.push_back(tensors[port.name()] = input);
-  }
-
-  Node& whole = network.add_node(LayerType::kONNX_NODE, nullptr, inputs);
-  whole.model = std::move(model);
-  const auto result = [&](const std::string& name) {
-    if (!tensors.contains(name)) tensors[name] = &network.add_output_of(whole, whole.model->results.emplace_back(name));
-    return tensors[name];
-  };
-  for (const std::string& name : parsed.result_names()) result(name);
-  for (const Value& port : parsed.outputs()) {
-    result(port.name())->type = port_type(network, port);
-    network.markOutput(*result(port.name()));
-  }
-  for (const ParsedNode& node : read_nodes(parsed.describe_nodes())) add_likeness(network, node, tensors);
-}
 
 std::string read_file(const std::string& path) {
   std::error_code error;
@@ -121,6 +18,10 @@ std::string read_file(const std::string& path) {
   std::string bytes(size, '\0');
   require(!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes)).fail(), "cannot read it");
   return bytes;
+}
+
+std::string bytes_at(const void* data, size_t size) {
+  return data ? std::string(static_cast<const char*>(data), size) : "";
 }
 
 std::string folder_of(const std::string& path) {
@@ -147,10 +48,50 @@ class Parser final : public Reporting<nvonnxparser::IParser> {
   Parser(Network& network, ILogger* logger) : Reporting(logger), network_(network) {}
 
   bool parse(const void* model, size_t size, const char* path) noexcept override {
-    return add(or_empty(path), [&] { return model ? std::string(static_cast<const char*>(model), size) : ""; });
+    return add(or_empty(path), [&] { return bytes_at(model, size); });
   }
   bool parseFromFile(const char* path, int32_t /*verbosity*/) noexcept override {
     return add(or_empty(path), [&] { return read_file(or_empty(path)); });
+  }
+
+  bool loadModelProto(const void* model, size_t size, const char* path) noexcept override {
+    return attempt(*this, [&] {
+      require(!loaded_, "a model is loaded already");
+      loaded_ = {bytes_at(model, size), or_empty(path)};
+    });
+  }
+  bool loadInitializer(const char* name, const void* data, size_t size) noexcept override {
+    return attempt(*this, [&] {
+      require(loaded_ && name && data, "an initializer needs a name, data, and a model from loadModelProto");
+      initializers_[name] = bytes_at(data, size);
+    });
+  }
+  bool parseModelProto() noexcept override {
+    if (!loaded_) return refuse("there is no model: call loadModelProto");
+    return add(loaded_->path, [&] { return std::exchange(loaded_, std::nullopt)->bytes; });
+  }
+
+  bool supportsModelV2(const void* model, size_t size, const char* path) noexcept override {
+    subgraph_.clear();
+    if (!parse(model, size, path)) return false;
+    subgraph_.resize(OnnxFile({static_cast<const char*>(model), size}).nodes.size());
+    std::iota(subgraph_.begin(), subgraph_.end(), 0);
+    return true;
+  }
+  int64_t getNbSubgraphs() noexcept override { return subgraph_.empty() ? 0 : 1; }
+  int64_t* getSubgraphNodes(int64_t index, int64_t& count) noexcept override {
+    count = index == 0 ? std::ssize(subgraph_) : 0;
+    return subgraph_.data();
+  }
+
+  bool supportsOperator(const char* type) const noexcept override {
+    // With no inputs, an operator that Ingot has is merely invalid.
+    try {
+      ingot::Network().add(or_empty(type), {});
+      return true;
+    } catch (const ingot::Error& error) {
+      return error.status() != INGOT_ERROR_UNSUPPORTED;
+    }
   }
 
   int32_t getNbErrors() const noexcept override { return static_cast<int32_t>(errors_.size()); }
@@ -160,15 +101,20 @@ class Parser final : public Reporting<nvonnxparser::IParser> {
   void clearErrors() noexcept override { errors_.clear(); }
 
   const ITensor* getLayerOutputTensor(const char* node, int64_t index) noexcept override {
-    const auto found = std::ranges::find(network_.layers(), or_empty(node), &Node::origin);
-    return found != network_.layers().end() && has_index((*found)->outputs, index) ? (*found)->outputs[index] : nullptr;
+    for (const Node* layer : network_.layers()) {
+      const OnnxNode* parsed = layer->origin ? layer->origin->node : nullptr;
+      if (parsed && parsed->name == or_empty(node) && has_index(layer->outputs, index)) return layer->outputs[index];
+    }
+    return nullptr;
   }
 
  private:
-  bool add(const std::string& path, const std::function<std::string()>& read) {
+  bool add(std::string path, const std::function<std::string()>& read) {
     return attempt(*this, [&] {
       try {
-        add_model(network_, read(), folder_of(path));
+        require(!getFlag(nvonnxparser::OnnxParserFlag::kENABLE_PLUGIN_OVERRIDE),
+                "a plugin cannot override one of ONNX's operators: give its node another domain");
+        add_model(network_, read(), folder_of(path), std::exchange(initializers_, {}));
       } catch (const ingot::Error& error) {
         const std::string message = path.empty() ? error.what() : text(quote(path), ": ", error.what());
         errors_.emplace_back(error.status(), message);
@@ -177,8 +123,16 @@ class Parser final : public Reporting<nvonnxparser::IParser> {
     });
   }
 
+  struct Loaded {
+    std::string bytes;
+    std::string path;
+  };
+
   Network& network_;
   std::deque<ParserError> errors_;
+  std::optional<Loaded> loaded_;
+  std::map<std::string, std::string> initializers_;
+  Shape subgraph_;
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ struct FieldHeader {
   uint64_t data_bytes;
 };
 
-size_t bytes_of(PluginFieldType type, int32_t length) {
+size_t field_bytes(PluginFieldType type, int32_t length) {
   constexpr size_t bits[] = {16, 32, 64, 8, 16, 32, 8, 8 * sizeof(Dims), 8, 16, 64, 8, 4, 4};
   static_assert(std::size(bits) == EnumMax<PluginFieldType>());
   require(length >= 0, "a plugin's field has the length ", length);
@@ -30,7 +30,7 @@ std::string pack_fields(const PluginFieldCollection& all) {
     const PluginField& field = all.fields[index];
     const std::string name = or_empty(field.name) + '\0';
     const FieldHeader header = {field.type, field.length, name.size(),
-                                field.data ? bytes_of(field.type, field.length) : 0};
+                                field.data ? field_bytes(field.type, field.length) : 0};
     bytes.append(reinterpret_cast<const char*>(&header), sizeof header).append(name);
     if (field.data) bytes.append(static_cast<const char*>(field.data), header.data_bytes);
   }
@@ -49,7 +49,7 @@ UnpackedFields::UnpackedFields(std::string_view bytes) {
     FieldHeader header{};
     std::memcpy(&header, take(sizeof header), sizeof header);
     const auto* name = static_cast<const char*>(take(header.name_bytes));
-    const bool is_whole = header.data_bytes == 0 || header.data_bytes == bytes_of(header.type, header.length);
+    const bool is_whole = header.data_bytes == 0 || header.data_bytes == field_bytes(header.type, header.length);
     require(is_whole && header.name_bytes > 0 && name[header.name_bytes - 1] == 0, "the plugin's fields are damaged");
     fields_.emplace_back(name, header.data_bytes > 0 ? take(header.data_bytes) : nullptr, header.type, header.length);
   }

@@ -1,10 +1,34 @@
 #include <algorithm>
-#include <utility>
+#include <cstring>
 
 #include "runtime/engine.hpp"
+#include "runtime/shapes.hpp"
 
 namespace nvinfer1::library {
 namespace {
+
+/// Device memory of the context's own, in place of a buffer that a run cannot use directly.
+class Scratch {
+ public:
+  void* reserve(const std::optional<Gpu>& gpu, size_t bytes) {
+    if (memory_ && bytes <= bytes_) return memory_.get();
+    memory_ = gpu ? gpu->allocate(bytes)
+                  : std::shared_ptr<void>(std::make_shared<std::max_align_t[]>(bytes / sizeof(std::max_align_t) + 1));
+    bytes_ = bytes;
+    return memory_.get();
+  }
+
+ private:
+  std::shared_ptr<void> memory_;
+  size_t bytes_ = 0;
+};
+
+/// An output on its way to the input that it replaces.
+struct Update {
+  void* to;
+  void* from;
+  size_t bytes;
+};
 
 class Context final : public Reporting<IExecutionContext> {
  public:
@@ -14,71 +38,70 @@ class Context final : public Reporting<IExecutionContext> {
         stand_in_(engine, engine.program()),
         program_(*engine.program()),
         context_(program_.engine),
-        shapes_(program_.input_count),
         addresses_(program_.ports.size()),
-        allocators_(program_.ports.size()) {
+        allocators_(program_.ports.size()),
+        scratch_(program_.ports.size()),
+        shapes_(program_, context_, addresses_) {
     context_.set_output_allocator([this](size_t output, const Shape& shape, size_t bytes) {
-      return allocate(program_.ports[program_.input_count + output], shape, bytes);
+      return allocate(program_.outputs()[output], shape, bytes);
     });
-    for (size_t input = 0; input < shapes_.size(); ++input) {
-      if (is_static(program_.ports[input].shape)) give_shape(program_.ports[input], program_.ports[input].shape);
-    }
   }
 
   const ICudaEngine& getEngine() const noexcept override { return maker_.expired() ? stand_in_ : *maker_.lock(); }
   void setName(const char* name) noexcept override { name_ = or_empty(name); }
   const char* getName() const noexcept override { return name_.c_str(); }
-  int32_t getOptimizationProfile() const noexcept override { return profile_; }
-
+  int32_t getOptimizationProfile() const noexcept override { return shapes_.profile(); }
   bool setOptimizationProfile(int32_t profile) noexcept override {
-    return attempt(*this, [&] {
-      require(profile >= 0 && profile < program_.profile_count(), "there is no profile ", profile);
-      profile_ = profile;
-    });
+    return attempt(*this, [&] { shapes_.set_profile(profile); });
   }
-
   bool setInputShape(const char* name, const Dims& dims) noexcept override {
-    return attempt(*this, [&] {
-      const Port& port = program_.port(name);
-      require(port.is_input, "only an input's shape can be set, and ", quote(port.name), " is an output");
-      const Shape shape = shape_of(dims);
-      // Ingot could run it, but the program has sized its buffers by the profile.
-      if (const Bounds* bounds = program_.bounds(port, profile_)) {
-        const auto& [min, opt, max] = *bounds;
-        if (!std::ranges::equal(min, shape, std::less_equal()) || !std::ranges::equal(shape, max, std::less_equal())) {
-          fail("profile ", profile_, " takes input ", quote(port.name), " from ", shape_text(min), " to ",
-               shape_text(max), ", and not as ", shape_text(shape));
-        }
-      }
-      give_shape(port, shape);
-    });
+    return attempt(*this, [&] { shapes_.set_shape(program_.port(name), shape_of(dims)); });
   }
-
   int64_t getMaxOutputSize(const char* name) const noexcept override {
-    return attempt(*this, int64_t{-1}, [&] {
-      const Port& port = program_.port(name);
-      if (depends_on_data(port)) return int64_t{-1};
-      const int64_t batch = port.is_batched ? program_.note.max_batch : 1;
-      return batch * count_of(shape_now(port)) * stand_in_.getTensorBytesPerComponent(name, 0);
-    });
+    return attempt(*this, int64_t{-1}, [&] { return shapes_.most_bytes(program_.port(name)); });
   }
-
-  bool allInputDimensionsSpecified() const noexcept override {
-    return std::ranges::count(shapes_, std::optional<Shape>()) == 0;
+  bool allInputDimensionsSpecified() const noexcept override { return shapes_.has_all_shapes(); }
+  bool allInputShapesSpecified() const noexcept override {
+    return std::ranges::none_of(program_.inputs(), [&](const Port& input) { return shapes_.lacks_elements(input); });
   }
 
   int32_t inferShapes(int32_t room, const char** names) noexcept override {
-    int32_t missing = 0;
-    for (size_t input = 0; input < shapes_.size(); ++input) {
-      if (shapes_[input]) continue;
-      if (names && missing < room) names[missing] = program_.ports[input].name.c_str();
-      ++missing;
-    }
-    return missing > 0 || attempt(*this, [&] { context_.arena_bytes(); }) ? missing : -1;
+    return attempt(*this, -1, [&] {
+      require(room == 0 || (room > 0 && names), "there is no room for ", room, " names");
+      int32_t missing = 0;
+      for (const Port& input : program_.inputs()) {
+        if (shapes_.has_shape(input) && !shapes_.lacks_elements(input)) continue;
+        if (missing < room) names[missing] = input.name.c_str();
+        ++missing;
+      }
+      if (missing > 0) return missing;
+      shapes_.check();
+      write_shape_outputs();
+      return 0;
+    });
+  }
+
+  bool setInputShapeBinding(int32_t binding, const int32_t* values) noexcept override {
+    return attempt(*this, [&] {
+      const Port& input = program_.port(nameOf(binding));
+      require(input.is_input && input.holds_sizes && values, quote(input.name),
+              " is not an input that has values in the profile");
+      shapes_.set_elements(input, ingot::Tensor(INGOT_INT32, input.shape, values).convert(ingot_type(input.type)));
+      shapes_.elements_of(input);
+    });
+  }
+  bool getShapeBinding(int32_t binding, int32_t* values) const noexcept override {
+    return attempt(*this, [&] {
+      const ingot::Tensor elements = shapes_.elements_of(program_.port(nameOf(binding))).convert(INGOT_INT32);
+      std::copy_n(elements.data<int32_t>(), elements.count(), values);
+    });
   }
 
   bool setTensorAddress(const char* name, void* address) noexcept override {
-    return attempt(*this, [&] { addresses_[place_of(name)] = address; });
+    return attempt(*this, [&] {
+      addresses_[place_of(name)] = address;
+      if (const Port& port = program_.port(name); port.is_input) shapes_.set_elements(port, {});
+    });
   }
   const void* getTensorAddress(const char* name) const noexcept override {
     return attempt<void*>(*this, nullptr, [&] { return addresses_[place_of(name)]; });
@@ -99,16 +122,13 @@ class Context final : public Reporting<IExecutionContext> {
 
   bool enqueue(int32_t batch, void* const* bindings, cudaStream_t stream, cudaEvent_t* consumed) noexcept override {
     return attempt(*this, [&] {
-      require(bindings, "the bindings are null");
-      std::copy_n(bindings + profile_ * addresses_.size(), addresses_.size(), addresses_.begin());
-      if (program_.note.max_batch > 0) set_batch(batch);
+      bind(batch, bindings, true);
       launch(stream, consumed ? *consumed : nullptr);
     });
   }
 
-  bool execute(int32_t batch, void* const* bindings) noexcept override {
-    return enqueue(batch, bindings, nullptr, nullptr) && attempt(*this, [&] { wait(); });
-  }
+  bool execute(int32_t batch, void* const* bindings) noexcept override { return run(batch, bindings, true); }
+  bool executeV2(void* const* bindings) noexcept override { return run(1, bindings, program_.release < 10); }
 
   void setDeviceMemoryV2(void* memory, int64_t size) noexcept override {
     constexpr uintptr_t alignment = 256;
@@ -132,7 +152,7 @@ class Context final : public Reporting<IExecutionContext> {
   const char* nameOf(int32_t binding) const noexcept override { return stand_in_.getBindingName(binding); }
 
   Dims shape(const char* name) const noexcept override {
-    return attempt(*this, no_dims, [&] { return dims_of(shape_now(program_.port(name))); });
+    return attempt(*this, no_dims, [&] { return dims_of(shapes_.shape_of(program_.port(name))); });
   }
 
   Dims strides(const char* name) const noexcept override {
@@ -144,53 +164,88 @@ class Context final : public Reporting<IExecutionContext> {
 
   size_t place_of(const char* name) const { return &program_.port(name) - program_.ports.data(); }
 
-  Shape shape_now(const Port& port) const {
-    if (port.is_input) return shapes_[port.index].value_or(port.shape);
-    return allInputDimensionsSpecified() ? program_.output_shape(context_, port) : port.shape;
+  /// Before release 10 the bindings repeat for each profile, and those of shape tensors are not read.
+  void bind(int32_t batch, void* const* bindings, bool is_before_10) {
+    require(bindings, "the bindings are null");
+    if (is_before_10) bindings += shapes_.profile() * addresses_.size();
+    for (size_t place = 0; place < addresses_.size(); ++place) {
+      if (!is_before_10 || !program_.ports[place].holds_sizes) addresses_[place] = bindings[place];
+    }
+    if (program_.note.max_batch > 0) shapes_.set_batch(batch);
   }
 
-  bool depends_on_data(const Port& port) const { return !is_static(shape_now(port)); }
-
-  Shape whole_shape(const Port& input, Shape shape) const {
-    if (program_.note.max_batch > 0) shape.insert(shape.begin(), input.is_batched ? batch_ : 1);
-    return shape;
+  bool run(int32_t batch, void* const* bindings, bool is_before_10) {
+    return attempt(*this, [&] {
+      bind(batch, bindings, is_before_10);
+      launch(nullptr, nullptr);
+      wait();
+    });
   }
 
-  void give_shape(const Port& input, const Shape& shape) {
-    context_.set_input_shape(input.index, whole_shape(input, shape));
-    shapes_[input.index] = shape;
+  void write_shape_outputs() const {
+    for (const Port& output : program_.outputs()) {
+      void* address = addresses_[program_.input_count + output.index];
+      if (!output.holds_sizes || !address) continue;
+      const ingot::Tensor elements = shapes_.elements_of(output);
+      std::memcpy(address, elements.data(), elements.bytes());
+    }
   }
 
-  void set_batch(int32_t batch) {
-    require(batch >= 1 && batch <= program_.note.max_batch, "the batch must be 1 to ", program_.note.max_batch,
-            ", as setMaxBatchSize said, but is ", batch);
-    if (std::exchange(batch_, batch) == batch) return;
-    for (size_t input = 0; input < shapes_.size(); ++input)
-      give_shape(program_.ports[input], program_.ports[input].shape);
+  void copy(void* to, const void* from, size_t bytes) const {
+    if (program_.gpu) return program_.gpu->copy(to, from, bytes, stream_);
+    std::memcpy(to, from, bytes);
   }
+
+  const void* input_buffer(const Port& input) {
+    require(shapes_.has_shape(input), "input ", quote(input.name), " needs a shape: call setInputShape");
+    const void* address = addresses_[input.index];
+    if (!input.is_on_host || (!input.holds_sizes && !address)) return address;
+    // The driver stages a copy from pageable memory before it returns, and the program's own memory may be pinned.
+    const ingot::Tensor elements = input.holds_sizes
+                                       ? shapes_.elements_of(input)
+                                       : ingot::Tensor(ingot_type(input.type), shapes_.whole_shape(input), address);
+    void* memory = scratch_[input.index].reserve(program_.gpu, elements.bytes());
+    copy(memory, elements.data(), elements.bytes());
+    return memory;
+  }
+
+  /// Null for one that `allocate` is to give.
+  void* output_buffer(const Port& output) const {
+    const size_t place = program_.input_count + output.index;
+    const bool is_direct =
+        !allocators_[place] && !output.is_sized_late && !output.is_on_host && !is_an_input(addresses_[place]);
+    return is_direct ? addresses_[place] : nullptr;
+  }
+
+  bool is_an_input(const void* address) const { return address && std::ranges::count(inputs_, address) > 0; }
 
   void* allocate(const Port& output, const Shape& shape, size_t bytes) {
     const size_t place = program_.input_count + output.index;
-    IOutputAllocator* allocator = allocators_[place];
-    if (!allocator) {
-      require(bytes == 0, "output ", quote(output.name), " has no address and no allocator");
-      return nullptr;
+    if (output.is_on_host) return scratch_[place].reserve(program_.gpu, bytes);
+    void* memory = addresses_[place];
+    if (IOutputAllocator* allocator = allocators_[place]) {
+      const char* name = output.name.c_str();
+      memory = allocator->reallocateOutputAsync(name, memory, std::max<size_t>(bytes, 1), 256, stream_);
+      require(memory, "the allocator gave no memory for output ", quote(output.name));
+      allocator->bridgeShape(name, dims_of({shape.begin() + (program_.note.max_batch > 0), shape.end()}));
     }
-    const char* name = output.name.c_str();
-    void* memory = allocator->reallocateOutputAsync(name, addresses_[place], std::max<size_t>(bytes, 1), 256, stream_);
-    allocator->bridgeShape(name, dims_of({shape.begin() + (program_.note.max_batch > 0), shape.end()}));
-    return memory;
+    require(memory || bytes == 0, "output ", quote(output.name), " has no address and no allocator");
+    if (!is_an_input(memory)) return memory;
+    // Ingot's kernels may still read an input after they write an output.
+    return updates_.emplace_back(Update{memory, scratch_[place].reserve(program_.gpu, bytes), bytes}).from;
   }
 
   void launch(cudaStream_t stream, cudaEvent_t consumed) {
     stream_ = stream;
-    inputs_.assign(addresses_.begin(), addresses_.begin() + std::ssize(shapes_));
+    inputs_.clear();
     outputs_.clear();
-    for (size_t place = shapes_.size(); place < addresses_.size(); ++place) {
-      outputs_.push_back(allocators_[place] ? nullptr : addresses_[place]);
-    }
+    updates_.clear();
+    for (const Port& input : program_.inputs()) inputs_.push_back(input_buffer(input));
+    for (const Port& output : program_.outputs()) outputs_.push_back(output_buffer(output));
+    write_shape_outputs();
     if (lent_) context_.set_arena(context_.arena_bytes() <= lent_bytes_ ? lent_ : nullptr, lent_bytes_);
     context_.enqueue(inputs_, outputs_, stream);
+    for (const auto& [to, from, bytes] : updates_) copy(to, from, bytes);
     if (consumed && program_.gpu) program_.gpu->record(consumed, stream);
     if (getDebugSync()) wait();
     if (getProfiler() && getEnqueueEmitsProfile()) profile();
@@ -202,13 +257,12 @@ class Context final : public Reporting<IExecutionContext> {
 
   /// Runs the latest inputs again, with each kernel by itself.
   void profile() const {
-    require(inputs_.size() == shapes_.size(), "there has been no run to report");
+    require(inputs_.size() == program_.input_count, "there has been no run to report");
     wait();
     std::vector<ingot::Tensor> inputs;
     for (size_t index = 0; index < inputs_.size(); ++index) {
       const Port& input = program_.ports[index];
-      inputs.push_back(
-          read_buffer(program_.gpu, ingot_type(input.type), whole_shape(input, shape_now(input)), inputs_[index]));
+      inputs.push_back(read_buffer(program_.gpu, ingot_type(input.type), shapes_.whole_shape(input), inputs_[index]));
     }
     if (!profiled_) profiled_.emplace(program_.engine);
     for (const Kernel& kernel : read_kernels(profiled_->profile(inputs, 1))) {
@@ -223,14 +277,12 @@ class Context final : public Reporting<IExecutionContext> {
   mutable ingot::Context context_;
   mutable std::optional<ingot::Context> profiled_;
   std::string name_;
-  int32_t profile_ = 0;
-  int32_t batch_ = 1;
 
-  /// By input.
-  std::vector<std::optional<Shape>> shapes_;
   /// By port.
   std::vector<void*> addresses_;
   std::vector<IOutputAllocator*> allocators_;
+  std::vector<Scratch> scratch_;
+  Shapes shapes_;
 
   void* lent_ = nullptr;
   size_t lent_bytes_ = 0;
@@ -240,6 +292,7 @@ class Context final : public Reporting<IExecutionContext> {
   cudaStream_t stream_ = nullptr;
   std::vector<const void*> inputs_;
   std::vector<void*> outputs_;
+  std::vector<Update> updates_;
 };
 
 }  // namespace

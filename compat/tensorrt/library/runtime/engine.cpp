@@ -10,7 +10,7 @@ class Inspector final : public Reporting<IEngineInspector> {
   explicit Inspector(const Engine& engine)
       : Reporting(engine),
         kernels_(read_kernels(engine.program()->engine.describe())),
-        json_(write_layers(kernels_, engine.program()->binding_names)) {
+        json_(write_layers(kernels_, engine, engine.program()->release)) {
     lines_ = "Layers:\n";
     for (const Kernel& kernel : kernels_) lines_ += kernel.name + '\n';
     lines_ += "\nBindings:\n";
@@ -33,7 +33,7 @@ class Inspector final : public Reporting<IEngineInspector> {
 
 class Runtime final : public Reporting<IRuntime> {
  public:
-  explicit Runtime(ILogger* logger) : Reporting(logger) {}
+  Runtime(ILogger* logger, int release) : Reporting(logger), release_(release) {}
 
   ICudaEngine* deserializeCudaEngine(const void* data, size_t size, IPluginFactory*) noexcept override {
     return attempt<ICudaEngine*>(*this, nullptr, [&] { return load(data, size); });
@@ -61,9 +61,17 @@ class Runtime final : public Reporting<IRuntime> {
     if (getDLACore() >= 0)
       warn(*this, text("Ingot does not run on a DLA, so the engine uses the GPU, not core ", getDLACore()));
     const std::optional<Gpu> gpu = Gpu::current();
-    return new Engine(*this,
-                      {ingot::Engine::load_memory(data, size, device_options(gpu, *this, getGpuAllocator())), gpu});
+    Program program(ingot::Engine::load_memory(data, size, device_options(gpu, *this, getGpuAllocator())), gpu,
+                    release_);
+    for (const Port& port : program.ports) {
+      require(release_ >= 10 || port.type != DataType::kINT64, "the engine's tensor ", quote(port.name),
+              " is int64, where a program for release ", release_,
+              " has int32: build it again with INGOT_TENSORRT_VERSION=", release_, " set for trtexec or Python");
+    }
+    return new Engine(*this, std::move(program));
   }
+
+  int release_;
 };
 
 }  // namespace
@@ -74,6 +82,11 @@ IHostMemory* Engine::serialize() const noexcept {
 
 IEngineInspector* Engine::createEngineInspector() const noexcept {
   return attempt<IEngineInspector*>(*this, nullptr, [&] { return new Inspector(*this); });
+}
+
+int64_t Engine::getEngineStat(EngineStat which) const noexcept {
+  if (which != EngineStat::kTOTAL_WEIGHTS_SIZE) return -1;
+  return attempt(*this, int64_t{-1}, [&] { return read_weight_bytes(program_->engine.describe()); });
 }
 
 int32_t Engine::getNbLayers() const noexcept {
@@ -98,8 +111,40 @@ DataType Engine::getTensorDataType(const char* name) const noexcept {
 }
 
 int32_t Engine::getTensorBytesPerComponent(const char* name, int32_t /*profile*/) const noexcept {
-  return attempt(
-      *this, 0, [&] { return static_cast<int32_t>(ingot::Tensor(ingot_type(program_->port(name).type), {}).bytes()); });
+  return attempt(*this, 0, [&] { return static_cast<int32_t>(bytes_of(program_->port(name).type, {})); });
+}
+
+TensorLocation Engine::getTensorLocation(const char* name) const noexcept {
+  const Port* port = program_->find(name);
+  return port && port->is_on_host ? TensorLocation::kHOST : TensorLocation::kDEVICE;
+}
+
+bool Engine::isShapeInferenceIO(const char* name) const noexcept {
+  const Port* port = program_->find(name);
+  return port && port->holds_sizes;
+}
+
+const Shape* Engine::profile_values(const char* name, int32_t profile, OptProfileSelector which) const {
+  const Port* port = program_->find(name);
+  const Bounds* bounds = port ? program_->values(*port, profile) : nullptr;
+  return bounds ? &bound(*bounds, which) : nullptr;
+}
+
+const int32_t* Engine::getProfileTensorValues(const char* name, int32_t profile,
+                                              OptProfileSelector which) const noexcept {
+  const Shape* values = profile_values(name, profile, which);
+  return values ? program_->narrow_values.at(values).data() : nullptr;
+}
+
+const int64_t* Engine::getProfileTensorValuesV2(const char* name, int32_t profile,
+                                                OptProfileSelector which) const noexcept {
+  const Shape* values = profile_values(name, profile, which);
+  return values ? values->data() : nullptr;
+}
+
+const char* Engine::getAliasedInputTensor(const char* output) const noexcept {
+  const auto found = program_->note.aliases.find(or_empty(output));
+  return found == program_->note.aliases.end() ? nullptr : found->second.c_str();
 }
 
 int32_t Engine::getBindingIndex(const char* name) const noexcept {
@@ -123,7 +168,7 @@ Dims Engine::profileShape(const char* name, int32_t profile, OptProfileSelector 
 
 }  // namespace nvinfer1::library
 
-void* createInferRuntime_INTERNAL(void* logger, int32_t /*version*/) noexcept {
+void* createInferRuntime_INTERNAL(void* logger, int32_t version) noexcept {
   using namespace nvinfer1;
-  return static_cast<IRuntime*>(new library::Runtime(library::adopt_logger(logger)));
+  return static_cast<IRuntime*>(new library::Runtime(library::adopt_logger(logger), library::release_of(version)));
 }

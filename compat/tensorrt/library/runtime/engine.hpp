@@ -14,6 +14,7 @@ class Engine final : public Reporting<ICudaEngine> {
   const char* getName() const noexcept override { return program_->note.name.c_str(); }
   IHostMemory* serialize() const noexcept override;
   IEngineInspector* createEngineInspector() const noexcept override;
+  int64_t getEngineStat(EngineStat which) const noexcept override;
   int32_t getNbLayers() const noexcept override;
   int32_t getNbOptimizationProfiles() const noexcept override {
     return static_cast<int32_t>(program_->profile_count());
@@ -32,6 +33,13 @@ class Engine final : public Reporting<ICudaEngine> {
   TensorIOMode getTensorIOMode(const char* name) const noexcept override;
   DataType getTensorDataType(const char* name) const noexcept override;
   int32_t getTensorBytesPerComponent(const char* name, int32_t profile) const noexcept override;
+  TensorLocation getTensorLocation(const char* name) const noexcept override;
+  bool isShapeInferenceIO(const char* name) const noexcept override;
+  const int32_t* getProfileTensorValues(const char* name, int32_t profile,
+                                        OptProfileSelector which) const noexcept override;
+  const int64_t* getProfileTensorValuesV2(const char* name, int32_t profile,
+                                          OptProfileSelector which) const noexcept override;
+  const char* getAliasedInputTensor(const char* output) const noexcept override;
   int32_t getBindingIndex(const char* name) const noexcept override;
   const char* getBindingName(int32_t binding) const noexcept override {
     return has_index(program_->binding_names, binding) ? program_->binding_names[binding].c_str() : nullptr;
@@ -42,6 +50,8 @@ class Engine final : public Reporting<ICudaEngine> {
   std::weak_ptr<const Engine> watch() const { return self_; }
 
  private:
+  /// Null unless it is an input that is a shape tensor.
+  const Shape* profile_values(const char* name, int32_t profile, OptProfileSelector which) const;
   Dims shape(const char* name) const noexcept override;
   Dims profileShape(const char* name, int32_t profile, OptProfileSelector which) const noexcept override;
 

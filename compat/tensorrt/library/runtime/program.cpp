@@ -18,6 +18,9 @@ Port port_of(const Value& value, bool is_input, size_t index, const Note& note) 
     port.shape.erase(port.shape.begin());
   }
   if (is_input) port.shape = narrowed(port.name, port.shape, note.profiles);
+  const bool has_values = !note.values.empty() && note.values.front().contains(port.name);
+  port.is_on_host = has_values || std::ranges::count(note.on_host, port.name) > 0;
+  port.holds_sizes = is_input ? has_values : port.is_on_host;
   return port;
 }
 
@@ -35,8 +38,8 @@ Shape narrowed(const std::string& input, Shape shape, const std::vector<ProfileS
   return shape;
 }
 
-Program::Program(const ingot::Engine& engine, std::optional<Gpu> gpu)
-    : engine(engine), gpu(std::move(gpu)), note(read_note(engine.note())) {
+Program::Program(const ingot::Engine& engine, std::optional<Gpu> gpu, int release)
+    : engine(engine), gpu(std::move(gpu)), release(release), note(read_note(engine.note())) {
   for (const Value& input : engine.inputs()) ports.push_back(port_of(input, true, input_count++, note));
   for (const Value& output : engine.outputs())
     ports.push_back(port_of(output, false, ports.size() - input_count, note));
@@ -45,15 +48,23 @@ Program::Program(const ingot::Engine& engine, std::optional<Gpu> gpu)
       binding_names.push_back(profile == 0 ? port.name : text(port.name, " [profile ", profile, ']'));
   }
 
-  // Where the profiles leave the inputs no freedom, the outputs have none either.
+  for (const ProfileShapes& profile : note.values) {
+    for (const auto& [input, bounds] : profile) {
+      for (const Shape& values : bounds) narrow_values[&values].assign(values.begin(), values.end());
+    }
+  }
+
   const auto is_open = [](const Port& port) { return !is_static(port.shape); };
   const auto outputs = ports.begin() + static_cast<ptrdiff_t>(input_count);
-  if (note.max_batch > 0 || std::any_of(ports.begin(), outputs, is_open) || std::none_of(outputs, ports.end(), is_open))
-    return;
+  if (std::none_of(outputs, ports.end(), is_open)) return;
+  // Where the profiles leave the inputs no freedom, the outputs have none either.
+  const bool is_fixed = note.max_batch == 0 && std::none_of(ports.begin(), outputs, is_open);
   ingot::Context context(engine);
   for (Port& port : ports) {
-    if (port.is_input) context.set_input_shape(port.index, port.shape);
-    if (!port.is_input) port.shape = context.output_shape(port.index);
+    if (port.is_input) context.set_input_shape(port.index, is_fixed ? port.shape : engine.default_shape(port.index));
+    if (port.is_input) continue;
+    port.is_sized_late = !is_static(context.output_shape(port.index));
+    if (is_fixed) port.shape = context.output_shape(port.index);
   }
 }
 
@@ -76,10 +87,9 @@ const Bounds* Program::bounds(const Port& input, int32_t profile) const {
   return &note.profiles[profile].at(input.name);
 }
 
-Shape Program::output_shape(ingot::Context& context, const Port& output) const {
-  if (is_static(output.shape)) return output.shape;
-  const Shape whole = context.output_shape(output.index);
-  return {whole.begin() + (note.max_batch > 0), whole.end()};
+const Bounds* Program::values(const Port& input, int32_t profile) const {
+  return has_index(note.values, profile) && input.is_input && input.holds_sizes ? &note.values[profile].at(input.name)
+                                                                                : nullptr;
 }
 
 size_t Program::arena_bytes() const {

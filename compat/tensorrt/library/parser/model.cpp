@@ -1,0 +1,171 @@
+#include "parser/model.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "layers/layer_kinds.hpp"
+#include "parser/likeness.hpp"
+
+namespace nvinfer1::library {
+namespace {
+
+/// The model is parsed here to check it and to learn its shapes, and again in each lowering.
+class ModelReader {
+ public:
+  ModelReader(Network& network, std::string bytes, const std::string& folder)
+      : network_(network), model_(std::make_shared<OnnxModel>(std::move(bytes), folder)) {
+    imported_.parse_memory(model_->bytes.data(), model_->bytes.size(), folder);
+    model_->file.emplace(model_->bytes);
+  }
+
+  void replace_initializer(const std::string& name, const std::string& bytes) {
+    const Value value = find_in(imported_, name);
+    const ingot::Tensor own = value.handle() ? value.constant() : ingot::Tensor();
+    require(own && own.bytes() == bytes.size(), "the model has no initializer ", quote(name), " of ", bytes.size(),
+            " bytes");
+    constants_[name] = {own.type(), own.shape(), bytes.data()};
+    has_other_weights_ = true;
+  }
+
+  void add_to_network() {
+    network_.make_batch_explicit();
+    model_->whole = &network_.add_node(LayerType::kONNX_NODE, nullptr, {});
+    model_->whole->model = model_;
+    for (const Value& port : imported_.inputs()) add_input(port);
+    for (const OnnxNode& node : model_->file->nodes) made_.insert(node.outputs.begin(), node.outputs.end());
+    for (const OnnxNode& node : model_->file->nodes) add_layer(node);
+    for (const Value& port : imported_.outputs()) {
+      Tensor* output = tensor(port.name(), true);
+      require(output, "the model's output ", quote(port.name()), " is not a tensor");
+      output->type = network_.shown_type(port.type());
+      network_.markOutput(*output);
+    }
+    if (has_other_weights_) network_.take_apart(*model_);
+  }
+
+ private:
+  void add_input(const Value& port) {
+    Tensor* input = network_.addInput(port.name().c_str(), network_.shown_type(port.type()), dims_of(port.shape()));
+    require(input, "the network cannot take the model's input ", quote(port.name()));
+    for (int32_t axis = 0; axis < rank_of(port); ++axis) {
+      if (input->shape[axis] == INGOT_DYNAMIC) input->size_names[axis] = port.shape_text()[axis];
+    }
+    input->model_type = port.type();
+    model_->input_types.push_back(port.type());
+    model_->whole->inputs.push_back(tensors_[port.name()] = input);
+  }
+
+  /// The elements of an initializer or a Constant, and not of what is computed, which may follow from an input's shape.
+  ingot::Tensor constant(const std::string& name) {
+    if (!constants_.contains(name) && !made_.contains(name)) {
+      if (const Value value = find_in(imported_, name); value.handle()) constants_[name] = value.constant();
+    }
+    return constants_.contains(name) ? constants_.at(name) : ingot::Tensor();
+  }
+
+  /// A constant gets its layer when it is first read, and is listed when a layer first shows it as an input.
+  Tensor* tensor(const std::string& name, bool is_shown) {
+    if (!tensors_.contains(name) && !name.empty() && constant(name)) add_constant(name);
+    Tensor* found = tensors_.contains(name) ? tensors_.at(name) : nullptr;
+    if (found && is_shown && unlisted_.erase(found) > 0) network_.list(*found->producer);
+    return found;
+  }
+
+  void add_constant(const std::string& name) {
+    Node& node = add_node(LayerType::kCONSTANT, name, {name});
+    auto origin = std::make_shared<Origin>(Origin{model_, name, nullptr, constant(name)});
+    origin->is_complete =
+        describe_constant(origin->constant, network_, *model_, static_cast<IConstantLayer&>(*node.layer));
+    node.origin = origin;
+    unlisted_.insert(node.outputs[0]);
+  }
+
+  void add_layer(const OnnxNode& parsed) {
+    const std::string type = parsed.domain.empty() ? parsed.type : "";
+    if (type == "Constant" && (constants_[parsed.outputs[0]] = find_in(imported_, parsed.outputs[0]).constant()))
+      return;
+    // Exporters share equal weights through these.
+    if (type == "Identity") constants_[parsed.outputs[0]] = constant(parsed.inputs[0]);
+
+    Sketch sketch = {parsed, *model_, network_};
+    for (const std::string& name : parsed.inputs) {
+      sketch.inputs.push_back(name.empty() ? Value() : find_in(imported_, name));
+      sketch.constants.push_back(name.empty() ? ingot::Tensor() : constant(name));
+    }
+    const auto first = std::ranges::find_if_not(parsed.outputs, &std::string::empty);
+    const std::string output = first == parsed.outputs.end() ? "" : *first;
+    sketch.output = find_in(imported_, output);
+    const Likeness likeness = likeness_of(type);
+    Node& node = add_node(likeness.kind, parsed.name.empty() ? output : parsed.name, parsed.outputs);
+    auto origin = std::make_shared<Origin>(Origin{model_, node.label, &parsed});
+    origin->is_complete = describe_node(likeness, sketch, *node.layer);
+
+    const auto read = [&](const std::string& name, bool is_shown) {
+      (is_shown ? node.inputs : origin->hidden).push_back(tensor(name, is_shown));
+      origin->types.push_back(find_in(imported_, name).type());
+    };
+    for (const std::string& name : parsed.inputs) read(name, node.inputs.size() < sketch.shown);
+    for (const std::string& name : std::set(parsed.mentions.begin(), parsed.mentions.end())) {
+      const Tensor* outer = tensor(name, false);
+      if (outer && outer->producer != &node) read(origin->captured.emplace_back(name), false);
+    }
+    node.origin = origin;
+    network_.list(node);
+  }
+
+  Node& add_node(LayerType kind, const std::string& label, const Names& outputs) {
+    Node& node = network_.add_node(kind, kind_of(kind).make(), {});
+    node.label = label;
+    for (const std::string& name : outputs) {
+      if (name.empty()) continue;
+      model_->whole->outputs.push_back(tensors_[name] = &network_.add_output_of(node, name));
+      model_->results.push_back(name);
+    }
+    return node;
+  }
+
+  Network& network_;
+  std::shared_ptr<OnnxModel> model_;
+  ingot::Network imported_;
+  std::map<std::string, Tensor*> tensors_;
+  std::map<std::string, ingot::Tensor> constants_;
+  std::set<std::string> made_;
+  std::set<const Tensor*> unlisted_;
+  bool has_other_weights_ = false;
+};
+
+}  // namespace
+
+void add_model(Network& network, std::string bytes, const std::string& folder,
+               const std::map<std::string, std::string>& initializers) {
+  ModelReader reader(network, std::move(bytes), folder);
+  for (const auto& [name, elements] : initializers) reader.replace_initializer(name, elements);
+  reader.add_to_network();
+}
+
+Values lower_whole_model(Step& step, const OnnxModel& model) {
+  Values inputs;
+  for (const Tensor* input : step.node().inputs)
+    inputs.push_back(step.cast(step.value_of(input), model.input_types[inputs.size()]));
+  step.trace().parse(inputs, model.bytes, model.folder);
+  Values results;
+  for (const std::string& name : model.results) results.push_back(find_in(step.trace().network(), name));
+  return results;
+}
+
+Values lower_parsed_layer(Step& step, const Origin& origin) {
+  if (!origin.node) return {step.constant(origin.constant)};
+  Values inputs;
+  size_t place = 0;
+  for (const Tensor* tensor : step.node().prerequisites()) {
+    const ingot::DataType type = tensor ? origin.types.at(place) : 0;
+    if (tensor) inputs.push_back(step.cast(step.value_of(tensor), type));
+    ++place;
+  }
+  const std::string model = origin.model->file->model_of(*origin.node, step.node().label, origin.captured);
+  Names results = origin.node->outputs;
+  std::erase(results, "");
+  return step.trace().add_parsed(step.node().label, inputs, model, origin.model->folder, results);
+}
+
+}  // namespace nvinfer1::library
