@@ -23,3 +23,17 @@ install(TARGETS ingot_python LIBRARY DESTINATION ingot ${package})
 install(TARGETS ingot LIBRARY DESTINATION ingot/${CMAKE_INSTALL_LIBDIR} ${package} NAMELINK_SKIP)
 install(TARGETS ingot_cli RUNTIME DESTINATION ingot/bin ${package})
 install(DIRECTORY ingot DESTINATION . ${package} PATTERN __pycache__ EXCLUDE)
+
+if(TARGET ingot_tensorrt)
+  file(GLOB sources CONFIGURE_DEPENDS tensorrt/*.cpp)
+  nanobind_add_module(ingot_python_tensorrt NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
+  target_link_libraries(ingot_python_tensorrt PRIVATE ingot::tensorrt ingot_warnings)
+  target_compile_definitions(ingot_python_tensorrt PRIVATE INGOT_TENSORRT_VERSION=10)
+  # Optimising so many small functions would treble the time to compile, and save only a little of each call.
+  target_compile_options(ingot_python_tensorrt PRIVATE -O0 -Wno-subobject-linkage)
+  set_target_properties(ingot_python_tensorrt PROPERTIES OUTPUT_NAME _native UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+                                                         INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
+  add_dependencies(ingot_python ingot_python_tensorrt)
+  install(TARGETS ingot_python_tensorrt LIBRARY DESTINATION ingot/tensorrt ${package})
+  install(TARGETS ingot_tensorrt LIBRARY DESTINATION ingot/${CMAKE_INSTALL_LIBDIR} ${package} NAMELINK_SKIP)
+endif()

@@ -1,61 +1,62 @@
-"""TensorRT's Python module for building from ONNX and for running, on Ingot: see docs/from-tensorrt.md.
+"""TensorRT's Python module, as a binding of Ingot's NvInfer.h: see docs/from-tensorrt.md.
 
-It claims release 10, and has the bindings of releases 7 and 8 too. Ingot is not affiliated with NVIDIA.
+It has the functions of releases 7, 8, 10 and 11 at once. Ingot is not affiliated with NVIDIA.
 """
 
-# ruff: noqa: F401
+# ruff: noqa: F401, F403
 
-import builtins
 import sys
+from typing import Any
 
-from ._basics import (
-    BuilderFlag,
-    CalibrationAlgoType,
-    DataType,
-    DeviceType,
+from .._errors import UnsupportedError
+from . import _building, _native, _release, _running
+from ._interfaces import *
+from ._native import *
+from ._plugins import get_builder_plugin_registry, init_libnvinfer_plugins
+from ._values import (
     Dims,
-    EngineCapability,
-    ExecutionContextAllocationStrategy,
-    HardwareCompatibilityLevel,
+    Dims2,
+    Dims3,
+    Dims4,
+    DimsExprs,
+    DimsHW,
+    DynamicPluginTensorDesc,
     IHostMemory,
-    IInt8Calibrator,
-    IInt8EntropyCalibrator,
-    IInt8EntropyCalibrator2,
-    IInt8LegacyCalibrator,
-    IInt8MinMaxCalibrator,
-    ILogger,
-    IOutputAllocator,
-    IProfiler,
-    IStreamReader,
-    LayerInformationFormat,
-    LayerType,
-    Logger,
-    MemoryPoolType,
-    NetworkDefinitionCreationFlag,
-    OnnxParserFlag,
-    PreviewFeature,
-    ProfilingVerbosity,
-    TacticSource,
-    TensorFormat,
-    TensorIOMode,
-    TensorLocation,
+    Permutation,
+    PluginField,
+    PluginFieldCollection,
+    PluginTensorDesc,
+    Weights,
+    make_enumeration,
     nptype,
     volume,
 )
-from ._builder import Builder, IBuilderConfig, IOptimizationProfile, ITimingCache
-from ._network import ILayer, INetworkDefinition, ITensor, OnnxParser, ParserError
-from ._runtime import EngineInspector, ICudaEngine, IExecutionContext, Runtime
 
-__version__ = "10.16.0"
+__version__: str
+NetworkDefinitionCreationFlag: Any
 
-float32, float16, int8, int32, bool, uint8, fp8, bfloat16, int64 = DataType
+float32, float16, int8, int32, bool, uint8, fp8, bfloat16, int64, int4, fp4, e8m0 = _native.DataType
+_native.DataType.itemsize = property(lambda dtype: (4, 2, 1, 4, 1, 1, 1, 2, 8, 0.5, 0.5, 1)[dtype])
+ResizeMode, SliceMode = _native.InterpolationMode, _native.SampleMode
+tensorrt = sys.modules[__name__]  # Scripts reach into the package for its extension module.
 
 
-def init_libnvinfer_plugins(logger: ILogger | None, namespace: str) -> builtins.bool:
-    """There is nothing to do: EfficientNMS_TRT is one of Ingot's own operators."""
-    return True
+class Refitter:
+    def __init__(self, engine: object, logger: object) -> None:
+        raise UnsupportedError("Ingot cannot refit an engine: build it again with the new weights")
+
+
+def use_release(release: int) -> None:
+    """Builders and runtimes that are made from now on follow release 7, 8, 10 or 11."""
+    global __version__, NetworkDefinitionCreationFlag
+    _release.major = _release.checked(release)
+    __version__, _, flags = _release.RELEASES[_release.major]
+    NetworkDefinitionCreationFlag = make_enumeration("NetworkDefinitionCreationFlag", flags)
 
 
 def register() -> None:
     """From now on, in this process, `import tensorrt` gives this module."""
-    sys.modules["tensorrt"] = sys.modules[__name__]
+    sys.modules["tensorrt"] = tensorrt
+
+
+use_release(_release.major)
