@@ -23,6 +23,7 @@ Benchmark measure(const Arguments& arguments) {
   generate_missing_inputs(inputs, engine, arguments.shapes);
 
   Context context(engine);
+  context.on_log(log);
   const size_t runs =
       arguments.repeats > 0 ? arguments.repeats : runs_within(1000, context.time(inputs, 1)[0], 5, 2000);
   std::vector<double> times = context.time(inputs, runs);

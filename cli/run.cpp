@@ -68,7 +68,7 @@ void save_npy(const std::string& path, Tensor tensor) {
 ExitStatus run(const Arguments& arguments) {
   Model model(arguments);
   const Engine engine = model.open(true);
-  const std::vector<Tensor> outputs = Context(engine).run(model.inputs());
+  const std::vector<Tensor> outputs = Context(engine).on_log(log).run(model.inputs());
 
   if (!arguments.output.empty()) make_folder(arguments.output);
   const std::vector<Value> ports = engine.outputs();

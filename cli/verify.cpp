@@ -103,7 +103,7 @@ Comparison compare(const Tensor& found_tensor, const Tensor& expected_tensor) {
 }
 
 std::vector<Comparison> compare_runs(const Engine& engine, const Engine& reference, const std::vector<Tensor>& inputs) {
-  const std::vector<Tensor> found = Context(engine).run(inputs);
+  const std::vector<Tensor> found = Context(engine).on_log(log).run(inputs);
   const std::vector<Tensor> expected = Context(reference).run(inputs);
   std::vector<Comparison> comparisons;
   comparisons.reserve(found.size());

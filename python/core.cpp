@@ -128,7 +128,7 @@ void bind_options(nb::module_& module) {
 }
 
 void enqueue(Context& context, const std::vector<Shape>& shapes, const std::vector<uintptr_t>& addresses,
-             const AllocateOutput& allocate, uintptr_t stream) {
+             const AllocateOutput& allocate, uintptr_t stream, bool waits) {
   std::vector<const void*> inputs;
   for (size_t input = 0; input < shapes.size(); ++input) {
     context.set_input_shape(input, shapes[input]);
@@ -137,7 +137,22 @@ void enqueue(Context& context, const std::vector<Shape>& shapes, const std::vect
   // The context keeps only a reference, which the next call replaces before it is used.
   context.set_output_allocator(
       [&](size_t output, const Shape& shape, size_t) { return pointer(allocate(output, shape)); });
-  context.enqueue(inputs, std::vector<void*>(ingot_engine_output_count(context.engine().handle())), pointer(stream));
+  const std::vector<void*> outputs(ingot_engine_output_count(context.engine().handle()));
+  (context.*(waits ? &Context::execute : &Context::enqueue))(inputs, outputs, pointer(stream));
+}
+
+void make_context(Context* self, const Engine& engine, const Options::Log& log) {
+  const nb::object main_thread = nb::module_::import_("threading").attr("main_thread")();
+  const auto main_id = nb::cast<unsigned long>(main_thread.attr("ident"));
+  Context context(engine);
+  // Python runs signal handlers on its main thread alone, so the others need not take the GIL to look.
+  context.on_log(log).cancel_if([main_id] {
+    if (PyThread_get_thread_ident() != main_id) return false;
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    return false;
+  });
+  new (self) Context(std::move(context));
 }
 
 void bind_engine(nb::module_& module) {
@@ -165,11 +180,13 @@ void bind_engine(nb::module_& module) {
       .def("describe", &Engine::describe);
 
   nb::class_<Context>(module, "Context")
-      .def(nb::init<const Engine&>())
+      .def("__init__", make_context, nb::arg(), nb::arg().none() = nb::none())
       .def("run", &Context::run, WithoutGil())
       .def("set_input_shape", &Context::set_input_shape)
       .def("output_shape", &Context::output_shape)
-      .def("enqueue", enqueue, WithoutGil())
+      .def("enqueue", enqueue, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg() = false, WithoutGil())
+      .def("wait", &Context::wait, WithoutGil())
+      .def("check", &Context::check, WithoutGil())
       .def("time", &Context::time, WithoutGil())
       .def("profile", &Context::profile, WithoutGil());
 }

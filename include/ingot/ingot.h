@@ -173,6 +173,9 @@ INGOT_API ingot_status ingot_network_fix_input(ingot_network* network, const cha
 /* Says, before parsing, that the next model's inputs are these values, in order, whatever types it declares for them.
  * That model then adds no inputs and no outputs, and its names may repeat the network's: they are found first. */
 INGOT_API ingot_status ingot_network_connect(ingot_network* network, const ingot_value* const* inputs, size_t count);
+/* An index that is out of range fails the run, as ONNX asks. After this call, Gather and Scatter operators of every
+ * kind that are parsed or added do as TensorRT's do instead: such an index gathers zero, and its update is dropped. */
+INGOT_API ingot_status ingot_network_allow_out_of_range_indices(ingot_network* network);
 
 /* `size_names` may be NULL, as may its entries. Dynamic sizes with the same name are equal. */
 INGOT_API ingot_status ingot_network_add_input(ingot_network* network, const char* name, ingot_dtype dtype,
@@ -316,7 +319,8 @@ INGOT_API ingot_status ingot_engine_infer_output(const ingot_engine* engine, con
                                                  int64_t* shape, int64_t* largest, ingot_tensor** elements);
 /* "cuda", "cpu", "reference" or "none". With "cuda" a context's buffers are GPU memory, and otherwise host memory. */
 INGOT_API const char* ingot_engine_device(const ingot_engine* engine);
-/* Waits for all the work on a CUDA stream of the engine's GPU, for callers that have no CUDA library to do it with. */
+/* Waits for all the work on a CUDA stream of the engine's GPU, for callers that have no CUDA library to do it with.
+ * It fails if a run that was enqueued on that stream has failed, or any replay of a captured run. */
 INGOT_API ingot_status ingot_engine_synchronize(const ingot_engine* engine, void* stream);
 /* As it was built with, or "". A rebuilt engine keeps it unless it is given another. */
 INGOT_API const char* ingot_engine_note(const ingot_engine* engine);
@@ -331,10 +335,19 @@ INGOT_API ingot_status ingot_engine_calibration_cache(const ingot_engine* engine
 /* Returns device memory for an output once its shape is known, or NULL to fail the run. NULL is fine for 0 bytes. */
 typedef void* (*ingot_output_allocator)(void* user, size_t output, const int64_t* shape, size_t rank, size_t bytes);
 
+/* Returns non-zero to stop a run, which then fails with INGOT_ERROR_CANCELLED. */
+typedef int (*ingot_cancel_callback)(void* user);
+
 INGOT_API ingot_status ingot_context_create(const ingot_engine* engine, ingot_context** context);
 INGOT_API void ingot_context_destroy(ingot_context* context);
 
-/* The simple way: runs on host tensors, waits, and makes a new tensor for each output. */
+/* Takes what the engine logs during this context's runs: that a layer has overflowed FP16, and is now in FP32. */
+INGOT_API ingot_status ingot_context_set_log_callback(ingot_context* context, ingot_log_callback callback, void* user);
+/* A long run calls it about ten times a second, between kernels, on the calling thread. */
+INGOT_API ingot_status ingot_context_set_cancel_callback(ingot_context* context, ingot_cancel_callback callback,
+                                                         void* user);
+
+/* The simple way: executes on host tensors, and makes a new tensor for each output. */
 INGOT_API ingot_status ingot_context_run(ingot_context* context, const ingot_tensor* const* inputs, size_t input_count,
                                          ingot_tensor** outputs, size_t output_count);
 
@@ -345,9 +358,21 @@ INGOT_API ingot_status ingot_context_set_input_shape(ingot_context* context, siz
 INGOT_API ingot_status ingot_context_output_shape(ingot_context* context, size_t output, int64_t* shape, size_t rank);
 /* Starts a run on the caller's buffers in the device's memory. `stream` is a CUDA stream of the primary context, or
  * NULL. On a GPU it returns without waiting, unless a size or a branch depends on data. An output may overlap no other
- * buffer. A NULL output is asked of the output allocator, and one whose size depends on data must be NULL. */
+ * buffer. A NULL output is asked of the output allocator, and one whose size depends on data must be NULL.
+ *
+ * A run can fail on the GPU after this has returned, through an index out of range or an overflow of FP16. The next
+ * call that runs, waits or checks then fails with that error, once, and does nothing else. */
 INGOT_API ingot_status ingot_context_enqueue(ingot_context* context, const void* const* inputs, size_t input_count,
                                              void* const* outputs, size_t output_count, void* stream);
+/* The same, but it waits for the stream. So it gives this run's own failure, and if FP16 overflows it moves those
+ * layers to FP32 and runs again, asking the allocator again too. On the CPU ingot_context_enqueue does just this. */
+INGOT_API ingot_status ingot_context_execute(ingot_context* context, const void* const* inputs, size_t input_count,
+                                             void* const* outputs, size_t output_count, void* stream);
+/* Waits for the runs that this context has enqueued, and fails if one of them has. */
+INGOT_API ingot_status ingot_context_wait(ingot_context* context);
+/* Fails if an enqueued run, or a replay of a captured one, has failed so far. Otherwise it costs nothing, and does not
+ * wait: call it after your own wait. */
+INGOT_API ingot_status ingot_context_check(ingot_context* context);
 INGOT_API ingot_status ingot_context_set_output_allocator(ingot_context* context, ingot_output_allocator allocator,
                                                           void* user);
 

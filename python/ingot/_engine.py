@@ -8,8 +8,9 @@ import numpy as np
 from . import _core
 from ._errors import DeviceError
 from ._frameworks import Framework, framework_for
+from ._log import log, logger
 from ._network import Network, OnnxModel, Path, Value
-from ._options import Progress, Samples, Shapes, logger, make_options, read_bytes, set_samples
+from ._options import Progress, Samples, Shapes, make_options, read_bytes, set_samples
 from ._runner import Inputs, Runner, host_tensors, in_order
 
 
@@ -33,6 +34,7 @@ class Engine:
         """Takes inputs by name or in order, and gives outputs by name.
 
         If the inputs are all PyTorch's, all CuPy's or all JAX's, so are the outputs. Otherwise they are NumPy's.
+        A run on PyTorch's or CuPy's GPU arrays is only enqueued, so its failure comes later: see `synchronize`.
         """
         arrays = in_order(inputs, self.inputs)
         framework = self._framework_of(arrays[0]) if arrays else None
@@ -42,13 +44,20 @@ class Engine:
         results = framework.run(arrays) if framework else self._runner.run_on_host(arrays)
         return dict(zip(self._output_names, results, strict=False))
 
+    def synchronize(self) -> None:
+        """Waits for the runs on GPU arrays, which `run` only enqueues, and raises the error of any that has failed.
+
+        It reports on replays of a captured CUDA graph too, but does not wait for those.
+        """
+        self._runner.wait()
+
     def time(self, inputs: Inputs, repeats: int = 100) -> list[float]:
         """The milliseconds of each run, with the inputs already on the device."""
-        return _core.Context(self._handle).time(host_tensors(inputs, self.inputs), repeats)
+        return _core.Context(self._handle, log).time(host_tensors(inputs, self.inputs), repeats)
 
     def profile(self, inputs: Inputs, repeats: int = 10) -> list[dict[str, Any]]:
         """Each kernel with its layers, tactic, time, operations and bytes."""
-        profile = _core.Context(self._handle).profile(host_tensors(inputs, self.inputs), repeats)
+        profile = _core.Context(self._handle, log).profile(host_tensors(inputs, self.inputs), repeats)
         return list(json.loads(profile)["kernels"])
 
     def describe(self) -> dict[str, Any]:

@@ -62,10 +62,10 @@ class Torch(Framework):
             return result.data_ptr()
 
         stream = 0 if gpu is None else self.current_stream(gpu)
-        self.runner.enqueue([each.shape for each in dense], [each.data_ptr() for each in dense], allocate, stream)
-        if dense[0] is arrays[0] or arrays[0].device == device:
-            return results
-        return [result.to(arrays[0].device) for result in results]
+        goes_back = dense[0] is not arrays[0] and arrays[0].device != device
+        shapes, addresses = [each.shape for each in dense], [each.data_ptr() for each in dense]
+        self.runner.enqueue(shapes, addresses, allocate, stream, waits=goes_back)
+        return [result.to(arrays[0].device) for result in results] if goes_back else results
 
 
 class NumpyLike(Framework):
@@ -131,9 +131,11 @@ class Jax(NumpyLike):
                 return list(jax.device_put(self.runner.run_on_host(arrays), home))
             addresses = list(map(self.address_of, arrays))
             try:
-                self.runner.enqueue([array.shape for array in arrays], addresses, allocate, 0)
-            finally:
-                self.runner.handle.synchronize(0)
+                self.runner.enqueue([array.shape for array in arrays], addresses, allocate, 0, waits=True)
+            except BaseException:
+                # JAX frees the results at once, and a run that has been interrupted may still write them.
+                self.runner.wait()
+                raise
         return results
 
     def address_of(self, array: Any) -> int:

@@ -1,10 +1,10 @@
-import logging
 import pathlib
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 from . import _core
 from ._errors import InvalidError
+from ._log import log
 from ._network import Path, Value
 from ._runner import host_tensors
 
@@ -12,9 +12,6 @@ Shapes = Mapping[str, Sequence[int]]
 Progress = Callable[[str, int, int], object]
 #: Each is what `Engine.run` takes, or one array if there is one input.
 Samples = Iterable[Any]
-
-logger = logging.getLogger("ingot")
-LEVELS = {1: logging.WARNING, 2: logging.INFO}
 
 
 def make_options(device: str, threads: int, memory_limit: int, progress: Progress | None) -> _core.Options:
@@ -25,7 +22,7 @@ def make_options(device: str, threads: int, memory_limit: int, progress: Progres
         return True
 
     options = _core.Options().device(device).threads(threads).memory_limit(memory_limit).on_progress(go_on)
-    return options.on_log(lambda severity, message: logger.log(LEVELS.get(severity, logging.DEBUG), "%s", message))
+    return options.on_log(log)
 
 
 def read_bytes(file: Path | bytes) -> bytes:

@@ -1,3 +1,4 @@
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -5,6 +6,7 @@ from typing import Any
 from . import _core
 from ._arrays import Array, to_array, to_tensor
 from ._errors import InvalidError, UnsupportedError
+from ._log import log
 from ._network import Value
 
 Inputs = Mapping[str, Any] | Sequence[Any]
@@ -42,6 +44,13 @@ def host_tensors(inputs: Inputs, ports: Sequence[Value]) -> list[_core.Tensor]:
     return tensors
 
 
+class UsedStreams(threading.local):
+    """The streams on which a thread has enqueued runs."""
+
+    def __init__(self) -> None:
+        self.streams: set[int] = set()
+
+
 class Runner:
     """Lends each run of an engine a context that no other thread is using."""
 
@@ -50,24 +59,56 @@ class Runner:
         self.gpu = gpu
         self.inputs = tuple(map(Value, handle.inputs()))
         self.outputs = tuple(map(Value, handle.outputs()))
-        # A context's runs must be on one stream, so idle ones are kept by stream. Runs on host arrays are under None.
+        # A context's runs follow one another, so idle ones are kept by stream, and streams overlap. Runs that wait are
+        # under None.
         self._idle: defaultdict[int | None, list[_core.Context]] = defaultdict(list)
+        self._used = UsedStreams()
 
     def run_on_host(self, arrays: Sequence[Any]) -> list[Array]:
         return list(map(to_array, self._with_context(None, _core.Context.run, host_tensors(arrays, self.inputs))))
 
     def enqueue(
-        self, shapes: list[Sequence[int]], addresses: list[int], allocate: Callable[[int, list[int]], int], stream: int
+        self,
+        shapes: list[Sequence[int]],
+        addresses: list[int],
+        allocate: Callable[[int, list[int]], int],
+        stream: int,
+        waits: bool = False,
     ) -> None:
-        self._with_context(stream, _core.Context.enqueue, shapes, addresses, allocate, stream)
+        """A run that waits can be done again if FP16 overflows."""
+        if waits or self.gpu is None:
+            self._with_context(None, _core.Context.enqueue, shapes, addresses, allocate, stream, True)
+        else:
+            self._used.streams.add(stream)
+            self._with_context(stream, _core.Context.enqueue, shapes, addresses, allocate, stream, False)
+
+    def wait(self) -> None:
+        for stream in list(self._idle):
+            self._with_each_idle(stream, _core.Context.wait)
 
     def _with_context(self, stream: int | None, method: Callable[..., Any], *arguments: Any) -> Any:
         idle = self._idle[stream]
+        # The context that is lent reports its own failures. This thread's earlier runs may have had others.
+        for used in self._used.streams:
+            if used != stream or len(idle) > 1:
+                self._with_each_idle(used, _core.Context.check)
         try:
             context = idle.pop()
         except IndexError:
-            context = _core.Context(self.handle)
+            context = _core.Context(self.handle, log)
         try:
             return method(context, *arguments)
         finally:
             idle.append(context)
+
+    def _with_each_idle(self, stream: int | None, method: Callable[[_core.Context], None]) -> None:
+        idle = self._idle[stream]
+        for context in list(idle):
+            try:
+                idle.remove(context)
+            except ValueError:  # Another thread has taken it, and will hear of any failure.
+                continue
+            try:
+                method(context)
+            finally:
+                idle.append(context)

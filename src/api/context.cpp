@@ -68,6 +68,33 @@ ingot_status ingot_context_enqueue(ingot_context* context, const void* const* in
   });
 }
 
+ingot_status ingot_context_execute(ingot_context* context, const void* const* inputs, size_t input_count,
+                                   void* const* outputs, size_t output_count, void* stream) {
+  return guard([&] {
+    context_of(context).execute(given(inputs, input_count, "inputs"), given(outputs, output_count, "outputs"), stream,
+                                context->allocator);
+  });
+}
+
+ingot_status ingot_context_wait(ingot_context* context) {
+  return guard([&] { context_of(context).wait(); });
+}
+
+ingot_status ingot_context_check(ingot_context* context) {
+  return guard([&] { context_of(context).check(); });
+}
+
+ingot_status ingot_context_set_log_callback(ingot_context* context, ingot_log_callback callback, void* user) {
+  return guard([&] { context_of(context).set_log(log_through(callback, user)); });
+}
+
+ingot_status ingot_context_set_cancel_callback(ingot_context* context, ingot_cancel_callback callback, void* user) {
+  return guard([&] {
+    const std::function<bool()> is_wanted = [=] { return callback(user) != 0; };
+    context_of(context).set_cancellation(callback ? is_wanted : nullptr);
+  });
+}
+
 ingot_status ingot_context_set_output_allocator(ingot_context* context, ingot_output_allocator allocator, void* user) {
   return guard([&] {
     given(context, "context").allocator = nullptr;

@@ -105,9 +105,7 @@ const int64_t* ingot_engine_default_shape(const ingot_engine* engine, size_t inp
 const char* ingot_engine_device(const ingot_engine* engine) { return engine ? engine->device.c_str() : nullptr; }
 
 ingot_status ingot_engine_synchronize(const ingot_engine* engine, void* stream) {
-  return guard([&] {
-    if (const auto& device = given(engine, "engine").engine.device()) device->synchronize(stream);
-  });
+  return guard([&] { given(engine, "engine").engine.synchronize(stream); });
 }
 
 const char* ingot_engine_note(const ingot_engine* engine) { return engine ? engine->engine.note().c_str() : nullptr; }

@@ -47,6 +47,9 @@ Tensor copy_of(const ingot_tensor* tensor);
 /// If reading a file failed because it is of another kind altogether, throws an error that says which.
 void explain_if_foreign(std::span<const std::byte> file, std::string_view name);
 
+/// `callback` may be null.
+std::function<void(Severity, const std::string&)> log_through(ingot_log_callback callback, void* user);
+
 /// As ingot_engine_device.
 std::string kind_of_device(const Device* device);
 

@@ -191,6 +191,10 @@ ingot_status ingot_network_connect(ingot_network* network, const ingot_value* co
   });
 }
 
+ingot_status ingot_network_allow_out_of_range_indices(ingot_network* network) {
+  return guard([&] { given(network, "network").network.allow_out_of_range_indices(); });
+}
+
 ingot_status ingot_network_add_input(ingot_network* network, const char* name, ingot_dtype dtype, const int64_t* shape,
                                      const char* const* size_names, size_t rank, const ingot_value** value) {
   return guard([&] {

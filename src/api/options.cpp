@@ -108,12 +108,14 @@ ingot_status ingot_options_set_replan(ingot_options* options, int allowed) {
   return guard([&] { given(options, "options").replan = allowed != 0; });
 }
 
+std::function<void(Severity, const std::string&)> api::log_through(ingot_log_callback callback, void* user) {
+  return [=](Severity severity, const std::string& message) {
+    if (callback) callback(user, public_severity(severity), message.c_str());
+  };
+}
+
 ingot_status ingot_options_set_log_callback(ingot_options* options, ingot_log_callback callback, void* user) {
-  return guard([&] {
-    given(options, "options").log.on_message = [=](Severity severity, const std::string& message) {
-      if (callback) callback(user, public_severity(severity), message.c_str());
-    };
-  });
+  return guard([&] { given(options, "options").log.on_message = log_through(callback, user); });
 }
 
 ingot_status ingot_options_set_progress_callback(ingot_options* options, ingot_progress_callback callback, void* user) {

@@ -43,6 +43,7 @@ class CpuCompiler final : public Compiler {
 
 struct CpuTask final : LoadedTask {
   GraphPtr body;
+  bool checks_overflow = false;
   std::set<std::string> symbols;
   std::optional<Array> weights;
   std::shared_ptr<void> weight_memory;
@@ -99,6 +100,7 @@ class CpuDevice final : public HostDevice, public std::enable_shared_from_this<C
     require(fused != nullptr, "a plan for the CPU should hold fused ops, but this one holds {}", task.op.name());
     auto loaded = std::make_unique<CpuTask>();
     loaded->body = fused->body;
+    loaded->checks_overflow = task.checks_overflow;
     task.op.collect_symbols(loaded->symbols);
 
     Program packing = empty_program();
@@ -131,6 +133,8 @@ class CpuQueue final : public HostQueue {
  public:
   explicit CpuQueue(std::shared_ptr<CpuDevice> device) : device_(std::move(device)) {}
 
+  void forget_tasks() override { planned_.clear(); }
+
  private:
   struct Planned {
     Ints symbol_values;
@@ -158,7 +162,7 @@ class CpuQueue final : public HostQueue {
     if (planned.symbol_values != symbol_values_) std::swap(planned, earlier);
     if (!planned.program || planned.symbol_values != symbol_values_) {
       Program program = device_->empty_program();
-      plan_body(program, *task.body, bindings, task.weights);
+      plan_body(program, *task.body, bindings, task.weights, task.checks_overflow);
       planned = {symbol_values_, std::move(program)};
     }
     return *planned.program;

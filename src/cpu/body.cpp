@@ -27,8 +27,8 @@ Array operand(int64_t number, Value value, const Bindings& bindings) {
 /// the epilogue is known before the kernel is planned.
 class Planner {
  public:
-  Planner(Program& program, const Graph& body, const Bindings& bindings)
-      : builder_(program), body_(body), bindings_(bindings) {
+  Planner(Program& program, const Graph& body, const Bindings& bindings, bool checks_overflow)
+      : builder_(program, checks_overflow), checks_overflow_(checks_overflow), body_(body), bindings_(bindings) {
     for (const Value input : body.inputs()) inputs_.push_back(operand(std::ssize(inputs_), input, bindings));
     for (const Graph::Output& output : body.outputs()) {
       outputs_.push_back(operand(std::ssize(inputs_) + std::ssize(outputs_), output.value, bindings));
@@ -66,6 +66,7 @@ class Planner {
     const Ints shape = evaluate(node.types[0].shape, bindings_);
     if (const auto* constant = op.as<ops::Constant>()) return builder_.constant(constant->value);
     if (const auto* elementwise = op.as<ops::Elementwise>()) return builder_.apply(elementwise->function, in, shape);
+    if (is_rounding_cast(node.result())) return builder_.rounded(builder_.cast(in[0], node.types[0].dtype));
     if (const auto* cast = op.as<ops::Cast>()) return builder_.cast(in[0], cast->to);
     if (const auto* transpose = op.as<ops::Transpose>()) return builder_.transpose(in[0], transpose->order);
     if (const auto* slice = op.as<ops::Slice>()) return sliced(in[0], *slice, shape);
@@ -135,12 +136,12 @@ class Planner {
 
   /// A sum of nothing is rare and cheap, and leaving it to the reference spares every kernel the case.
   void use_reference() {
-    auto work = [&body = body_, bindings = bindings_, inputs = inputs_, outputs = outputs_](const Frame& frame,
-                                                                                            int64_t) {
+    auto work = [&body = body_, bindings = bindings_, inputs = inputs_, outputs = outputs_, checks = checks_overflow_](
+                    const Frame& frame, int64_t) {
       std::vector<Tensor> tensors;
       tensors.reserve(inputs.size());
       for (const Array& input : inputs) tensors.emplace_back(input.dtype, input.sizes, frame.base(input), nullptr);
-      const std::vector<Tensor> results = reference::evaluate(body, tensors, bindings);
+      const std::vector<Tensor> results = reference::evaluate_body(body, tensors, bindings, checks);
       for (size_t i = 0; i < results.size(); ++i)
         std::ranges::copy(results[i].bytes(), frame.base<std::byte>(outputs[i]));
     };
@@ -148,6 +149,7 @@ class Planner {
   }
 
   Builder builder_;
+  bool checks_overflow_;
   const Graph& body_;
   const Bindings& bindings_;
   std::vector<Array> inputs_;
@@ -212,8 +214,9 @@ bool is_only_packed(const Graph& body, Value input) {
   return readers == 1;
 }
 
-void plan_body(Program& program, const Graph& body, const Bindings& bindings, const std::optional<Array>& weights) {
-  Planner(program, body, bindings).plan(weights);
+void plan_body(Program& program, const Graph& body, const Bindings& bindings, const std::optional<Array>& weights,
+               bool checks_overflow) {
+  Planner(program, body, bindings, checks_overflow).plan(weights);
 }
 
 }  // namespace ingot::cpu

@@ -16,6 +16,7 @@ std::optional<Array> pack_fixed_weights(Program& program, const Graph& body, std
 bool is_only_packed(const Graph& body, Value input);
 
 /// Adds the passes that compute the body. The program's operands are the body's inputs and then its outputs.
-void plan_body(Program& program, const Graph& body, const Bindings& bindings, const std::optional<Array>& weights);
+void plan_body(Program& program, const Graph& body, const Bindings& bindings, const std::optional<Array>& weights,
+               bool checks_overflow);
 
 }  // namespace ingot::cpu

@@ -128,7 +128,8 @@ Loop Builder::loop(const Lazy& x, const Array& to, int64_t width) {
 
 TermPtr Builder::held_as(const TermPtr& term, DType dtype) const {
   if (term->dtype == dtype) return term;
-  return term_of(find_conversion(program_.simd(), term->dtype, dtype), dtype, {term});
+  const TermPtr from = checks_overflow_ && dtype == DType::f16 ? term_of(check_f16_range, DType::f32, {term}) : term;
+  return term_of(find_conversion(program_.simd(), term->dtype, dtype), dtype, {from});
 }
 
 TermPtr Builder::wrapped(const TermPtr& term, DType dtype) const {

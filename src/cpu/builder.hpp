@@ -27,7 +27,9 @@ struct Lazy {
 /// One is added to the program only when elements are needed in memory, as they are for a view of a function's result.
 class Builder {
  public:
-  explicit Builder(Program& program) : program_(program) {}
+  /// With `checks_overflow`, the program throws OverflowError on rounding a number that is too large for f16.
+  explicit Builder(Program& program, bool checks_overflow = false)
+      : program_(program), checks_overflow_(checks_overflow) {}
 
   Program& program() const { return program_; }
 
@@ -35,7 +37,9 @@ class Builder {
   Lazy scalar(DType dtype, double value);
   /// The operands broadcast to `shape`.
   Lazy apply(Function function, const std::vector<Lazy>& operands, const Ints& shape);
+  /// A 16-bit float stays in its carrier, unrounded, until it is stored or given to `rounded`.
   Lazy cast(const Lazy& x, DType dtype);
+  Lazy rounded(const Lazy& x) const { return {held_as(x.term, x.dtype), x.dtype, x.shape}; }
 
   Lazy transpose(const Lazy& x, const Ints& order);
   Lazy slice(const Lazy& x, int64_t axis, int64_t start, int64_t size, int64_t step = 1);
@@ -62,6 +66,7 @@ class Builder {
   Array stored(const TermPtr& term, const Ints& shape);
 
   Program& program_;
+  bool checks_overflow_;
   std::map<TermPtr, Array> stored_;
 };
 

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
-#include "base/error.hpp"
+#include "graph/checks.hpp"
 #include "graph/half.hpp"
 
 namespace ingot::cpu {
@@ -116,6 +117,7 @@ MapFunction of_integers(Function function) {
     case Function::bit_xor: return each([](uint64_t a, uint64_t b) { return a ^ b; });
     case Function::shift_left: return each([](uint64_t a, uint64_t b) { return b < 64 ? a << b : 0; });
     case Function::shift_right: return each([](int64_t a, uint64_t b) { return a >> std::min<uint64_t>(b, 63); });
+    case Function::check_index: return each([](int64_t index, int64_t size) { return check_index(index, size); });
     case Function::equal: return each([](int64_t a, int64_t b) { return a == b ? 1.F : 0.F; });
     case Function::less: return each([](int64_t a, int64_t b) { return a < b ? 1.F : 0.F; });
     case Function::less_equal: return each([](int64_t a, int64_t b) { return a <= b ? 1.F : 0.F; });
@@ -157,6 +159,26 @@ MapFunction find_function(const Simd& simd, Function function, DType dtype) {
   if (!has_arithmetic(dtype)) return nullptr;
   if (dtype == DType::boolean) return of_booleans(simd.functions, function);
   return is_float(dtype) ? of_floats(simd.functions, function) : of_integers(function);
+}
+
+void check_f16_range(const Map& block) {
+  const Map::Operand x = block.in[0];
+  int overflows = 0;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    float* out = static_cast<float*>(block.out) + row * block.out_pitch;
+    int64_t at = 0;
+    // The compiler vectorises only a loop of a fixed length.
+    for (; at + most_lanes <= block.columns; at += most_lanes) {
+      const float* in = x.row<float>(row) + (at & x.mask);
+      for (int64_t lane = 0; lane < most_lanes; ++lane) overflows |= static_cast<int>(overflows_f16(in[lane]));
+      std::memmove(out + at, in, most_lanes * sizeof(float));
+    }
+    for (; at < block.columns; ++at) {
+      out[at] = x.row<float>(row)[at & x.mask];
+      overflows |= static_cast<int>(overflows_f16(out[at]));
+    }
+  }
+  if (overflows != 0) throw OverflowError();
 }
 
 MapFunction find_conversion(const Simd& simd, DType from, DType to) {

@@ -8,7 +8,7 @@
 
 namespace ingot::cuda {
 
-/// Thrown at most once by a compiler, which has given up a family of kernels: graphs must be lowered again.
+/// Thrown by a compiler that has found no kernel for some work, and will lower that work differently the next time.
 struct PlanAgain : std::exception {};
 
 /// Throws Fault::device, with the reason and the cure, if there is no driver or no such GPU.

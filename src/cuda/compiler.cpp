@@ -7,6 +7,7 @@
 #include "base/file.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/custom_kernel.hpp"
+#include "cuda/fallbacks.hpp"
 #include "cuda/kernel_batch.hpp"
 #include "cuda/lowering/lowering.hpp"
 #include "cuda/tactics/tactic.hpp"
@@ -119,22 +120,24 @@ class GpuCompiler final : public Compiler {
   std::string target() const override { return target_; }
 
   GraphPtr lower(const Graph& portable, const Bindings& hint) const override {
-    return cuda::lower(portable, architecture_, hint);
+    return fallbacks_.apply(cuda::lower(portable, architecture_, hint), hint);
   }
 
   bool computes(const Node& node) const override { return node.op.as<ops::Fused>() || is_custom_kernel(node.op); }
 
   void implement(std::span<Task> tasks, const Bindings& hint, const Log& log) override {
+    fallbacks_.report(log);
     std::deque<Search> searches;
     std::vector<Search*> undecided;
     for (Task& task : tasks) {
       if (is_custom_kernel(task.op)) {
         task.routine = compile_custom_kernel(task, toolchain_);
       } else {
-        undecided.push_back(&searches.emplace_back(task, architecture_, hint));
+        undecided.push_back(&searches.emplace_back(task, fallbacks_.architecture_for(task), hint));
       }
     }
     compile_contenders(undecided, log);
+    plan_again_if_any_failed();
     std::erase_if(undecided, [](const Search* search) { return search->drafts.size() == 1; });
 
     for (size_t done = 0; done < undecided.size(); ++done) {
@@ -148,7 +151,8 @@ class GpuCompiler final : public Compiler {
       for (const Draft& draft : search.drafts) batch_.add(draft.program);
     }
     batch_.compile(log);
-    for (const Search& search : searches) search.task.routine = routine_of(search, log);
+    for (const Search& search : searches) search.task.routine = routine_of(search);
+    plan_again_if_any_failed();
     if (skipped_ > 0)
       log.write(Severity::warning, "{} candidate kernels did not compile and were skipped; --verbose says why",
                 std::exchange(skipped_, 0));
@@ -175,7 +179,9 @@ class GpuCompiler final : public Compiler {
       }
       batch_.compile(log);
       for (Search* search : searches) drop_failures(*search, log);
-      std::erase_if(searches, [](const Search* search) { return !search->drafts.empty(); });
+      std::erase_if(searches, [](const Search* search) {
+        return !search->drafts.empty() || search->considered == search->candidates.size();
+      });
     }
   }
 
@@ -189,15 +195,16 @@ class GpuCompiler final : public Compiler {
       if (!reports_slow_kernel(reason)) ++skipped_;
       return true;
     });
-    if (search.drafts.empty() && search.considered == search.candidates.size()) give_up(reason, log);
+    if (search.drafts.empty() && search.considered == search.candidates.size()) give_up(search, reason);
   }
 
-  /// The kernels of a card with no tensor cores are plain C++, which a faulty NVRTC is the most likely to compile.
-  [[noreturn]] void give_up(const std::string& reason, const Log& log) {
-    if (!architecture_.has_mma()) fail(Fault::device, "{}", reason);
-    log.write(Severity::warning, "a kernel did not compile, so this engine does without tensor cores, and is slow: {}",
-              reason.substr(0, reason.find('\n')));
-    architecture_.version = 70;
+  void give_up(const Search& search, const std::string& reason) {
+    fallbacks_.add_failure(search.task, reason);
+    must_plan_again_ = true;
+  }
+
+  void plan_again_if_any_failed() {
+    if (!std::exchange(must_plan_again_, false)) return;
     skipped_ = 0;
     throw PlanAgain();
   }
@@ -279,11 +286,11 @@ class GpuCompiler final : public Compiler {
     return confirmed.value_or(0);
   }
 
-  Routine routine_of(const Search& search, const Log& log) {
+  Routine routine_of(const Search& search) {
     Routine routine = {.scratch = search.scratch()};
     for (const Draft& draft : search.drafts) {
       const std::string& failure = batch_.failure(draft.program);
-      if (!failure.empty()) give_up(text("{}: {}", draft.candidate->name, failure), log);
+      if (!failure.empty()) give_up(search, text("{}: {}", draft.candidate->name, failure));
       routine.variants.push_back({draft.candidate->name, draft.guards, batch_.launches(draft.program)});
     }
     return routine;
@@ -292,6 +299,9 @@ class GpuCompiler final : public Compiler {
   std::string target_;
   Toolchain toolchain_;
   Architecture architecture_ = toolchain_.architecture();
+  /// Lowering tells it which layers it has replaced.
+  mutable Fallbacks fallbacks_{architecture_};
+  bool must_plan_again_ = false;
   KernelBatch batch_{toolchain_};
   std::optional<Tuner> tuner_;
   bool tuning_ = true;

@@ -6,13 +6,13 @@
 namespace ingot::cuda {
 namespace {
 
-/// Follows the user's source, so that NVRTC's line numbers are theirs. Every kernel takes `goes_backward` first.
+/// Follows the user's source, so that NVRTC's line numbers are theirs. Every kernel takes three arguments first.
 constexpr std::string_view custom_entry_point = R"({}
 struct IngotOperand {{
   void* address;
   template <typename T> __device__ operator T*() const {{ return static_cast<T*>(address); }}
 }};
-extern "C" __global__ void __launch_bounds__({}) ingot_custom(int, {}) {{ kernel({}); }}
+extern "C" __global__ void __launch_bounds__({}) ingot_custom(bool, void*, unsigned, {}) {{ kernel({}); }}
 )";
 
 }  // namespace

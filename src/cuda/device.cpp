@@ -49,6 +49,13 @@ class GpuDevice final : public Device {
     synchronize(stream);
   }
 
+  void write_word(void* to, uint32_t word, Stream stream) override {
+    const Gpu::Scope scope(*gpu_);
+    gpu_->driver().check(gpu_->driver().cuMemsetD32Async(to, word, 1, stream), "write to the GPU");
+  }
+
+  std::shared_ptr<void> make_stream() override { return gpu_->make_stream(); }
+
   void synchronize(Stream stream) override {
     const Gpu::Scope scope(*gpu_);
     gpu_->driver().check(gpu_->driver().cuStreamSynchronize(stream), "finish the GPU's work");
@@ -67,11 +74,11 @@ class GpuDevice final : public Device {
   const Gpu& gpu() const { return *gpu_; }
 
  private:
-  /// A cubin runs on later GPUs of its major version, and PTX on all later ones.
+  /// PTX runs on all later GPUs.
   bool can_run(const Kernel& kernel, int version) const {
     const Architecture& own = gpu_->architecture();
     const bool is_cubin = kernel.image.starts_with("\177ELF");
-    return (!is_cubin || version / 10 == own.version / 10) && kernel.oldest_driver <= gpu_->driver().version &&
+    return (!is_cubin || own.runs_cubins_of(version)) && kernel.oldest_driver <= gpu_->driver().version &&
            kernel.shared_bytes <= own.shared_bytes_per_block;
   }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "passes/optimize.hpp"
+#include "passes/widening.hpp"
 #include "plan/plan.hpp"
 
 namespace ingot {
@@ -22,6 +23,8 @@ struct Blueprint {
   /// The ranges that the build used. The file does not hold them.
   std::string calibration_cache;
   std::string note;
+  /// The layers that the build moved to f16, whose overflow is therefore Ingot's to mend. The model's own are not.
+  Layers narrowed;
 };
 
 /// As "0.1.0".

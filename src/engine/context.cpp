@@ -20,11 +20,14 @@ class Rehearsal {
             [&runner](size_t output, const Ints&, int64_t bytes) { return runner.staged_output(output, bytes); }) {
     require(repeats > 0, "the number of runs must be positive, but is {}", repeats);
     const int warm_up_runs = runner.device().is_host() ? 1 : std::clamp(repeats, 3, gpu_warm_up_runs);
-    for (int i = 0; i < warm_up_runs; ++i) run();
+    // The first run waits, so that any overflow is mended before the timing.
+    runner.begin_call();
+    runner.execute({inputs_, outputs_, runner.own_stream(), &allocator_});
+    for (int i = 1; i < warm_up_runs; ++i) run();
   }
 
   void run(const WorkObserver* observer = nullptr) {
-    runner_->enqueue(inputs_, outputs_, nullptr, allocator_, observer);
+    runner_->enqueue({inputs_, outputs_, runner_->own_stream(), &allocator_, observer});
   }
 
  private:
@@ -83,12 +86,27 @@ Context::~Context() = default;
 const Engine& Context::engine() const { return runner_->engine(); }
 void Context::set_input_shape(size_t input, std::span<const int64_t> shape) { runner_->set_input_shape(input, shape); }
 const Ints& Context::output_shape(size_t output) { return runner_->output_shape(output); }
-int64_t Context::arena_bytes() { return runner_->shaped().arena.bytes; }
+void Context::set_log(std::function<void(Severity, const std::string&)> log) { runner_->set_log(std::move(log)); }
+void Context::set_cancellation(const std::function<bool()>& is_wanted) { runner_->set_cancellation(is_wanted); }
+void Context::wait() { runner_->wait(); }
+void Context::check() { runner_->check(); }
 void Context::use_arena(void* memory, int64_t bytes) { runner_->use_arena(memory, bytes); }
+
+int64_t Context::arena_bytes() {
+  runner_->begin_call();
+  return runner_->shaped().arena.bytes;
+}
 
 void Context::enqueue(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
                       const OutputAllocator& allocator) {
-  runner_->enqueue(inputs, outputs, stream, allocator);
+  runner_->begin_call();
+  runner_->enqueue({inputs, outputs, stream, &allocator});
+}
+
+void Context::execute(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
+                      const OutputAllocator& allocator) {
+  runner_->begin_call();
+  runner_->execute({inputs, outputs, stream, &allocator});
 }
 
 std::vector<Tensor> Context::run(const std::vector<Tensor>& inputs) {
@@ -99,17 +117,19 @@ std::vector<Tensor> Context::run(const std::vector<Tensor>& inputs) {
     const Tensor& result = results[output] = Tensor(engine().outputs()[output].type.dtype, shape);
     return addresses[output] = device.is_host() ? result.bytes().data() : runner_->staged_output(output, bytes);
   };
-  enqueue(runner_->stage_inputs(inputs), std::vector<void*>(results.size()), nullptr, allocator);
+  const Stream stream = runner_->own_stream();
+  execute(runner_->stage_inputs(inputs), std::vector<void*>(results.size()), stream, allocator);
   if (!device.is_host()) {
-    for (size_t i = 0; i < results.size(); ++i) download(device, addresses[i], results[i], nullptr);
-    device.synchronize(nullptr);
+    for (size_t i = 0; i < results.size(); ++i) download(device, addresses[i], results[i], stream);
   }
   return results;
 }
 
 std::vector<double> Context::time(const std::vector<Tensor>& inputs, int repeats) {
   Rehearsal rehearsal(*runner_, inputs, repeats);
-  return runner_->device().time([&] { rehearsal.run(); }, repeats, nullptr);
+  std::vector<double> times = runner_->device().time([&] { rehearsal.run(); }, repeats, runner_->own_stream());
+  wait();
+  return times;
 }
 
 std::vector<KernelDescription> Context::profile(const std::vector<Tensor>& inputs, int repeats) {
@@ -119,15 +139,17 @@ std::vector<KernelDescription> Context::profile(const std::vector<Tensor>& input
     const PlanSet& set = runner_->plans();
     const std::vector<WorkItem> items = list_work(set, set.plans[runner_->shaped().plan]);
     const WorkObserver observer = [&](const Work& work, const Bindings& bindings, double milliseconds) {
-      profile.record(items[work.number], bindings, milliseconds);
+      profile.record(items.at(work.number), bindings, milliseconds);
     };
     rehearsal.run(&observer);
     profile.end_run();
   }
+  wait();
   return profile.kernels();
 }
 
 std::vector<KernelDescription> Context::kernels() {
+  runner_->begin_call();
   const ShapedPlan& shaped = runner_->shaped();
   return describe_kernels(runner_->plans(), runner_->plans().plans[shaped.plan], shaped.bindings);
 }

@@ -14,8 +14,8 @@ class Runner;
 /// Gives device memory for an output, once its shape is known. It may give null for 0 bytes.
 using OutputAllocator = std::function<void*(size_t output, const Ints& shape, int64_t bytes)>;
 
-/// Runs an engine, on one thread at a time. Its runs share memory, so they must be on one stream or be kept apart by
-/// the caller. Inputs and outputs are dense and row-major, and are numbered as the engine lists them.
+/// Runs an engine, on one thread at a time. Its runs share memory, so each follows the one before, whatever their
+/// streams. Inputs and outputs are dense and row-major, and are numbered as the engine lists them.
 class Context {
  public:
   explicit Context(const Engine& engine);
@@ -24,6 +24,11 @@ class Context {
   Context& operator=(const Context&) = delete;
 
   const Engine& engine() const;
+
+  /// Takes what the engine has to say during this context's runs.
+  void set_log(std::function<void(Severity, const std::string&)> log);
+  /// A long run asks this about ten times a second, between kernels, and stops if it returns true.
+  void set_cancellation(const std::function<bool()>& is_wanted);
 
   /// Needed only for inputs with symbolic sizes, and lasts until it is set again. The rank and the constant sizes are
   /// checked here; sizes that must agree between inputs are checked at the next use.
@@ -41,15 +46,24 @@ class Context {
   /// Starts a run on buffers in the device's memory, and on a GPU returns without waiting, unless a size or a branch
   /// depends on data. Inputs may overlap each other, but an output may overlap nothing. A null output is asked of
   /// `allocator`; one whose size depends on data must be null. Buffers that are not 16-byte aligned cost a copy.
+  /// If an earlier run is known to have failed, it throws that failure and starts nothing.
   void enqueue(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream = nullptr,
                const OutputAllocator& allocator = {});
 
-  /// Sets the shapes, runs on host memory and waits.
+  /// The same, but it waits. So it throws this run's own failure, and after an overflow of f16 it runs again.
+  void execute(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream = nullptr,
+               const OutputAllocator& allocator = {});
+  /// Waits for the runs that were enqueued, and throws if one has failed.
+  void wait();
+  /// Throws if an enqueued run, or a replay of a captured one, is known to have failed. Otherwise it does not wait.
+  void check();
+
+  /// Sets the shapes, and executes on host memory.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
 
   /// Copies the inputs to the device, warms up, and returns the milliseconds that each of `repeats` runs took.
   std::vector<double> time(const std::vector<Tensor>& inputs, int repeats);
-  /// Times each kernel by itself, in the order of their first runs.
+  /// Gives the time that each kernel adds to a run, in the order of their first runs.
   std::vector<KernelDescription> profile(const std::vector<Tensor>& inputs, int repeats);
   /// The kernels of the plan that serves the input shapes now set.
   std::vector<KernelDescription> kernels();

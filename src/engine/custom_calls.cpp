@@ -43,14 +43,17 @@ std::unique_ptr<LoadedTask> load_custom_task(const Task& task, const Device& dev
   return task.op.as<ops::Custom>() ? std::make_unique<CustomTask>(task, !device.is_host()) : nullptr;
 }
 
-CustomCalls::~CustomCalls() {
-  // Every launch has a workspace, and releasing that waits for the work, which may still be using an instance.
-  workspace_ = {};
+void CustomCalls::drop_instances() {
   try {
     if (!instances_.empty()) cuda::within_context(*device_, [&] { instances_.clear(); });
   } catch (const Error&) {
     instances_.clear();  // The GPU is lost, but host memory can still be freed.
   }
+}
+
+void CustomCalls::share_memory(SharedBlocks& blocks) const {
+  workspace_.share(blocks);
+  blocks.insert(blocks.end(), outgrown_.begin(), outgrown_.end());
 }
 
 void CustomCalls::run(const Call& call, const Bindings& bindings, Stream stream) {
@@ -64,6 +67,7 @@ void CustomCalls::run(const Call& call, const Bindings& bindings, Stream stream)
   if (device_->is_host()) return instance->run(custom);
   custom.stream = stream;
   custom.reserve_workspace = [this](int64_t bytes) {
+    if (!workspace_.holds(bytes)) workspace_.share(outgrown_);
     return workspace_.reserve(*device_, std::max<int64_t>(bytes, 1));
   };
   cuda::within_context(*device_, [&] {

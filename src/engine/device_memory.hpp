@@ -2,16 +2,23 @@
 
 #include <algorithm>
 #include <memory>
+#include <vector>
 
 #include "plan/arena.hpp"
 
 namespace ingot {
+
+/// Keeps what a captured run uses alive.
+using SharedBlocks = std::vector<std::shared_ptr<const void>>;
 
 /// A block of device memory that grows on demand.
 class DeviceMemory {
  public:
   void* address() const { return block_.get(); }
   bool holds(int64_t bytes) const { return block_ != nullptr && bytes <= capacity_; }
+  void share(SharedBlocks& blocks) const {
+    if (block_) blocks.push_back(block_);
+  }
 
   /// Growing loses the contents. A block that has grown once will likely grow again, so it gets room to spare,
   /// if there is any.

@@ -8,32 +8,12 @@
 #include "engine/describe.hpp"
 #include "engine/devices.hpp"
 #include "engine/file/engine_file.hpp"
-#include "engine/loaded_plans.hpp"
 #include "engine/planning.hpp"
+#include "engine/run_failures.hpp"
 #include "plan/shapes.hpp"
 
 namespace ingot {
 namespace {
-
-/// Null if there are none. Plans for the device's own target come before others that it can run.
-const PlanSet* plans_for(const Blueprint& blueprint, const Device& device) {
-  const PlanSet* found = nullptr;
-  for (const PlanSet& set : blueprint.plan_sets) {
-    if (!device.can_run(set.target, set.tasks)) continue;
-    if (found == nullptr || set.target == device.target()) found = &set;
-  }
-  return found;
-}
-
-std::string explain_lack_of_plans(const Blueprint& blueprint, const Device& device) {
-  if (blueprint.plan_sets.empty()) {
-    return text("the engine's plans were made by another build of Ingot ({}; this is {})", blueprint.release,
-                release_name());
-  }
-  std::vector<std::string> targets;
-  for (const PlanSet& set : blueprint.plan_sets) targets.push_back(set.target);
-  return text("the engine has plans for {}, which {} cannot run", join(targets), device.description());
-}
 
 /// Adds plans for the device, from the cache if this file was planned for it before.
 void plan_again(const EngineFile& file, Blueprint& blueprint, std::shared_ptr<Device>& device,
@@ -75,6 +55,21 @@ Blueprint make_blueprint(const Graph& graph, std::shared_ptr<Device>& device, co
   return blueprint;
 }
 
+Layers without(Layers layers, const Layers& others) {
+  std::erase_if(layers, [&](const std::string& layer) { return others.contains(layer); });
+  return layers;
+}
+
+/// `models_own_f16` are the layers that are in f16 because the model says so.
+Blueprint build_blueprint(const Graph& graph, const Layers& models_own_f16, std::shared_ptr<Device>& device,
+                          const BuildOptions& options, const Log& log) {
+  const Folding folding = device && device->is_host() && options.targets.empty() ? Folding::deferred : Folding::now;
+  return make_blueprint(graph, device, options, log, [&](Blueprint& draft) {
+    optimize_accurately(graph, options, folding, draft, log);
+    draft.narrowed = without(layers_in_f16(*draft.portable), models_own_f16);
+  });
+}
+
 SharedBytes owned_and_aligned(const SharedBytes& file) {
   if (file.owner && reinterpret_cast<uintptr_t>(file.bytes.data()) % 64 == 0) return file;
   const auto copy = std::make_shared<Tensor>(DType::u8, Ints{std::ssize(file.bytes)});
@@ -93,27 +88,27 @@ size_t index_of(std::string_view name, const std::vector<Port>& ports, std::stri
 }  // namespace
 
 struct Engine::State {
-  Blueprint blueprint;
+  State(Blueprint blueprint, std::shared_ptr<Device> on, bool may_plan)
+      : note(blueprint.note),
+        calibration_cache(blueprint.calibration_cache),
+        device(std::move(on)),
+        revisions(std::move(blueprint), device, may_plan) {
+    const GraphPtr graph = revisions.latest()->blueprint.portable;
+    for (const Value input : graph->inputs()) inputs.push_back({label_of(input), input.type()});
+    for (const auto& [label, value] : graph->outputs()) outputs.push_back({label, value.type()});
+  }
+
+  std::string note;
+  std::string calibration_cache;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::shared_ptr<Device> device;
-  std::unique_ptr<LoadedPlans> loaded;
+  Revisions revisions;
+  UnreadStatuses unread;
 };
 
-Engine::Engine(Blueprint blueprint, std::shared_ptr<Device> device) {
-  const auto state = std::make_shared<State>();
-  state->blueprint = std::move(blueprint);
-  state->device = std::move(device);
-  const Graph& graph = *state->blueprint.portable;
-  for (const Value input : graph.inputs()) state->inputs.push_back({label_of(input), input.type()});
-  for (const auto& [label, value] : graph.outputs()) state->outputs.push_back({label, value.type()});
-  if (state->device) {
-    const PlanSet* set = plans_for(state->blueprint, *state->device);
-    if (set == nullptr) fail(Fault::device, "{}", explain_lack_of_plans(state->blueprint, *state->device));
-    state->loaded = std::make_unique<LoadedPlans>(*set, *state->device);
-  }
-  state_ = state;
-}
+Engine::Engine(Blueprint blueprint, std::shared_ptr<Device> device, bool may_plan)
+    : state_(std::make_shared<State>(std::move(blueprint), std::move(device), may_plan)) {}
 
 Engine Engine::build(const Graph& imported, const BuildOptions& options, const Log& log) {
   return build(imported, options.targets.empty() ? open_device(options.device, log) : nullptr, options, log);
@@ -121,30 +116,35 @@ Engine Engine::build(const Graph& imported, const BuildOptions& options, const L
 
 Engine Engine::build(const Graph& imported, std::shared_ptr<Device> device, const BuildOptions& options,
                      const Log& log) {
-  const Folding folding = device && device->is_host() && options.targets.empty() ? Folding::deferred : Folding::now;
-  Blueprint blueprint = make_blueprint(imported, device, options, log, [&](Blueprint& draft) {
-    optimize_accurately(imported, options, folding, draft, log);
+  Blueprint blueprint = build_blueprint(imported, layers_in_f16(imported), device, options, log);
+  return {std::move(blueprint), std::move(device)};
+}
+
+Engine Engine::plan(const GraphPtr& portable, const BuildOptions& options, const Log& log, const Layers& narrowed) {
+  std::shared_ptr<Device> device = options.targets.empty() ? open_device(options.device, log) : nullptr;
+  Blueprint blueprint = make_blueprint(*portable, device, options, log, [&](Blueprint& draft) {
+    draft.portable = portable;
+    draft.narrowed = narrowed;
   });
   return {std::move(blueprint), std::move(device)};
 }
 
-Engine Engine::plan(const GraphPtr& portable, const BuildOptions& options, const Log& log) {
-  std::shared_ptr<Device> device = options.targets.empty() ? open_device(options.device, log) : nullptr;
-  Blueprint blueprint =
-      make_blueprint(*portable, device, options, log, [&](Blueprint& draft) { draft.portable = portable; });
-  return {std::move(blueprint), std::move(device)};
-}
-
 Engine Engine::rebuild(BuildOptions options, const Log& log) const {
-  const Blueprint& source = state_->blueprint;
+  const std::shared_ptr<const Revision> revision = state_->revisions.latest();
+  const Blueprint& source = revision->blueprint;
   if (options.note.empty()) options.note = source.note;
-  if (source.precision == Precision::model) return build(*source.portable, options, log);
+  if (source.precision == Precision::model) {
+    std::shared_ptr<Device> device = options.targets.empty() ? open_device(options.device, log) : nullptr;
+    const Layers models_own = without(layers_in_f16(*source.portable), source.narrowed);
+    Blueprint blueprint = build_blueprint(*source.portable, models_own, device, options, log);
+    return {std::move(blueprint), std::move(device)};
+  }
   // Lowering it again would undo what pins and samples decided.
   if (!options.accuracy.pins.empty() || options.accuracy.max_error > 0) {
     log.write(Severity::warning, "the engine's layers keep their precisions: to change them, build from the model");
   }
   options.precision = source.precision;
-  return plan(source.portable, options, log);
+  return plan(source.portable, options, log, source.narrowed);
 }
 
 Engine Engine::load(const std::string& path, const LoadOptions& options, const Log& log) {
@@ -166,39 +166,45 @@ Engine Engine::load(const SharedBytes& file, std::shared_ptr<Device> device, con
   const EngineFile engine_file(owned_and_aligned(file));
   Blueprint blueprint = engine_file.read();
   if (device && plans_for(blueprint, *device) == nullptr) plan_again(engine_file, blueprint, device, options, log);
-  return {std::move(blueprint), std::move(device)};
+  return {std::move(blueprint), std::move(device), options.replan};
 }
 
 void Engine::save(const std::string& path) const {
   write_file(path, [this](const WriteBytes& to_file) { write(to_file); });
 }
 
-void Engine::write(const WriteBytes& write) const { write_engine(state_->blueprint, write); }
+void Engine::write(const WriteBytes& write) const { write_engine(state_->revisions.latest()->blueprint, write); }
+
+void Engine::synchronize(Stream stream) const {
+  if (!state_->device) return;
+  state_->device->synchronize(stream);
+  if (const auto failure = state_->unread.take_failure(stream)) report_earlier_failure(*failure, state_->revisions, {});
+}
 
 const std::vector<Port>& Engine::inputs() const { return state_->inputs; }
 const std::vector<Port>& Engine::outputs() const { return state_->outputs; }
 size_t Engine::input_index(std::string_view name) const { return index_of(name, inputs(), "input"); }
 size_t Engine::output_index(std::string_view name) const { return index_of(name, outputs(), "output"); }
 const std::shared_ptr<Device>& Engine::device() const { return state_->device; }
-const GraphPtr& Engine::portable_graph() const { return state_->blueprint.portable; }
-const std::string& Engine::note() const { return state_->blueprint.note; }
-const std::string& Engine::calibration_cache() const { return state_->blueprint.calibration_cache; }
+GraphPtr Engine::portable_graph() const { return state_->revisions.latest()->blueprint.portable; }
+const std::string& Engine::note() const { return state_->note; }
+const std::string& Engine::calibration_cache() const { return state_->calibration_cache; }
 
 std::vector<Ints> Engine::default_shapes() const {
+  const Bindings hint = state_->revisions.latest()->blueprint.hints.at(0);
   std::vector<Ints> shapes;
-  for (const Port& input : inputs()) shapes.push_back(evaluate(input.type.shape, state_->blueprint.hints.at(0)));
+  for (const Port& input : inputs()) shapes.push_back(evaluate(input.type.shape, hint));
   return shapes;
 }
 
 EngineDescription Engine::describe() const {
-  EngineDescription description = describe_blueprint(state_->blueprint);
-  if (state_->loaded) description.device_weight_bytes = state_->loaded->constant_bytes();
+  const std::shared_ptr<const Revision> revision = state_->revisions.latest();
+  EngineDescription description = describe_blueprint(revision->blueprint);
+  if (revision->loaded) description.device_weight_bytes = revision->loaded->constant_bytes();
   return description;
 }
 
-const LoadedPlans& Engine::loaded_plans() const {
-  require(state_->loaded != nullptr, "this engine is on no device, so it cannot run: save it, and load it on one");
-  return *state_->loaded;
-}
+Revisions& Engine::revisions() const { return state_->revisions; }
+UnreadStatuses& Engine::unread_statuses() const { return state_->unread; }
 
 }  // namespace ingot

@@ -7,12 +7,14 @@
 #include "base/file.hpp"
 #include "engine/description.hpp"
 #include "engine/options.hpp"
+#include "passes/widening.hpp"
 #include "plan/backend.hpp"
 
 namespace ingot {
 
 struct Blueprint;
-class LoadedPlans;
+class Revisions;
+class UnreadStatuses;
 
 /// An input or an output of an engine.
 struct Port {
@@ -20,8 +22,8 @@ struct Port {
   Type type;
 };
 
-/// A network made ready for one device. It is immutable and cheap to copy, and threads may share it. Copies and
-/// contexts keep what they need alive, so they may be destroyed in any order.
+/// A network made ready for one device. It is cheap to copy, and threads may share it. Copies and contexts keep what
+/// they need alive, so they may be destroyed in any order. It changes only by widening layers that overflow f16.
 class Engine {
  public:
   /// Optimises an imported graph and plans it. The engine shares the graph's constants, but does not need the graph.
@@ -30,8 +32,9 @@ class Engine {
   static Engine build(const Graph& imported, std::shared_ptr<Device> device, const BuildOptions& options,
                       const Log& log = {});
 
-  /// Plans a graph that is optimised already, to `options.precision`.
-  static Engine plan(const GraphPtr& portable, const BuildOptions& options, const Log& log = {});
+  /// Plans a graph that is optimised already, to `options.precision`. `narrowed` is as in Blueprint.
+  static Engine plan(const GraphPtr& portable, const BuildOptions& options, const Log& log = {},
+                     const Layers& narrowed = {});
   /// Plans the same network afresh. Only an engine of the model's own precision can be given another.
   Engine rebuild(BuildOptions options, const Log& log = {}) const;
 
@@ -46,6 +49,9 @@ class Engine {
   /// Hands over the same bytes, piece by piece.
   void write(const WriteBytes& write) const;
 
+  /// Waits for a stream, and throws if a run that was enqueued on it, or any replay of a captured run, has failed.
+  void synchronize(Stream stream) const;
+
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   /// Both throw, listing the names that there are, if there is no such one.
@@ -57,7 +63,7 @@ class Engine {
 
   /// Null if the engine can only be described and saved.
   const std::shared_ptr<Device>& device() const;
-  const GraphPtr& portable_graph() const;
+  GraphPtr portable_graph() const;
   const std::string& note() const;
   EngineDescription describe() const;
   /// Empty unless the engine was just built, with ranges.
@@ -67,11 +73,11 @@ class Engine {
   friend class Runner;
   struct State;
 
-  Engine(Blueprint blueprint, std::shared_ptr<Device> device);
-  /// Throws if the engine is on no device.
-  const LoadedPlans& loaded_plans() const;
+  Engine(Blueprint blueprint, std::shared_ptr<Device> device, bool may_plan = true);
+  Revisions& revisions() const;
+  UnreadStatuses& unread_statuses() const;
 
-  std::shared_ptr<const State> state_;
+  std::shared_ptr<State> state_;
 };
 
 /// The next two look at no more of a file than this.

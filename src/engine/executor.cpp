@@ -20,12 +20,51 @@ Executor::Executor(const Graph& graph, const LoadedPlans& loaded)
       device_(&loaded.device()),
       staged_inputs_(graph.inputs().size()),
       staged_outputs_(graph.outputs().size()),
-      queue_(device_->make_queue()),
       custom_calls_(*device_),
+      queue_(device_->make_queue()),
       inputs_(graph.inputs().size()),
       outputs_(graph.outputs().size()) {}
 
-void Executor::run(const RunRequest& request) {
+void Executor::switch_to(const LoadedPlans& loaded) {
+  queue_->wait();
+  queue_->forget_tasks();
+  custom_calls_.drop_instances();
+  loaded_ = &loaded;
+}
+
+Stream Executor::own_stream() {
+  if (!own_stream_) own_stream_ = device_->make_stream();
+  return own_stream_.get();
+}
+
+bool Executor::run(const RunRequest& request) {
+  try {
+    run_plan(request);
+    return true;
+  } catch (const Stopped&) {
+    return false;
+  }
+}
+
+void Executor::end_run() {
+  retired_.clear();
+  custom_calls_.end_run();
+}
+
+void Executor::share_memory(SharedBlocks& blocks) const {
+  for (const auto* list : {&pool_, &retired_, &staged_inputs_, &staged_outputs_}) {
+    for (const DeviceMemory& memory : *list) memory.share(blocks);
+  }
+  draw_counters_.share(blocks);
+  custom_calls_.share_memory(blocks);
+}
+
+void Executor::drop_memory() {
+  for (auto* list : {&pool_, &staged_inputs_, &staged_outputs_}) std::ranges::fill(*list, DeviceMemory());
+  custom_calls_.drop_memory();
+}
+
+void Executor::run_plan(const RunRequest& request) {
   request_ = request;
   plan_ = &loaded_->set().plans[request.shaped->plan];
   bindings_ = &request.shaped->bindings;
@@ -38,7 +77,6 @@ void Executor::run(const RunRequest& request) {
   place_buffers();
   run_block(0);
   deliver_outputs();
-  retired_.clear();
 }
 
 void Executor::run_slices(const RunRequest& whole) {
@@ -52,7 +90,7 @@ void Executor::run_slices(const RunRequest& whole) {
   for (int64_t left = whole.shaped->slice_count; left > 0; --left) {
     const ShapedPlan& slice = whole.shaped->slices[left == 1 ? 1 : 0];
     request.shaped = &slice;
-    run(request);
+    run_plan(request);
     for (size_t i = 0; i < slice_inputs_.size(); ++i) {
       const bool is_shared = slice.input_bytes[i] == whole.shaped->input_bytes[i];
       if (!is_shared) slice_inputs_[i] = static_cast<const std::byte*>(slice_inputs_[i]) + slice.input_bytes[i];
@@ -132,6 +170,9 @@ void Executor::place_buffers() {
       case Buffer::Home::output:
         address = outputs_[buffer.index];
         if (!is_aligned(address)) address = staged_outputs_[buffer.index].reserve(*device_, sizes_[i]);
+        break;
+      case Buffer::Home::counter:
+        address = draw_counters_.address(buffer.index, *device_, [this] { return own_stream(); });
         break;
       case Buffer::Home::pool: break;
     }

@@ -4,9 +4,11 @@
 #include <span>
 #include <vector>
 
+#include "engine/cancellation.hpp"
 #include "engine/context.hpp"
 #include "engine/custom_calls.hpp"
 #include "engine/device_memory.hpp"
+#include "engine/draw_counters.hpp"
 #include "engine/loaded_plans.hpp"
 #include "engine/shaped_plan.hpp"
 
@@ -27,6 +29,7 @@ struct RunRequest {
   std::span<Ints> output_shapes;
   /// If there is one, the run waits for each piece of work.
   const WorkObserver* observer = nullptr;
+  bool is_captured = false;
 };
 
 /// Walks a plan's steps. It keeps its tables and memory from run to run, so a repeated run allocates nothing.
@@ -35,9 +38,29 @@ class Executor {
   /// Both outlive this.
   Executor(const Graph& graph, const LoadedPlans& loaded);
 
-  void run(const RunRequest& request);
+  /// Goes on with other plans of the same graph.
+  void switch_to(const LoadedPlans& loaded);
+
+  Queue& queue() const { return *queue_; }
+  Cancellation& cancellation() { return cancellation_; }
+  /// For work that the caller has given no stream for.
+  Stream own_stream();
+
+  /// Returns false if it has stopped early, because the queue's status holds a failure.
+  [[nodiscard]] bool run(const RunRequest& request);
+  /// Releases what the run has outgrown. It follows the queue's `end_run`.
+  void end_run();
+
+  /// Adds the device memory that the run uses.
+  void share_memory(SharedBlocks& blocks) const;
+  /// Later runs get working memory of their own.
+  void drop_memory();
 
  private:
+  /// Unwinds a run whose status holds a failure.
+  struct Stopped : std::exception {};
+
+  void run_plan(const RunRequest& request);
   void run_slices(const RunRequest& whole);
   void place_inputs();
   void place_outputs();
@@ -57,7 +80,8 @@ class Executor {
   void perform(const steps::Loop& step);
 
   void call_custom_operator(const Work& work, const Task& task);
-  void draw(int buffer);
+  /// On a GPU this is worth doing after each wait, since sizes and branches must not follow from garbage.
+  void stop_if_failed() const;
 
   /// Readies a buffer to be written: one in the pool gets its size and its memory now.
   void claim(int buffer);
@@ -78,11 +102,12 @@ class Executor {
   /// For the caller's buffers that are not aligned.
   std::vector<DeviceMemory> staged_inputs_;
   std::vector<DeviceMemory> staged_outputs_;
-  std::unique_ptr<Queue> queue_;
+  std::shared_ptr<void> own_stream_;
+  DrawCounters draw_counters_;
   CustomCalls custom_calls_;
-  /// How many Draws have run, and the results of the present batch of them.
-  uint32_t draw_count_ = 0;
-  DeviceMemory draws_;
+  /// Destroying it waits for the runs, so it comes after all that they use.
+  std::unique_ptr<Queue> queue_;
+  Cancellation cancellation_;
 
   // The run in progress.
   RunRequest request_;

@@ -1,9 +1,7 @@
 // What each kind of step does.
-#include <numeric>
 #include <utility>
 
 #include "engine/executor.hpp"
-#include "graph/ops/host.hpp"
 #include "plan/host_device.hpp"
 #include "plan/shapes.hpp"
 #include "reference/reference.hpp"
@@ -11,6 +9,7 @@
 namespace ingot {
 
 void Executor::run_block(int block) {
+  cancellation_.poll();
   for (const Step& step : plan_->blocks[block]) {
     std::visit([this](const auto& action) { perform(action); }, step);
   }
@@ -33,24 +32,31 @@ void Executor::perform(const steps::Calls& step) {
     work_of_calls_[count] = &work;
     Call& call = calls_[count++];
     call.task = loaded_tasks[work.number];
+    call.work_id = loaded_->first_work_id(request_.shaped->plan) + work.number;
     call.operands.resize(work.operands.size());
     for (size_t i = 0; i < work.operands.size(); ++i) call.operands[i] = addresses_[work.operands[i]];
   }
   if (count == 0) return;
 
   const auto calls = std::span(calls_).first(count);
-  if (request_.observer == nullptr) {
+  if (request_.observer != nullptr) {
+    const std::vector<double> times = queue_->profile(calls, *bindings_, request_.stream);
+    stop_if_failed();
+    for (size_t i = 0; i < count; ++i) (*request_.observer)(*work_of_calls_[i], *bindings_, times[i]);
+  } else if (device_->is_host()) {
+    for (const Call& call : calls) {
+      queue_->run(&step, {&call, 1}, *bindings_, request_.stream);
+      stop_if_failed();
+      cancellation_.poll();
+    }
+  } else {
     queue_->run(&step, calls, *bindings_, request_.stream);
-    return;
   }
-  const std::vector<double> times = queue_->profile(calls, *bindings_, request_.stream);
-  for (size_t i = 0; i < count; ++i) (*request_.observer)(*work_of_calls_[i], *bindings_, times[i]);
 }
 
 void Executor::perform(const steps::Host& step) {
   const Work& work = step.work;
   const Task& task = loaded_->set().host_tasks[work.task];
-  if (task.op.as<ops::Draw>()) return draw(work.operands[0]);
   const auto evaluate_on_host = [&] {
     std::vector<Tensor> inputs;
     for (const Type& type : task.inputs) {
@@ -131,7 +137,13 @@ void Executor::perform(const steps::Loop& step) {
   const int64_t most_trips = read(step.most_trips);
   int64_t trips = 0;
   for (; trips < most_trips && read(trips == 0 ? step.start : step.go_on) != 0; ++trips) {
-    if (step.trip_number >= 0) copy(addresses_[step.trip_number], &trips, sizeof trips, CopyKind::to_device);
+    if (step.trip_number >= 0) {
+      // A copy from the host would wait for the device. The high word seldom changes.
+      auto* words = static_cast<uint32_t*>(addresses_[step.trip_number]);
+      const auto low = static_cast<uint32_t>(trips);
+      device_->write_word(words, low, request_.stream);
+      if (low == 0) device_->write_word(words + 1, static_cast<uint32_t>(trips >> 32), request_.stream);
+    }
     run_block(step.body);
   }
   for (const Dim& symbol : step.trip_counts) own_bindings()[*symbol.symbol_name()] = trips;
@@ -143,16 +155,8 @@ void Executor::perform(const steps::Loop& step) {
   }
 }
 
-/// A copy from the host waits for the device, so the numbers go there in batches.
-void Executor::draw(int buffer) {
-  constexpr uint32_t batch = 4096;
-  if (draw_count_ % batch == 0) {
-    const Tensor numbers(DType::u32, {batch});
-    const std::span<uint32_t> elements = numbers.elements<uint32_t>();
-    std::iota(elements.begin(), elements.end(), draw_count_);
-    draws_.upload(*device_, numbers, request_.stream);
-  }
-  copy(addresses_[buffer], static_cast<uint32_t*>(draws_.address()) + draw_count_++ % batch, sizeof(uint32_t));
+void Executor::stop_if_failed() const {
+  if (queue_->status()->has_failed()) throw Stopped();
 }
 
 void Executor::claim(int buffer) {
@@ -177,8 +181,12 @@ void Executor::resize_in_pool(int buffer, int64_t bytes, int64_t kept) {
 
 Tensor Executor::fetch(int buffer, DType dtype, Ints shape) {
   if (device_->is_host()) return {dtype, std::move(shape), addresses_[buffer], nullptr};
+  if (request_.is_captured) {
+    fail(Fault::unsupported, "this run cannot be captured into a CUDA graph, as the host must read some of its data");
+  }
   Tensor tensor(dtype, std::move(shape));
   download(*device_, addresses_[buffer], tensor, request_.stream);
+  stop_if_failed();
   return tensor;
 }
 

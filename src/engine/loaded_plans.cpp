@@ -6,6 +6,7 @@
 
 #include "base/file.hpp"
 #include "engine/custom_calls.hpp"
+#include "graph/checks.hpp"
 #include "plan/arena.hpp"
 
 namespace ingot {
@@ -39,11 +40,17 @@ Tensor aligned_elements(const Tensor& value) {
 
 }  // namespace
 
-LoadedPlans::LoadedPlans(const PlanSet& set, Device& device)
-    : set_(&set), device_(&device), is_only_packed_(find_only_packed()), constants_(set.constants.size()) {
+LoadedPlans::LoadedPlans(const PlanSet& set, Device& device, size_t first_work_id)
+    : set_(&set),
+      device_(&device),
+      stream_(device.make_stream()),
+      is_only_packed_(find_only_packed()),
+      constants_(set.constants.size()) {
   pack_weights(place_constants());
-  device.synchronize(nullptr);
+  stream_.reset();
   load_tasks();
+  for (const auto& tasks : tasks_by_plan_)
+    first_work_ids_.push_back(std::exchange(first_work_id, first_work_id + tasks.size()));
 }
 
 bool LoadedPlans::lies_in_place(const Fixed& constant) const {
@@ -79,7 +86,7 @@ void LoadedPlans::upload(int constant) {
     constants_[constant] = fixed.value.bytes().data();
   } else if (!fixed.packed && fixed.bytes > 0) {
     const Tensor elements = fixed.value.transient();
-    device_->copy(constants_[constant], elements.bytes().data(), fixed.bytes, CopyKind::to_device, nullptr);
+    device_->copy(constants_[constant], elements.bytes().data(), fixed.bytes, CopyKind::to_device, stream_.get());
     evict_pages(elements.bytes());
   }
 }
@@ -147,9 +154,11 @@ void LoadedPlans::pack_weights(const std::vector<bool>& stays) {
     }
     const auto has_elements = [](const Type& type) { return type.count() != 0; };
     if (std::any_of(task.results.begin(), task.results.end(), has_elements))
-      queue->run(&packing, {&call, 1}, {}, nullptr);
+      queue->run(&packing, {&call, 1}, {}, stream_.get());
   }
-  device_->synchronize(nullptr);
+  device_->synchronize(stream_.get());
+  if (const std::optional<RunFailure> failure = queue->status()->take())
+    throw IndexError(failure->index, failure->size);
   for (size_t i = 0; i < stays.size(); ++i) {
     if (!stays[i]) constants_[i] = nullptr;
   }

@@ -13,8 +13,8 @@ inline bool is_aligned(const void* address) { return reinterpret_cast<uintptr_t>
 /// A PlanSet on a device: constants in its memory, weights packed and tasks loaded. It is immutable.
 class LoadedPlans {
  public:
-  /// `set` and `device` outlive this.
-  LoadedPlans(const PlanSet& set, Device& device);
+  /// `set` and `device` outlive this. The work of all the plans is numbered through, from `first_work_id` on.
+  LoadedPlans(const PlanSet& set, Device& device, size_t first_work_id = 0);
 
   const PlanSet& set() const { return *set_; }
   Device& device() const { return *device_; }
@@ -25,6 +25,7 @@ class LoadedPlans {
   int64_t constant_bytes() const { return constant_bytes_; }
   /// By the number of a plan's work; null for what the reference does on the host.
   const std::vector<const LoadedTask*>& tasks(size_t plan) const { return tasks_by_plan_[plan]; }
+  uint32_t first_work_id(size_t plan) const { return first_work_ids_[plan]; }
 
  private:
   bool lies_in_place(const Fixed& constant) const;
@@ -40,14 +41,17 @@ class LoadedPlans {
 
   const PlanSet* set_;
   Device* device_;
+  /// For the work of loading.
+  std::shared_ptr<void> stream_;
   std::shared_ptr<void> memory_;
   std::vector<bool> is_only_packed_;
-  /// Their address during a run. Its pages are never written, so they take no memory.
+  /// What stands in a run for the constants that are only packed. Its pages are never written, so they take no memory.
   Tensor blank_;
   int64_t constant_bytes_ = 0;
   std::vector<void*> constants_;
   std::vector<std::unique_ptr<LoadedTask>> tasks_;
   std::vector<std::vector<const LoadedTask*>> tasks_by_plan_;
+  std::vector<uint32_t> first_work_ids_;
 };
 
 }  // namespace ingot

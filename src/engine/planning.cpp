@@ -7,7 +7,6 @@
 #include "cuda/backend.hpp"
 #include "engine/devices.hpp"
 #include "graph/ops/custom.hpp"
-#include "graph/ops/host.hpp"
 #include "plan/cost.hpp"
 #include "plan/planner.hpp"
 #include "plan/shapes.hpp"
@@ -73,7 +72,7 @@ void report_host_work(const PlanSet& set, const Log& log) {
   for (const WorkItem& item : list_work(set, set.plans.front())) {
     const auto* custom = item.task->op.as<ops::Custom>();
     if (custom && (custom->launches || !is_gpu(set.target))) continue;
-    if (!item.on_host || item.task->op.as<ops::Draw>() || ++count > most_listed) continue;
+    if (!item.on_host || ++count > most_listed) continue;
     listed.push_back(text("{} in {}", operation_of(*item.task), place_of(item.work->origins)));
   }
   if (count == 0) return;
@@ -129,14 +128,34 @@ PlanSet plan_for(const Blueprint& blueprint, Compiler& compiler, const Log& log)
   }
   const Graph& graph = *blueprint.portable;
   const auto between = is_gpu(compiler.target()) ? hints_between(graph, blueprint.hints) : std::vector<Bindings>();
-  PlanSet set;
-  try {
-    set = make_plans(graph, blueprint.hints, compiler, log, between);
-  } catch (const cuda::PlanAgain&) {
-    set = make_plans(graph, blueprint.hints, compiler, log, between);
+  for (;;) {
+    try {
+      PlanSet set = make_plans(graph, blueprint.hints, compiler, log, between, blueprint.narrowed);
+      report_host_work(set, log);
+      return set;
+    } catch (const cuda::PlanAgain&) {
+      log.write(Severity::verbose, "planning again, for the layers whose kernels did not compile");
+    }
   }
-  report_host_work(set, log);
-  return set;
+}
+
+const PlanSet* plans_for(const Blueprint& blueprint, const Device& device) {
+  const PlanSet* found = nullptr;
+  for (const PlanSet& set : blueprint.plan_sets) {
+    if (!device.can_run(set.target, set.tasks)) continue;
+    if (found == nullptr || set.target == device.target()) found = &set;
+  }
+  return found;
+}
+
+std::string explain_lack_of_plans(const Blueprint& blueprint, const Device& device) {
+  if (blueprint.plan_sets.empty()) {
+    return text("the engine's plans were made by another build of Ingot ({}; this is {})", blueprint.release,
+                release_name());
+  }
+  std::vector<std::string> targets;
+  for (const PlanSet& set : blueprint.plan_sets) targets.push_back(set.target);
+  return text("the engine has plans for {}, which {} cannot run", join(targets), device.description());
 }
 
 void put_plans(Blueprint& blueprint, PlanSet set) {

@@ -24,6 +24,10 @@ Target open_target(const std::string& name, const DeviceOptions& options, const 
 /// Plans for each of the blueprint's hints. Logs any work that falls back on the host.
 PlanSet plan_for(const Blueprint& blueprint, Compiler& compiler, const Log& log);
 
+/// Null if there are none. Plans for the device's own target come before others that it can run.
+const PlanSet* plans_for(const Blueprint& blueprint, const Device& device);
+std::string explain_lack_of_plans(const Blueprint& blueprint, const Device& device);
+
 /// Takes the place of any plans for the same target.
 void put_plans(Blueprint& blueprint, PlanSet set);
 

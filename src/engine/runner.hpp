@@ -4,9 +4,19 @@
 #include <optional>
 
 #include "engine/executor.hpp"
+#include "engine/run_failures.hpp"
 #include "engine/state_links.hpp"
 
 namespace ingot {
+
+/// The caller's side of one run. See `Context::enqueue`.
+struct RunArguments {
+  std::span<const void* const> inputs;
+  std::span<void* const> outputs;
+  Stream stream = nullptr;
+  const OutputAllocator* allocator = nullptr;
+  const WorkObserver* observer = nullptr;
+};
 
 /// What a Context remembers between runs: input shapes, memory and state.
 class Runner {
@@ -14,8 +24,15 @@ class Runner {
   explicit Runner(const Engine& engine);
 
   const Engine& engine() const { return engine_; }
-  Device& device() const { return loaded_->device(); }
-  const PlanSet& plans() const { return loaded_->set(); }
+  Device& device() const { return *revision_->device; }
+  const PlanSet& plans() const { return revision_->loaded->set(); }
+  Stream own_stream() { return executor_.own_stream(); }
+
+  void set_log(std::function<void(Severity, const std::string&)> log) { log_.on_message = std::move(log); }
+  void set_cancellation(const std::function<bool()>& is_wanted);
+
+  /// Starts any call that uses the plans: moves on to the engine's latest.
+  void begin_call();
 
   void set_input_shape(size_t input, std::span<const int64_t> shape);
   /// For the input shapes now set.
@@ -23,8 +40,11 @@ class Runner {
   const Ints& output_shape(size_t output);
   void use_arena(void* memory, int64_t bytes);
 
-  void enqueue(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
-               const OutputAllocator& allocator, const WorkObserver* observer = nullptr);
+  /// These are as in Context.
+  void enqueue(const RunArguments& arguments);
+  void execute(const RunArguments& arguments);
+  void wait();
+  void check();
 
   /// Sets the shapes, and returns the inputs' addresses on the device.
   std::vector<const void*> stage_inputs(const std::vector<Tensor>& inputs);
@@ -37,15 +57,22 @@ class Runner {
   Tensor state(size_t input);
 
  private:
+  class RunScope;
+
   void gather_input_shapes();
   void* arena(int64_t bytes);
-  void run_with_state(RunRequest request);
+  /// Returns the failure that the run is known to have met. One that does not wait may meet one later.
+  std::optional<RunFailure> attempt(const RunArguments& arguments, bool waits);
+  bool run_with_state(RunRequest request);
+  Stream stream_for_state() { return last_stream_ ? *last_stream_ : own_stream(); }
   void check_input(size_t input, const Tensor& value) const;
 
   /// First, so that the device outlives all that is on it.
   Engine engine_;
-  const Graph* graph_;
-  const LoadedPlans* loaded_;
+  std::shared_ptr<const Revision> revision_;
+  /// It gives the inputs and the outputs, which are the same in every revision.
+  GraphPtr graph_;
+  Log log_;
   std::optional<std::string> batch_symbol_;
 
   std::vector<std::optional<Ints>> given_shapes_;
@@ -65,8 +92,12 @@ class Runner {
   StateLinks links_;
   std::vector<const void*> linked_inputs_;
   std::vector<void*> linked_outputs_;
-  Stream last_stream_ = nullptr;
+  std::optional<Stream> last_stream_;
+  /// As `Queue::begin_run` gave it for the last run.
+  uint64_t last_capture_ = 0;
+  bool has_unwaited_runs_ = false;
   Executor executor_;
+  std::shared_ptr<SharedStatus> status_;
 };
 
 }  // namespace ingot

@@ -1,5 +1,6 @@
 #include "engine/state_links.hpp"
 
+#include "engine/shaped_plan.hpp"
 #include "plan/shapes.hpp"
 
 namespace ingot {
@@ -18,8 +19,15 @@ void StateLinks::link(size_t output, size_t input) {
   inputs_by_output_[output] = input;
 }
 
-void StateLinks::reset() {
-  for (auto& [input, link] : links_) link.shape.reset();
+void StateLinks::reset(Stream stream) {
+  for (auto& [input, link] : links_) {
+    if (swaps_ || !link.shape) {
+      link.shape.reset();
+    } else {
+      // A replay of a graph will not come by here first.
+      set(input, Tensor(graph_->inputs()[input].dtype(), *link.shape), stream);
+    }
+  }
 }
 
 void StateLinks::fill_shapes(std::span<std::optional<Ints>> shapes) const {
@@ -58,14 +66,30 @@ std::optional<size_t> StateLinks::input_of(size_t output) const {
 
 void* StateLinks::next(size_t input, int64_t bytes) { return links_.at(input).next.reserve(*device_, bytes); }
 
-bool StateLinks::advance(std::span<const Ints> output_shapes) {
+bool StateLinks::advance(std::span<const Ints> output_shapes, Stream stream) {
   bool changed = false;
   for (auto& [input, link] : links_) {
+    if (!swaps_) {
+      const Value state = graph_->inputs()[input];
+      require(link.shape == output_shapes[link.output],
+              "the state of input {} changes its shape, which it cannot in a context whose runs are captured",
+              quote(label_of(state)));
+      const int64_t bytes = bytes_of(state.dtype(), output_shapes[link.output]);
+      if (bytes > 0) device_->copy(link.current.address(), link.next.address(), bytes, CopyKind::within_device, stream);
+      continue;
+    }
     changed = changed || link.shape != output_shapes[link.output];
     link.shape = output_shapes[link.output];
     std::swap(link.current, link.next);
   }
   return changed;
+}
+
+void StateLinks::share_memory(SharedBlocks& blocks) const {
+  for (const auto& [input, link] : links_) {
+    link.current.share(blocks);
+    link.next.share(blocks);
+  }
 }
 
 void StateLinks::set(size_t input, const Tensor& value, Stream stream) {

@@ -16,7 +16,7 @@ class StateLinks {
   StateLinks(const Graph& graph, Device& device) : graph_(&graph), device_(&device) {}
 
   void link(size_t output, size_t input);
-  void reset();
+  void reset(Stream stream);
   bool empty() const { return links_.empty(); }
   bool feeds(size_t input) const { return links_.contains(input); }
 
@@ -32,7 +32,11 @@ class StateLinks {
   /// Where a run writes the next state.
   void* next(size_t input, int64_t bytes);
   /// Ends a run that succeeded. Returns whether any state's shape changed.
-  bool advance(std::span<const Ints> output_shapes);
+  bool advance(std::span<const Ints> output_shapes, Stream stream);
+  /// For a captured run, whose graph knows the buffers by address. From now on the next state is copied over the
+  /// current.
+  void stop_swapping() { swaps_ = false; }
+  void share_memory(SharedBlocks& blocks) const;
 
   void set(size_t input, const Tensor& value, Stream stream);
   void require_link(size_t input) const;
@@ -48,6 +52,7 @@ class StateLinks {
 
   const Graph* graph_;
   Device* device_;
+  bool swaps_ = true;
   /// By input.
   std::map<size_t, Link> links_;
   std::map<size_t, size_t> inputs_by_output_;

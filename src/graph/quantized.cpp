@@ -51,6 +51,11 @@ bool is_byte_product(const Node& node) {
   return node.inputs.size() == 4 && (node.op.as<ops::MatMul>() || node.op.as<ops::Conv>());
 }
 
+bool is_rounding_cast(Value value) {
+  return value.as<ops::Cast>() && is_float(value.dtype()) && bits_of(value.dtype()) == 16 &&
+         !is_byte_product(*value.input(0).node);
+}
+
 Value saturating_cast(Value x, DType dtype) {
   const auto range = range_of(dtype);
   if (!range) return cast(x, dtype);

@@ -13,6 +13,10 @@ bool is_byte(DType dtype);
 /// Whether a MatMul or a Conv has a scale, and so multiplies bytes.
 bool is_byte_product(const Node& node);
 
+/// Whether `value` is a Cast to f16 or bf16 that rounds even inside a kernel, where arithmetic is carried in f32. All
+/// do but that of a product of bytes, whose epilogue has the sums unrounded, as any other product's has.
+bool is_rounding_cast(Value value);
+
 /// As `cast` from a float, but what is too large for an integer or an 8-bit float becomes its largest value.
 Value saturating_cast(Value x, DType dtype);
 

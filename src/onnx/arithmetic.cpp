@@ -143,19 +143,6 @@ Value gather_elements(Value x, Value indices, int64_t axis) {
   return gather(flatten(x), element_places(x, indices, axis), 0);
 }
 
-RowsByIndex rows_by_index(Value x, Value indices, int64_t batch_axes) {
-  require(batch_axes >= 0 && batch_axes < indices.rank(), "the indices {} have too few axes", indices.type());
-  const int64_t end = batch_axes + indices.size(-1).constant();
-  const Value rows = reshape(x, joined({product(sizes_between(x, 0, end))}, sizes_from(x, end)));
-  Value number = filled(graph_of(x), DType::i64, sizes_between(indices, 0, indices.rank() - 1));
-  for (int64_t axis = 0; axis < end; ++axis) {
-    const Value index =
-        axis < batch_axes ? positions(number, axis) : wrapped(pick(indices, -1, axis - batch_axes), x.size(axis));
-    number = axis == 0 ? broadcast(index, number.shape()) : number * size_like(number, x.size(axis)) + index;
-  }
-  return {rows, number};
-}
-
 Value running_sum(Value x) { return add_op(ops::Accumulate{}, {summable(x)}); }
 
 Value total(Value x) { return as_scalar(reduce(Reduction::sum, summable(x), axes_between(0, x.rank()))); }

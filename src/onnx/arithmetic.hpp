@@ -71,13 +71,6 @@ Value element_places(Value x, Value indices, int64_t axis);
 /// ONNX's GatherElements, for indices that are not negative.
 Value gather_elements(Value x, Value indices, int64_t axis);
 
-/// What the indices of GatherND and ScatterND choose from, as rows, and the number of the row that each chooses.
-struct RowsByIndex {
-  Value rows;
-  Value numbers;
-};
-RowsByIndex rows_by_index(Value x, Value indices, int64_t batch_axes);
-
 /// Along the last axis, element i is the sum of elements 0 to i. Booleans are counted, as i64.
 Value running_sum(Value x);
 /// The sum of all the elements, as a scalar. Booleans are counted, as i64.

@@ -252,6 +252,8 @@ Values Network::add(const std::string& type, const Values& inputs, const Attribu
   }
 }
 
+void Network::allow_out_of_range_indices() { state_->scope.session().allows_out_of_range_indices = true; }
+
 void Network::mark_output(const std::string& name, Value value) {
   require(!name.empty() && value, "an output needs a name and a value");
   state_->require_own(value);

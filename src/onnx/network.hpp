@@ -88,6 +88,10 @@ class Network {
   /// other elements is refused. Those given with no name go to the model's other inputs, in order.
   void fix_input(const std::string& name, Tensor value);
 
+  /// In the operators added from now on, an index that is out of range is no error: it gathers zero, and its update is
+  /// not scattered.
+  void allow_out_of_range_indices();
+
   /// Says that the inputs of the next model to be parsed are these values. That model then adds no inputs and no
   /// outputs, and has names of its own, which `find` tries first.
   void connect(Values inputs);

@@ -28,6 +28,8 @@ struct Session {
   int64_t nested_nodes = 0;
   /// Gives each random operator that has no seed one of its own.
   uint32_t unseeded_nodes = 0;
+  /// See `Network::allow_out_of_range_indices`.
+  bool allows_out_of_range_indices = false;
   std::map<const FunctionDef*, int64_t> expanded_sizes;
   /// Only for the graphs that have needed it.
   std::map<const GraphDef*, LastReads> last_reads;

@@ -3,16 +3,17 @@
 #include <algorithm>
 #include <bit>
 
+#include "graph/checks.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/quantized.hpp"
 #include "passes/constants.hpp"
+#include "passes/large_values.hpp"
 #include "passes/operands.hpp"
 
 namespace ingot {
 namespace {
 
-constexpr float largest_half = 65504;
 constexpr float smallest_normal_half = 0x1p-14F;
 /// A constant with this many elements is a weight, which is worth storing in f16.
 constexpr int64_t least_weight_count = 4096;
@@ -44,7 +45,7 @@ Risk risk_of(const Tensor& tensor) {
     largest_bits = std::max(largest_bits, bits < infinity_bits ? bits : 0);
   }
   const auto largest = std::bit_cast<float>(largest_bits);
-  if (largest > largest_half) return Risk::huge;
+  if (largest > largest_f16) return Risk::huge;
   return largest > 0 && largest < smallest_normal_half ? Risk::tiny : Risk::none;
 }
 
@@ -64,12 +65,6 @@ Risk own_risk(Value value) {
   const bool widens = value.as<ops::Cast>() && value.input(0).dtype() != DType::f16 &&
                       (value.input(0).dtype() == DType::string || bits_of(value.input(0).dtype()) > 8);
   return grows || is_square || widens || is_a(pow, value) ? Risk::delicate : Risk::none;
-}
-
-bool is_bounded(Value value) {
-  using enum Function;
-  return value.dtype() != DType::f32 || value.as<ops::Softmax>() || value.as<ops::Normalize>() ||
-         is_any(value, {sign, log, log1p, erf, tanh, sigmoid, sin, cos, asin, acos, atan, asinh, acosh});
 }
 
 bool needs_every_bit(const Node& reader) {
@@ -97,6 +92,7 @@ class Chooser {
  public:
   Chooser(const Graph& graph, const Survey& survey)
       : survey_(survey),
+        is_large_(find_large_products(graph, survey)),
         needs_(graph.nodes().size()),
         risks_(graph.nodes().size()),
         is_rounded_(graph.nodes().size()),
@@ -176,20 +172,25 @@ class Chooser {
 
   void choose_for_matrix_op(const Node& node) {
     const bool has_bias = !node.op.as<ops::Attention>() && node.inputs.size() > 2;
-    const bool is_huge = worst_operand(node) == Risk::huge || (has_bias && risk(node.inputs[2]) == Risk::huge);
+    const bool is_huge =
+        is_large_[node.id] || worst_operand(node) == Risk::huge || (has_bias && risk(node.inputs[2]) == Risk::huge);
     const bool is_tiny = risk(node.inputs[0]) == Risk::tiny || risk(node.inputs[1]) == Risk::tiny;
     // Such as positions times frequencies, on the way to a sine.
     const auto is_rounded = [&](Value input) { return is_rounded_[input.node->id] || is_weight(input); };
     const bool is_exact = needs_[node.id] == Need::exact && std::ranges::none_of(node.inputs, is_rounded);
+    // Widening the layer after an overflow would not bring back what rounding its weights has lost.
+    const bool reads_raw_features =
+        !is_rounded_[node.inputs[0].node->id] && survey_.is_fixed(*node.inputs[1].node) && has_vanishing_channel(node);
 
-    is_half_[node.id] = !is_huge && !is_tiny && !is_exact;
+    is_half_[node.id] = !is_huge && !is_tiny && !is_exact && !reads_raw_features;
     is_rounded_[node.id] = !is_exact;
     if (!is_half_[node.id]) risks_[node.id] = is_tiny && !is_huge ? Risk::tiny : Risk::delicate;
+    if (is_large_[node.id]) risks_[node.id] = Risk::huge;
   }
 
   /// What is left of the operands' risk in the result.
   Risk inherited_risk(Value value, Risk worst) const {
-    if (is_bounded(value)) return Risk::none;
+    if (value.dtype() != DType::f32 || has_bounded_result(*value.node)) return Risk::none;
     // A ratio to a computed size is how things are normalised.
     if (is_a(Function::div, value) && risk(value.input(1)) != Risk::none && !survey_.is_fixed(*value.input(1).node) &&
         !survey_.is_fixed(*value.input(0).node)) {
@@ -222,6 +223,7 @@ class Chooser {
   }
 
   const Survey& survey_;
+  std::vector<bool> is_large_;
   std::vector<Need> needs_;
   std::vector<Risk> risks_;
   /// Whether f16 work has gone into it.
@@ -236,6 +238,13 @@ bool takes_any_float(const Op& op) {
   return role == Role::elementwise || role == Role::view || role == Role::indexing || is_matrix_op(op) ||
          op.as<ops::Pool>() || op.as<ops::Reduce>() || op.as<ops::ArgReduce>() || op.as<ops::Softmax>() ||
          op.as<ops::Normalize>();
+}
+
+bool has_bounded_result(const Node& node) {
+  using enum Function;
+  const auto* softmax = node.op.as<ops::Softmax>();
+  return (softmax && !softmax->log) || node.op.as<ops::Normalize>() ||
+         is_any(node.result(), {sign, log, log1p, erf, tanh, sigmoid, sin, cos, asin, acos, atan, asinh, acosh});
 }
 
 bool is_addend(const Node& node, size_t operand) {

@@ -1,7 +1,10 @@
 #include "passes/precision.hpp"
 
+#include <algorithm>
+
 #include "graph/build.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/quantized.hpp"
 #include "passes/half_safety.hpp"
 #include "passes/operands.hpp"
 
@@ -21,7 +24,8 @@ class Retyper {
   Value computed(Value value) const { return computed_[value.node->id][value.index]; }
 
   /// The copy of `value`, as `dtype`. Narrowing comes before views, where it can join the kernel that makes the value.
-  Value as(Value value, DType dtype) {
+  /// The cast of a value that no layer makes belongs to the `reader`.
+  Value as(Value value, DType dtype, const Origins& reader = {}) {
     constexpr size_t longest_chain = 16;
     Value source = computed(value);
     if (source.dtype() == dtype) return source;
@@ -34,7 +38,7 @@ class Retyper {
       if (!narrows && !source.as<ops::Broadcast>() && !constant_of(behind_views(source))) break;
       views.push_back(&source.node->op);
     }
-    copier_.target().set_origins(source.node->origins);
+    copier_.target().set_origins(source.node->origins.empty() ? reader : source.node->origins);
     Value result = cast(source, dtype);
     for (auto view = views.rbegin(); view != views.rend(); ++view) result = add_op(**view, {result});
     return result;
@@ -67,6 +71,14 @@ class Retyper {
   std::vector<Values> computed_;
 };
 
+/// Whether only casts read this value, as when a model rounds to 16 bits and goes straight back. The rounding is then
+/// the point, and no arithmetic is done in the narrow type.
+bool is_only_cast(const Node& node, const Survey& survey) {
+  return !survey.is_output(node) && std::ranges::all_of(survey.readers(node), [&](const Node* reader) {
+    return reader->op.as<ops::Cast>() || (reader->op.role() == Role::view && is_only_cast(*reader, survey));
+  });
+}
+
 GraphPtr narrow_to(DType narrow, const Graph& graph, const NodeFilter& filter) {
   const Survey survey(graph);
   const std::vector<bool> narrowed = choose_half_nodes(graph, survey);
@@ -78,7 +90,7 @@ GraphPtr narrow_to(DType narrow, const Graph& graph, const NodeFilter& filter) {
       Values inputs;
       for (const Value input : node->inputs) {
         const bool narrows = is_tensor_of(input, DType::f32) && !is_addend(*node, inputs.size());
-        inputs.push_back(retyper.as(input, narrows ? narrow : input.dtype()));
+        inputs.push_back(retyper.as(input, narrows ? narrow : input.dtype(), node->origins));
       }
       retyper.add(*node, node->op, std::move(inputs));
     } else {
@@ -101,14 +113,21 @@ GraphPtr widen_to_f32(const Graph& graph, const NodeFilter& filter) {
   const Survey survey(graph);
   Retyper retyper(graph);
   for (const Node* node : survey.nodes()) {
-    if (!takes_any_float(node->op) || (filter && !filter(*node))) {
+    const bool is_wanted = !filter || filter(*node);
+    if (!is_wanted && (node->op.role() == Role::view || node->op.as<ops::Cast>())) {
+      // Narrowing a widened value just to move it, or to cast it back, would undo the widening.
+      retyper.add(*node, node->op, {retyper.computed(node->inputs[0])});
+      continue;
+    }
+    if (!takes_any_float(node->op) || !is_wanted) {
       retyper.add_unchanged(*node, [&](const Graph& nested) { return widen_to_f32(nested, filter); });
       continue;
     }
     Values inputs;
     for (const Value input : node->inputs)
       inputs.push_back(retyper.as(input, is_narrow(input) ? DType::f32 : input.dtype()));
-    const bool narrows = node->op.as<ops::Cast>() && is_narrow(node->result());
+    const bool keeps_rounding = is_rounding_cast(node->result()) && is_only_cast(*node, survey);
+    const bool narrows = node->op.as<ops::Cast>() && is_narrow(node->result()) && !keeps_rounding;
     retyper.add(*node, narrows ? ops::Cast{DType::f32} : node->op, std::move(inputs));
   }
   return retyper.finish(graph);

@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "graph/graph.hpp"
 #include "plan/routine.hpp"
+#include "plan/run_status.hpp"
 
 // A back end has two halves. The Compiler makes the device's part of a plan, and needs no device. The Device runs it.
 namespace ingot {
@@ -21,6 +22,8 @@ struct Task {
   std::vector<bool> fixed;
   /// Made by the Compiler of a GPU. A host device needs none: it prepares `op` when the engine is loaded.
   Routine routine;
+  /// Whether the run fails if this rounds a number that is too large for f16.
+  bool checks_overflow = false;
 };
 
 class Compiler {
@@ -61,12 +64,27 @@ struct Call {
   const LoadedTask* task = nullptr;
   /// Inputs, results, then the routine's scratch buffers. No result overlaps another operand, and one is not empty.
   std::vector<void*> operands;
+  /// Names the call in a RunFailure.
+  uint32_t work_id = 0;
 };
 
 /// Runs one context's calls, and owns what that takes: scratch memory on the host, CUDA graphs on a GPU.
 class Queue {
  public:
   virtual ~Queue() = default;
+
+  /// Where its calls report failures. It may outlive the queue.
+  virtual const std::shared_ptr<RunStatus>& status() const = 0;
+
+  /// Orders what follows after the last run, if that was on another stream. If the stream is being captured into a
+  /// graph, returns a number for that capture, and otherwise 0.
+  virtual uint64_t begin_run(Stream /*stream*/) { return 0; }
+  /// Follows every `begin_run`. A graph that captured the run keeps `used` alive for as long as it can be replayed.
+  virtual void end_run(Stream /*stream*/, const std::vector<std::shared_ptr<const void>>& /*used*/) noexcept {}
+  /// Waits for the runs so far, but not for replays of captured ones.
+  virtual void wait() {}
+  /// Drops what it has kept about tasks, which may then be destroyed.
+  virtual void forget_tasks() {}
 
   /// Runs the calls in order. `site` names this stretch of the plan: the same site with the same bindings always has
   /// the same tasks, though the operands may move.
@@ -97,10 +115,14 @@ class Device {
   /// A compiler that tunes on this device.
   virtual std::unique_ptr<Compiler> make_compiler(const Log& log) = 0;
 
-  /// 256-byte aligned. Releasing it waits for the work that may use it, and is safe after the Device is gone.
+  /// 256-byte aligned. Releasing it waits for the runs that have ended, and is safe after the Device is gone.
   virtual std::shared_ptr<void> allocate(int64_t bytes) = 0;
   /// In stream order. Host memory may be reused, or read, as soon as this returns.
   virtual void copy(void* to, const void* from, int64_t bytes, CopyKind kind, Stream stream) = 0;
+  /// Writes four bytes in stream order, without waiting.
+  virtual void write_word(void* to, uint32_t word, Stream stream) = 0;
+  /// A stream that no other waits for. The default stream would disturb another thread's capture.
+  virtual std::shared_ptr<void> make_stream() { return nullptr; }
   virtual void synchronize(Stream stream) = 0;
   /// The milliseconds that the work which `enqueue` puts on the stream takes, for each of `repeats` calls in a row.
   virtual std::vector<double> time(const std::function<void()>& enqueue, int repeats, Stream stream) = 0;

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "base/pages.hpp"
+#include "graph/checks.hpp"
 
 namespace ingot {
 namespace {
@@ -29,19 +30,31 @@ void HostDevice::copy(void* to, const void* from, int64_t bytes, CopyKind /*kind
   if (bytes > 0) std::memcpy(to, from, bytes);
 }
 
+void HostDevice::write_word(void* to, uint32_t word, Stream /*stream*/) { std::memcpy(to, &word, sizeof word); }
+
 std::vector<double> HostDevice::time(const std::function<void()>& enqueue, int repeats, Stream /*stream*/) {
   std::vector<double> times(repeats);
   for (double& time : times) time = milliseconds_of(enqueue);
   return times;
 }
 
+void HostQueue::run_and_report(const Call& call, const Bindings& bindings) {
+  try {
+    run_call(call, bindings);
+  } catch (const IndexError& error) {
+    status_->report({RunFailure::Kind::bad_index, call.work_id, error.index, error.size});
+  } catch (const OverflowError&) {
+    status_->report({RunFailure::Kind::overflow, call.work_id});
+  }
+}
+
 void HostQueue::run(const void* /*site*/, std::span<const Call> calls, const Bindings& bindings, Stream /*stream*/) {
-  for (const Call& call : calls) run_call(call, bindings);
+  for (const Call& call : calls) run_and_report(call, bindings);
 }
 
 std::vector<double> HostQueue::profile(std::span<const Call> calls, const Bindings& bindings, Stream /*stream*/) {
   std::vector<double> times;
-  for (const Call& call : calls) times.push_back(milliseconds_of([&] { run_call(call, bindings); }));
+  for (const Call& call : calls) times.push_back(milliseconds_of([&] { run_and_report(call, bindings); }));
   return times;
 }
 

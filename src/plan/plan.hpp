@@ -23,10 +23,11 @@ struct Buffer {
     constant,  ///< The engine's.
     arena,     ///< Its size follows from the input shapes.
     pool,      ///< Its size depends on data, and is found each time it is written.
+    counter,   ///< The context's count of Draws: number 0 for seeded ones, and 1 for the others.
   };
 
   Home home = Home::arena;
-  /// Which input, output, constant or slot of the pool.
+  /// Which input, output, constant, counter or slot of the pool.
   int index = 0;
   Dim bytes;
   Lifetime lifetime;

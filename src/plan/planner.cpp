@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/build.hpp"
 #include "graph/known_sizes.hpp"
 #include "graph/ops/control.hpp"
 #include "graph/ops/host.hpp"
@@ -67,8 +68,8 @@ bool is_too_large_to_pack(const Task& task) {
 /// Makes one plan from a graph that is lowered for a device.
 class Planner {
  public:
-  Planner(SharedParts& parts, Compiler& compiler, const Bindings& hint)
-      : parts_(&parts), compiler_(&compiler), writer_(hint), bound_(hint) {}
+  Planner(SharedParts& parts, Compiler& compiler, const Bindings& hint, const Layers& narrowed)
+      : parts_(&parts), compiler_(&compiler), narrowed_(&narrowed), writer_(hint), bound_(hint) {}
 
   Plan plan(const Graph& graph, const Log& log) {
     Buffers inputs;
@@ -120,7 +121,24 @@ class Planner {
     }
     if (const auto* branch = node.op.as<ops::If>()) return add_if(node, *branch, inputs);
     if (const auto* loop = node.op.as<ops::Loop>()) return add_loop(node, *loop, inputs);
+    if (const auto* draw = node.op.as<ops::Draw>()) return add_draw(*draw, node.types[0]);
     return add_work(node, inputs);
+  }
+
+  /// A kernel moves the counter on, so each replay of a captured graph does too.
+  Buffers add_draw(const ops::Draw& op, const Type& type) {
+    const int counter = writer_.add_buffer(Buffer::Home::counter, op.unseeded ? 1 : 0, type.bytes());
+    Graph increment;
+    increment.add_output("next", increment.add_input("count", type) + 1);
+    const Buffers next = add_nodes(*compiler_->lower(increment, {}), {counter}, {});
+    writer_.add_copy(next[0], counter);
+    return next;
+  }
+
+  bool is_narrowed(const Node& node) const {
+    const auto is_listed = [&](const std::string& layer) { return narrowed_->contains(layer); };
+    // The cast of an input may belong to no layer.
+    return node.origins.empty() ? !narrowed_->empty() : std::ranges::any_of(node.origins, is_listed);
   }
 
   Buffers add_work(const Node& node, const Buffers& inputs) {
@@ -131,13 +149,14 @@ class Planner {
       task.fixed.push_back(buffer.home == Buffer::Home::constant);
       if (task.fixed.back()) constants.push_back(buffer.index);
     }
-    const bool on_device = node.op.binds().empty() && !node.op.as<ops::Draw>() && compiler_->computes(node);
+    const bool on_device = node.op.binds().empty() && compiler_->computes(node);
     if (on_device && constants.size() == inputs.size() && is_static(task) && !is_too_large_to_pack(task)) {
       Buffers results = parts_->add_packing(std::move(task), constants);
       for (int& result : results) result = constant_buffer(result);
       return results;
     }
 
+    task.checks_overflow = is_narrowed(node);
     const Buffers results = add_temporaries(node.types);
     Work work{0, joined(inputs, results), node.origins};
     if (on_device) {
@@ -303,6 +322,7 @@ class Planner {
 
   SharedParts* parts_;
   Compiler* compiler_;
+  const Layers* narrowed_;
   PlanWriter writer_;
   /// The symbols that have values when the step now being added runs.
   Bindings bound_;
@@ -311,14 +331,14 @@ class Planner {
 }  // namespace
 
 PlanSet make_plans(const Graph& portable, std::span<const Bindings> hints, Compiler& compiler, const Log& log,
-                   std::span<const Bindings> untuned) {
+                   std::span<const Bindings> untuned, const Layers& narrowed) {
   PlanSet set{compiler.target()};
   SharedParts parts(set);
   const auto add_plans = [&](std::span<const Bindings> some, bool tuning) {
     compiler.set_tuning(tuning);
     for (const Bindings& hint : some) {
       const GraphPtr lowered = compiler.lower(portable, hint);
-      set.plans.push_back(Planner(parts, compiler, hint).plan(*lowered, log));
+      set.plans.push_back(Planner(parts, compiler, hint, narrowed).plan(*lowered, log));
     }
   };
   add_plans(hints, true);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "graph/build.hpp"
+#include "graph/ops/control.hpp"
 #include "graph/ops/custom.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/ordering.hpp"
@@ -120,7 +121,9 @@ void run_on_reference(const Task& task, std::span<void* const> operands, const B
   }
   Bindings own_bindings = bindings;
   size_t operand = inputs.size();
-  for (const Tensor& result : reference::evaluate(task.op, inputs, own_bindings)) {
+  const auto* fused = task.op.as<ops::Fused>();
+  for (const Tensor& result : fused ? reference::evaluate_body(*fused->body, inputs, bindings, task.checks_overflow)
+                                    : reference::evaluate(task.op, inputs, own_bindings)) {
     std::copy_n(result.bytes().data(), result.bytes().size(), static_cast<std::byte*>(operands[operand++]));
   }
 }

@@ -47,7 +47,8 @@ uint64_t hash_task(const Task& task) {
 }
 
 bool same_task(const Task& a, const Task& b) {
-  return a.inputs == b.inputs && a.results == b.results && a.fixed == b.fixed && same_work(a.op, b.op);
+  return a.inputs == b.inputs && a.results == b.results && a.fixed == b.fixed &&
+         a.checks_overflow == b.checks_overflow && same_work(a.op, b.op);
 }
 
 /// Large constants count by where they lie, since reading them all would cost more than it saves.

@@ -2,7 +2,7 @@
 #include <numbers>
 #include <utility>
 
-#include "base/error.hpp"
+#include "graph/checks.hpp"
 #include "reference/elements.hpp"
 #include "reference/kernels.hpp"
 
@@ -87,6 +87,7 @@ Wide of_integers(Function function, DType dtype, Wide a, Wide b) {
     case Function::bit_xor: return a ^ b;
     case Function::shift_left: return shifts_out ? 0 : a << b;
     case Function::shift_right: return shifts_out ? a >> 63 >> 1 : a >> b;
+    case Function::check_index: return check_index(static_cast<int64_t>(a), static_cast<int64_t>(b));
     default: fail_undefined(function, "integers");
   }
 }

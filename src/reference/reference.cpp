@@ -2,10 +2,11 @@
 
 #include <numeric>
 
-#include "base/error.hpp"
+#include "graph/checks.hpp"
 #include "graph/custom_operators.hpp"
 #include "graph/ops/control.hpp"
 #include "graph/ops/sources.hpp"
+#include "graph/quantized.hpp"
 #include "reference/elements.hpp"
 #include "reference/kernels.hpp"
 #include "reference/text.hpp"
@@ -16,7 +17,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 
 /// How a graph's f16 and bf16 values are held between its nodes.
-enum class Narrow : uint8_t { rounded, carried_as_f32 };
+enum class Narrow : uint8_t { rounded, carried_as_f32, carried_and_checked };
 
 using reference::compute;
 
@@ -73,11 +74,19 @@ std::vector<size_t> last_readers(const Graph& graph, const std::vector<bool>& li
   return last;
 }
 
+Tensor rounded(const Tensor& tensor, DType dtype, Narrow narrow) {
+  if (narrow == Narrow::carried_and_checked && dtype == DType::f16 && tensor.dtype() != dtype) {
+    const Tensor wide = converted(tensor, DType::f32);
+    if (std::ranges::any_of(wide.elements<float>(), overflows_f16)) throw OverflowError();
+  }
+  return converted(tensor, dtype);
+}
+
 Tensors run_node(const Node& node, const Tensors& inputs, Bindings& bindings, Narrow narrow) {
   try {
     const auto* cast = node.op.as<ops::Cast>();
-    const bool skips_rounding = narrow == Narrow::carried_as_f32 && cast && is_narrow(cast->to);
-    return evaluate(skips_rounding ? Op(ops::Cast{DType::f32}) : node.op, inputs, bindings);
+    if (narrow == Narrow::rounded || !cast || !is_narrow(cast->to)) return evaluate(node.op, inputs, bindings);
+    return {is_rounding_cast(node.result()) ? rounded(inputs[0], cast->to, narrow) : inputs[0]};
   } catch (const Error& error) {
     if (node.origins.empty()) throw;
     throw error.within(text("node {}", quote(node.origins.front())));
@@ -100,7 +109,7 @@ Tensors run_graph(const Graph& graph, const Tensors& inputs, Bindings bindings, 
     Tensors operands;
     for (const Value& input : node.inputs) {
       // A body within a body takes and rounds its own types.
-      const bool widens = narrow == Narrow::carried_as_f32 && is_narrow(input.dtype()) && !node.op.as<ops::Fused>();
+      const bool widens = narrow != Narrow::rounded && is_narrow(input.dtype()) && !node.op.as<ops::Fused>();
       operands.push_back(widens ? converted(read(input), DType::f32) : read(input));
     }
     results[node.id] = run_node(node, operands, bindings, narrow);
@@ -112,7 +121,7 @@ Tensors run_graph(const Graph& graph, const Tensors& inputs, Bindings bindings, 
 
   Tensors outputs;
   for (const Graph::Output& output : graph.outputs()) {
-    outputs.push_back(converted(read(output.value), output.value.dtype()));
+    outputs.push_back(rounded(read(output.value), output.value.dtype(), narrow));
   }
   return outputs;
 }
@@ -230,9 +239,9 @@ Tensors compute_one_of(const Op& op, const Work& work) {
 Tensors evaluate(const Op& op, const Tensors& inputs, Bindings& bindings) {
   using namespace ops;  // NOLINT(google-build-using-namespace)
   if (const auto* constant = op.as<Constant>()) return {constant->value};
-  if (const auto* fused = op.as<Fused>()) return run_graph(*fused->body, inputs, bindings, Narrow::carried_as_f32);
+  if (const auto* fused = op.as<Fused>()) return evaluate_body(*fused->body, inputs, bindings, false);
   if (const auto* strings = op.as<Text>()) return run_text(*strings, inputs, bindings);
-  if (op.as<Draw>()) return {Tensor(DType::u32, {})};
+  if (const auto* draw = op.as<Draw>()) return {Tensor(draw->unseeded ? DType::i64 : DType::u32, {})};
   if (const auto* bind = op.as<Bind>()) return run(*bind, inputs, bindings);
   if (const auto* branch = op.as<If>()) return run(*branch, inputs, bindings);
   if (const auto* loop = op.as<Loop>()) return run(*loop, inputs, bindings);
@@ -240,6 +249,10 @@ Tensors evaluate(const Op& op, const Tensors& inputs, Bindings& bindings) {
   return compute_one_of<Elementwise, Cast, Reshape, Transpose, Slice, Broadcast, Concat, Pad, Gather, Sizes, Iota,
                         Reduce, ArgReduce, Softmax, Normalize, MatMul, Conv, Pool, Attention, Recurrent, Scatter,
                         Accumulate, Sort, Suppress, Reinterpret>(op, describe(op, inputs, bindings));
+}
+
+Tensors evaluate_body(const Graph& body, const Tensors& inputs, const Bindings& bindings, bool checks_overflow) {
+  return run_graph(body, inputs, bindings, checks_overflow ? Narrow::carried_and_checked : Narrow::carried_as_f32);
 }
 
 Tensors evaluate(const Graph& graph, const Tensors& inputs, Bindings bindings) {

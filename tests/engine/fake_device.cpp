@@ -126,9 +126,13 @@ std::shared_ptr<void> FakeDevice::allocate(int64_t bytes) {
 
 void FakeDevice::copy(void* to, const void* from, int64_t bytes, CopyKind kind, Stream /*stream*/) {
   ++counts.copies;
-  if (kind == CopyKind::to_host) ++counts.waits;
+  if (kind != CopyKind::within_device) ++counts.waits;
   std::memcpy(kind == CopyKind::to_host ? to : reach(to, bytes),
               kind == CopyKind::to_device ? from : reach(from, bytes), bytes);
+}
+
+void FakeDevice::write_word(void* to, uint32_t word, Stream /*stream*/) {
+  std::memcpy(reach(to, sizeof word), &word, sizeof word);
 }
 
 std::vector<double> FakeDevice::time(const std::function<void()>& enqueue, int repeats, Stream stream) {

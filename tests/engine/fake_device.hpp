@@ -14,7 +14,7 @@ class FakeDevice : public Device {
   struct Counts {
     int allocations = 0;
     int copies = 0;
-    /// Copies to the host count too.
+    /// Copies to the host and from it count too.
     int waits = 0;
     int stretches = 0;
     int calls = 0;
@@ -45,6 +45,7 @@ class FakeDevice : public Device {
   std::unique_ptr<Compiler> make_compiler(const Log& log) override;
   std::shared_ptr<void> allocate(int64_t bytes) override;
   void copy(void* to, const void* from, int64_t bytes, CopyKind kind, Stream stream) override;
+  void write_word(void* to, uint32_t word, Stream stream) override;
   void synchronize(Stream /*stream*/) override { ++counts.waits; }
   std::vector<double> time(const std::function<void()>& enqueue, int repeats, Stream stream) override;
   std::unique_ptr<LoadedTask> load(const Task& task, std::span<const void* const> fixed_inputs) override;

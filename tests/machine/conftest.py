@@ -8,7 +8,7 @@ import pytest
 
 HERE = Path(__file__).parent
 CUDA = HERE.parent.parent / "src/cuda"
-TRTEXEC_NEEDS = ["cuCtxSetCurrent", "cuEventSynchronize", "cuMemAllocHost_v2", "cuMemFreeHost"]
+TRTEXEC_NEEDS = ["cuCtxSetCurrent", "cuMemAllocHost_v2"]
 
 
 def entry_points(header, need):

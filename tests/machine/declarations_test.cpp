@@ -70,8 +70,13 @@ TEST(Declarations, ConstantsMatchTheToolkit) {
   EXPECT_SAME(DeviceAttribute::shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
   EXPECT_SAME(DeviceAttribute::shared_bytes_per_block, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   EXPECT_SAME(FunctionAttribute::most_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-  EXPECT_SAME(FunctionAttribute::shared_memory_carveout, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
+  EXPECT_SAME(CaptureMode::relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
   EXPECT_SAME(non_blocking_stream, CU_STREAM_NON_BLOCKING);
+  EXPECT_SAME(per_thread_stream, reinterpret_cast<uintptr_t>(CU_STREAM_PER_THREAD));
+  EXPECT_SAME(event_without_timing, CU_EVENT_DISABLE_TIMING);
+  EXPECT_SAME(mapped_host_memory, CU_MEMHOSTALLOC_DEVICEMAP);
+  EXPECT_SAME(user_object_without_sync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  EXPECT_SAME(move_user_object, CU_GRAPH_USER_OBJECT_MOVE);
   EXPECT_SAME(LaunchAttribute::overlap, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
   EXPECT_SAME(GraphEdge::programmatic, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
   EXPECT_SAME(GraphEdge::programmatic, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);

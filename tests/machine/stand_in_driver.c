@@ -101,6 +101,7 @@ int cuDevicePrimaryCtxRelease_v2(int device) { return release(NULL); }
 int cuMemAlloc_v2(void** memory, size_t bytes) { return acquire(__func__, memory, bytes); }
 int cuMemFree_v2(void* memory) { return release(memory); }
 int cuMemAllocHost_v2(void** memory, size_t bytes) { return acquire(__func__, memory, bytes); }
+int cuMemHostAlloc(void** memory, size_t bytes) { return acquire(__func__, memory, bytes); }
 int cuMemFreeHost(void* memory) { return release(memory); }
 int cuStreamCreate(void** stream, unsigned flags) { return acquire(__func__, stream, 1); }
 int cuStreamDestroy_v2(void* stream) { return release(stream); }
@@ -134,6 +135,13 @@ static int copy(void* to, const void* from, size_t bytes) {
 int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t bytes) { return copy(to, from, bytes); }
 int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t bytes) { return copy(to, from, bytes); }
 int cuMemcpyDtoDAsync_v2(void* to, const void* from, size_t bytes) { return copy(to, from, bytes); }
+
+int cuMemsetD32Async(void* to, unsigned word) { return copy(to, &word, sizeof word); }
+
+int cuMemHostGetDevicePointer_v2(void** on_device, void* on_host) {
+  *on_device = on_host;
+  return 0;
+}
 
 int cuLaunchKernel(void) { return is_told_to_fail(__func__) ? launch_failed : 0; }
 int cuGraphLaunch(void) { return is_told_to_fail(__func__) ? launch_failed : 0; }

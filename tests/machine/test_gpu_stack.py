@@ -145,14 +145,15 @@ def test_tactics_that_do_not_compile_are_skipped_with_one_line(where, machine, i
 
 
 @pytest.mark.parametrize("target", ["sm_75", "sm_86", "sm_90"])
-def test_fp16_does_without_tensor_cores_if_their_kernels_do_not_compile(target, machine, ingot, digits, monkeypatch):
+def test_only_a_layer_whose_kernels_do_not_compile_loses_tensor_cores(target, machine, ingot, save_model, monkeypatch):
     machine.nvrtc(12040)
-    monkeypatch.setenv("STAND_IN_REJECT", "#define OPERAND ")
-    result = ingot("build", digits, "-o", "model.engine", "--precision", "fp16", "--target", target)
-    assert result.stderr.count("does without tensor cores") == 1
-    kernels = ingot("inspect", "model.engine", "--verbose").stdout
-    assert "fma" in kernels
-    assert "mma" not in kernels
+    monkeypatch.setenv("STAND_IN_REJECT", '#include "attention')
+    graph = """g (float16[1,2,64,64] x, float16[64,64] w) => (float16[1,2,64,64] y) {
+        q = MatMul(x, w)  attended = Attention(q, x, x)  y = MatMul(attended, w) }"""
+    result = ingot("build", save_model(graph, opsets='"" : 23'), "-o", "model.engine", "--target", target)
+    assert result.stderr.count('no kernel compiled for node "attended", so it does without tensor cores') == 1
+    kernels = ingot("inspect", "model.engine", "--verbose").stdout.splitlines()
+    assert [sum(family in line for line in kernels) for family in ("mma", "fma")] == [2, 2]
 
 
 def test_an_architecture_that_was_never_made_is_not_blamed_on_nvrtc(machine, ingot, digits):

@@ -7,3 +7,10 @@ def device(request):
     if request.param == "cuda" and why_no_gpu():
         pytest.skip(why_no_gpu())
     return request.param
+
+
+@pytest.fixture(scope="session", params=["reference", "cpu", "cuda"])
+def any_device(request):
+    if request.param == "cuda" and why_no_gpu():
+        pytest.skip(why_no_gpu())
+    return request.param

@@ -139,15 +139,22 @@ def test_random_numbers_have_the_distribution_asked_for(device):
     assert [coin.mean(), *np.bincount(die[0]) / 40000] == pytest.approx([0.2, 0.1, 0.3, 0.6], abs=0.01)
 
 
-def test_random_numbers_are_new_on_every_run_and_trip_and_a_new_context_repeats_them(device):
+def test_random_numbers_are_new_on_every_run_and_trip_and_a_seed_repeats_them(device):
     model = parse("""(int64 trips) => (float[] once, float[] stacked) {
         once = RandomUniform <shape = [4], seed = 1.0> ()
         stacked = Loop(trips, "") <body = g (int64 i, bool go) => (bool on, float[] item) {
-            on = Identity(go)  item = RandomNormal <shape = [4]> () }> }""")
+            on = Identity(go)  item = RandomNormal <shape = [4], seed = 2.0> () }> }""")
     with Model(model, device) as first, Model(model, device) as second:
         runs, again = ([np.vstack(each(np.array(trips))) for trips in (3, 5000, 3)] for each in (first, second))
     assert len(np.unique(np.vstack(runs), axis=0)) == 5009
     assert np.array_equal(np.vstack(runs), np.vstack(again))
+
+
+def test_random_numbers_without_a_seed_differ_between_contexts(device):
+    model = parse("(float[4] x) => (float[] y) { y = RandomUniformLike(x) }")
+    with Model(model, device) as first, Model(model, device) as second:
+        runs = [each(np.zeros(4, np.float32))[0] for each in (first, second) for _ in range(3)]
+    assert len(np.unique(runs)) == 24
 
 
 def test_dropout_drops_only_while_training(device):

@@ -15,7 +15,7 @@ struct InferredOutput {
   Tensor elements;
 };
 
-/// Immutable and cheap to copy. Threads may share one.
+/// Cheap to copy. Threads may share one.
 class Engine {
  public:
   static Engine build(const Network& network, const Options& options = Options()) {
@@ -99,14 +99,31 @@ class Engine {
 class Context {
  public:
   using OutputAllocator = std::function<void*(size_t output, const Shape& shape, size_t bytes)>;
+  using IsCancelled = std::function<bool()>;
 
   explicit Context(const Engine& engine)
       : engine_(engine), handle_(detail::make(ingot_context_destroy, ingot_context_create, engine.handle())) {}
 
+  /// What either callback throws comes out of the run.
+  Context& on_log(Options::Log log) {
+    log_ = std::make_shared<Options::Log>(std::move(log));
+    call(ingot_context_set_log_callback, *log_ ? Options::call_log : nullptr, log_.get());
+    return *this;
+  }
+  /// A long run stops when `is_cancelled` returns true.
+  Context& cancel_if(IsCancelled is_cancelled) {
+    is_cancelled_ = std::make_shared<IsCancelled>(std::move(is_cancelled));
+    call(ingot_context_set_cancel_callback, *is_cancelled_ ? call_is_cancelled : nullptr, is_cancelled_.get());
+    return *this;
+  }
+
   std::vector<Tensor> run(const std::vector<Tensor>& inputs) {
     std::vector<ingot_tensor*> made(ingot_engine_output_count(engine_.handle()));
-    call(ingot_context_run, detail::handles(inputs).data(), inputs.size(), made.data(), made.size());
-    return {made.begin(), made.end()};
+    const ingot_status status =
+        ingot_context_run(handle(), detail::handles(inputs).data(), inputs.size(), made.data(), made.size());
+    std::vector<Tensor> outputs(made.begin(), made.end());
+    detail::check(status);
+    return outputs;
   }
 
   void set_input_shape(size_t input, const Shape& shape) {
@@ -120,6 +137,11 @@ class Context {
   void enqueue(const std::vector<const void*>& inputs, const std::vector<void*>& outputs, void* stream = nullptr) {
     call(ingot_context_enqueue, inputs.data(), inputs.size(), outputs.data(), outputs.size(), stream);
   }
+  void execute(const std::vector<const void*>& inputs, const std::vector<void*>& outputs, void* stream = nullptr) {
+    call(ingot_context_execute, inputs.data(), inputs.size(), outputs.data(), outputs.size(), stream);
+  }
+  void wait() { call(ingot_context_wait); }
+  void check() { call(ingot_context_check); }
   void set_output_allocator(OutputAllocator allocator) {
     allocator_ = std::make_shared<OutputAllocator>(std::move(allocator));
     call(ingot_context_set_output_allocator, *allocator_ ? call_allocator : nullptr, allocator_.get());
@@ -165,9 +187,15 @@ class Context {
     });
   }
 
+  static int call_is_cancelled(void* is_cancelled) {
+    return detail::guarded(true, [&] { return (*static_cast<IsCancelled*>(is_cancelled))(); }) ? 1 : 0;
+  }
+
   Engine engine_;
   detail::Owned<ingot_context> handle_;
   std::shared_ptr<OutputAllocator> allocator_;
+  std::shared_ptr<Options::Log> log_;
+  std::shared_ptr<IsCancelled> is_cancelled_;
 };
 
 }  // namespace v1

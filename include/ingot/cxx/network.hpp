@@ -157,6 +157,7 @@ class Network {
   void connect(const std::vector<Value>& inputs) {
     detail::check(ingot_network_connect(handle(), detail::handles(inputs).data(), inputs.size()));
   }
+  void allow_out_of_range_indices() { detail::check(ingot_network_allow_out_of_range_indices(handle())); }
 
   Value add_input(const std::string& name, DataType type, const std::vector<Size>& sizes) {
     Shape shape;

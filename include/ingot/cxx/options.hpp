@@ -65,6 +65,8 @@ class Options {
   ingot_options* handle() const { return handle_.get(); }
 
  private:
+  friend class Context;
+
   struct SampleSource {
     Samples read;
     std::vector<Tensor> latest;

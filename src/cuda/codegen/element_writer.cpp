@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cuda/codegen/overflow.hpp"
 #include "graph/ops/elementwise.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
@@ -30,7 +31,6 @@ bool may_be_a_scale(Value constant) {
          std::ranges::any_of(constant.node->graph->nodes(), makes_bytes);
 }
 
-/// A shape as [before the axis, `middle`, after the axis].
 /// The x of x * sigmoid(x), or null.
 Value operand_of_silu(Value value) {
   if (!is_a(Function::mul, value)) return {};
@@ -41,6 +41,7 @@ Value operand_of_silu(Value value) {
   return {};
 }
 
+/// A shape as [before the axis, `middle`, after the axis].
 Shape around(const Shape& shape, int64_t axis, const Dim& middle) {
   return {product(std::span(shape).first(axis)), middle, product(std::span(shape).subspan(axis + 1))};
 }
@@ -166,8 +167,9 @@ std::string ElementWriter::compute_elementwise(Value value, const Affine& place)
     line(text("{} = saturate<{}>({});", name, stored_name(value.dtype()), real));
     return name;
   }
-  // As with a product of 16-bit floats, the epilogue has the sums unrounded.
-  if (value.as<ops::Cast>() && computed_type(value.dtype()) == DType::f32 && is_byte_product(*value.input(0).node)) {
+  if (is_rounding_cast(value)) {
+    check_overflow(value, compute(value.input(0), place));
+  } else if (value.as<ops::Cast>() && computed_type(value.dtype()) != value.dtype()) {
     return compute(value.input(0), place);
   }
   if (const Value x = operand_of_silu(value)) {
@@ -187,12 +189,23 @@ std::string ElementWriter::compute_elementwise(Value value, const Affine& place)
     has_lanes |= widths_.at(*name) > 1;
     arguments.push_back(text("at({}, lane)", *name));
   }
+  if (is_a(Function::check_index, value) && !prefetches_) {
+    return make(value.dtype(), has_lanes, text("checks.check_index({})", join(arguments)));
+  }
+  if (is_a(Function::check_index, value)) return make(value.dtype(), has_lanes, arguments[0]);
   const auto* elementwise = value.as<ops::Elementwise>();
   const std::string function =
       elementwise != nullptr
           ? text("Math<{}>::{}", stored_name(value.node->inputs.back().dtype()), elementwise->function)
           : text("convert<{}>", stored_name(value.dtype()));
   return make(value.dtype(), has_lanes, text("{}({})", function, join(arguments)));
+}
+
+void ElementWriter::check_overflow(Value value, const std::string& pack) {
+  const OverflowCheck check = prefetches_ ? OverflowCheck::none : overflow_check(source().job(), value);
+  if (check == OverflowCheck::none) return;
+  line(text("EACH(lane, {}) checks.{}({}[lane]);", widths_.at(pack),
+            check == OverflowCheck::of_finite ? "check_overflow_of_finite" : "check_overflow", pack));
 }
 
 bool ElementWriter::stays_together(const Affine& coordinate, const Dim& boundary) const {
@@ -275,7 +288,9 @@ std::optional<std::string> ElementWriter::try_gather(Value value, int64_t axis, 
 }
 
 void ElementWriter::finish_with(std::string_view name, Value value, const Affine& place) {
-  line(text("return {};", make(value.dtype(), true, text("at({}, lane)", compute(value, place)))));
+  const std::string pack = compute(value, place);
+  if (is_stored(value) && !is_rounding_cast(value)) check_overflow(value, pack);
+  line(text("return {};", make(value.dtype(), true, text("at({}, lane)", pack))));
   finish(pack_type(value.dtype(), width()), name);
 }
 

@@ -38,6 +38,8 @@ class ElementWriter : public FunctionWriter {
   std::string compute_elementwise(Value value, const Affine& place);
   std::string compute_sizes(Value value, const Affine& place);
   std::string load(Value input, const Affine& place);
+  /// `pack` holds numbers that are about to be rounded to `value`'s type.
+  void check_overflow(Value value, const std::string& pack);
 
   std::string lane_by_lane(DType dtype, const Affine& place,
                            const std::function<std::string(const Affine&)>& compute_lane);

@@ -149,18 +149,23 @@ std::string KernelSource::input_pointer(Value input) {
 }
 
 Program KernelSource::finish(const Dim& blocks, const BlockShape& shape) const {
-  constexpr std::string_view layout = R"(#include "functions.cuh"
+  constexpr std::string_view layout = R"(#include "checks.cuh"
+#include "functions.cuh"
 {0}constexpr int threads = {1};
 
 struct Problem {{
   bool goes_backward;
-{2}
+{2}  mutable Checks checks;
+
 {3}}};
 
 #include "{4}.cuh"
 
-extern "C" __global__ void {5}__launch_bounds__(threads, {6}) {4}(bool goes_backward, {7}) {{
-  run(Problem{{goes_backward, {8}}});
+extern "C" __global__ void {5}__launch_bounds__(threads, {6}) {4}(
+    bool goes_backward, RunStatus* status, u32 work_id, {7}) {{
+  const Problem problem{{goes_backward, {8}}};
+  run(problem);
+  problem.checks.report(status, work_id);
 }}
 )";
   const std::string cluster = shape.cluster > 1 ? text("__cluster_dims__({}, 1, 1) ", shape.cluster) : "";

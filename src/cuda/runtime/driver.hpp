@@ -24,9 +24,17 @@ enum class DeviceAttribute : int {
   shared_bytes_per_block = 97,
 };
 
-enum class FunctionAttribute : int { most_dynamic_shared_bytes = 8, shared_memory_carveout = 9 };
+enum class FunctionAttribute : int { most_dynamic_shared_bytes = 8 };
+
+enum class CaptureMode : int { relaxed = 2 };
 
 inline constexpr unsigned non_blocking_stream = 1;
+/// The handle of the default stream that each thread has for itself.
+inline constexpr uintptr_t per_thread_stream = 2;
+inline constexpr unsigned event_without_timing = 2;
+inline constexpr unsigned mapped_host_memory = 2;
+inline constexpr unsigned user_object_without_sync = 1;
+inline constexpr unsigned move_user_object = 1;
 
 struct LaunchAttribute {
   static constexpr int overlap = 6;
@@ -84,20 +92,26 @@ struct alignas(128) TensorMap {
   X(needed, cuDevicePrimaryCtxRelease_v2, int)                                                                         \
   X(needed, cuCtxPushCurrent_v2, Handle)                                                                               \
   X(needed, cuCtxPopCurrent_v2, Handle*)                                                                               \
-  X(needed, cuCtxSynchronize, void)                                                                                    \
+  X(needed, cuThreadExchangeStreamCaptureMode, CaptureMode*)                                                           \
   X(needed, cuMemAlloc_v2, void**, size_t)                                                                             \
   X(needed, cuMemFree_v2, void*)                                                                                       \
+  X(needed, cuMemHostAlloc, void**, size_t, unsigned)                                                                  \
+  X(needed, cuMemHostGetDevicePointer_v2, void**, void*, unsigned)                                                     \
+  X(needed, cuMemFreeHost, void*)                                                                                      \
   X(needed, cuMemGetInfo_v2, size_t*, size_t*)                                                                         \
   X(needed, cuMemcpyHtoDAsync_v2, void*, const void*, size_t, Handle)                                                  \
   X(needed, cuMemcpyDtoHAsync_v2, void*, const void*, size_t, Handle)                                                  \
   X(needed, cuMemcpyDtoDAsync_v2, void*, const void*, size_t, Handle)                                                  \
+  X(needed, cuMemsetD32Async, void*, unsigned, size_t, Handle)                                                         \
   X(needed, cuStreamCreate, Handle*, unsigned)                                                                         \
   X(needed, cuStreamDestroy_v2, Handle)                                                                                \
   X(needed, cuStreamSynchronize, Handle)                                                                               \
+  X(needed, cuStreamWaitEvent, Handle, Handle, unsigned)                                                               \
   X(needed, cuStreamIsCapturing, Handle, int*)                                                                         \
   X(needed, cuEventCreate, Handle*, unsigned)                                                                          \
   X(needed, cuEventDestroy_v2, Handle)                                                                                 \
   X(needed, cuEventRecord, Handle, Handle)                                                                             \
+  X(needed, cuEventSynchronize, Handle)                                                                                \
   X(needed, cuEventElapsedTime, float*, Handle, Handle)                                                                \
   X(needed, cuModuleLoadData, Handle*, const void*)                                                                    \
   X(needed, cuModuleUnload, Handle)                                                                                    \
@@ -112,6 +126,9 @@ struct alignas(128) TensorMap {
   X(needed, cuGraphExecKernelNodeSetParams, Handle, Handle, const KernelNode*)                                         \
   X(needed, cuGraphExecDestroy, Handle)                                                                                \
   X(needed, cuGraphLaunch, Handle, Handle)                                                                             \
+  X(optional, cuStreamGetCaptureInfo_v2, Handle, int*, uint64_t*, Handle*, const Handle**, size_t*)                    \
+  X(optional, cuUserObjectCreate, Handle*, void*, void (*)(void*), unsigned, unsigned)                                 \
+  X(optional, cuGraphRetainUserObject, Handle, Handle, unsigned, unsigned)                                             \
   X(optional, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)                                           \
   X(optional, cuGraphAddDependencies_v2, Handle, const Handle*, const Handle*, const GraphEdge*, size_t)               \
   X(optional, cuTensorMapEncodeTiled, TensorMap*, int, uint32_t, void*, const uint64_t*, const uint64_t*,              \

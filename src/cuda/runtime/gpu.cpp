@@ -9,9 +9,11 @@ namespace ingot::cuda {
 
 Gpu::Scope::Scope(const Gpu& gpu) : driver_(gpu.driver_) {
   driver_.check(driver_.cuCtxPushCurrent_v2(gpu.context_), "use the GPU's context");
+  driver_.cuThreadExchangeStreamCaptureMode(&callers_mode_);
 }
 
 Gpu::Scope::~Scope() {
+  driver_.cuThreadExchangeStreamCaptureMode(&callers_mode_);
   Handle popped = nullptr;
   driver_.cuCtxPopCurrent_v2(&popped);
 }
@@ -46,11 +48,11 @@ Resource Gpu::own(Handle handle, Status (*release)(Handle)) { return own(handle,
 Resource Gpu::own(Handle handle, Status (*release)(Handle), bool once_idle) {
   // Failures are ignored: they happen when the process is ending, and then the driver frees everything.
   return {handle, [gpu = shared_from_this(), release, once_idle](Handle owned) mutable {
-            const Driver& driver = gpu->driver_;
-            if (driver.cuCtxPushCurrent_v2(gpu->context_) == Status::success) {
-              if (once_idle) driver.cuCtxSynchronize();
+            try {
+              const Scope scope(*gpu);
+              if (once_idle) gpu->wait_for_runs();
               release(owned);
-              driver.cuCtxPopCurrent_v2(&owned);
+            } catch (const Error&) {  // NOLINT(bugprone-empty-catch): see above
             }
             // A weak pointer keeps this function, and must not keep the GPU.
             gpu.reset();
@@ -83,6 +85,33 @@ Resource Gpu::allocate_from_driver(int64_t bytes) {
   }
   driver_.check(status, "allocate GPU memory");
   return own(memory, driver_.cuMemFree_v2, true);
+}
+
+Resource Gpu::allocate_mapped(int64_t bytes) {
+  const Scope scope(*this);
+  void* memory = nullptr;
+  driver_.check(driver_.cuMemHostAlloc(&memory, bytes, mapped_host_memory), "allocate page-locked memory");
+  return own(memory, driver_.cuMemFreeHost, true);
+}
+
+Resource Gpu::make_run_event() {
+  const Scope scope(*this);
+  Handle handle = nullptr;
+  driver_.check(driver_.cuEventCreate(&handle, event_without_timing), "make an event");
+  Resource event = own(handle, driver_.cuEventDestroy_v2);
+  const std::lock_guard lock(run_events_mutex_);
+  std::erase_if(run_events_, [](const std::weak_ptr<void>& known) { return known.expired(); });
+  run_events_.push_back(event);
+  return event;
+}
+
+void Gpu::wait_for_runs() {
+  std::unique_lock lock(run_events_mutex_);
+  const std::vector<std::weak_ptr<void>> events = run_events_;
+  lock.unlock();
+  for (const std::weak_ptr<void>& known : events) {
+    if (const Resource event = known.lock()) driver_.cuEventSynchronize(event.get());
+  }
 }
 
 Resource Gpu::make_stream() {

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "base/memory_budget.hpp"
 #include "cuda/runtime/driver.hpp"
@@ -19,6 +20,8 @@ using Resource = std::shared_ptr<void>;
 class Gpu : public std::enable_shared_from_this<Gpu> {
  public:
   /// Makes the context current on this thread, and afterwards restores the caller's. Every driver call needs one.
+  /// It also relaxes the thread's capture mode. Otherwise allocating, loading or waiting on any stream would break a
+  /// capture that the caller, or another of its threads, has begun.
   class Scope {
    public:
     explicit Scope(const Gpu& gpu);
@@ -28,6 +31,7 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
 
    private:
     const Driver& driver_;
+    CaptureMode callers_mode_ = CaptureMode::relaxed;
   };
 
   explicit Gpu(int ordinal, const MemoryOptions& memory = {});
@@ -42,7 +46,12 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
 
   Resource own(Handle handle, Status (*release)(Handle));
   Resource allocate(int64_t bytes);
+  /// Page-locked host memory that kernels can reach.
+  Resource allocate_mapped(int64_t bytes);
   Resource make_stream();
+  /// An event to record after each run. Memory and kernels are released only once all such events have passed, which
+  /// spares waiting for the whole context: that is an error while any stream is being captured.
+  Resource make_run_event();
   /// The kernel's entry point. Equal kernels are loaded once.
   Resource load(const Kernel& kernel);
 
@@ -55,6 +64,7 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
   /// `once_idle` is for what running kernels may still use.
   Resource own(Handle handle, Status (*release)(Handle), bool once_idle);
   Resource allocate_from_driver(int64_t bytes);
+  void wait_for_runs();
 
   Driver driver_;
   MemoryBudget budget_;
@@ -64,6 +74,8 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
   Architecture architecture_;
   std::mutex functions_mutex_;
   std::map<std::string, std::weak_ptr<void>> functions_;
+  std::mutex run_events_mutex_;
+  std::vector<std::weak_ptr<void>> run_events_;
 };
 
 }  // namespace ingot::cuda

@@ -16,7 +16,7 @@ std::vector<T> converted(const Ints& values) {
 }  // namespace
 
 BoundLaunch::BoundLaunch(const Driver& driver, const Launch& launch, Resource function, const Bindings& bindings,
-                         size_t position)
+                         size_t position, Reporting reporting)
     : driver_(&driver), launch_(&launch), function_(std::move(function)) {
   for (size_t axis = 0; axis < grid_.size(); ++axis) {
     const int64_t blocks = launch.grid[axis].evaluate(bindings);
@@ -26,8 +26,9 @@ BoundLaunch::BoundLaunch(const Driver& driver, const Launch& launch, Resource fu
     }
     grid_[axis] = blocks;
   }
-  // Before its own arguments, every kernel takes `goes_backward`.
-  slots_.push_back({.word = position % 2});
+  // Before its own arguments, every kernel takes `goes_backward`, `status` and `work_id`.
+  slots_ = {
+      {.word = position % 2}, {.word = reinterpret_cast<uintptr_t>(reporting.status)}, {.word = reporting.work_id}};
   for (const Argument& argument : launch.arguments) {
     Slot& slot = slots_.emplace_back();
     const auto* address = std::get_if<Address>(&argument);

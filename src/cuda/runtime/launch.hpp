@@ -7,11 +7,19 @@
 
 namespace ingot::cuda {
 
+/// Where a kernel reports a failure, and under which number.
+struct Reporting {
+  /// The GPU's address of a RunStatus. If it is null, nothing is reported.
+  void* status = nullptr;
+  uint32_t work_id = 0;
+};
+
 /// A Launch with its sizes known and its arguments laid out for the driver.
 class BoundLaunch {
  public:
   /// `launch` must outlive this. `function` is its loaded kernel, and `position` its place in the run.
-  BoundLaunch(const Driver& driver, const Launch& launch, Resource function, const Bindings& bindings, size_t position);
+  BoundLaunch(const Driver& driver, const Launch& launch, Resource function, const Bindings& bindings, size_t position,
+              Reporting reporting = {});
 
   /// Points the arguments at these operands, and returns whether any has moved.
   bool bind(std::span<void* const> operands);

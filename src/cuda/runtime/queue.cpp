@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <list>
+#include <mutex>
 #include <optional>
+#include <unordered_map>
 
 #include "cuda/runtime/launch.hpp"
+#include "cuda/runtime/run_order.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -13,7 +16,15 @@ class LoadedRoutine final : public LoadedTask {
  public:
   LoadedRoutine(Gpu& gpu, Routine routine) : routine_(std::move(routine)) {
     // The later variants are for rare shapes, and loading them all would slow every start.
-    for (const Launch& launch : routine_.variants.front().launches) preloaded_.push_back(gpu.load(*launch.kernel));
+    for (const Launch& launch : routine_.variants.front().launches) function(gpu, *launch.kernel);
+  }
+
+  /// It stays loaded for as long as the routine does, since a captured graph may launch it.
+  Resource function(Gpu& gpu, const Kernel& kernel) const {
+    const std::lock_guard lock(mutex_);
+    Resource& loaded = functions_[&kernel];
+    if (!loaded) loaded = gpu.load(kernel);
+    return loaded;
   }
 
   const Variant& variant_for(const Bindings& bindings) const {
@@ -26,17 +37,19 @@ class LoadedRoutine final : public LoadedTask {
 
  private:
   Routine routine_;
-  std::vector<Resource> preloaded_;
+  mutable std::mutex mutex_;
+  mutable std::map<const Kernel*, Resource> functions_;
 };
 
 /// The launches of a stretch of calls, for one set of sizes.
 class Stretch {
  public:
-  Stretch(Gpu& gpu, const void* site, std::span<const Call> calls, const Bindings& bindings)
-      : site_(site), bindings_(bindings) {
+  Stretch(Gpu& gpu, std::span<const Call> calls, const Bindings& bindings, void* status) : bindings_(bindings) {
     for (size_t call = 0; call < calls.size(); ++call) {
-      for (const Launch& launch : static_cast<const LoadedRoutine&>(*calls[call].task).variant_for(bindings).launches) {
-        BoundLaunch bound(gpu.driver(), launch, gpu.load(*launch.kernel), bindings, launches_.size());
+      const auto& routine = static_cast<const LoadedRoutine&>(*calls[call].task);
+      for (const Launch& launch : routine.variant_for(bindings).launches) {
+        BoundLaunch bound(gpu.driver(), launch, routine.function(gpu, *launch.kernel), bindings, launches_.size(),
+                          {status, calls[call].work_id});
         if (bound.is_empty()) continue;
         launches_.push_back(std::move(bound));
         call_of_.push_back(call);
@@ -44,7 +57,7 @@ class Stretch {
     }
   }
 
-  bool serves(const void* site, const Bindings& bindings) const { return site == site_ && bindings == bindings_; }
+  const Bindings& bindings() const { return bindings_; }
 
   void bind(std::span<const Call> calls) {
     for (size_t i = 0; i < launches_.size(); ++i) {
@@ -52,10 +65,8 @@ class Stretch {
     }
   }
 
-  void run(Gpu& gpu, Handle stream) {
-    int capturing = 0;
-    gpu.driver().check(gpu.driver().cuStreamIsCapturing(stream, &capturing), "use the stream");
-    if (capturing == 0 && ++runs_ > 1 && launches_.size() > 1) {
+  void run(Gpu& gpu, Handle stream, bool is_capturing) {
+    if (!is_capturing && ++runs_ > 1 && launches_.size() > 1) {
       if (!graph_) graph_.emplace(gpu, launches_);
       graph_->enqueue(stream);
     } else {
@@ -79,7 +90,6 @@ class Stretch {
   }
 
  private:
-  const void* site_;
   Bindings bindings_;
   std::vector<BoundLaunch> launches_;
   std::vector<size_t> call_of_;
@@ -89,41 +99,56 @@ class Stretch {
 
 class GraphQueue final : public Queue {
  public:
-  explicit GraphQueue(std::shared_ptr<Gpu> gpu) : gpu_(std::move(gpu)) {}
+  explicit GraphQueue(std::shared_ptr<Gpu> gpu) : gpu_(std::move(gpu)), order_(*gpu_) {
+    const Resource memory = gpu_->allocate_mapped(sizeof(RunStatus));
+    status_ = {memory, new (memory.get()) RunStatus};
+    const Gpu::Scope scope(*gpu_);
+    const Driver& driver = gpu_->driver();
+    driver.check(driver.cuMemHostGetDevicePointer_v2(&status_on_gpu_, memory.get(), 0), "map page-locked memory");
+  }
+
+  const std::shared_ptr<RunStatus>& status() const override { return status_; }
+  uint64_t begin_run(Stream stream) override { return order_.begin_run(stream); }
+  void end_run(Stream stream, const RunOrder::Used& used) noexcept override { order_.end_run(stream, used); }
+  void wait() override { order_.wait(); }
+  void forget_tasks() override { recent_.clear(); }
 
   void run(const void* site, std::span<const Call> calls, const Bindings& bindings, Stream stream) override {
     const Gpu::Scope scope(*gpu_);
-    const auto found = std::find_if(recent_.begin(), recent_.end(),
-                                    [&](const Stretch& known) { return known.serves(site, bindings); });
-    if (found == recent_.end()) {
-      recent_.emplace_front(*gpu_, site, calls, bindings);
-      if (recent_.size() > most_stretches) recent_.pop_back();
+    std::list<Stretch>& recent = recent_[site];
+    if (const auto found = std::ranges::find(recent, bindings, &Stretch::bindings); found != recent.end()) {
+      recent.splice(recent.begin(), recent, found);
     } else {
-      recent_.splice(recent_.begin(), recent_, found);
+      recent.emplace_front(*gpu_, calls, bindings, status_on_gpu_);
+      if (recent.size() > most_shapes) recent.pop_back();
     }
     try {
-      recent_.front().bind(calls);
-      recent_.front().run(*gpu_, stream);
+      recent.front().bind(calls);
+      recent.front().run(*gpu_, stream, order_.is_capturing());
     } catch (const Error&) {
       // Its graph may be half updated.
-      recent_.pop_front();
+      recent.pop_front();
       throw;
     }
   }
 
   std::vector<double> profile(std::span<const Call> calls, const Bindings& bindings, Stream stream) override {
     const Gpu::Scope scope(*gpu_);
-    Stretch stretch(*gpu_, nullptr, calls, bindings);
+    Stretch stretch(*gpu_, calls, bindings, status_on_gpu_);
     stretch.bind(calls);
     return stretch.profile(*gpu_, calls.size(), stream);
   }
 
  private:
-  static constexpr size_t most_stretches = 64;
+  static constexpr size_t most_shapes = 64;
 
   std::shared_ptr<Gpu> gpu_;
-  /// The latest first.
-  std::list<Stretch> recent_;
+  std::shared_ptr<RunStatus> status_;
+  void* status_on_gpu_ = nullptr;
+  /// By site, the latest first. So a plan keeps its graphs however many sites it has.
+  std::unordered_map<const void*, std::list<Stretch>> recent_;
+  /// It comes last, so that the runs are over before the rest is destroyed.
+  RunOrder order_;
 };
 
 }  // namespace

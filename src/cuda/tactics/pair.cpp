@@ -25,7 +25,7 @@ bool has_columns(const Node& node, int64_t multiple, int64_t most) {
 }
 
 Task task_of(const Job& whole, const Node& node) {
-  Task task = {node.op, {}, node.types};
+  Task task = {.op = node.op, .results = node.types, .checks_overflow = whole.task.checks_overflow};
   for (const Value input : node.inputs) {
     task.inputs.push_back(input.type());
     task.fixed.push_back(whole.is_fixed(input));

@@ -1,6 +1,7 @@
 #include "cuda/toolchain/architecture.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "base/text.hpp"
@@ -27,6 +28,11 @@ Architecture Architecture::of(int version) {
 }
 
 std::string Architecture::name() const { return text("sm_{}", version); }
+
+bool Architecture::runs_cubins_of(int other) const {
+  const auto is_tegra = [](int one) { return std::ranges::count(std::array{53, 62, 72, 87, 101, 110}, one) > 0; };
+  return other == version || (other < version && other / 10 == version / 10 && !is_tegra(other) && !is_tegra(version));
+}
 
 int parse_architecture(std::string_view name) {
   if (!name.starts_with("sm_")) return 0;

@@ -26,6 +26,8 @@ struct Architecture {
   static Architecture of(int version);
 
   std::string name() const;
+  /// A cubin runs on later GPUs of its major version, but NVIDIA promises that neither on Tegra nor from it.
+  bool runs_cubins_of(int other) const;
   bool has_mma() const { return version >= 75; }
   /// Whether tensor cores take floats of this type. Where there are any, they also take every product of bytes.
   bool multiplies(DType dtype) const {

@@ -6,6 +6,7 @@
 #include "engine/file/graph_codec.hpp"
 #include "engine/file/plan_checks.hpp"
 #include "engine/file/plan_codec.hpp"
+#include "passes/layer_precisions.hpp"
 
 namespace ingot {
 namespace {
@@ -25,6 +26,15 @@ Bindings decode_hint(std::string_view data) {
   return hint;
 }
 
+Layers decode_narrowed(const Message& metadata, const Blueprint& blueprint) {
+  // A file that does not list them has only its precision to go by.
+  if (metadata.repeated(7).empty())
+    return uses_f16(blueprint.precision) ? layers_in_f16(*blueprint.portable) : Layers();
+  Layers layers;
+  for (const std::string_view layer : Message(metadata.bytes(7)).repeated(1)) layers.emplace(layer);
+  return layers;
+}
+
 }  // namespace
 
 void write_engine(const Blueprint& blueprint, const WriteBytes& write) {
@@ -41,6 +51,9 @@ void write_engine(const Blueprint& blueprint, const WriteBytes& write) {
     plans.bytes(1, set.target).bytes(2, build_id()).bytes(3, encode_plan_set(set, blobs));
     metadata.bytes(6, plans.take());
   }
+  MessageWriter narrowed;
+  for (const std::string& layer : blueprint.narrowed) narrowed.bytes(1, layer);
+  metadata.bytes(7, narrowed.take());
   if (!blueprint.note.empty()) metadata.bytes(15, blueprint.note);
   write_container(metadata.take(), blobs.blobs(), write);
 }
@@ -57,6 +70,7 @@ Blueprint EngineFile::read() const {
   Blueprint blueprint{std::string(metadata.bytes(1)), precision_named(metadata.bytes(2)).value_or(Precision::model)};
   blueprint.note = metadata.bytes(15);
   blueprint.portable = GraphDecoder(container_, metadata.bytes(3)).graph(metadata.bytes(4));
+  blueprint.narrowed = decode_narrowed(metadata, blueprint);
   for (const std::string_view hint : metadata.repeated(5)) blueprint.hints.push_back(decode_hint(hint));
   require_well_formed(!blueprint.hints.empty(), "the shapes to tune for");
   for (const std::string_view stored : metadata.repeated(6)) {

@@ -75,6 +75,7 @@ size_t places_in(Buffer::Home home, const Plan& plan, const PlanSet& set, const 
     case Buffer::Home::output: return portable.outputs().size();
     case Buffer::Home::constant: return set.constants.size();
     case Buffer::Home::arena: return INT32_MAX;
+    case Buffer::Home::counter: return 2;
     case Buffer::Home::pool: return std::min<size_t>(plan.pool_slots, plan.buffers.size());
   }
   return 0;

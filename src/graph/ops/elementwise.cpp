@@ -6,12 +6,12 @@ namespace ingot {
 
 std::span<const std::string_view> names_of(Function /*function*/) {
   static constexpr std::string_view names[] = {
-      "neg",        "abs",         "sign",  "floor",  "ceil",       "round",   "sqrt",   "exp",
-      "expm1",      "log",         "log1p", "erf",    "tanh",       "sigmoid", "gelu",   "gelu_tanh",
-      "sin",        "cos",         "tan",   "asin",   "acos",       "atan",    "sinh",   "cosh",
-      "asinh",      "acosh",       "atanh", "is_nan", "invert",     "add",     "sub",    "mul",
-      "div",        "rem",         "pow",   "min",    "max",        "bit_and", "bit_or", "bit_xor",
-      "shift_left", "shift_right", "equal", "less",   "less_equal", "select"};
+      "neg",        "abs",         "sign",        "floor",  "ceil",   "round",      "sqrt",   "exp",
+      "expm1",      "log",         "log1p",       "erf",    "tanh",   "sigmoid",    "gelu",   "gelu_tanh",
+      "sin",        "cos",         "tan",         "asin",   "acos",   "atan",       "sinh",   "cosh",
+      "asinh",      "acosh",       "atanh",       "is_nan", "invert", "add",        "sub",    "mul",
+      "div",        "rem",         "pow",         "min",    "max",    "bit_and",    "bit_or", "bit_xor",
+      "shift_left", "shift_right", "check_index", "equal",  "less",   "less_equal", "select"};
   static_assert(std::size(names) == static_cast<size_t>(Function::select) + 1);
   return names;
 }
@@ -29,7 +29,7 @@ namespace {
 bool is_defined_for(Function function, DType dtype) {
   using enum Function;
   if (function >= floor && function <= is_nan) return is_float(dtype);
-  if (function == invert || (function >= bit_and && function <= shift_right)) return !is_float(dtype);
+  if (function == invert || (function >= bit_and && function <= check_index)) return !is_float(dtype);
   return true;
 }
 

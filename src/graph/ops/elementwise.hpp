@@ -50,6 +50,7 @@ enum class Function : uint8_t {
   bit_xor,
   shift_left,  ///< Shifting by the width or more shifts every bit out.
   shift_right,
+  check_index,  ///< The first operand. The run fails unless that lies in [-size, size), the second being the size.
   equal,
   less,
   less_equal,

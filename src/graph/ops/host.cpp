@@ -51,9 +51,9 @@ Types Text::infer(const Operands& in) const {
   }
 }
 
-Types Draw::infer(const Operands& in) const {  // NOLINT(readability-convert-member-functions-to-static)
+Types Draw::infer(const Operands& in) const {
   in.require_count(0, 0);
-  return {{DType::u32, {}}};
+  return {{unseeded ? DType::i64 : DType::u32, {}}};
 }
 
 }  // namespace ops

@@ -45,12 +45,14 @@ struct Text {
   Shape binds() const { return fresh; }
 };
 
-/// A u32 scalar: how many Draws the context has run before this one. Random numbers are hashes of it.
+/// A scalar that counts a context's Draws. Random numbers are hashes of it.
 struct Draw {
   static constexpr std::string_view name = "draw";
   static constexpr Role role = Role::control;
+  /// The count is an i64 that starts anywhere. Otherwise it is a u32 that starts at 0, so that numbers can be repeated.
+  bool unseeded = false;
 
-  Fields fields() { return {}; }  // NOLINT(readability-convert-member-functions-to-static)
+  Fields fields() { return {{1, "unseeded", &unseeded}}; }
   Types infer(const Operands& in) const;
 };
 

@@ -1,4 +1,5 @@
 #include "onnx/activations.hpp"
+#include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/sliding.hpp"
 
@@ -34,8 +35,9 @@ Values skip_layer_normalization(Call& in) {
 Values embed_layer_normalization(Call& in) {
   const Value ids = in[0];
   require_rank(ids, 2, 2, "input_ids");
-  Value sum = gather(in[2], ids, 0) + (in.has(8) ? gather(in[3], in[8], 0) : slice(in[3], 0, 0, ids.size(1)));
-  if (in.has(1)) sum = sum + gather(in[4], in[1], 0);
+  Value sum = checked_gather(in, in[2], ids, 0) +
+              (in.has(8) ? checked_gather(in, in[3], in[8], 0) : slice(in[3], 0, 0, ids.size(1)));
+  if (in.has(1)) sum = sum + checked_gather(in, in[4], in[1], 0);
   const Value lengths =
       in.has(7) ? flatten(reduce(Reduction::sum, in[7], {1})) : filled(in.graph(), DType::i32, {ids.size(0)});
   return {normalized_rows(in, sum, true) * in[5] + in[6], lengths, sum};

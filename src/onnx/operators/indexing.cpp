@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "graph/ops/movement.hpp"
+#include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
 
 namespace ingot::onnx {
@@ -106,32 +107,35 @@ Value center_crop_pad(Call& in) {
   return pad(x, before, after);
 }
 
+/// Clears what indices out of range chose. `is_valid` may be null, and its axes are those of `chosen` from `first` on.
+Value zero_where_invalid(Value chosen, Value is_valid, int64_t first) {
+  if (!is_valid) return chosen;
+  const Shape after(chosen.rank() - first - is_valid.rank(), 1);
+  return select(reshape(is_valid, joined(is_valid.shape(), after)), chosen, 0);
+}
+
 Value import_gather(Call& in) {
   const Value x = in[0];
   const int64_t axis = in.axis(x.rank(), 0);
-  const Tensor* indices = constant_of(in[1]);
-  for (int64_t i = 0; indices && i < indices->count(); ++i) {
-    const int64_t index = indices->integer(i);
-    if (x.size(axis).is_constant() || indices->count() == 1) {
-      in.require_at_most(index < 0 ? -Dim(index) : Dim(index) + 1, x.size(axis), "an index must lie inside its axis");
-    }
-  }
-  if (!indices || indices->count() != 1 || !is_integer(indices->dtype())) return gather(x, in[1], axis);
+  const auto [indices, is_valid] = AxisIndices(in, in[1], x.size(axis));
+  const Tensor* known = constant_of(indices);
+  if (!known || known->count() != 1 || is_valid) return zero_where_invalid(gather(x, indices, axis), is_valid, axis);
 
   // One known index is a view, which costs nothing.
-  const int64_t index = indices->integer(0);
+  const int64_t index = known->integer(0);
   const Value one = slice(x, axis, index < 0 ? x.size(axis) + index : index, 1);
   return reshape(one, joined(joined(sizes_between(x, 0, axis), in[1].shape()), sizes_from(x, axis + 1)));
 }
 
 Value import_gather_elements(Call& in) {
   const int64_t axis = in.axis(in[0].rank(), 0);
-  return gather_elements(in[0], wrapped(in[1], in[0].size(axis)), axis);
+  const auto [indices, is_valid] = element_indices(in, in[0], in[1], axis);
+  return zero_where_invalid(gather_elements(in[0], indices, axis), is_valid, 0);
 }
 
 Value gather_nd(Call& in) {
-  const RowsByIndex chosen = rows_by_index(in[0], in[1], in.integer("batch_dims", 0));
-  return gather(chosen.rows, chosen.numbers, 0);
+  const RowsByIndex chosen(in, in[0], in[1], in.integer("batch_dims", 0));
+  return zero_where_invalid(gather(chosen.rows, chosen.numbers, 0), chosen.is_valid, 0);
 }
 
 Value trilu(Call& in) {
@@ -145,13 +149,14 @@ Value reverse_sequence(Call& in) {
   const Value x = in[0];
   const int64_t time_axis = in.integer("time_axis", 0);
   const Value step = positions(x, time_axis);
-  const Value lengths = along(cast(in[1], DType::i64), in.integer("batch_axis", 1), x.rank());
+  const Value last_steps = checked_indices(in, cast(in[1], DType::i64) - 1, max(x.size(time_axis), 1));
+  const Value lengths = along(last_steps + 1, in.integer("batch_axis", 1), x.rank());
   return gather_elements(x, broadcast(select(less(step, lengths), lengths - 1 - step, step), x.shape()), time_axis);
 }
 
 constexpr Operator indexing_table[] = {
     {"CenterCropPad", center_crop_pad, 2, "axes"},
-    {"Gather", import_gather, 2, "axis", "An index that is out of range only at run time is clamped."},
+    {"Gather", import_gather, 2, "axis"},
     {"GatherElements", import_gather_elements, 2, "axis"},
     {"GatherND", gather_nd, 2, "batch_dims"},
     {"Pad", import_pad, 4, "mode pads value"},

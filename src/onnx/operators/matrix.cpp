@@ -4,6 +4,7 @@
 #include <map>
 
 #include "onnx/control.hpp"
+#include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
 
 namespace ingot::onnx {
@@ -34,7 +35,7 @@ Value grouped_matmul(Call& in) {
   const Value weights = in.flag("transB") ? in[1] : transpose(in[1], {0, 2, 1});
   const Dim& groups = weights.size(0);
   const Value all = matmul_transposed(in[0], reshape(weights, {groups * weights.size(1), weights.size(2)}));
-  const Value chosen = cast(in[2], DType::i64);
+  const Value chosen = wrapped(checked_indices(in, in[2], groups), groups);
   const Value rows = positions(chosen, 0) * size_like(chosen, groups) + chosen;
   const Value y = gather(reshape(all, {in[0].size(0) * groups, weights.size(1)}), rows, 0);
   return in.has(3) ? y + gather(in[3], chosen, 0) : y;

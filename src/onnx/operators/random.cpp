@@ -6,7 +6,7 @@
 #include "onnx/scope.hpp"
 
 // Each number is a hash of its place, the node's seed and how many draws the context has made. So every run and every
-// trip of a loop gets new numbers, and a new context repeats them on any device.
+// trip of a loop gets new numbers. If the model gives a seed, a new context repeats them on any device.
 namespace ingot::onnx {
 namespace {
 
@@ -22,10 +22,13 @@ Value scrambled(Value x) {
 Value fractions(Call& in, const Shape& shape, int stream = 0) {
   const auto seed = in.has("seed") ? std::bit_cast<uint32_t>(static_cast<float>(in.number("seed")))
                                    : ++in.scope().session().unseeded_nodes;
-  const Value draw = in.graph().add(ops::Draw{}, {}).result();
-  const Value key = scrambled(scrambled(scalar(in.graph(), DType::u32, seed)) + (stream + 1) + draw * 0x9e3779b9);
-  const Value bits =
-      scrambled(apply(Function::bit_xor, scrambled(cast(iota(in.graph(), product(shape)), DType::u32)), key));
+  const Value draw = in.graph().add(ops::Draw{!in.has("seed")}, {}).result();
+  const Value node_key = scrambled(scalar(in.graph(), DType::u32, seed)) + (stream + 1);
+  const Value key = scrambled(node_key + cast(draw, DType::u32) * 0x9e3779b9);
+  Value place = cast(iota(in.graph(), product(shape)), DType::u32);
+  // With only 32 bits of the count, two of some 60,000 runs would be likely to share their numbers.
+  if (!in.has("seed")) place = place + scrambled(cast(apply(Function::shift_right, draw, 32), DType::u32));
+  const Value bits = scrambled(apply(Function::bit_xor, scrambled(place), key));
   return reshape((cast(apply(Function::shift_right, bits, 9), DType::f32) + 0.5) * 0x1p-23, shape);
 }
 

@@ -1,5 +1,6 @@
 #include "graph/ops/ordering.hpp"
 #include "onnx/control.hpp"
+#include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
 
 namespace ingot::onnx {
@@ -102,12 +103,14 @@ Value global_lp_pool(Call& in) {
 
 /// The negative log likelihood of the labels in the second input.
 Value likelihood_loss(Call& in, Value log_probabilities) {
-  const Value labels = cast(in[1], DType::i64);
+  Value labels = cast(in[1], DType::i64);
+  const Value ignored = in.has("ignore_index") ? equal(labels, size_like(labels, in.integer("ignore_index"))) : Value();
+  const Dim& classes = log_probabilities.size(1);
+  labels = wrapped(checked_indices(in, ignored ? select(ignored, 0, labels) : labels, classes), classes);
   const Value chosen = remove_axes(gather_elements(log_probabilities, insert_axis(labels, 1), 1), {1});
   Value weights = in.has(2) ? gather(in[2], labels, 0) : filled(in.graph(), chosen.dtype(), labels.shape(), 1);
   Value losses = -chosen * weights;
-  if (in.has("ignore_index")) {
-    const Value ignored = equal(labels, size_like(labels, in.integer("ignore_index")));
+  if (ignored) {
     weights = select(ignored, 0, weights);
     losses = select(ignored, 0, losses);
   }

@@ -1,3 +1,4 @@
+#include "onnx/indices.hpp"
 #include "onnx/interpolation.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/sliding.hpp"
@@ -109,7 +110,8 @@ Value roi_align(Call& in) {
   const Bins down = region_bins(in, 0, x.size(2));
   const Bins across = region_bins(in, 1, x.size(3));
   const Values terms =
-      weighted_pixels(channels_last(x), along(cast(in[2], DType::i64), 0, 5), {down.taps, across.taps});
+      weighted_pixels(channels_last(x), along(wrapped(checked_indices(in, in[2], x.size(0)), x.size(0)), 0, 5),
+                      {down.taps, across.taps});
   Value pooled;
   if (in.choice("mode", {"avg", "max"}) == "avg") {
     const Value count = insert_axis(cast(down.count * across.count, x.dtype()), -1);
@@ -142,7 +144,7 @@ Value max_roi_pool(Call& in) {
   require_rank(in[1], 2, 2, "the regions");
   const Ints bins = per_axis(in, "pooled_shape", 2, 1);
   const auto column = [&](int number) { return pick(in[1], 1, number); };
-  const Value images = gather(in[0], cast(column(0), DType::i64), 0);
+  const Value images = checked_gather(in, in[0], cast(column(0), DType::i64), 0);
   const Value across = bin_maxima(in, images, column(1), column(3), bins[1]);
   const Value maxima = move_axis(bin_maxima(in, move_axis(across, -1, -2), column(2), column(4), bins[0]), -1, -2);
   return select(equal(maxima, -infinity), 0, maxima);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "graph/ops/ordering.hpp"
+#include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/sliding.hpp"
 
@@ -157,7 +158,8 @@ Value max_unpool(Call& in) {
     shape[axis + 2] = (shape[axis + 2] - 1) * window.strides[axis] + window.taps[axis] - pads[axis] - pads[axis + axes];
   }
   const Value zeros = filled(in.graph(), x.dtype(), {product(shape)});
-  const Value result = reshape(add_op(ops::Scatter{}, {zeros, flatten(in[1]), flatten(x)}), shape);
+  const Value places = wrapped(checked_indices(in, flatten(in[1]), zeros.size(0)), zeros.size(0));
+  const Value result = reshape(add_op(ops::Scatter{}, {zeros, places, flatten(x)}), shape);
   if (!in.has(2)) return result;
 
   Shape extra = in.sizes(in[2]);

@@ -1,0 +1,81 @@
+"""An index that ONNX calls an error is one, whatever the operator and the device."""
+
+import numpy as np
+import pytest
+from oracle import compare, parse
+from runtime import IngotError, Model
+
+DATA = "float[4,3] T, float[2] U, float[2,3] V"
+# Each with valid indices, indices that are not, and the bad index and the size that the error gives.
+CASES = {
+    "Gather(T, i)": ("int64[2]", [3, -4], [1, 99], 99, 4),
+    "Gather <axis = 1> (T, i)": ("int32[2]", [2, -3], [-4, 0], -4, 3),
+    "GatherElements <axis = 1> (T, i)": ("int64[2,1]", [[2], [-3]], [[3], [0]], 3, 3),
+    "GatherND(T, i)": ("int64[2,2]", [[3, 2], [-4, -3]], [[0, 4], [0, 0]], 4, 3),
+    "GatherND <batch_dims = 1> (V, i)": ("int64[2,1]", [[2], [0]], [[3], [0]], 3, 3),
+    "ScatterND(T, i, U)": ("int64[2,2]", [[3, 2], [0, -1]], [[0, 0], [0, 4]], 4, 3),
+    'ScatterND <reduction = "add"> (T, i, V)': ("int64[2,1]", [[3], [3]], [[0], [2**40]], 2**40, 4),
+    "ScatterElements(T, i, V)": ("int64[2,3]", [[0, 1, 2], [3, -1, -4]], [[0, 0, 0], [0, -5, 0]], -5, 4),
+    'NegativeLogLikelihoodLoss <ignore_index = -100, reduction = "none"> (V, i)': ("int64[2]", [2, -100], [0, 3], 3, 3),
+    "ReverseSequence <batch_axis = 0, time_axis = 1> (V, i)": ("int64[2]", [3, 1], [5, 1], 4, 3),
+}
+
+
+@pytest.mark.parametrize("node", CASES)
+def test_an_index_out_of_range_fails_the_run_and_only_that_run(any_device, node):
+    declared, good, bad, index, size = CASES[node]
+    model = parse(f"({DATA}, {declared} i) => (float[] y) {{ picked = {node}  y = Tanh(picked) }}")
+    dtype = declared.partition("[")[0]
+    compare(any_device, model, [{"i": good}])
+    with Model(model, any_device) as ingot:
+        (before,) = ingot(np.array(good, dtype))
+        with pytest.raises(IngotError, match=f'"picked": the index {index} is out of range .* size {size}$'):
+            ingot(np.array(bad, dtype))
+        np.testing.assert_array_equal(ingot(np.array(good, dtype))[0], before)
+
+
+@pytest.mark.parametrize("precision", ["model", "fp16"])
+def test_the_error_names_the_lookup_among_those_of_one_kernel(any_device, precision):
+    model = parse("""(float[600,16] Words, float[5,16] Places, float[16] Gain, int64[1,s] ids) => (float[] y)
+        <int64 zero = {0}, int64 one = {1}> {
+            count = Size(ids)  steps = Range(zero, count, one)
+            word = Gather(Words, ids)  place = Gather(Places, steps)
+            both = Add(word, place)  y = LayerNormalization(both, Gain) }""")
+    with Model(model, any_device, precision) as ingot:
+        assert ingot(np.full((1, 5), 599))[0].shape == (1, 5, 16)
+        with pytest.raises(IngotError, match=r'"word": the index 600 .* size 600'):
+            ingot(np.array([[1, 600]]))
+        with pytest.raises(IngotError, match=r'"place": the index 5 .* size 5'):
+            ingot(np.ones((1, 6), np.int64))
+
+
+def test_a_loop_that_reads_past_the_end_stops(any_device):
+    model = parse("""(float[n] x, float limit) => (float y) <float zero = {0}, bool yes = {1}> {
+        y = Loop("", yes, zero) <body = g (int64 i, bool go, float sum) => (bool on, float more) {
+            item = Gather(x, i)  more = Add(sum, item)  on = Less(more, limit) }> }""")
+    with Model(model, any_device) as ingot:
+        assert ingot(np.float32([1, 2, 0]), np.array(3, np.float32)) == [3]
+        with pytest.raises(IngotError, match=r'"item": the index 3 .* size 3'):
+            ingot(np.float32([1, 2, 0]), np.array(4, np.float32))
+
+
+def test_known_indices_and_empty_axes_are_refused_too(any_device):
+    with pytest.raises(IngotError, match=r"the index 4 .* size 4"):
+        Model(parse("(float[4] x) => (float[] y) <int64[2] i = {0, 4}> { y = Gather(x, i) }"), any_device)
+    with Model(parse("(float[n] x) => (float[] y) <int64[2] i = {0, -3}> { y = Gather(x, i) }"), any_device) as ingot:
+        assert ingot(np.float32([1, 2, 3]))[0].tolist() == [1, 1]
+        with pytest.raises(IngotError, match="negative index"):
+            ingot(np.float32([1, 2]))
+    with Model(parse("(float[n] x, int64[k] i) => (float[] y) { y = Gather(x, i) }"), any_device) as ingot:
+        assert ingot(np.float32([]), np.int64([]))[0].size == 0
+        with pytest.raises(IngotError, match="empty axis"):
+            ingot(np.float32([]), np.int64([0]))
+
+
+def test_a_cache_cannot_be_written_past_its_end(any_device):
+    graph = "(float[1,4,2] cache, float[1,2,2] new, int64[1] at) => (float[] y) { y = TensorScatter(cache, new, at) }"
+    cache, new = np.zeros((1, 4, 2), np.float32), np.ones((1, 2, 2), np.float32)
+    with Model(parse(graph, 24), any_device) as ingot:
+        assert ingot(cache, new, np.array([2]))[0][0, :, 0].tolist() == [0, 0, 1, 1]
+        with pytest.raises(IngotError, match=r"the index 4 .* size 4"):
+            ingot(cache, new, np.array([3]))
