@@ -1,4 +1,4 @@
-# Run as a script. Writes OUTPUT, which holds VERSION and a digest of every file under SOURCES: see engine/blueprint.hpp.
+# Run as a script. Writes OUTPUT, which holds VERSION and a digest of every file under SOURCES: see engine/build/blueprint.hpp.
 file(GLOB_RECURSE files RELATIVE ${SOURCES} ${SOURCES}/*.cpp ${SOURCES}/*.hpp ${SOURCES}/*.cuh)
 set(digests "")
 foreach(file IN LISTS files)

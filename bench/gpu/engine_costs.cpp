@@ -2,7 +2,7 @@
 #include <deque>
 #include <filesystem>
 
-#include "cuda/compiler.hpp"
+#include "cuda/compiler/compiler.hpp"
 #include "graph/ops/sources.hpp"
 #include "measurements.hpp"
 #include "onnx/network.hpp"

@@ -5,7 +5,7 @@
 
 #include "base/hash.hpp"
 #include "base/text.hpp"
-#include "engine/context.hpp"
+#include "engine/runtime/context.hpp"
 
 namespace ingot::bench {
 

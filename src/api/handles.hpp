@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "api/boundary.hpp"
-#include "engine/context.hpp"
+#include "engine/runtime/context.hpp"
 #include "onnx/network.hpp"
 
 // What lies behind the opaque handles of ingot.h.

@@ -79,9 +79,9 @@ struct Job {
 };
 
 /// The helper threads. They serve one job at a time, and a job never waits for a helper that has not yet joined it.
-class Crew {
+class Workers {
  public:
-  explicit Crew(int threads) : parts_(threads) {
+  explicit Workers(int threads) : parts_(threads) {
     try {
       for (int thread = 1; thread < threads; ++thread) helpers_.emplace_back([this, thread] { serve(thread); });
     } catch (const std::system_error&) {
@@ -89,19 +89,19 @@ class Crew {
     }
   }
 
-  ~Crew() {
+  ~Workers() {
     stopping_ = true;
     posted_.notify();
     for (std::thread& helper : helpers_) helper.join();
   }
 
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
 
   /// False in the child of a fork, which has none of the threads and may have their locks held.
   bool is_alive() const { return fork_depth_ == fork_depth(); }
 
-  /// While the crew is taken, by another thread or by a job that this one is part of, the caller works alone.
+  /// While the workers are taken, by another thread or by a job that this one is part of, the caller works alone.
   void run(Job& job) {
     if (taken_.exchange(true)) return job.do_alone();
     for (int64_t i = 0; i < std::ssize(parts_); ++i) {
@@ -149,14 +149,14 @@ class Crew {
 
 struct ThreadPool::State {
   int threads = 1;
-  std::atomic<Crew*> crew = nullptr;
+  std::atomic<Workers*> workers = nullptr;
 
-  /// Started on first use, and again after a fork. A dead crew cannot be destroyed safely, so it is abandoned.
-  Crew& living_crew() {
-    Crew* current = crew;
+  /// Started on first use, and again after a fork. Dead workers cannot be destroyed safely, so they are abandoned.
+  Workers& living_workers() {
+    Workers* current = workers;
     if (current != nullptr && current->is_alive()) return *current;
-    auto fresh = std::make_unique<Crew>(threads);
-    return crew.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
+    auto fresh = std::make_unique<Workers>(threads);
+    return workers.compare_exchange_strong(current, fresh.get()) ? *fresh.release() : *current;
   }
 };
 
@@ -165,8 +165,8 @@ ThreadPool::ThreadPool(int threads) : state_(std::make_unique<State>()) {
 }
 
 ThreadPool::~ThreadPool() {
-  const Crew* crew = state_->crew;
-  if (crew != nullptr && crew->is_alive()) delete crew;
+  const Workers* workers = state_->workers;
+  if (workers != nullptr && workers->is_alive()) delete workers;
 }
 
 int ThreadPool::size() const { return state_->threads; }
@@ -174,7 +174,7 @@ int ThreadPool::size() const { return state_->threads; }
 void ThreadPool::for_each(int64_t count, const std::function<void(int64_t item, int thread)>& work) {
   Job job{count, &work};
   if (count > 1 && size() > 1) {
-    state_->living_crew().run(job);
+    state_->living_workers().run(job);
   } else {
     job.do_alone();
   }

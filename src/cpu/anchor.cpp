@@ -48,8 +48,8 @@ Sink Anchor::finishing_sink(int64_t width) {
 }
 
 Sink Anchor::product_sink(int64_t width, int64_t columns) {
-  if (!is_byte_product(node) || columns % most_lanes != 0) return finishing_sink(width);
-  auto bytes = ByteSink::match(program().simd().functions, *output.term, results[0], destination);
+  if (!is_quantized_gemm(node) || columns % most_lanes != 0) return finishing_sink(width);
+  auto bytes = QuantizingSink::match(program().simd().functions, *output.term, results[0], destination);
   if (!bytes) return finishing_sink(width);
   Sink whole = sink_without_epilogue(width);
   whole.bytes = std::move(bytes);
@@ -81,9 +81,9 @@ const Kernel* find_kernel(const Op& op) {
   if (op.as<ops::Softmax>()) return &softmax_kernel;
   if (op.as<ops::Normalize>()) return &normalize_kernel;
   if (op.as<ops::Scatter>()) return &scatter_kernel;
-  if (op.as<ops::Accumulate>()) return &accumulate_kernel;
+  if (op.as<ops::Scan>()) return &accumulate_kernel;
   if (op.as<ops::Sort>()) return &sort_kernel;
-  if (op.as<ops::Suppress>()) return &suppress_kernel;
+  if (op.as<ops::NonMaxSuppression>()) return &suppress_kernel;
   return nullptr;
 }
 

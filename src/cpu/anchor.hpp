@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cpu/builder.hpp"
-#include "cpu/byte_sink.hpp"
+#include "cpu/quantizing_sink.hpp"
 #include "graph/graph.hpp"
 
 namespace ingot::cpu {
@@ -16,9 +16,9 @@ struct Sink {
   float high = infinity;
   /// The epilogue, if it is more than a Finish can do.
   std::optional<Loop> epilogue;
-  /// Of a product of bytes.
+  /// Of a quantised GEMM.
   std::optional<Array> scale;
-  std::optional<ByteSink> bytes;
+  std::optional<QuantizingSink> bytes;
 
   /// For the whole result.
   Finish finish(const Frame& frame) const {

@@ -7,9 +7,9 @@
 #include "base/error.hpp"
 #include "base/pages.hpp"
 #include "cpu/body.hpp"
-#include "cpu/byte_products.hpp"
+#include "cpu/quantized_gemms.hpp"
 #include "graph/ops/control.hpp"
-#include "passes/fusion.hpp"
+#include "passes/fusion/fusion.hpp"
 #include "plan/host_device.hpp"
 
 namespace ingot::cpu {
@@ -25,7 +25,7 @@ class CpuCompiler final : public Compiler {
   std::string target() const override { return std::string(target_name); }
 
   GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
-    const GraphPtr lowered = rewrite(portable, byte_rules(simd_));
+    const GraphPtr lowered = rewrite(portable, quantized_rules(simd_));
     return fuse(*lowered, {
                               .accepts = [&](const Node& node) { return accepts(simd_, node); },
                               .access = [](const Node&, size_t) { return Access::strided; },

@@ -5,13 +5,13 @@
 #include <numeric>
 
 #include "base/error.hpp"
-#include "cpu/byte_products.hpp"
 #include "cpu/indexing.hpp"
+#include "cpu/quantized_gemms.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
 #include "graph/view.hpp"
-#include "passes/fusion.hpp"
+#include "passes/fusion/fusion.hpp"
 #include "reference/reference.hpp"
 
 namespace ingot::cpu {
@@ -184,7 +184,7 @@ bool accepts(const Simd& simd, const Node& node) {
     if (from == DType::f8e4m3) return has_arithmetic(cast->to) && is_float(cast->to);
     return has_arithmetic(from) && (has_arithmetic(cast->to) || cast->to == DType::f8e4m3);
   }
-  if (is_byte_product(node)) return has_integer_kernel(node);
+  if (is_quantized_gemm(node)) return has_integer_kernel(node);
   if (pools_whole_words(node)) return true;
   if (op.as<ops::Gather>()) return has_arithmetic(node.inputs[1].dtype());
   if (op.role() == Role::view || op.as<ops::Concat>() || op.as<ops::Pad>() || node.inputs.empty()) return true;

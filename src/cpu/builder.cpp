@@ -66,7 +66,7 @@ Lazy Builder::cast(const Lazy& x, DType dtype) {
   }
   if (dtype == DType::f8e4m3) return {held_as(held_as(carried(x), DType::f32), dtype), dtype, x.shape};
   // Bytes and floats need not go through the integers' carrier.
-  if (is_byte(x.term->dtype) && is_float(dtype)) return {held_as(x.term, DType::f32), dtype, x.shape};
+  if (is_quantized(x.term->dtype) && is_float(dtype)) return {held_as(x.term, DType::f32), dtype, x.shape};
   if (const TermPtr bytes = as_quantization(program_.simd().functions, *x.term, dtype)) return {bytes, dtype, x.shape};
   return {wrapped(held_as(carried(x), carrier_of(dtype)), dtype), dtype, x.shape};
 }

@@ -50,7 +50,7 @@ struct Finish {
   }
 };
 
-/// How a product of bytes ends in bytes, without its floats reaching memory: the result is the rounding of x plus the
+/// How a quantised GEMM ends in bytes, without its floats reaching memory: the result is the rounding of x plus the
 /// widened addend, where x is the sum, or what is left of it after a byte.
 struct Requantize {
   /// round(clamp(x, low, high)) + zero
@@ -183,7 +183,7 @@ struct Simd {
 
   void (*multiply)(const Multiply&);
   /// u8 by i8.
-  void (*multiply_bytes)(const Multiply&);
+  void (*multiply_quantized)(const Multiply&);
   /// If so, that is right only where two neighbouring weights add up to at most 128 in magnitude.
   bool sums_pairs_in_16_bits;
   void (*slide)(const Slide&);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/options.hpp"
+#include "engine/build/options.hpp"
 
 // What `inspect` and `bench --profile` show, as plain data.
 namespace ingot {

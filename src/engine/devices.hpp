@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/options.hpp"
+#include "engine/build/options.hpp"
 #include "plan/backend.hpp"
 
 namespace ingot {

@@ -5,11 +5,11 @@
 
 #include "base/cache.hpp"
 #include "engine/accuracy/accuracy.hpp"
+#include "engine/build/planning.hpp"
 #include "engine/describe.hpp"
 #include "engine/devices.hpp"
 #include "engine/file/engine_file.hpp"
-#include "engine/planning.hpp"
-#include "engine/run_failures.hpp"
+#include "engine/runtime/run_failures.hpp"
 #include "plan/shapes.hpp"
 
 namespace ingot {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "base/file.hpp"
+#include "engine/build/options.hpp"
 #include "engine/description.hpp"
-#include "engine/options.hpp"
-#include "passes/widening.hpp"
+#include "passes/precision/widening.hpp"
 #include "plan/backend.hpp"
 
 namespace ingot {

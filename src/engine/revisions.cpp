@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/planning.hpp"
+#include "engine/build/planning.hpp"
 
 namespace ingot {
 namespace {

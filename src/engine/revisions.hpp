@@ -4,8 +4,8 @@
 #include <memory>
 #include <mutex>
 
-#include "engine/blueprint.hpp"
-#include "engine/loaded_plans.hpp"
+#include "engine/build/blueprint.hpp"
+#include "engine/runtime/loaded_plans.hpp"
 
 namespace ingot {
 

@@ -88,7 +88,7 @@ class Batch {
     if (const auto* gather = op.as<ops::Gather>()) return axis_of(x) != gather->axis;
     if (const auto* softmax = op.as<ops::Softmax>()) return softmax->axis != axis;
     if (const auto* norm = op.as<ops::Normalize>()) return std::ranges::count(norm->axes, axis) == 0;
-    if (op.as<ops::Accumulate>() || op.as<ops::Sort>()) return axis != y.rank() - 1;
+    if (op.as<ops::Scan>() || op.as<ops::Sort>()) return axis != y.rank() - 1;
     if (op.as<ops::Conv>() || op.as<ops::Pool>() || op.as<ops::Attention>() || op.as<ops::Recurrent>()) {
       return axis == 0 && axis_of(x) == 0;
     }

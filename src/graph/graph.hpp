@@ -61,7 +61,7 @@ const T* Value::as() const {
 }
 
 /// A graph only grows, and a node comes after its inputs, so the nodes are always in an order that can run and no walk
-/// needs recursion. To change a graph is to build another: see passes/rewrite.hpp.
+/// needs recursion. To change a graph is to build another: see passes/driver/rewrite.hpp.
 class Graph {
  public:
   struct Output {

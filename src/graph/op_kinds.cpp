@@ -25,7 +25,7 @@ std::span<const OpKind* const> op_kinds() {
                   Reshape, Transpose, Slice, Broadcast, Concat, Pad, Gather,  //
                   Reduce, ArgReduce, Softmax, Normalize,                      //
                   MatMul, Conv, Pool, Attention, Recurrent,                   //
-                  Scatter, Accumulate, Sort, Suppress, Reinterpret,           //
+                  Scatter, Scan, Sort, NonMaxSuppression, Reinterpret,        //
                   Fused, Bind, If, Loop, Custom, Text, Draw>;
 }
 

@@ -45,15 +45,15 @@ bool is_whole(Value zero) {
 
 }  // namespace
 
-bool is_byte(DType dtype) { return dtype == DType::u8 || dtype == DType::i8 || dtype == DType::f8e4m3; }
+bool is_quantized(DType dtype) { return dtype == DType::u8 || dtype == DType::i8 || dtype == DType::f8e4m3; }
 
-bool is_byte_product(const Node& node) {
+bool is_quantized_gemm(const Node& node) {
   return node.inputs.size() == 4 && (node.op.as<ops::MatMul>() || node.op.as<ops::Conv>());
 }
 
 bool is_rounding_cast(Value value) {
   return value.as<ops::Cast>() && is_float(value.dtype()) && bits_of(value.dtype()) == 16 &&
-         !is_byte_product(*value.input(0).node);
+         !is_quantized_gemm(*value.input(0).node);
 }
 
 Value saturating_cast(Value x, DType dtype) {
@@ -63,26 +63,27 @@ Value saturating_cast(Value x, DType dtype) {
   return cast(minimum(maximum(wide, range->first), range->second), dtype);
 }
 
-Value Steps::as(DType dtype) const {
+Value Unrounded::as(DType dtype) const {
   Value y = f32_or_wider(count);
   if (is_integer(dtype)) y = apply(Function::round, {y});
   if (zero && scalar_of(zero) != 0) y = y + cast(zero, y.dtype());
   return saturating_cast(y, dtype);
 }
 
-std::optional<Steps> Steps::of(Value bytes) {
-  if (!bytes.as<ops::Cast>() || !is_byte(bytes.dtype()) || bytes.input(0).dtype() != DType::f32) return std::nullopt;
-  const auto [lowest, highest] = range_of(bytes.dtype()).value();
-  const Value moved = without_limit(Function::max, without_limit(Function::min, bytes.input(0), highest), lowest);
+std::optional<Unrounded> Unrounded::of(Value quantized) {
+  if (!quantized.as<ops::Cast>() || !is_quantized(quantized.dtype()) || quantized.input(0).dtype() != DType::f32)
+    return std::nullopt;
+  const auto [lowest, highest] = range_of(quantized.dtype()).value();
+  const Value moved = without_limit(Function::max, without_limit(Function::min, quantized.input(0), highest), lowest);
   if (!moved) return std::nullopt;
-  if (is_float(bytes.dtype())) return Steps{moved};
-  if (const Value count = first_operand(Function::round, moved)) return Steps{count};
+  if (is_float(quantized.dtype())) return Unrounded{moved};
+  if (const Value count = first_operand(Function::round, moved)) return Unrounded{count};
   const Value count = first_operand(Function::round, first_operand(Function::add, moved));
-  return count && is_whole(moved.input(1)) ? std::optional(Steps{count, moved.input(1)}) : std::nullopt;
+  return count && is_whole(moved.input(1)) ? std::optional(Unrounded{count, moved.input(1)}) : std::nullopt;
 }
 
 Value quantize(Value x, Value scale, Value zero, DType dtype) {
-  return Steps{cast(x, DType::f32) / scale, zero}.as(dtype);
+  return Unrounded{cast(x, DType::f32) / scale, zero}.as(dtype);
 }
 
 Value dequantize(Value quantized, Value scale, Value zero) {

@@ -8,26 +8,26 @@
 namespace ingot {
 
 /// u8, i8 and f8e4m3: what tensor cores multiply.
-bool is_byte(DType dtype);
+bool is_quantized(DType dtype);
 
-/// Whether a MatMul or a Conv has a scale, and so multiplies bytes.
-bool is_byte_product(const Node& node);
+/// Whether a MatMul or a Conv has a scale, and so multiplies INT8 or FP8 operands.
+bool is_quantized_gemm(const Node& node);
 
 /// Whether `value` is a Cast to f16 or bf16 that rounds even inside a kernel, where arithmetic is carried in f32. All
-/// do but that of a product of bytes, whose epilogue has the sums unrounded, as any other product's has.
+/// do but that of a quantised GEMM, whose epilogue has the sums unrounded, as any other product's has.
 bool is_rounding_cast(Value value);
 
 /// As `cast` from a float, but what is too large for an integer or an 8-bit float becomes its largest value.
 Value saturating_cast(Value x, DType dtype);
 
 /// A quantised value, before it is rounded and moved by its zero point. Here and below, `zero` may be null.
-struct Steps {
+struct Unrounded {
   Value count;
   Value zero;
 
   Value as(DType dtype) const;
-  /// The reverse of `as`, for bytes that are made from f32.
-  static std::optional<Steps> of(Value bytes);
+  /// The reverse of `as`, for a value that is quantised from f32.
+  static std::optional<Unrounded> of(Value quantized);
 };
 
 /// `scale` is f32, and broadcasts against the first operand as `zero` does.

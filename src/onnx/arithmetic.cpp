@@ -143,7 +143,7 @@ Value gather_elements(Value x, Value indices, int64_t axis) {
   return gather(flatten(x), element_places(x, indices, axis), 0);
 }
 
-Value running_sum(Value x) { return add_op(ops::Accumulate{}, {summable(x)}); }
+Value running_sum(Value x) { return add_op(ops::Scan{}, {summable(x)}); }
 
 Value total(Value x) { return as_scalar(reduce(Reduction::sum, summable(x), axes_between(0, x.rank()))); }
 

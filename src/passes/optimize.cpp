@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 
-#include "passes/byte_products.hpp"
-#include "passes/constants.hpp"
-#include "passes/layer_precisions.hpp"
-#include "passes/placement.hpp"
-#include "passes/precision.hpp"
-#include "passes/rules.hpp"
-#include "passes/siblings.hpp"
+#include "passes/precision/layer_precisions.hpp"
+#include "passes/precision/precision.hpp"
+#include "passes/quantization/qdq_placement.hpp"
+#include "passes/quantization/quantized_gemms.hpp"
+#include "passes/rules/constants.hpp"
+#include "passes/rules/rules.hpp"
+#include "passes/rules/siblings.hpp"
 
 namespace ingot {
 namespace {
@@ -33,8 +33,8 @@ Pass rewriting(std::initializer_list<Rules> families, Tally& tally) {
   return [rules = std::move(rules), &tally](const Graph& graph) { return rewrite(graph, rules, tally); };
 }
 
-Stage multiply_bytes(Tally& tally) {
-  return {"multiply bytes", [&tally](const Graph& graph) { return rewrite(graph, byte_product_rules(), tally); }};
+Stage multiply_quantized(Tally& tally) {
+  return {"multiply bytes", [&tally](const Graph& graph) { return rewrite(graph, quantized_gemm_rules(), tally); }};
 }
 
 Stage scale_early(Tally& tally) { return {"scale early", rewriting({requantization_rules(), weight_rules()}, tally)}; }
@@ -74,7 +74,7 @@ std::optional<Precision> precision_named(std::string_view name) {
 GraphPtr simplify(const Graph& imported, const LayerPrecisions& precisions, const Log& log, Tally& tally) {
   const bool has_bytes = may_be_quantized(imported);
   std::vector<Stage> stages;
-  if (has_bytes) stages.push_back(multiply_bytes(tally));
+  if (has_bytes) stages.push_back(multiply_quantized(tally));
   // Widening comes first, so that weights are scaled at full precision.
   add_retyping(stages, "widen to f32", widen_to_f32, precisions, [](Precision precision) {
     return precision == Precision::fp32 || precision == Precision::tf32 || is_quantized(precision);
@@ -93,7 +93,7 @@ GraphPtr lower_precision(const Graph& simplified, const LayerPrecisions& precisi
   std::vector<Stage> stages;
   if (!precisions.input_ranges.empty()) {
     const Stage quantize = {"quantise", [&](const Graph& graph) { return place_quantization(graph, precisions); }};
-    stages = {quantize, multiply_bytes(tally), scale_early(tally)};
+    stages = {quantize, multiply_quantized(tally), scale_early(tally)};
   }
   // Narrowing comes last, since it goes by the weights' final values.
   add_retyping(stages, "narrow to f16", narrow_to_f16, precisions, uses_f16);

@@ -4,7 +4,7 @@
 
 #include "base/log.hpp"
 #include "graph/graph.hpp"
-#include "passes/rewrite.hpp"
+#include "passes/driver/rewrite.hpp"
 
 namespace ingot {
 
@@ -14,7 +14,7 @@ enum class Precision : uint8_t {
   fp16,
   tf32,  ///< As fp32, but a GPU may round the operands of matrix work to 11 bits.
   bf16,
-  int8,  ///< Products of weights work on bytes, and the rest is as fp16.
+  int8,  ///< GEMMs with weights are quantised, and the rest is as fp16.
   fp8,   ///< The same, with E4M3 floats.
 };
 

@@ -86,7 +86,7 @@ class Queue {
   /// Drops what it has kept about tasks, which may then be destroyed.
   virtual void forget_tasks() {}
 
-  /// Runs the calls in order. `site` names this stretch of the plan: the same site with the same bindings always has
+  /// Runs the calls in order. `site` names this segment of the plan: the same site with the same bindings always has
   /// the same tasks, though the operands may move.
   virtual void run(const void* site, std::span<const Call> calls, const Bindings& bindings, Stream stream) = 0;
 

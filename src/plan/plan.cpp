@@ -12,8 +12,8 @@ std::vector<WorkItem> list_work(const PlanSet& set, const Plan& plan) {
   std::vector<WorkItem> items;
   for (const Block& block : plan.blocks) {
     for (const Step& step : block) {
-      if (const auto* stretch = std::get_if<steps::Calls>(&step)) {
-        for (const Work& work : stretch->calls) items.push_back({&work, &set.tasks.at(work.task), false});
+      if (const auto* segment = std::get_if<steps::Calls>(&step)) {
+        for (const Work& work : segment->calls) items.push_back({&work, &set.tasks.at(work.task), false});
       } else if (const auto* host = std::get_if<steps::Host>(&step)) {
         items.push_back({&host->work, &set.host_tasks.at(host->work.task), true});
       }

@@ -17,7 +17,7 @@ struct Lifetime {
 };
 
 struct Buffer {
-  enum class Home : uint8_t {
+  enum class Storage : uint8_t {
     input,     ///< The caller's.
     output,    ///< The caller's.
     constant,  ///< The engine's.
@@ -26,7 +26,7 @@ struct Buffer {
     counter,   ///< The context's count of Draws: number 0 for seeded ones, and 1 for the others.
   };
 
-  Home home = Home::arena;
+  Storage storage = Storage::arena;
   /// Which input, output, constant, counter or slot of the pool.
   int index = 0;
   Dim bytes;
@@ -54,7 +54,7 @@ struct Work {
 
 namespace steps {
 
-/// A straight stretch of calls, which the device gets in one go.
+/// A straight segment of calls, which the device gets in one go.
 struct Calls {
   std::vector<Work> calls;
 };

@@ -12,16 +12,16 @@ PlanWriter::PlanWriter(const Bindings& inputs) : inputs_(inputs), plan_{.hint = 
 bool PlanWriter::is_known_at_start(const Shape& dims) const { return is_bound(symbols_in(dims), inputs_); }
 
 int PlanWriter::add_temporary(const Dim& bytes) {
-  return add_buffer(is_known_at_start({bytes}) ? Buffer::Home::arena : Buffer::Home::pool, 0, bytes);
+  return add_buffer(is_known_at_start({bytes}) ? Buffer::Storage::arena : Buffer::Storage::pool, 0, bytes);
 }
 
-int PlanWriter::add_buffer(Buffer::Home home, int index, const Dim& bytes) {
+int PlanWriter::add_buffer(Buffer::Storage storage, int index, const Dim& bytes) {
   const int buffer = static_cast<int>(plan_.buffers.size());
-  if (home == Buffer::Home::constant) {
+  if (storage == Buffer::Storage::constant) {
     const auto [entry, is_new] = constant_buffers_.emplace(index, buffer);
     if (!is_new) return entry->second;
   }
-  plan_.buffers.push_back({home, index, bytes, {time_, time_}});
+  plan_.buffers.push_back({storage, index, bytes, {time_, time_}});
   return buffer;
 }
 
@@ -66,8 +66,8 @@ Plan PlanWriter::finish(std::span<const Task> tasks, std::vector<int> outputs, c
   touch(outputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     Buffer& buffer = plan_.buffers[outputs[i]];
-    if (buffer.home == Buffer::Home::arena && is_known_at_start(output_types[i].shape)) {
-      buffer.home = Buffer::Home::output;
+    if (buffer.storage == Buffer::Storage::arena && is_known_at_start(output_types[i].shape)) {
+      buffer.storage = Buffer::Storage::output;
       buffer.index = static_cast<int>(i);
     }
   }

@@ -15,11 +15,11 @@ class PlanWriter {
   /// A buffer for the next step to write: in the arena if its size allows that, else in the pool.
   int add_temporary(const Dim& bytes);
   /// Each constant gets one buffer, however often it is asked for.
-  int add_buffer(Buffer::Home home, int index, const Dim& bytes);
+  int add_buffer(Buffer::Storage storage, int index, const Dim& bytes);
 
   /// `buffers` are those that must be alive at this step, or for one with blocks, until its end.
   void add_step(Step step, std::span<const int> buffers = {});
-  /// Extends the stretch of calls at the end of the block, if there is one.
+  /// Extends the segment of calls at the end of the block, if there is one.
   void add_call(Work work);
   void add_host_call(Work work);
   void add_copy(int from, int to);
@@ -27,7 +27,7 @@ class PlanWriter {
   /// Returns the number of a new block, which takes the steps that `fill` adds.
   int add_block(const std::function<void()>& fill);
 
-  /// Adds the scratch buffers that the routines of `tasks` ask for, and gives each buffer its final home.
+  /// Adds the scratch buffers that the routines of `tasks` ask for, and gives each buffer its final storage.
   Plan finish(std::span<const Task> tasks, std::vector<int> outputs, const Types& output_types);
 
  private:

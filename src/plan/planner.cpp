@@ -74,7 +74,8 @@ class Planner {
   Plan plan(const Graph& graph, const Log& log) {
     Buffers inputs;
     for (const Value input : graph.inputs()) {
-      inputs.push_back(writer_.add_buffer(Buffer::Home::input, static_cast<int>(inputs.size()), input.type().bytes()));
+      inputs.push_back(
+          writer_.add_buffer(Buffer::Storage::input, static_cast<int>(inputs.size()), input.type().bytes()));
     }
     std::vector<Condition> pending = graph.conditions();
     writer_.plan().conditions = take_decidable(pending);
@@ -127,7 +128,7 @@ class Planner {
 
   /// A kernel moves the counter on, so each replay of a captured graph does too.
   Buffers add_draw(const ops::Draw& op, const Type& type) {
-    const int counter = writer_.add_buffer(Buffer::Home::counter, op.unseeded ? 1 : 0, type.bytes());
+    const int counter = writer_.add_buffer(Buffer::Storage::counter, op.unseeded ? 1 : 0, type.bytes());
     Graph increment;
     increment.add_output("next", increment.add_input("count", type) + 1);
     const Buffers next = add_nodes(*compiler_->lower(increment, {}), {counter}, {});
@@ -146,7 +147,7 @@ class Planner {
     Buffers constants;
     for (const int input : inputs) {
       const Buffer& buffer = writer_.plan().buffers[input];
-      task.fixed.push_back(buffer.home == Buffer::Home::constant);
+      task.fixed.push_back(buffer.storage == Buffer::Storage::constant);
       if (task.fixed.back()) constants.push_back(buffer.index);
     }
     const bool on_device = node.op.binds().empty() && compiler_->computes(node);
@@ -195,7 +196,7 @@ class Planner {
     step.start = scalar_for(node.inputs[1], inputs[1]);
     step.origins = node.origins;
     for (const Type& stack : std::span(node.types).subspan(op.carried)) {
-      step.stacks.push_back(writer_.add_buffer(Buffer::Home::pool, 0, stack.bytes()));
+      step.stacks.push_back(writer_.add_buffer(Buffer::Storage::pool, 0, stack.bytes()));
       if (contains(op.fresh, stack.shape[0])) step.trip_counts.push_back(stack.shape[0]);
     }
     const int trip_number = writer_.add_temporary(op.body->inputs()[0].type().bytes());
@@ -317,7 +318,7 @@ class Planner {
   }
 
   int constant_buffer(int constant) {
-    return writer_.add_buffer(Buffer::Home::constant, constant, parts_->set().constants[constant].bytes);
+    return writer_.add_buffer(Buffer::Storage::constant, constant, parts_->set().constants[constant].bytes);
   }
 
   SharedParts* parts_;

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "passes/widening.hpp"
+#include "passes/precision/widening.hpp"
 #include "plan/plan.hpp"
 
 namespace ingot {

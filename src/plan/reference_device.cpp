@@ -8,8 +8,8 @@
 #include "graph/ops/custom.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/ordering.hpp"
-#include "passes/copier.hpp"
-#include "passes/fusion.hpp"
+#include "passes/driver/copier.hpp"
+#include "passes/fusion/fusion.hpp"
 #include "plan/host_device.hpp"
 #include "reference/reference.hpp"
 
@@ -37,9 +37,9 @@ Value rounded_to_tf32(Value x) {
 
 /// Rounds the operands that a GPU gives to its tensor cores. Depthwise convolutions and recurrences do not use those.
 GraphPtr with_tf32_operands(const Graph& graph) {
-  const Survey survey(graph);
+  const UseLists use_lists(graph);
   Copier copier(graph);
-  for (const Node* node : survey.nodes()) {
+  for (const Node* node : use_lists.nodes()) {
     Values inputs = copier[node->inputs];
     const auto* conv = node->op.as<ops::Conv>();
     const bool is_product = node->op.as<ops::MatMul>() || (conv && (conv->groups == 1 || inputs[1].size(-1) != 1));

@@ -38,9 +38,9 @@ Tensor compute(const ops::Attention& op, const Work& work);
 std::vector<Tensor> compute(const ops::Recurrent& op, const Work& work);
 
 Tensor compute(const ops::Scatter& op, const Work& work);
-Tensor compute(const ops::Accumulate& op, const Work& work);
+Tensor compute(const ops::Scan& op, const Work& work);
 Tensor compute(const ops::Sort& op, const Work& work);
-Tensor compute(const ops::Suppress& op, const Work& work);
+Tensor compute(const ops::NonMaxSuppression& op, const Work& work);
 
 Tensor transposed(const Tensor& x, const Ints& order);
 /// `x` is a scalar or has the rank of `shape`.

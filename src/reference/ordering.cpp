@@ -49,7 +49,7 @@ Tensor compute(const ops::Scatter& op, const Work& work) {
   });
 }
 
-Tensor compute(const ops::Accumulate& op, const Work& work) {
+Tensor compute(const ops::Scan& op, const Work& work) {
   return with_wide_type(work.dtype, [&]<typename Wide>(Wide) {
     std::vector<Wide> x = widened<Wide>(work.inputs[0]);
     for (int64_t i = 0; i < std::ssize(x); ++i) {
@@ -76,7 +76,7 @@ Tensor compute(const ops::Sort& op, const Work& work) {
   });
 }
 
-Tensor compute(const ops::Suppress& /*op*/, const Work& work) {
+Tensor compute(const ops::NonMaxSuppression& /*op*/, const Work& work) {
   const float* boxes = work.inputs[0].elements<float>().data();
   const std::span<const int64_t> labels = work.inputs[1].elements<int64_t>();
   const float threshold = work.inputs[2].elements<float>()[0];

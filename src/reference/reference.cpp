@@ -247,8 +247,8 @@ Tensors evaluate(const Op& op, const Tensors& inputs, Bindings& bindings) {
   if (const auto* loop = op.as<Loop>()) return run(*loop, inputs, bindings);
   if (const auto* custom = op.as<Custom>()) return run(*custom, inputs, bindings);
   return compute_one_of<Elementwise, Cast, Reshape, Transpose, Slice, Broadcast, Concat, Pad, Gather, Sizes, Iota,
-                        Reduce, ArgReduce, Softmax, Normalize, MatMul, Conv, Pool, Attention, Recurrent, Scatter,
-                        Accumulate, Sort, Suppress, Reinterpret>(op, describe(op, inputs, bindings));
+                        Reduce, ArgReduce, Softmax, Normalize, MatMul, Conv, Pool, Attention, Recurrent, Scatter, Scan,
+                        Sort, NonMaxSuppression, Reinterpret>(op, describe(op, inputs, bindings));
 }
 
 Tensors evaluate_body(const Graph& body, const Tensors& inputs, const Bindings& bindings, bool checks_overflow) {

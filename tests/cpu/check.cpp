@@ -158,7 +158,7 @@ std::vector<Trial> make_trials(const Graph& graph, const Check& check) {
 void expect_matches_reference(const std::string& source, const Check& check) {
   SCOPED_TRACE(source);
   Simd planned_for = *instruction_sets().front();
-  planned_for.sums_pairs_in_16_bits &= !check.on_bytes;
+  planned_for.sums_pairs_in_16_bits &= !check.on_quantized;
   const GraphPtr graph = open_device(1, planned_for)->make_compiler({})->lower(*parse_graph(source), {});
   const std::vector<Trial> trials = make_trials(*graph, check);
   for (const Simd* simd : instruction_sets()) {

@@ -17,7 +17,7 @@ struct Check {
   /// or against its own size alone.
   bool relative = false;
   /// Whether products stay on bytes, as in a plan from a processor with VNNI.
-  bool on_bytes = false;
+  bool on_quantized = false;
   int threads = 3;
 };
 

@@ -60,7 +60,7 @@ double tolerance_for(const Graph& graph, bool allows_tf32) {
 }
 
 testing::AssertionResult is_close(const Tensor& got, const Tensor& want, double tolerance) {
-  if (is_byte(want.dtype())) return is_close_in_steps(got, want);
+  if (is_quantized(want.dtype())) return is_close_in_steps(got, want);
   // A few sums may all be small by cancellation, so short rows are taken together.
   constexpr int64_t shortest_row = 32;
   const int64_t row = std::max(want.shape().empty() ? 1 : want.shape().back(), shortest_row);

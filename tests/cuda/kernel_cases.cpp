@@ -48,7 +48,7 @@ class Cases {
   }
 
   /// With a window it is a convolution. The scale brings sums of small numbers to a few dozen.
-  Value on_bytes(Value x, int64_t columns, const std::optional<Window>& window = {}, int64_t groups = 1) {
+  Value on_quantized(Value x, int64_t columns, const std::optional<Window>& window = {}, int64_t groups = 1) {
     Shape shape = window ? to_shape(window->taps) : Shape();
     shape.insert(shape.begin(), columns);
     shape.push_back(floor_div(x.size(-1), groups));
@@ -149,7 +149,7 @@ void add_shared_windows(Cases& c) {
   const Value image = c.input(f16, {c.batch, 13, c.length, 32});
   c.add("large conv of few filters", {tanh(c.conv(image, 3, window_over(image, 3, 1, 1)))});
   const Value bytes = c.input(u8, {c.batch, 9, 30, 16});
-  c.add("large byte conv of few filters", {c.on_bytes(bytes, 5, window_over(bytes, 5, 1, 0))});
+  c.add("large byte conv of few filters", {c.on_quantized(bytes, 5, window_over(bytes, 5, 1, 0))});
   const Value sound = c.input(f16, {c.batch, 154, 32});
   c.add("large conv of long rows", {c.plus_residual(c.conv(sound, 32, window_over(sound, 7, 1, 3)))});
 
@@ -203,34 +203,34 @@ void add_other_operands(Cases& c) {
 }
 
 void add_byte_products(Cases& c) {
-  const auto as = [](DType dtype, Value x) { return Steps{x}.as(dtype); };
+  const auto as = [](DType dtype, Value x) { return Unrounded{x}.as(dtype); };
   for (const DType dtype : {u8, i8, f8e4m3}) {
     const Value x = c.input(dtype, {c.batch, 17, 19, 80});
-    const Value y = c.on_bytes(x, 144, window_over(x, 3, 1, 1));
+    const Value y = c.on_quantized(x, 144, window_over(x, 3, 1, 1));
     c.add(text("byte conv {}", dtype), {as(dtype, y + cast(c.input(dtype, y.shape()), f32) * 0.5)});
-    const Value z = cast(c.on_bytes(c.input(dtype, {c.batch, 431, 400}), 264), f16);
+    const Value z = cast(c.on_quantized(c.input(dtype, {c.batch, 431, 400}), 264), f16);
     c.add(text("byte matmul {} to f16", dtype), {c.plus_residual(z)});
   }
-  c.add("byte matmul of odd sizes", {as(i8, c.on_bytes(c.input(u8, {c.length, 45}), 37))});
+  c.add("byte matmul of odd sizes", {as(i8, c.on_quantized(c.input(u8, {c.length, 45}), 37))});
   c.add("byte matmul with a zero point",
-        {Steps{c.on_bytes(c.input(i8, {c.length, 1024}), 256), scalar(c.graph(), u8, 7)}.as(u8)});
-  c.add("byte matmul, deep in fp8", {c.on_bytes(c.input(f8e4m3, {c.length, 4688}), 96)});
-  const Value gelu = apply(Function::gelu, {cast(c.on_bytes(c.input(f8e4m3, {c.batch, 200, 256}), 512), f16)});
+        {Unrounded{c.on_quantized(c.input(i8, {c.length, 1024}), 256), scalar(c.graph(), u8, 7)}.as(u8)});
+  c.add("byte matmul, deep in fp8", {c.on_quantized(c.input(f8e4m3, {c.length, 4688}), 96)});
+  const Value gelu = apply(Function::gelu, {cast(c.on_quantized(c.input(f8e4m3, {c.batch, 200, 256}), 512), f16)});
   c.add("byte matmul with gelu", {as(f8e4m3, cast(gelu, f32) * 3.0)});
 
   const Value image = c.input(i8, {c.batch, 37, 40, 3});
-  c.add("byte stem", {as(u8, c.on_bytes(image, 64, window_over(image, 7, 2, 3)))});
+  c.add("byte stem", {as(u8, c.on_quantized(image, 64, window_over(image, 7, 2, 3)))});
   const Value groups = c.input(f8e4m3, {c.batch, 9, 9, 128});
-  c.add("byte conv in groups", {c.on_bytes(groups, 128, window_over(groups, 3, 2, 1), 16)});
+  c.add("byte conv in groups", {c.on_quantized(groups, 128, window_over(groups, 3, 2, 1), 16)});
   const Value parts = concat({c.input(u8, {c.batch, 9, 10, 64}), c.input(u8, {c.batch, 9, 10, 32})}, 3);
-  c.add("byte conv of parts", {as(u8, c.on_bytes(parts, 48, window_over(parts, 1, 1, 0)))});
+  c.add("byte conv of parts", {as(u8, c.on_quantized(parts, 48, window_over(parts, 1, 1, 0)))});
   const Value pooled = c.input(u8, {c.batch, 15, 16, 24});
   c.add("byte max pool", {add_op(ops::Pool{window_over(pooled, 3, 2, 1), Reduction::max}, {pooled})});
 
   const Value x = c.input(u8, {c.batch, 23, 21, 64});
   const Value wide =
-      as(u8, c.on_bytes(x, 256, window_over(x, 1, 1, 0)) + cast(c.input(u8, {c.batch, 23, 21, 256}), f32));
-  c.add("large pair of byte products", {as(u8, c.on_bytes(wide, 64, window_over(x, 1, 1, 0))), wide});
+      as(u8, c.on_quantized(x, 256, window_over(x, 1, 1, 0)) + cast(c.input(u8, {c.batch, 23, 21, 256}), f32));
+  c.add("large pair of quantised GEMMs", {as(u8, c.on_quantized(wide, 64, window_over(x, 1, 1, 0))), wide});
 
   const Value normal = add_op(ops::Normalize{{2}, 1e-5}, {c.input(f16, {c.batch, 7, 776})}) * c.input(f16, {776});
   c.add("bytes beside a norm", {normal, as(f8e4m3, cast(normal, f32) * 50.0)});
@@ -278,13 +278,13 @@ void add_ordering(Cases& c) {
           {add_op(ops::Scatter{update},
                   {c.input(f32, {9, 45}), c.input(i64, {c.length}), c.input(f32, {c.length, 45})})});
   }
-  c.add("running product", {add_op(ops::Accumulate{Reduction::product}, {c.input(f32, {c.batch, 40}) + 1.0})});
-  c.add("running sum", {add_op(ops::Accumulate{}, {c.input(i64, {c.batch, 1500})})});
+  c.add("running product", {add_op(ops::Scan{Reduction::product}, {c.input(f32, {c.batch, 40}) + 1.0})});
+  c.add("running sum", {add_op(ops::Scan{}, {c.input(i64, {c.batch, 1500})})});
   c.add("sorted long rows", {add_op(ops::Sort{5000, false}, {c.input(f32, {2, 5000})})});
   c.add("top five", {add_op(ops::Sort{5, true}, {c.input(i32, {c.batch, c.length})})});
   const Value low = c.input(f32, {2, c.length, 2});
   const Value labels = minimum(c.input(i64, {2, c.length}), 1.0);
-  c.add("suppress", {add_op(ops::Suppress{}, {concat({low, low + 0.5}, 2), labels, c.input(f32, {})})});
+  c.add("suppress", {add_op(ops::NonMaxSuppression{}, {concat({low, low + 0.5}, 2), labels, c.input(f32, {})})});
   c.add("reinterpret", {add_op(ops::Reinterpret{i32}, {c.input(f32, {c.length})})});
 }
 

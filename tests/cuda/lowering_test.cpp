@@ -7,7 +7,7 @@
 #include "cuda/closeness.hpp"
 #include "cuda/kernel_cases.hpp"
 #include "graph/ops/control.hpp"
-#include "passes/fusion.hpp"
+#include "passes/fusion/fusion.hpp"
 #include "reference/reference.hpp"
 
 namespace ingot::cuda {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/file.hpp"
-#include "cuda/compiler.hpp"
+#include "cuda/compiler/compiler.hpp"
 #include "cuda/runtime/gpu.hpp"
 #include "cuda/toolchain/toolchain.hpp"
 

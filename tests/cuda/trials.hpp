@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "cuda/kernel_batch.hpp"
+#include "cuda/compiler/kernel_batch.hpp"
 #include "cuda/kernel_cases.hpp"
 
 namespace ingot::cuda {

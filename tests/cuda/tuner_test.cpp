@@ -1,8 +1,8 @@
-#include "cuda/tuner.hpp"
+#include "cuda/compiler/tuner.hpp"
 
 #include <gtest/gtest.h>
 
-#include "cuda/cross_check.hpp"
+#include "cuda/compiler/cross_check.hpp"
 #include "cuda/test_gpu.hpp"
 #include "cuda/trials.hpp"
 

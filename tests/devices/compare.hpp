@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/context.hpp"
+#include "engine/runtime/context.hpp"
 
 namespace ingot::cases {
 

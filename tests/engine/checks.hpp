@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "base/scratch_folder.hpp"
-#include "engine/context.hpp"
 #include "engine/fake_device.hpp"
+#include "engine/runtime/context.hpp"
 
 namespace ingot {
 

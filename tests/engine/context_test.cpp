@@ -98,7 +98,7 @@ TEST_F(OnAGpu, RepeatedShapesCostOneStretchAndNothingElse) {
   const int64_t before = heap_allocations();
   for (const int batch : {3, 64, 64, 3}) enqueue(context, input, output, batch);
   EXPECT_EQ(heap_allocations(), before);
-  EXPECT_EQ(gpu->counts.stretches, 4);
+  EXPECT_EQ(gpu->counts.segments, 4);
   EXPECT_EQ(gpu->counts.allocations + gpu->counts.copies + gpu->counts.waits, 0);
 }
 
@@ -113,7 +113,7 @@ TEST_F(OnAGpu, AnEmptyBatchNeedsNoBuffersAndMakesNoCalls) {
   Context context(engine_on(gpu, two_layers));
   gpu->counts = {};
   enqueue(context, nullptr, nullptr, 0);
-  EXPECT_EQ(gpu->counts.stretches, 0);
+  EXPECT_EQ(gpu->counts.segments, 0);
   EXPECT_EQ(context.output_shape(0), Ints({0, 4}));
 }
 

@@ -38,7 +38,7 @@ TEST(Bind, AnOutputOfUnknownSizeComesFromTheAllocator) {
   gpu->counts = {};
   context.run({ramp({9}), count(3)});
   EXPECT_EQ(gpu->counts.allocations, 0);
-  EXPECT_EQ(gpu->counts.stretches, 1);
+  EXPECT_EQ(gpu->counts.segments, 1);
 
   const std::shared_ptr<void> memory = gpu->allocate(256);
   const std::array<const void*, 2> inputs = {memory.get(), memory.get()};

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "passes/fusion.hpp"
+#include "passes/fusion/fusion.hpp"
 #include "plan/host_device.hpp"
 #include "plan/reference_device.hpp"
 
@@ -54,7 +54,7 @@ class FakeQueue : public HostQueue {
   explicit FakeQueue(FakeDevice& device) : device_(&device) {}
 
   void run(const void* site, std::span<const Call> calls, const Bindings& bindings, Stream stream) override {
-    ++device_->counts.stretches;
+    ++device_->counts.segments;
     if (!device_->settings.idle) HostQueue::run(site, calls, bindings, stream);
   }
 

@@ -16,7 +16,7 @@ class FakeDevice : public Device {
     int copies = 0;
     /// Copies to the host and from it count too.
     int waits = 0;
-    int stretches = 0;
+    int segments = 0;
     int calls = 0;
     int compilers = 0;
   };

@@ -1,7 +1,7 @@
 #include <thread>
 
 #include "base/hash.hpp"
-#include "engine/blueprint.hpp"
+#include "engine/build/blueprint.hpp"
 #include "engine/checks.hpp"
 #include "engine/devices.hpp"
 #include "engine/file/container.hpp"

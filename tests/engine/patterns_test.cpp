@@ -138,7 +138,7 @@ class Pattern : public ::testing::Test {
       ASSERT_FALSE(item.on_host) << item.task->op.name();
       const Node* anchor = anchor_of(*item.task->op.as<ops::Fused>()->body);
       std::string& kernel =
-          kernels.emplace_back(anchor && is_byte_product(*anchor) ? to_string(anchor->inputs[0].dtype()) : "");
+          kernels.emplace_back(anchor && is_quantized_gemm(*anchor) ? to_string(anchor->inputs[0].dtype()) : "");
       for (const Type& result : item.task->results) kernel += text(">{}", result.dtype);
     }
     EXPECT_EQ(join(kernels, " "), expected);

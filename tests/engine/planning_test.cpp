@@ -1,4 +1,4 @@
-#include "engine/planning.hpp"
+#include "engine/build/planning.hpp"
 
 #include <gmock/gmock.h>
 

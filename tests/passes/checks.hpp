@@ -9,7 +9,7 @@
 #include "cuda/lowering/lowering.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/text_form.hpp"
-#include "passes/fusion.hpp"
+#include "passes/fusion/fusion.hpp"
 #include "passes/optimize.hpp"
 #include "reference/reference.hpp"
 

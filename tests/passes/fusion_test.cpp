@@ -3,7 +3,7 @@
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "passes/checks.hpp"
-#include "passes/grouping.hpp"
+#include "passes/fusion/grouping.hpp"
 
 namespace ingot::testing {
 namespace {

@@ -3,7 +3,7 @@
 #include <ctime>
 
 #include "passes/checks.hpp"
-#include "passes/operands.hpp"
+#include "passes/driver/operands.hpp"
 
 namespace ingot::testing {
 namespace {

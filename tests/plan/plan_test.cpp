@@ -15,29 +15,29 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::Pair;
-using Home = Buffer::Home;
+using Storage = Buffer::Storage;
 
 PlanSet plans_of(const Graph& graph, const std::vector<Bindings>& hints = {{}}) {
   return make_plans(graph, hints, *open_reference_device()->make_compiler({}), {});
 }
 
-std::vector<Home> output_homes(const Plan& plan) {
-  std::vector<Home> homes;
-  for (const int buffer : plan.outputs) homes.push_back(plan.buffers[buffer].home);
+std::vector<Storage> output_homes(const Plan& plan) {
+  std::vector<Storage> homes;
+  for (const int buffer : plan.outputs) homes.push_back(plan.buffers[buffer].storage);
   return homes;
 }
 
-void expect_disjoint(const std::vector<Tenant>& tenants) {
-  const Layout layout = lay_out(tenants);
+void expect_disjoint(const std::vector<Allocation>& allocations) {
+  const ArenaLayout layout = lay_out(allocations);
   int faults = 0;
-  for (size_t a = 0; a < tenants.size(); ++a) {
-    const int64_t end = layout.offsets[a] + tenants[a].bytes;
+  for (size_t a = 0; a < allocations.size(); ++a) {
+    const int64_t end = layout.offsets[a] + allocations[a].bytes;
     if (layout.offsets[a] % arena_alignment != 0 || end > layout.bytes) ++faults;
     for (size_t b = 0; b < a; ++b) {
-      const Lifetime x = tenants[a].lifetime;
-      const Lifetime y = tenants[b].lifetime;
+      const Lifetime x = allocations[a].lifetime;
+      const Lifetime y = allocations[b].lifetime;
       const int64_t shared =
-          std::min(end, layout.offsets[b] + tenants[b].bytes) - std::max(layout.offsets[a], layout.offsets[b]);
+          std::min(end, layout.offsets[b] + allocations[b].bytes) - std::max(layout.offsets[a], layout.offsets[b]);
       if (x.first <= y.last && y.first <= x.last && shared > 0) ++faults;
     }
   }
@@ -48,31 +48,32 @@ TEST(Arena, TenantsThatMeetNeverOverlap) {
   std::mt19937 random(1);
   for (const int count : {0, 1, 2, 50, 700}) {
     for (const int longest : {3, 1000}) {
-      std::vector<Tenant> tenants;
+      std::vector<Allocation> allocations;
       for (int i = 0; i < count; ++i) {
         const int first = static_cast<int>(random() % 100);
-        tenants.push_back(
+        allocations.push_back(
             {static_cast<int64_t>(random() % 20 * 100), {first, first + static_cast<int>(random() % longest)}});
       }
-      expect_disjoint(tenants);
+      expect_disjoint(allocations);
     }
   }
 }
 
 TEST(Arena, SmallTenantsFillTheGapsBetweenLargeOnes) {
-  const std::vector<Tenant> residual_blocks = {{4096, {0, 3}}, {1024, {1, 2}}, {1024, {2, 3}}, {4096, {3, 6}},
-                                               {1024, {4, 5}}, {1024, {5, 6}}, {4096, {6, 7}}};
+  const std::vector<Allocation> residual_blocks = {{4096, {0, 3}}, {1024, {1, 2}}, {1024, {2, 3}}, {4096, {3, 6}},
+                                                   {1024, {4, 5}}, {1024, {5, 6}}, {4096, {6, 7}}};
   EXPECT_EQ(lay_out(residual_blocks).bytes, 4096 + 1024 + 4096);
 }
 
 TEST(Arena, ALongChainNeedsTwoPlaces) {
-  std::vector<Tenant> chain;
+  std::vector<Allocation> chain;
   for (int i = 0; i < 100000; ++i) chain.push_back({1024, {i, i + 1}});
   EXPECT_EQ(lay_out(chain).bytes, 2048);
 }
 
 TEST(Arena, PoolSlotsAreSharedOnlyByBuffersThatNeverMeet) {
-  std::vector<Buffer> buffers = {{Home::pool, 0, 1, {0, 1}}, {Home::pool, 0, 1, {1, 2}}, {Home::pool, 0, 1, {2, 3}}};
+  std::vector<Buffer> buffers = {
+      {Storage::pool, 0, 1, {0, 1}}, {Storage::pool, 0, 1, {1, 2}}, {Storage::pool, 0, 1, {2, 3}}};
   EXPECT_EQ(assign_pool_slots(buffers), 2);
   EXPECT_EQ(buffers[0].index, buffers[2].index);
   EXPECT_NE(buffers[0].index, buffers[1].index);
@@ -104,7 +105,7 @@ TEST(Planner, OnlyOutputsThatAliasSomethingNeedACopy) {
     output("same", same)
     output("k", k))"));
   const Plan& plan = set.plans[0];
-  EXPECT_THAT(output_homes(plan), ElementsAre(Home::output, Home::output, Home::input, Home::constant));
+  EXPECT_THAT(output_homes(plan), ElementsAre(Storage::output, Storage::output, Storage::input, Storage::constant));
   EXPECT_EQ(plan.outputs[0], plan.outputs[1]);
   EXPECT_EQ(list_work(set, plan).size(), 1);
   EXPECT_EQ(lay_out_arena(plan, buffer_sizes(plan, {})).bytes, 0);

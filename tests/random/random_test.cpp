@@ -2,8 +2,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "engine/context.hpp"
 #include "engine/devices.hpp"
+#include "engine/runtime/context.hpp"
 #include "graph/batch.hpp"
 #include "passes/checks.hpp"
 #include "random/generator.hpp"

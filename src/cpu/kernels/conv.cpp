@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cpu/indexing.hpp"
-#include "cpu/kernels/bytes.hpp"
+#include "cpu/kernels/quantized.hpp"
 #include "cpu/kernels/window.hpp"
 #include "cpu/kernels/winograd.hpp"
 #include "graph/quantized.hpp"
@@ -21,7 +21,7 @@ Array pack(const Node& node, Builder& builder, const Lazy& weights, bool fixed, 
   const int64_t outputs = weights.shape[0];
   const int64_t depth = weights.count() / outputs;
   const Lazy by_group = weights.reshaped({conv.groups, outputs / conv.groups, depth});
-  if (is_byte_product(node)) return pack_bytes(node, builder, by_group, fixed, allocate);
+  if (is_quantized_gemm(node)) return pack_bytes(node, builder, by_group, fixed, allocate);
   if (is_depthwise(conv, weights.shape)) {
     Array packed = allocate({depth, outputs});
     builder.store(builder.transpose(weights.reshaped({outputs, depth}), {1, 0}), packed);
@@ -43,7 +43,7 @@ void plan_depthwise(Anchor& anchor, const ops::Conv& conv) {
 
 /// The input, with zeros wherever a tap reaches outside it. Its offset is still that of the first real pixel.
 Array padded_input(Anchor& anchor, const std::vector<Phase>& phases) {
-  const Lazy x = is_byte_product(anchor.node) ? words_of(anchor.builder, anchor.inputs[0]) : anchor.inputs[0];
+  const Lazy x = is_quantized_gemm(anchor.node) ? words_of(anchor.builder, anchor.inputs[0]) : anchor.inputs[0];
   Ints before(x.rank());
   Ints end = x.shape;
   for (const Phase& phase : phases) {
@@ -120,14 +120,14 @@ void plan_as_product(Anchor& anchor, const ops::Conv& conv) {
         .c_batches = {0, {conv.groups}, {outputs / conv.groups}},
     };
     add_segments(product, x, conv.window, phase);
-    if (is_byte_product(anchor.node)) meet_both_halves(product, anchor);
+    if (is_quantized_gemm(anchor.node)) meet_both_halves(product, anchor);
     add_product(anchor.program(), std::move(product), sink);
   }
 }
 
 void plan_conv(Anchor& anchor) {
   const ops::Conv& conv = *anchor.node.op.as<ops::Conv>();
-  if (is_byte_product(anchor.node)) return plan_as_product(anchor, conv);
+  if (is_quantized_gemm(anchor.node)) return plan_as_product(anchor, conv);
   if (is_depthwise(conv, anchor.inputs[1].shape)) return plan_depthwise(anchor, conv);
   if (const int64_t side = anchor.has_fixed_weights ? winograd_side(anchor.node) : 0)
     return plan_winograd(anchor, side);

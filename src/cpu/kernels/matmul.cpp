@@ -1,17 +1,17 @@
-#include "cpu/kernels/bytes.hpp"
+#include "cpu/kernels/quantized.hpp"
 #include "graph/quantized.hpp"
 
 namespace ingot::cpu {
 namespace {
 
 Array pack_matmul(const Node& node, Builder& builder, const Lazy& b, bool fixed, const Allocate& allocate) {
-  if (!is_byte_product(node)) return pack_panels(builder, b, allocate);
+  if (!is_quantized_gemm(node)) return pack_panels(builder, b, allocate);
   return pack_bytes(node, builder, b.reshaped({1, b.shape[0], b.shape[1]}), fixed, allocate);
 }
 
 void plan_matmul(Anchor& anchor) {
-  const bool on_bytes = is_byte_product(anchor.node);
-  const Array a = anchor.builder.rows(on_bytes ? words_of(anchor.builder, anchor.inputs[0]) : anchor.inputs[0]);
+  const bool on_quantized = is_quantized_gemm(anchor.node);
+  const Array a = anchor.builder.rows(on_quantized ? words_of(anchor.builder, anchor.inputs[0]) : anchor.inputs[0]);
   const Array& b = anchor.weights;
   const Array& c = anchor.results[0];
   const int64_t last = c.rank() - 1;
@@ -31,7 +31,7 @@ void plan_matmul(Anchor& anchor) {
       .c_batches = c_batches,
   };
   product.a_rows.offset = a.offset;
-  if (on_bytes) meet_both_halves(product, anchor);
+  if (on_quantized) meet_both_halves(product, anchor);
   add_product(anchor.program(), std::move(product), anchor.product_sink(c.sizes.back(), c.sizes.back()));
 }
 

@@ -66,7 +66,7 @@ void add_accumulation(Program& program, const Array& x, bool multiplies, const A
 
 void plan_accumulate(Anchor& anchor) {
   const Array x = anchor.builder.dense(anchor.inputs[0]);
-  const bool multiplies = anchor.node.op.as<ops::Accumulate>()->reduction == Reduction::product;
+  const bool multiplies = anchor.node.op.as<ops::Scan>()->reduction == Reduction::product;
   const auto add = x.dtype == DType::f32 ? add_accumulation<float, double> : add_accumulation<uint64_t, uint64_t>;
   add(anchor.program(), x, multiplies, anchor.results[0]);
 }

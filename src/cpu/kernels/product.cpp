@@ -8,7 +8,7 @@
 namespace ingot::cpu {
 namespace {
 
-// A stretch of one panel stays in the first-level cache while it meets a block's rows, which stay in the second with
+// A K block of one panel stays in the first-level cache while it meets a block's rows, which stay in the second with
 // the block's sums.
 constexpr int64_t most_depth = 256;
 constexpr int64_t most_rows = 216;
@@ -18,27 +18,27 @@ constexpr int64_t blocks_per_thread = 4;
 constexpr int64_t least_rows = 48;
 
 /// Part of the summed axis, for one call of `multiply`.
-struct Stretch {
+struct KBlock {
   Ints a_offsets;
   int64_t depth = 0;
   int64_t b_row = 0;
 };
 
-std::vector<Stretch> cut_into_stretches(const Product& product, int64_t most) {
+std::vector<KBlock> cut_into_k_blocks(const Product& product, int64_t most) {
   const int64_t depth = divide_up(product.depth, divide_up(product.depth, most));
-  std::vector<Stretch> stretches;
+  std::vector<KBlock> k_blocks;
   for (const Product::Segment& segment : product.segments) {
     for (int64_t done = 0; done < product.depth; done += depth) {
-      const int64_t so_far = stretches.empty() ? 0 : std::ssize(stretches.back().a_offsets) * depth;
-      const bool continues = so_far > 0 && so_far + depth <= most && stretches.back().b_row + so_far == segment.b_row;
+      const int64_t so_far = k_blocks.empty() ? 0 : std::ssize(k_blocks.back().a_offsets) * depth;
+      const bool continues = so_far > 0 && so_far + depth <= most && k_blocks.back().b_row + so_far == segment.b_row;
       if (!continues || depth < product.depth) {
-        stretches.push_back({{}, std::min(depth, product.depth - done), segment.b_row + done});
+        k_blocks.push_back({{}, std::min(depth, product.depth - done), segment.b_row + done});
       }
-      stretches.back().a_offsets.push_back(segment.a_offset + done);
+      k_blocks.back().a_offsets.push_back(segment.a_offset + done);
     }
   }
-  if (stretches.empty()) stretches.emplace_back();  // The sums are zero, but are still finished.
-  return stretches;
+  if (k_blocks.empty()) k_blocks.emplace_back();  // The sums are zero, but are still finished.
+  return k_blocks;
 }
 
 /// An axis cut into nearly equal blocks, each a whole number of tiles.
@@ -61,7 +61,7 @@ class Blocks {
     columns_ = {product_.columns, simd_->panel, divide_up(product_.columns, most_columns)};
     if (program.threads() > 1) share_out(program.threads());
     // A single tile of rows uses each weight once, so nothing is gained by keeping any in the cache.
-    stretches_ = cut_into_stretches(product_, rows_.tiles() == 1 ? 16 * most_depth : most_depth);
+    k_blocks_ = cut_into_k_blocks(product_, rows_.tiles() == 1 ? 16 * most_depth : most_depth);
     offsets_ = program.local<int64_t>(2 * rows_.longest());
   }
 
@@ -96,20 +96,20 @@ class Blocks {
     const float* next_block = b + divide_up(multiply.columns, simd_->panel) * panel_pitch;
     const Requantize requantize = sink_.bytes ? sink_.bytes->from(frame, c_offset) : Requantize();
 
-    for (const Stretch& stretch : stretches_) {
-      const bool is_last = &stretch == &stretches_.back();
-      multiply.segment_offsets = stretch.a_offsets.data();
-      multiply.segments = std::ssize(stretch.a_offsets);
-      multiply.depth = stretch.depth;
-      multiply.b = b + stretch.b_row * simd_->panel;
-      multiply.next_b = is_last ? next_block : b + (&stretch)[1].b_row * simd_->panel;
+    for (const KBlock& k_block : k_blocks_) {
+      const bool is_last = &k_block == &k_blocks_.back();
+      multiply.segment_offsets = k_block.a_offsets.data();
+      multiply.segments = std::ssize(k_block.a_offsets);
+      multiply.depth = k_block.depth;
+      multiply.b = b + k_block.b_row * simd_->panel;
+      multiply.next_b = is_last ? next_block : b + (&k_block)[1].b_row * simd_->panel;
       if (is_last) multiply.finish = sink_.finish(frame).from(c_offset, c_offset % sink_.width);
       if (is_last && sink_.scale) {
         multiply.scale = frame.first(*sink_.scale) + c_offset % sink_.width;
         multiply.corrections = b + panel_pitch - simd_->panel;
         multiply.requantize = sink_.bytes ? &requantize : nullptr;
       }
-      (sink_.scale ? simd_->multiply_bytes : simd_->multiply)(multiply);
+      (sink_.scale ? simd_->multiply_quantized : simd_->multiply)(multiply);
       multiply.accumulate = true;
     }
     sink_.complete(frame, c_offset + c_rows[0], multiply.rows, multiply.columns);
@@ -133,7 +133,7 @@ class Blocks {
   Sink sink_;
   Cut rows_;
   Cut columns_;
-  std::vector<Stretch> stretches_;
+  std::vector<KBlock> k_blocks_;
   Local<int64_t> offsets_;
 };
 

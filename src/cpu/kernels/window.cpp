@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/byte_products.hpp"
-#include "cpu/kernels/bytes.hpp"
+#include "cpu/kernels/quantized.hpp"
+#include "cpu/quantized_gemms.hpp"
 
 namespace ingot::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cpu/simd/bytes.hpp"
 #include "cpu/simd/math.hpp"
+#include "cpu/simd/quantized.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::cpu::HWY_NAMESPACE {

@@ -27,7 +27,7 @@ struct Lookahead {
   }
 };
 
-/// What `multiply` does with the lanes. For the others, see bytes.hpp.
+/// What `multiply` does with the lanes. For the others, see quantized.hpp.
 struct Floats {
   static constexpr bool has_scale = false;
 

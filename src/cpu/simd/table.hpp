@@ -19,7 +19,7 @@ constexpr Simd make_table(const char* name) {
       .panel = panel,
       .tile_rows = tile_rows,
       .multiply = multiply<Floats>,
-      .multiply_bytes = multiply<ByteLanes>,
+      .multiply_quantized = multiply<ByteLanes>,
       .sums_pairs_in_16_bits = HWY_ARCH_X86 && std::is_same_v<ByteLanes, Bytes>,
       .slide = slide,
       .winograd2 = {winograd_input<2>, winograd_output<2>},

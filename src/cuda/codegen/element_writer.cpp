@@ -8,7 +8,7 @@
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
-#include "passes/operands.hpp"
+#include "passes/driver/operands.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -26,7 +26,7 @@ std::string literal(const Tensor& scalar) {
 
 /// Each quantised layer has scales of its own. Passed as arguments, they leave layers free to share a kernel.
 bool may_be_a_scale(Value constant) {
-  const auto makes_bytes = [](const Node& node) { return is_byte(node.types[0].dtype); };
+  const auto makes_bytes = [](const Node& node) { return is_quantized(node.types[0].dtype); };
   return constant.dtype() == DType::f32 && scalar_of(constant) != 0 &&
          std::ranges::any_of(constant.node->graph->nodes(), makes_bytes);
 }
@@ -160,7 +160,7 @@ std::optional<std::string> ElementWriter::try_restrided(Value value, const View&
 }
 
 std::string ElementWriter::compute_elementwise(Value value, const Affine& place) {
-  if (const std::optional<Steps> steps = Steps::of(value)) {
+  if (const std::optional<Unrounded> steps = Unrounded::of(value)) {
     const Value unclamped = value.input(0).input(0).input(0);
     const std::string real = compute(steps->zero ? unclamped : steps->count, place);
     std::string name = declare(value.dtype(), widths_.at(real) > 1);

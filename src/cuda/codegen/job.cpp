@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/control.hpp"
-#include "passes/fusion.hpp"
+#include "passes/fusion/fusion.hpp"
 
 namespace ingot::cuda {
 

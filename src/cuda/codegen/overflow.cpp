@@ -8,8 +8,8 @@
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
-#include "passes/half_safety.hpp"
-#include "passes/operands.hpp"
+#include "passes/driver/operands.hpp"
+#include "passes/precision/half_safety.hpp"
 
 namespace ingot::cuda {
 namespace {

@@ -6,7 +6,7 @@
 #define HAS_FP8 (__CUDA_ARCH__ >= 890 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204)
 
 template <typename T>
-constexpr bool is_byte = same<T, u8> || same<T, i8> || same<T, f8e4m3>;
+constexpr bool is_quantized = same<T, u8> || same<T, i8> || same<T, f8e4m3>;
 
 /// The f8e4m3 in the high byte of each half of `word` as an f16, which is exactly 256 times smaller. NaN becomes 480.
 INLINE u32 high_bytes_as_halves(u32 word) { return (word & 0x80008000) | (word & 0x7f007f00) >> 1; }

@@ -24,7 +24,7 @@ INLINE T lowest() {
 
 template <typename To, typename From>
 INLINE Wide<To> convert(From x) {
-  if constexpr (is_byte<From> && same<Wide<To>, f32>) {
+  if constexpr (is_quantized<From> && same<Wide<To>, f32>) {
     return from_byte(x);
   } else if constexpr (same<From, f8e4m3>) {
     return convert<To>(from_byte(x));

@@ -6,8 +6,8 @@
 #include "cuda/lowering/rules.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
-#include "passes/grouping.hpp"
-#include "passes/operands.hpp"
+#include "passes/driver/operands.hpp"
+#include "passes/fusion/grouping.hpp"
 
 namespace ingot::cuda {
 namespace {

@@ -9,8 +9,8 @@
 #include "graph/ops/movement.hpp"
 #include "graph/ops/ordering.hpp"
 #include "graph/quantized.hpp"
-#include "passes/chaining.hpp"
-#include "passes/operands.hpp"
+#include "passes/driver/operands.hpp"
+#include "passes/fusion/chaining.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -35,7 +35,7 @@ bool may_take_fp8(const Node& node) {
     return from == DType::f8e4m3 ? node.types[0].dtype != from : computed_type(from) == DType::f32;
   }
   return node.op.role() == Role::view || node.op.as<ops::Concat>() || node.op.as<ops::Pad>() ||
-         node.op.as<ops::Gather>() || is_byte_product(node) ||
+         node.op.as<ops::Gather>() || is_quantized_gemm(node) ||
          (node.op.as<ops::Elementwise>() && is_a(Function::select, node.result()));
 }
 
@@ -53,8 +53,7 @@ bool chains_attention_to_quantization(const Graph& first, const Graph& second, V
 }
 
 Access access(const Node& anchor, size_t operand) {
-  if (works_on_rows(anchor.op) || anchor.op.as<ops::Scatter>() || anchor.op.as<ops::Accumulate>())
-    return Access::computed;
+  if (works_on_rows(anchor.op) || anchor.op.as<ops::Scatter>() || anchor.op.as<ops::Scan>()) return Access::computed;
   const auto* conv = anchor.op.as<ops::Conv>();
   if (operand == 0 && (conv != nullptr ? !is_depthwise(anchor) : anchor.op.as<ops::MatMul>() != nullptr)) {
     return (conv == nullptr || conv->groups == 1) && is_readable_in_parts(anchor.inputs[0]) ? Access::parts

@@ -2,7 +2,7 @@
 
 #include "cuda/toolchain/architecture.hpp"
 #include "graph/graph.hpp"
-#include "passes/fusion.hpp"
+#include "passes/fusion/fusion.hpp"
 
 namespace ingot::cuda {
 

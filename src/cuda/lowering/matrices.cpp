@@ -10,9 +10,9 @@
 #include "graph/integer.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/quantized.hpp"
-#include "passes/byte_products.hpp"
-#include "passes/constants.hpp"
-#include "passes/fusion.hpp"
+#include "passes/fusion/fusion.hpp"
+#include "passes/quantization/quantized_gemms.hpp"
+#include "passes/rules/constants.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -101,7 +101,7 @@ Value slice_for_stride(Value result, const Uses& /*uses*/) {
   return add_op(plain, operands);
 }
 
-/// Whether two products of bytes could be one sum. Their scales may differ by their rounding.
+/// Whether two quantised GEMMs could be one sum. Their scales may differ by their rounding.
 bool share_scale(Value a, Value b, const Uses& uses) {
   if (!uses.is_fixed(a.input(3)) || !uses.is_fixed(b.input(3))) return false;
   const Tensor first = evaluate_fixed(a.input(3));
@@ -119,7 +119,7 @@ Value join_summed_products(Value result, const Uses& uses) {
   Values weights;
   Value bias;
   for (Value& term : terms) {
-    const bool is_narrowed = term.as<ops::Cast>() && is_float(term.dtype()) && is_byte_product(*term.input(0).node);
+    const bool is_narrowed = term.as<ops::Cast>() && is_float(term.dtype()) && is_quantized_gemm(*term.input(0).node);
     if (is_narrowed && uses.count(term) == 1) term = term.input(0);
     const bool is_product =
         term.as<ops::Conv>() ? is_pointwise(*term.node) : term.as<ops::MatMul>() && term.input(1).rank() == 2;
@@ -134,7 +134,7 @@ Value join_summed_products(Value result, const Uses& uses) {
       bias = bias ? bias + term.input(2) : term.input(2);
     }
   }
-  const auto scaled = std::ranges::count_if(terms, [](Value term) { return is_byte_product(*term.node); });
+  const auto scaled = std::ranges::count_if(terms, [](Value term) { return is_quantized_gemm(*term.node); });
   if (scaled == 1 || (scaled == 2 && !share_scale(terms[0], terms[1], uses))) return {};
   for (const Value term : terms) merge_origins(term, result);
   Values operands = {concat(parts, -1), concat(weights, -1)};
@@ -215,7 +215,7 @@ std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings&
                              rule("split-into-phases", split_into_phases),
                              rule("slice-for-stride", slice_for_stride),
                              rule("join-summed-products", join_summed_products)};
-  if (!architecture.has_mma()) rules.insert(rules.begin(), rule("bytes-in-floats", byte_product_in_floats));
+  if (!architecture.has_mma()) rules.insert(rules.begin(), rule("bytes-in-floats", quantized_gemm_in_floats));
   for (const Rule& aligning : {rule("widen-groups", widen_groups), rule("align-filters", align_filters),
                                rule("align-channels", align_channels)}) {
     rules.push_back({aligning.name, [&architecture, aligning](const Node& node, const Uses& uses) {

@@ -113,7 +113,7 @@ Value split_into_phases(Value result, const Uses& /*uses*/) {
   phases.operands[1] = weights_by_phase(phases.operands[1], given.strides, window.taps);
 
   // Quantised values are finite, and one kernel is cheaper than several.
-  const bool pads_taps = is_byte_product(*result.node);
+  const bool pads_taps = is_quantized_gemm(*result.node);
   Value phased = interleave_phases(pads_taps ? phases.convolve() : phases.convolve_exactly(whole));
   for (int64_t axis = 0; axis < axes; ++axis) phased = slice(phased, axis + 1, given.pads[axis], given.output[axis]);
   return phased;

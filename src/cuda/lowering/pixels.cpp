@@ -6,8 +6,8 @@
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
-#include "passes/constants.hpp"
-#include "passes/operands.hpp"
+#include "passes/driver/operands.hpp"
+#include "passes/rules/constants.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -93,7 +93,7 @@ Value absorb_upsampling(Value result, const Uses& uses) {
   // Below this depth the copy that interleaves the results costs more than the products that are saved.
   constexpr int64_t least_depth = 512;
   const ops::Conv* conv = as_sliding_conv(result);
-  if (conv == nullptr || is_byte_product(*result.node) || !uses.is_fixed(result.input(1))) return {};
+  if (conv == nullptr || is_quantized_gemm(*result.node) || !uses.is_fixed(result.input(1))) return {};
   Window window = conv->window;
   const auto axes = std::ssize(window.taps);
   if (window.strides != Ints(axes, 1) || window.dilations != window.strides ||

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "cuda/toolchain/architecture.hpp"
-#include "passes/rewrite.hpp"
+#include "passes/driver/rewrite.hpp"
 #include "plan/shapes.hpp"
 
 // Rewrites that suit a portable graph to the GPU's kernels. The rules refer to the arguments.

@@ -41,10 +41,10 @@ class LoadedRoutine final : public LoadedTask {
   mutable std::map<const Kernel*, Resource> functions_;
 };
 
-/// The launches of a stretch of calls, for one set of sizes.
-class Stretch {
+/// The launches of a segment of calls, for one set of sizes.
+class Segment {
  public:
-  Stretch(Gpu& gpu, std::span<const Call> calls, const Bindings& bindings, void* status) : bindings_(bindings) {
+  Segment(Gpu& gpu, std::span<const Call> calls, const Bindings& bindings, void* status) : bindings_(bindings) {
     for (size_t call = 0; call < calls.size(); ++call) {
       const auto& routine = static_cast<const LoadedRoutine&>(*calls[call].task);
       for (const Launch& launch : routine.variant_for(bindings).launches) {
@@ -75,7 +75,7 @@ class Stretch {
   }
 
   /// A call's time is what it adds to the run, which is less than it takes alone: kernels overlap, and warm each
-  /// other's caches. So time ever longer beginnings of the stretch.
+  /// other's caches. So time ever longer beginnings of the segment.
   std::vector<double> profile(Gpu& gpu, size_t call_count, Handle stream) {
     std::vector<double> times(call_count);
     double before = 0;
@@ -115,8 +115,8 @@ class GraphQueue final : public Queue {
 
   void run(const void* site, std::span<const Call> calls, const Bindings& bindings, Stream stream) override {
     const Gpu::Scope scope(*gpu_);
-    std::list<Stretch>& recent = recent_[site];
-    if (const auto found = std::ranges::find(recent, bindings, &Stretch::bindings); found != recent.end()) {
+    std::list<Segment>& recent = recent_[site];
+    if (const auto found = std::ranges::find(recent, bindings, &Segment::bindings); found != recent.end()) {
       recent.splice(recent.begin(), recent, found);
     } else {
       recent.emplace_front(*gpu_, calls, bindings, status_on_gpu_);
@@ -134,9 +134,9 @@ class GraphQueue final : public Queue {
 
   std::vector<double> profile(std::span<const Call> calls, const Bindings& bindings, Stream stream) override {
     const Gpu::Scope scope(*gpu_);
-    Stretch stretch(*gpu_, calls, bindings, status_on_gpu_);
-    stretch.bind(calls);
-    return stretch.profile(*gpu_, calls.size(), stream);
+    Segment segment(*gpu_, calls, bindings, status_on_gpu_);
+    segment.bind(calls);
+    return segment.profile(*gpu_, calls.size(), stream);
   }
 
  private:
@@ -146,7 +146,7 @@ class GraphQueue final : public Queue {
   std::shared_ptr<RunStatus> status_;
   void* status_on_gpu_ = nullptr;
   /// By site, the latest first. So a plan keeps its graphs however many sites it has.
-  std::unordered_map<const void*, std::list<Stretch>> recent_;
+  std::unordered_map<const void*, std::list<Segment>> recent_;
   /// It comes last, so that the runs are over before the rest is destroyed.
   RunOrder order_;
 };

@@ -7,7 +7,7 @@
 #include "cuda/tactics/patch.hpp"
 #include "cuda/tactics/tactic.hpp"
 #include "graph/integer.hpp"
-#include "passes/fusion.hpp"
+#include "passes/fusion/fusion.hpp"
 
 namespace ingot::cuda {
 namespace {

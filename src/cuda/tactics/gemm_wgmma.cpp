@@ -18,7 +18,7 @@ constexpr int deepest_fp8_sum = 1024;
 
 Passing passing_for(const Job& job, const Product& product) {
   const auto can_pass = [&](DType dtype) {
-    return (is_byte(dtype) || (is_float(dtype) && bits_of(dtype) == 16)) &&
+    return (is_quantized(dtype) || (is_float(dtype) && bits_of(dtype) == 16)) &&
            product.columns.is_multiple_of(16 / bytes_of(dtype));
   };
   const DType output = job.output().dtype();
@@ -51,7 +51,7 @@ struct Workload {
 };
 
 double epilogue_instructions(const Job& job) {
-  double instructions = is_byte_product(*job.anchor) ? 4 : 2.5;
+  double instructions = is_quantized_gemm(*job.anchor) ? 4 : 2.5;
   for (const Node& node : job.body.nodes()) {
     const auto* op = node.op.as<ops::Elementwise>();
     // Rounding comes with the conversion to bytes.

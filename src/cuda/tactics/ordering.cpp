@@ -39,14 +39,14 @@ Program write_scatter(KernelSource& source, const Values& operands, const ops::S
   return source.finish(ceil_div(data.count(), range * warps), {32 * warps});
 }
 
-Program write_accumulate(KernelSource& source, const Values& operands, const ops::Accumulate& op) {
+Program write_accumulate(KernelSource& source, const Values& operands, const ops::Scan& op) {
   source.flag("multiplies", op.reduction == Reduction::product);
   source.size("length", operands[0].size(-1));
   write_element(source, "element", operands[0]);
   return source.finish(row_count(operands[0]), {threads_along(source.job(), operands[0].size(-1))});
 }
 
-Program write_suppress(KernelSource& source, const Values& operands, const ops::Suppress& /*op*/) {
+Program write_suppress(KernelSource& source, const Values& operands, const ops::NonMaxSuppression& /*op*/) {
   source.size("length", operands[1].size(1));
   source.reads("boxes", source.job().view(0));
   source.reads("labels", source.job().view(1));

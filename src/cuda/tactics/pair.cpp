@@ -7,8 +7,8 @@
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
-#include "passes/fusion.hpp"
-#include "passes/grouping.hpp"
+#include "passes/fusion/fusion.hpp"
+#include "passes/fusion/grouping.hpp"
 #include "plan/shapes.hpp"
 
 namespace ingot::cuda {
@@ -93,7 +93,7 @@ bool only_quantizes(const Graph& body) {
     return node.op.role() == Role::elementwise || node.op.as<ops::Reshape>() || node.op.as<ops::Input>() ||
            is_literal(node.result());
   };
-  return body.inputs().size() == 1 && is_byte(body.outputs().front().value.dtype()) &&
+  return body.inputs().size() == 1 && is_quantized(body.outputs().front().value.dtype()) &&
          std::ranges::all_of(body.nodes(), stays_in_place);
 }
 

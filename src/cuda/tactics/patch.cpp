@@ -4,7 +4,7 @@
 
 #include "cuda/codegen/accessors.hpp"
 #include "cuda/tactics/product.hpp"
-#include "passes/fusion.hpp"
+#include "passes/fusion/fusion.hpp"
 
 namespace ingot::cuda {
 namespace {

@@ -47,7 +47,7 @@ void write_address(KernelSource& source, std::string_view name, const std::vecto
 }  // namespace
 
 bool runs_on_tensor_cores(const Node& product, const Architecture& architecture) {
-  return is_byte_product(product) ? architecture.has_mma() : architecture.multiplies(product.types[0].dtype);
+  return is_quantized_gemm(product) ? architecture.has_mma() : architecture.multiplies(product.types[0].dtype);
 }
 
 bool is_pointwise(const Node& conv) {
@@ -120,7 +120,7 @@ void write_operands(KernelSource& source, const Product& product, int read_width
   write_window(source, conv != nullptr ? conv->window : Window(), conv != nullptr && conv->transposed);
   write_address(source, "a", product.a, conv != nullptr ? Shape() : product.batch_shape);
   write_address(source, "b", {product.b}, product.batch_shape);
-  source.flag("scaled", is_byte_product(*source.job().anchor));
+  source.flag("scaled", is_quantized_gemm(*source.job().anchor));
   write_scale(source, "scale", *source.job().anchor, write_width);
   write_bias(source, write_width);
   write_epilogue(source, write_width);

@@ -4,7 +4,7 @@
 
 #include "graph/integer.hpp"
 #include "graph/ops/control.hpp"
-#include "passes/fusion.hpp"
+#include "passes/fusion/fusion.hpp"
 #include "plan/cost.hpp"
 
 namespace ingot::cuda {

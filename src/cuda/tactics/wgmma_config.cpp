@@ -95,7 +95,7 @@ Program write_wgmma(const Job& job, const TmaProduct& problem, const WgmmaConfig
   source.operand_type(product.dtype);
   source.type("PassedInput", passing.input ? passing.input.dtype() : passing.dtype);
   source.type("PassedOutput", passing.dtype);
-  source.flag("scaled", is_byte_product(*job.anchor));
+  source.flag("scaled", is_quantized_gemm(*job.anchor));
   source.flag("b_fixed", job.is_fixed(product.b.base));
   source.flag("bias_fixed", std::all_of(job.anchor->inputs.begin() + 2, job.anchor->inputs.end(),
                                         [&](Value input) { return job.is_fixed(input); }));

@@ -29,7 +29,7 @@ struct Architecture {
   /// A cubin runs on later GPUs of its major version, but NVIDIA promises that neither on Tegra nor from it.
   bool runs_cubins_of(int other) const;
   bool has_mma() const { return version >= 75; }
-  /// Whether tensor cores take floats of this type. Where there are any, they also take every product of bytes.
+  /// Whether tensor cores take floats of this type. Where there are any, they also take every quantised GEMM.
   bool multiplies(DType dtype) const {
     return dtype == DType::f16 ? has_mma()
                                : version >= 80 && (dtype == DType::bf16 || (dtype == DType::f32 && allows_tf32));

@@ -8,10 +8,10 @@
 #include "engine/accuracy/calibrator.hpp"
 #include "engine/accuracy/error_limit.hpp"
 #include "engine/accuracy/overflow.hpp"
-#include "passes/constants.hpp"
-#include "passes/copier.hpp"
-#include "passes/operands.hpp"
-#include "passes/placement.hpp"
+#include "passes/driver/copier.hpp"
+#include "passes/driver/operands.hpp"
+#include "passes/quantization/qdq_placement.hpp"
+#include "passes/rules/constants.hpp"
 #include "plan/shapes.hpp"
 
 namespace ingot {
@@ -48,7 +48,7 @@ std::vector<Pin> pins_by_layer(const Graph& imported, const AccuracyOptions& opt
 
 bool is_quantized_already(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(),
-                             [](const Node& node) { return is_matrix_op(node.op) && reads_bytes(node); });
+                             [](const Node& node) { return is_matrix_op(node.op) && reads_quantized(node); });
 }
 
 void require_numbers(const std::vector<Tensor>& batch, const Graph& graph) {

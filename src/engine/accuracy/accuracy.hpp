@@ -1,8 +1,8 @@
 #pragma once
 
-#include "engine/blueprint.hpp"
-#include "engine/options.hpp"
-#include "passes/constants.hpp"
+#include "engine/build/blueprint.hpp"
+#include "engine/build/options.hpp"
+#include "passes/rules/constants.hpp"
 
 namespace ingot {
 

@@ -2,7 +2,7 @@
 
 #include "engine/accuracy/histogram.hpp"
 #include "engine/accuracy/layer_inputs.hpp"
-#include "engine/context.hpp"
+#include "engine/runtime/context.hpp"
 
 namespace ingot {
 

@@ -8,9 +8,9 @@
 
 #include "engine/accuracy/probes.hpp"
 #include "graph/ops/movement.hpp"
-#include "passes/constants.hpp"
-#include "passes/copier.hpp"
-#include "passes/operands.hpp"
+#include "passes/driver/copier.hpp"
+#include "passes/driver/operands.hpp"
+#include "passes/rules/constants.hpp"
 
 namespace ingot {
 namespace {
@@ -37,16 +37,16 @@ double relative_error(const Tensor& found, const Tensor& expected) {
 }
 
 /// A matrix op and the light work that follows it, which are raised together.
-struct Stretch {
+struct LayerGroup {
   const Node* first = nullptr;
   Origins layers;
 };
 
-std::vector<Stretch> find_stretches(const Graph& graph) {
-  const Survey survey(graph);
-  std::vector<Stretch> stretches;
-  // By node id: the latest stretch that it follows from.
-  Ints stretch_of(graph.nodes().size(), -1);
+std::vector<LayerGroup> find_layer_groups(const Graph& graph) {
+  const UseLists use_lists(graph);
+  std::vector<LayerGroup> groups;
+  // By node id: the latest group that it follows from.
+  Ints group_of(graph.nodes().size(), -1);
   const std::function<void(const Node&, Origins&)> collect = [&](const Node& node, Origins& layers) {
     layers.insert(layers.end(), node.origins.begin(), node.origins.end());
     with_nested_graphs(node.op, [&](const Graph& nested) {
@@ -54,24 +54,24 @@ std::vector<Stretch> find_stretches(const Graph& graph) {
       return nullptr;
     });
   };
-  for (const Node* node : survey.nodes()) {
-    if (survey.is_fixed(*node) || node->inputs.empty()) continue;
-    int64_t& stretch = stretch_of[node->id];
-    for (const Value input : node->inputs) stretch = std::max(stretch, stretch_of[input.node->id]);
-    const bool looks_up = node->op.as<ops::Gather>() && is_float(node->types[0].dtype) && stretch < 0;
+  for (const Node* node : use_lists.nodes()) {
+    if (use_lists.is_fixed(*node) || node->inputs.empty()) continue;
+    int64_t& group = group_of[node->id];
+    for (const Value input : node->inputs) group = std::max(group, group_of[input.node->id]);
+    const bool looks_up = node->op.as<ops::Gather>() && is_float(node->types[0].dtype) && group < 0;
     if (is_matrix_op(node->op) || node->op.role() == Role::control || looks_up) {
-      stretch = std::ssize(stretches);
-      stretches.push_back({node});
+      group = std::ssize(groups);
+      groups.push_back({node});
     }
-    if (stretch >= 0 && node->op.role() != Role::view) collect(*node, stretches[stretch].layers);
+    if (group >= 0 && node->op.role() != Role::view) collect(*node, groups[group].layers);
   }
-  std::erase_if(stretches, [](const Stretch& stretch) { return stretch.first->origins.empty(); });
-  return stretches;
+  std::erase_if(groups, [](const LayerGroup& group) { return group.first->origins.empty(); });
+  return groups;
 }
 
-LayerPrecisions with_raised(LayerPrecisions precisions, std::span<const Stretch> stretches, Precision to) {
-  for (const Stretch& stretch : stretches) {
-    for (const std::string& layer : stretch.layers) {
+LayerPrecisions with_raised(LayerPrecisions precisions, std::span<const LayerGroup> groups, Precision to) {
+  for (const LayerGroup& group : groups) {
+    for (const std::string& layer : group.layers) {
       Precision& raised = precisions.raised.try_emplace(layer, to).first->second;
       if (to == Precision::fp32) raised = to;
     }
@@ -104,8 +104,8 @@ class Search {
   }
 
   /// The fewest of `candidates`, the most harmful first, that bring the error within `target`; or all, if none do.
-  std::vector<Stretch> choose(const LayerPrecisions& precisions, std::vector<Stretch> candidates, Precision to,
-                              double target) const {
+  std::vector<LayerGroup> choose(const LayerPrecisions& precisions, std::vector<LayerGroup> candidates, Precision to,
+                                 double target) const {
     if (error(precisions) <= target) return {};
     const std::string stage = text("choosing layers for {}", name_of(to));
     const int64_t count = std::ssize(candidates);
@@ -114,11 +114,11 @@ class Search {
     std::unordered_map<const Node*, double> harm;
     for (int64_t alone = 0; alone < count; ++alone) {
       log_.progress(stage, alone, trials);
-      std::vector<Stretch> others = candidates;
+      std::vector<LayerGroup> others = candidates;
       others.erase(others.begin() + alone);
       harm[candidates[alone].first] = error(with_raised(precisions, others, to), 1);
     }
-    std::ranges::stable_sort(candidates, std::greater(), [&](const Stretch& each) { return harm.at(each.first); });
+    std::ranges::stable_sort(candidates, std::greater(), [&](const LayerGroup& each) { return harm.at(each.first); });
 
     int64_t enough = count;
     for (int64_t too_few = 0, done = count; too_few + 1 < enough; ++done) {
@@ -157,18 +157,18 @@ void ErrorLimiter::raise_layers(const Graph& simplified, LayerPrecisions& precis
   if (at_first <= target) {
     return log.write(Severity::info, "the error on the samples is {:.2e}, so no layer needs raising", at_first);
   }
-  const std::vector<Stretch> all = find_stretches(search.graph());
+  const std::vector<LayerGroup> all = find_layer_groups(search.graph());
   const auto those_in = [&](bool (*is_low)(Precision)) {
-    std::vector<Stretch> found = all;
-    std::erase_if(found, [&](const Stretch& stretch) { return !is_low(precisions.of(*stretch.first)); });
+    std::vector<LayerGroup> found = all;
+    std::erase_if(found, [&](const LayerGroup& group) { return !is_low(precisions.of(*group.first)); });
     return found;
   };
-  const auto raise = [&](const std::vector<Stretch>& stretches, Precision to) {
-    precisions = with_raised(precisions, stretches, to);
-    for (const Stretch& stretch : stretches) {
-      log.write(Severity::info, "raising {} to {}", quote(stretch.first->origins[0]), name_of(to));
+  const auto raise = [&](const std::vector<LayerGroup>& groups, Precision to) {
+    precisions = with_raised(precisions, groups, to);
+    for (const LayerGroup& group : groups) {
+      log.write(Severity::info, "raising {} to {}", quote(group.first->origins[0]), name_of(to));
     }
-    return stretches.size();
+    return groups.size();
   };
   const auto is_narrow = [](Precision precision) { return uses_f16(precision) || precision == Precision::bf16; };
   const LayerPrecisions without_bytes = with_raised(precisions, those_in(is_quantized), Precision::fp16);

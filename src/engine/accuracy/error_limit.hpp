@@ -1,6 +1,6 @@
 #pragma once
 
-#include "passes/layer_precisions.hpp"
+#include "passes/precision/layer_precisions.hpp"
 
 namespace ingot {
 

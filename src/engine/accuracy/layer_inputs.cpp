@@ -4,8 +4,8 @@
 
 #include "engine/accuracy/calibration_cache.hpp"
 #include "graph/ops/movement.hpp"
-#include "passes/copier.hpp"
-#include "passes/placement.hpp"
+#include "passes/driver/copier.hpp"
+#include "passes/quantization/qdq_placement.hpp"
 
 namespace ingot {
 namespace {
@@ -50,12 +50,12 @@ NamesByValue names_by_value(const AccuracyOptions& options) {
 }
 
 std::vector<LayerInput> find_layer_inputs(const Graph& imported, const NamesByValue& names) {
-  const Survey survey(imported);
+  const UseLists use_lists(imported);
   std::vector<LayerInput> inputs;
-  for (const Node* node : survey.nodes()) {
-    const bool has_fixed_weights = node->inputs.size() > 1 && survey.is_fixed(*node->inputs[1].node);
+  for (const Node* node : use_lists.nodes()) {
+    const bool has_fixed_weights = node->inputs.size() > 1 && use_lists.is_fixed(*node->inputs[1].node);
     if (!is_worth_quantizing(*node, has_fixed_weights) && !is_global_pool(*node)) continue;
-    if (survey.is_fixed(*node) || node->origins.empty() || reads_bytes(*node)) continue;
+    if (use_lists.is_fixed(*node) || node->origins.empty() || reads_quantized(*node)) continue;
     const Value named = nearest_named(node->inputs[0], names);
     inputs.push_back(named ? LayerInput{node, names.at(named), named}
                            : LayerInput{node, {node->origins[0] + "_input"}, node->inputs[0]});

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "engine/accuracy/probes.hpp"
-#include "passes/half_safety.hpp"
-#include "passes/placement.hpp"
+#include "passes/precision/half_safety.hpp"
+#include "passes/quantization/qdq_placement.hpp"
 
 namespace ingot {
 namespace {
@@ -25,9 +25,9 @@ Values narrowed_with(const Node& node) {
 }  // namespace
 
 OverflowFinder::OverflowFinder(const Graph& simplified, const LayerPrecisions& precisions, int threads) {
-  const Survey survey(simplified);
-  const std::vector<bool> is_half = choose_half_nodes(simplified, survey);
-  for (const Node* node : survey.nodes()) {
+  const UseLists use_lists(simplified);
+  const std::vector<bool> is_half = choose_half_nodes(simplified, use_lists);
+  for (const Node* node : use_lists.nodes()) {
     if (!is_half[node->id] || node->op.role() == Role::view || !uses_f16(precisions.of(*node))) continue;
     half_nodes_.push_back(node);
     for (const Value value : narrowed_with(*node)) largest_[value] = 0;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/context.hpp"
-#include "passes/layer_precisions.hpp"
+#include "engine/runtime/context.hpp"
+#include "passes/precision/layer_precisions.hpp"
 
 namespace ingot {
 

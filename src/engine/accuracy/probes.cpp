@@ -3,17 +3,17 @@
 #include <limits>
 
 #include "graph/build.hpp"
-#include "passes/copier.hpp"
+#include "passes/driver/copier.hpp"
 
 namespace ingot {
 
 std::unique_ptr<Context> open_probed(const Graph& graph, const Probe& probe, int threads) {
-  const Survey survey(graph);
+  const UseLists use_lists(graph);
   Copier copier(graph);
   Values seen;
-  for (const Node* node : survey.nodes()) {
+  for (const Node* node : use_lists.nodes()) {
     const Values results = copier.copy(*node).results();
-    if (!survey.is_fixed(*node)) std::ranges::copy(probe(*node, results), std::back_inserter(seen));
+    if (!use_lists.is_fixed(*node)) std::ranges::copy(probe(*node, results), std::back_inserter(seen));
   }
   for (const Value value : seen) copier.target().add_output(text("probe {}", copier.target().outputs().size()), value);
   return open_on_cpu(optimize(*copier.finish(), Precision::fp32, {}), threads);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/context.hpp"
+#include "engine/runtime/context.hpp"
 
 // How the build looks inside a graph while it runs samples: on the CPU, so that an engine does not depend on where it
 // was built.

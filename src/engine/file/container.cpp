@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
-#include "engine/blueprint.hpp"
+#include "engine/build/blueprint.hpp"
 #include "engine/engine.hpp"
 
 namespace ingot {

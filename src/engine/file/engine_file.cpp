@@ -6,7 +6,7 @@
 #include "engine/file/graph_codec.hpp"
 #include "engine/file/plan_checks.hpp"
 #include "engine/file/plan_codec.hpp"
-#include "passes/layer_precisions.hpp"
+#include "passes/precision/layer_precisions.hpp"
 
 namespace ingot {
 namespace {

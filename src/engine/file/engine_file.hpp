@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/blueprint.hpp"
+#include "engine/build/blueprint.hpp"
 #include "engine/file/container.hpp"
 
 namespace ingot {

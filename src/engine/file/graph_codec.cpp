@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
-#include "engine/blueprint.hpp"
+#include "engine/build/blueprint.hpp"
 
 namespace ingot {
 namespace {

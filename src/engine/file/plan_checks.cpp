@@ -69,14 +69,14 @@ class StepChecker {
   const Plan& plan_;
 };
 
-size_t places_in(Buffer::Home home, const Plan& plan, const PlanSet& set, const Graph& portable) {
-  switch (home) {
-    case Buffer::Home::input: return portable.inputs().size();
-    case Buffer::Home::output: return portable.outputs().size();
-    case Buffer::Home::constant: return set.constants.size();
-    case Buffer::Home::arena: return INT32_MAX;
-    case Buffer::Home::counter: return 2;
-    case Buffer::Home::pool: return std::min<size_t>(plan.pool_slots, plan.buffers.size());
+size_t places_in(Buffer::Storage storage, const Plan& plan, const PlanSet& set, const Graph& portable) {
+  switch (storage) {
+    case Buffer::Storage::input: return portable.inputs().size();
+    case Buffer::Storage::output: return portable.outputs().size();
+    case Buffer::Storage::constant: return set.constants.size();
+    case Buffer::Storage::arena: return INT32_MAX;
+    case Buffer::Storage::counter: return 2;
+    case Buffer::Storage::pool: return std::min<size_t>(plan.pool_slots, plan.buffers.size());
   }
   return 0;
 }
@@ -84,8 +84,8 @@ size_t places_in(Buffer::Home home, const Plan& plan, const PlanSet& set, const 
 void check_plan(const Plan& plan, const PlanSet& set, const Graph& portable) {
   require_well_formed(!plan.blocks.empty() && plan.outputs.size() == portable.outputs().size(), "a plan");
   for (const Buffer& buffer : plan.buffers) {
-    require_among(buffer.index, places_in(buffer.home, plan, set, portable), "a buffer");
-    require_well_formed(buffer.home != Buffer::Home::arena || buffer.lifetime.first >= 0, "a buffer's lifetime");
+    require_among(buffer.index, places_in(buffer.storage, plan, set, portable), "a buffer");
+    require_well_formed(buffer.storage != Buffer::Storage::arena || buffer.lifetime.first >= 0, "a buffer's lifetime");
   }
   const StepChecker checker(set, plan);
   checker.buffers(plan.outputs);

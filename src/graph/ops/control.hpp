@@ -5,7 +5,7 @@
 // Ops that hold graphs or bind symbols. A nested graph sees the symbols around it, but values only through its inputs.
 namespace ingot::ops {
 
-/// Work that one kernel does: see passes/fusion.hpp. It appears only in graphs lowered for a device.
+/// Work that one kernel does: see passes/fusion/fusion.hpp. It appears only in graphs lowered for a device.
 struct Fused {
   static constexpr std::string_view name = "fused";
   static constexpr Role role = Role::kernel;

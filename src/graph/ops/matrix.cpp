@@ -44,7 +44,7 @@ DType product_dtype(const Operands& in, const Dim& columns) {
   require(are_integers || (in[0].dtype == DType::f8e4m3 && in[1].dtype == DType::f8e4m3),
           "a product with a scale cannot multiply {} by {}", in[0], in[1]);
   for (const size_t position : {2, 3}) {
-    require(in[position].dtype == DType::f32, "a product of bytes needs an f32 bias and scale, not {}", in[position]);
+    require(in[position].dtype == DType::f32, "a quantised GEMM needs an f32 bias and scale, not {}", in[position]);
     require_shape(in, in[position], {columns}, "the bias or scale");
   }
   return DType::f32;

@@ -6,7 +6,7 @@
 // the axis that is summed over comes last. Importers transpose into it, and the layout pass cancels those transposes.
 // Narrow floats are summed in f32. A bias or a mask may be f32 beside narrower operands.
 //
-// A MatMul or a Conv with a fourth input, scale[N], multiplies bytes: u8 or i8 by i8, or f8e4m3 by f8e4m3. Its bias,
+// A MatMul or a Conv with a fourth input, scale[N], is a quantised GEMM: u8 or i8 by i8, or f8e4m3 by f8e4m3. Its bias,
 // its scale and its result, sum * scale + bias, are f32.
 namespace ingot {
 

@@ -28,7 +28,7 @@ Types Scatter::infer(const Operands& in) const {
   return {data};
 }
 
-Types Accumulate::infer(const Operands& in) const {
+Types Scan::infer(const Operands& in) const {
   in.require_count(1, 1);
   require(in[0].rank() >= 1, "cannot accumulate along a scalar");
   require(reduction == Reduction::sum || reduction == Reduction::product, "only sums and products accumulate");
@@ -45,7 +45,7 @@ Types Sort::infer(const Operands& in) const {
   return {{DType::i64, shape}};
 }
 
-Types Suppress::infer(const Operands& in) const {
+Types NonMaxSuppression::infer(const Operands& in) const {
   in.require_count(3, 3);
   const Type& boxes = in[0];
   const Type& labels = in[1];

@@ -24,7 +24,7 @@ struct Scatter {
 };
 
 /// Along the last axis, element i is the sum or the product of elements 0 to i. Narrow floats are summed in f32.
-struct Accumulate {
+struct Scan {
   static constexpr std::string_view name = "accumulate";
   static constexpr Role role = Role::kernel;
   Reduction reduction = Reduction::sum;
@@ -48,7 +48,7 @@ struct Sort {
 /// Greedy non-maximum suppression. Inputs: f32 boxes[groups, N, 4], best first, each as its low corner and then its
 /// high one; i64 labels[groups, N]; and an f32 scalar. The result is boolean[groups, N]: a box is kept unless its label
 /// is negative, or its intersection over union with an earlier kept box of its group and label exceeds the scalar.
-struct Suppress {
+struct NonMaxSuppression {
   static constexpr std::string_view name = "suppress";
   static constexpr Role role = Role::kernel;
 

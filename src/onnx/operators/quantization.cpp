@@ -9,7 +9,7 @@ namespace {
 
 /// `steps` is a value already divided by its scale. `zero` may be null, here and below.
 Value quantized(Value steps, Value zero, DType dtype, bool saturate = true) {
-  if (saturate || is_integer(dtype)) return Steps{steps, zero}.as(dtype);
+  if (saturate || is_integer(dtype)) return Unrounded{steps, zero}.as(dtype);
   const Value y = at_least_f32(steps);
   return cast(zero && scalar_of(zero) != 0 ? y + cast(zero, y.dtype()) : y, dtype);
 }

@@ -71,7 +71,7 @@ Value accumulation(Call& in) {
     before.back() = 1;
     x = slice(pad(x, before, Shape(x.rank(), 0), reduction == Reduction::sum ? 0 : 1), -1, 0, x.size(-1));
   }
-  x = add_op(ops::Accumulate{reduction}, {x});
+  x = add_op(ops::Scan{reduction}, {x});
   return move_axis(in.flag("reverse") ? reversed(x, -1) : x, -1, axis);
 }
 

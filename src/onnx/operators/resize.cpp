@@ -12,7 +12,7 @@ namespace ingot::onnx {
 namespace {
 
 /// How one axis is resampled.
-struct Stretch {
+struct ResizedAxis {
   int64_t axis = 0;
   Dim from;
   Dim to;
@@ -70,10 +70,10 @@ Dim scaled_size(const Dim& size, double scale) {
   return floor_div(size * static_cast<int64_t>(numerator(denominator)), denominator);
 }
 
-void apply_scales(Call& in, Value given, std::vector<Stretch>& stretches) {
+void apply_scales(Call& in, Value given, std::vector<ResizedAxis>& stretches) {
   const Values scales = numbers_in(in, given, stretches.size(), "the scales");
   for (size_t i = 0; i < scales.size(); ++i) {
-    Stretch& stretch = stretches[i];
+    ResizedAxis& stretch = stretches[i];
     stretch.scale = scales[i];
     stretch.unrounded = as_f32(in, stretch.from) * scales[i];
     const std::optional<double> known = scalar_of(scales[i]);
@@ -81,13 +81,13 @@ void apply_scales(Call& in, Value given, std::vector<Stretch>& stretches) {
   }
 }
 
-void apply_sizes(Call& in, Value given, std::vector<Stretch>& stretches) {
+void apply_sizes(Call& in, Value given, std::vector<ResizedAxis>& stretches) {
   const Shape wanted = in.sizes(with_length(given, stretches.size()));
   require(wanted.size() == stretches.size(), "expected {} sizes, but found {}", stretches.size(), wanted);
   const std::string_view policy = in.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   Values scales;
   for (size_t i = 0; i < wanted.size(); ++i) {
-    Stretch& stretch = stretches[i];
+    ResizedAxis& stretch = stretches[i];
     stretch.to = wanted[i];
     stretch.follows_sizes = policy == "stretch";
     stretch.unrounded = as_f32(in, stretch.to);
@@ -95,7 +95,7 @@ void apply_sizes(Call& in, Value given, std::vector<Stretch>& stretches) {
         scales.emplace_back(stretch.to == stretch.from ? as_f32(in, 1) : stretch.unrounded / as_f32(in, stretch.from));
   }
   if (policy == "stretch") return;
-  for (Stretch& stretch : stretches) {
+  for (ResizedAxis& stretch : stretches) {
     stretch.scale = chain(policy == "not_larger" ? Function::min : Function::max, scales);
     stretch.unrounded = as_f32(in, stretch.from) * stretch.scale;
     stretch.to = in.size(cast(stretch.unrounded + 0.5, DType::i64));
@@ -103,7 +103,7 @@ void apply_sizes(Call& in, Value given, std::vector<Stretch>& stretches) {
 }
 
 /// Where in the input each place of the output lies.
-Value source_coordinates(Call& in, const Stretch& stretch) {
+Value source_coordinates(Call& in, const ResizedAxis& stretch) {
   const std::string_view transformation = transformation_of(in);
   const Value place = cast(iota(in.graph(), stretch.to), DType::f32);
   if (transformation == "asymmetric") return place / stretch.scale;
@@ -125,7 +125,7 @@ Value source_coordinates(Call& in, const Stretch& stretch) {
   return centered + as_f32(in, stretch.from) * 0.5 * (1 - to / stretch.unrounded);
 }
 
-Value nearest_places(Call& in, const Stretch& stretch, Value coordinates) {
+Value nearest_places(Call& in, const ResizedAxis& stretch, Value coordinates) {
   const std::string_view how = nearest_mode_of(in);
   if (how.empty()) return select(less(stretch.scale, 1), ceil(coordinates), floor(coordinates));
   if (how == "round_prefer_floor") return ceil(coordinates - 0.5);
@@ -135,7 +135,7 @@ Value nearest_places(Call& in, const Stretch& stretch, Value coordinates) {
 
 double sharpness_of(Call& in) { return in.number("cubic_coeff_a", -0.75); }
 
-Value interpolated(Call& in, Value x, const Stretch& stretch, Value coordinates) {
+Value interpolated(Call& in, Value x, const ResizedAxis& stretch, Value coordinates) {
   Taps taps = mode_of(in) == "cubic" ? cubic_taps(coordinates, sharpness_of(in)) : linear_taps(coordinates);
   if (in.flag("exclude_outside")) {
     taps = zero_outside(taps, stretch.from);
@@ -152,7 +152,7 @@ Value interpolated(Call& in, Value x, const Stretch& stretch, Value coordinates)
 }
 
 /// Shrinking widens the filter, so the number of taps follows from the scale.
-Value antialiased(Call& in, Value x, const Stretch& stretch, Value coordinates) {
+Value antialiased(Call& in, Value x, const ResizedAxis& stretch, Value coordinates) {
   const bool is_cubic = mode_of(in) == "cubic";
   const Value squeeze = minimum(stretch.scale, 1);
   const Dim reach = in.size(cast(ceil((is_cubic ? 2 : 1) / squeeze), DType::i64));
@@ -170,7 +170,7 @@ Value antialiased(Call& in, Value x, const Stretch& stretch, Value coordinates) 
 }
 
 /// How often each element is repeated, if a nearest neighbour does just that; or 0.
-int64_t plain_repeats(Call& in, const Stretch& stretch) {
+int64_t plain_repeats(Call& in, const ResizedAxis& stretch) {
   const std::string_view transformation = transformation_of(in);
   const bool is_centered = transformation == "half_pixel" || transformation == "pytorch_half_pixel";
   const std::string_view how = nearest_mode_of(in).empty() ? "floor" : nearest_mode_of(in);
@@ -182,7 +182,7 @@ int64_t plain_repeats(Call& in, const Stretch& stretch) {
   return 0;
 }
 
-Value resampled(Call& in, Value x, const Stretch& stretch) {
+Value resampled(Call& in, Value x, const ResizedAxis& stretch) {
   if (const int64_t repeats = mode_of(in) == "nearest" ? plain_repeats(in, stretch) : 0) {
     return gather(x, iota(in.graph(), stretch.to) / static_cast<double>(repeats), stretch.axis);
   }
@@ -199,7 +199,7 @@ Value resampled(Call& in, Value x, const Stretch& stretch) {
 
 Value resize(Call& in) {
   Value x = in[0];
-  std::vector<Stretch> stretches;
+  std::vector<ResizedAxis> stretches;
   for (const int64_t axis : normalize_axes(in.integers("axes", axes_between(0, x.rank())), x.rank())) {
     stretches.push_back({axis, x.size(axis)});
   }
@@ -221,7 +221,7 @@ Value resize(Call& in) {
   }
 
   if (mode_of(in) != "nearest" && !is_float(x.dtype())) x = at_least_f32(x);
-  for (const Stretch& stretch : stretches) {
+  for (const ResizedAxis& stretch : stretches) {
     const bool is_whole = !stretch.start || (scalar_of(stretch.start) == 0 && scalar_of(stretch.end) == 1);
     if (scalar_of(stretch.scale) != 1 || !is_whole) x = resampled(in, x, stretch);
   }

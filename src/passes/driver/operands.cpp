@@ -1,0 +1,89 @@
+#include "passes/driver/operands.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/ops/matrix.hpp"
+#include "graph/ops/movement.hpp"
+#include "graph/view.hpp"
+
+namespace ingot {
+
+bool is_a(Function function, Value value) {
+  const auto* op = value.as<ops::Elementwise>();
+  return op != nullptr && op->function == function;
+}
+
+bool is_matrix_op(const Op& op) {
+  return op.as<ops::MatMul>() || op.as<ops::Conv>() || op.as<ops::Attention>() || op.as<ops::Recurrent>();
+}
+
+Value redo(Value value, const Values& inputs) { return add_op(value.node->op, inputs); }
+
+Value behind_views(Value value) {
+  constexpr int longest_chain = 16;
+  for (int step = 0; step < longest_chain && value.node->op.role() == Role::view; ++step) value = value.input(0);
+  return value;
+}
+
+std::optional<double> uniform_value(Value value) {
+  const Tensor* tensor = constant_of(behind_views(value));
+  if (!tensor || tensor->count() == 0 || tensor->dtype() == DType::string || tensor->is_deferred()) return std::nullopt;
+  const double first = tensor->number(0);
+  // Past this, a double cannot tell integers apart.
+  if (is_integer(tensor->dtype()) && std::abs(first) >= 0x1p53) return std::nullopt;
+  for (int64_t index = 1; index < tensor->count(); ++index) {
+    const double other = tensor->number(index);
+    if (other != first || std::signbit(other) != std::signbit(first)) return std::nullopt;
+  }
+  return first;
+}
+
+Value unbroadcast(Value value) {
+  if (!value.as<ops::Broadcast>()) return value;
+  const Value small = value.input(0);
+  for (int axis = 0; axis < small.rank(); ++axis) {
+    if (small.size(axis) != 1 && small.size(axis) != value.size(axis)) return value;
+  }
+  return small;
+}
+
+Value leading_operand(Value result, const Uses& uses) {
+  // Of two views of one value, the plainer leads. Rewrites keep this order, so they cannot undo one another.
+  const auto rank = [](Value value) { return std::pair(behind_views(value).node->id, !value.as<ops::Transpose>()); };
+  Value leader;
+  for (const Value operand : result.node->inputs) {
+    const bool is_whole = result.as<ops::Concat>() || operand.shape() == result.shape();
+    if (!is_whole || uses.is_fixed(behind_views(operand)) || unbroadcast(operand) != operand) continue;
+    if (!leader || rank(operand) > rank(leader)) leader = operand;
+  }
+  return leader;
+}
+
+Value reshape_operand(Value operand, const Shape& from, const Shape& to) {
+  if (operand.rank() == 0) return operand;
+  Shape grown = operand.shape();
+  Shape shape = to;
+  for (const AxisGroup& group : reshape_groups(from, to)) {
+    const auto sizes = std::span(grown).subspan(group.from_begin, group.from_end - group.from_begin);
+    if (product(sizes) == 1) {
+      std::fill(shape.begin() + group.to_begin, shape.begin() + group.to_end, 1);
+    } else {
+      std::copy_n(from.begin() + group.from_begin, sizes.size(), sizes.begin());
+    }
+  }
+  return reshape(broadcast(operand, grown), shape);
+}
+
+std::optional<Scaled> as_scaled(Value value) {
+  const bool divides = is_a(Function::div, value);
+  if ((!divides && !is_a(Function::mul, value)) || !is_float(value.dtype())) return std::nullopt;
+  for (int side = divides ? 1 : 0; side < 2; ++side) {
+    const Value other = value.input(1 - side);
+    const std::optional<double> number = value.input(side).rank() == 0 ? scalar_of(value.input(side)) : std::nullopt;
+    if (number && std::isnormal(*number)) return Scaled{other, divides ? 1 / *number : *number};
+  }
+  return std::nullopt;
+}
+
+}  // namespace ingot

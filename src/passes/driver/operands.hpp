@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "graph/build.hpp"
+#include "passes/driver/rewrite.hpp"
+
+// Small questions about values that several families of rules ask.
+namespace ingot {
+
+/// Whether an Elementwise op with this function makes `value`.
+bool is_a(Function function, Value value);
+
+/// Whether the op is one of those that multiply matrices: MatMul, Conv, Attention or Recurrent.
+bool is_matrix_op(const Op& op);
+
+/// The same op on other inputs.
+Value redo(Value value, const Values& inputs);
+
+/// The nearest value, from `value` back, that no view op makes. It gives up on long chains.
+Value behind_views(Value value);
+
+/// The number in every element of a constant, or of a view of one.
+std::optional<double> uniform_value(Value value);
+
+/// The input of a Broadcast, if an elementwise op could take it as it is; else `value`.
+Value unbroadcast(Value value);
+
+/// Of the operands of an elementwise op or a Concat, the one whose layout the others should follow: the last computed
+/// of those that are neither constant nor broadcast. Null if there is none.
+Value leading_operand(Value result, const Uses& uses);
+
+/// `operand` broadcasts against the shape `from`. This makes it broadcast in the same way against `to`, a reshape of
+/// `from`. Where `to` merges an axis that is broadcast with one that is not, the operand grows.
+Value reshape_operand(Value operand, const Shape& from, const Shape& to);
+
+/// A value times a number.
+struct Scaled {
+  Value value;
+  double factor = 1;
+};
+
+/// Nothing unless `value` is a float times, or divided by, a scalar constant, and the factor is finite and not zero.
+std::optional<Scaled> as_scaled(Value value);
+
+}  // namespace ingot
