@@ -112,13 +112,13 @@ void Cache::store(std::string_view key, std::string_view value) const {
   } catch (const Error&) {
     return;  // The value is made again when it is next needed.
   }
-  if ((allowance_ -= bytes) < 0) evict();
+  if ((*allowance_ -= bytes) < 0) evict();
 }
 
 // Measuring the folders is slow, so this leaves an eighth of the limit free, for the stores that come before the next
 // time: those of this cache, and those of a few others in the same build.
 void Cache::evict() const {
-  allowance_ = limit_ / 32;
+  *allowance_ = limit_ / 32;
   // The root may be a folder that holds other programs' files too.
   std::vector<EntryFile> entries = list_entries({folder_, root_ + "/kernels", root_ + "/plans", root_ + "/tuning"});
   std::ranges::sort(entries, std::greater(), &EntryFile::last_use);

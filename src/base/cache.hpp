@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,7 +28,7 @@ class Cache {
   std::string folder_;
   int64_t limit_;
   /// How many bytes may be stored before the folders are measured again.
-  mutable std::atomic<int64_t> allowance_ = 0;
+  std::unique_ptr<std::atomic<int64_t>> allowance_ = std::make_unique<std::atomic<int64_t>>(0);
 };
 
 }  // namespace ingot

@@ -144,9 +144,9 @@ std::vector<Rule> quantized_rules(const Simd& simd) {
     const bool is_wanted = is_quantized_gemm(node) && !suits_integer_kernel(simd, node);
     return is_wanted ? Values{quantized_gemm_in_floats(node.result(), uses)} : Values();
   };
-  std::vector<Rule> rules = {rule("multiply-bytes-as-floats", multiply_quantized_as_floats),
+  std::vector<Rule> rules = {rule("multiply-quantized-as-floats", multiply_quantized_as_floats),
                              rule("keep-sums-wide", keep_sums_wide), rule("quantize-before-pool", quantize_before_pool),
-                             rule("pool-bytes-as-floats", pool_quantized_as_floats)};
+                             rule("pool-quantized-as-floats", pool_quantized_as_floats)};
   if (!simd.sums_pairs_in_16_bits) rules.push_back(rule("pad-depth-to-words", pad_depth_to_words));
   rules.push_back({"bytes-in-floats", in_floats});
   return rules;

@@ -48,7 +48,7 @@ std::vector<Pin> pins_by_layer(const Graph& imported, const AccuracyOptions& opt
 
 bool is_quantized_already(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(),
-                             [](const Node& node) { return is_matrix_op(node.op) && reads_quantized(node); });
+                             [](const Node& node) { return is_matrix_op(node.op) && is_already_quantized(node); });
 }
 
 void require_numbers(const std::vector<Tensor>& batch, const Graph& graph) {

@@ -55,7 +55,7 @@ std::vector<LayerInput> find_layer_inputs(const Graph& imported, const NamesByVa
   for (const Node* node : use_lists.nodes()) {
     const bool has_fixed_weights = node->inputs.size() > 1 && use_lists.is_fixed(*node->inputs[1].node);
     if (!is_worth_quantizing(*node, has_fixed_weights) && !is_global_pool(*node)) continue;
-    if (use_lists.is_fixed(*node) || node->origins.empty() || reads_quantized(*node)) continue;
+    if (use_lists.is_fixed(*node) || node->origins.empty() || is_already_quantized(*node)) continue;
     const Value named = nearest_named(node->inputs[0], names);
     inputs.push_back(named ? LayerInput{node, names.at(named), named}
                            : LayerInput{node, {node->origins[0] + "_input"}, node->inputs[0]});

@@ -178,7 +178,7 @@ class Placer {
     if (!is_quantized(precision) || range == 0 || node.inputs[0].dtype() != DType::f32) return;
 
     const bool has_fixed_weights = node.inputs.size() > 1 && use_lists_.is_fixed(*node.inputs[1].node);
-    if (is_worth_quantizing(node, has_fixed_weights) && !reads_quantized(node) && !expands_for_depthwise(node)) {
+    if (is_worth_quantizing(node, has_fixed_weights) && !is_already_quantized(node) && !expands_for_depthwise(node)) {
       is_chosen_[node.id] = true;
       follows_quantized_conv_[node.id] = node.op.as<ops::Conv>() != nullptr;
     } else if (!is_global_pool(node) || !follows(node.inputs[0])) {
@@ -298,7 +298,7 @@ bool is_global_pool(const Node& node) {
          std::ssize(reduce->axes) == node.inputs[0].rank() - 2 && is_float(node.inputs[0].dtype());
 }
 
-bool reads_quantized(const Node& node) {
+bool is_already_quantized(const Node& node) {
   // Views, a scale, a zero point and casts may lie between.
   constexpr int most_steps = 8;
   Value value = behind_views(node.inputs[0]);

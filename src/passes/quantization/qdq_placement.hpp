@@ -14,7 +14,7 @@ bool is_worth_quantizing(const Node& node, bool has_fixed_weights);
 bool is_global_pool(const Node& node);
 
 /// Whether the model itself has quantised the input of this product or convolution.
-bool reads_quantized(const Node& node);
+bool is_already_quantized(const Node& node);
 
 /// The nearest value, from `value` back, that holds the same elements but is no reshape or transpose.
 Value behind_rearrangement(Value value);
