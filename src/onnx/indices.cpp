@@ -63,6 +63,13 @@ Value checked_gather(Call& in, Value x, Value indices, int64_t axis) {
   return gather(x, checked_indices(in, indices, x.size(axis)), axis);
 }
 
+Value checked_lengths(Call& in, Value lengths, const Dim& steps) {
+  const Dim size = max(steps, 1);
+  const Value last = cast(lengths, DType::i64) - 1;
+  // A negative length must not pass for an index from the end.
+  return checked_indices(in, select(less(last, -1), last - size_like(last, size), last), size) + 1;
+}
+
 AxisIndices::AxisIndices(Call& in, Value given, const Dim& size) : indices(given) {
   if (in.scope().session().allows_out_of_range_indices && !is_in_range(given, size)) {
     const auto extremes = given.type().count() == 0 ? std::nullopt : known_extremes(given);

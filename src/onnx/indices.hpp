@@ -12,6 +12,9 @@ Value checked_indices(Call& in, Value indices, const Dim& size);
 /// A Gather whose indices are checked.
 Value checked_gather(Call& in, Value x, Value indices, int64_t axis);
 
+/// The lengths of sequences, as i64. One that is negative or over `steps` is refused, by the index of its last step.
+Value checked_lengths(Call& in, Value lengths, const Dim& steps);
+
 /// The indices of an operator of the Gather or the Scatter family, which a network may allow to be out of range.
 struct AxisIndices {
   Value indices;

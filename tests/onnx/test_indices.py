@@ -49,6 +49,18 @@ def test_the_error_names_the_lookup_among_those_of_one_kernel(any_device, precis
             ingot(np.ones((1, 6), np.int64))
 
 
+@pytest.mark.parametrize("attributes", ["hidden_size = 2", "hidden_size = 2, clip = 1.0"])
+@pytest.mark.parametrize(("layer", "gates"), [("RNN", 2), ("GRU", 6), ("LSTM", 8)])
+def test_a_sequence_may_not_be_longer_than_its_input(any_device, layer, gates, attributes):
+    model = parse(f"""(float[3,2,4] x, float[1,{gates},4] W, float[1,{gates},2] R, int32[2] lengths) => (float[] y) {{
+        y = {layer} <{attributes}> (x, W, R, "", lengths) }}""")
+    compare(any_device, model, [{"lengths": [3, 1]}])
+    with Model(model, any_device) as ingot:
+        for lengths in ([4, 1], [2, -1]):
+            with pytest.raises(IngotError, match=r'"y": the index .* size 3'):
+                ingot(np.ones((3, 2, 4), np.float32), np.int32(lengths))
+
+
 def test_a_loop_that_reads_past_the_end_stops(any_device):
     model = parse("""(float[n] x, float limit) => (float y) <float zero = {0}, bool yes = {1}> {
         y = Loop("", yes, zero) <body = g (int64 i, bool go, float sum) => (bool on, float more) {

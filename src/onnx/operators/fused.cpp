@@ -1,4 +1,3 @@
-#include "onnx/activations.hpp"
 #include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/sliding.hpp"
@@ -29,7 +28,11 @@ template <bool centered>
 Values skip_layer_normalization(Call& in) {
   const Value sum = biased(in, in[0], centered ? 4 : 3) + in[1];
   const Value y = normalized_rows(in, sum, centered) * in[2];
-  return {centered ? biased(in, y, 3) : y, {}, {}, sum};
+  const Value wide = at_least_f32(sum);
+  const Value mean = centered ? reduce(Reduction::mean, wide, {-1})
+                              : filled(in.graph(), wide.dtype(), joined(sizes_between(wide, 0, wide.rank() - 1), {1}));
+  const Value variance = reduce(Reduction::mean, (wide - mean) * (wide - mean), {-1});
+  return {centered ? biased(in, y, 3) : y, mean, 1 / sqrt(variance + in.number("epsilon", 1e-12)), sum};
 }
 
 Values embed_layer_normalization(Call& in) {
@@ -55,6 +58,24 @@ Value group_norm(Call& in) {
   return is_last ? y : channels_first(y);
 }
 
+Values skip_group_norm(Call& in) {
+  const auto per_channel = [&](Value x) {
+    if (x.rank() == 4) return x;
+    const Value spread = reshape(x, {x.rank() == 2 ? x.size(0) : 1, 1, 1, x.size(-1)});
+    return in.flag("channels_last", true) ? spread : channels_first(spread);
+  };
+  Value sum = in[0] + per_channel(in[3]);
+  if (in.has(4)) sum = sum + per_channel(in[4]);
+  const Values inputs = {sum, in[1], in[2]};
+  Call on_sum = in.with_inputs(inputs);
+  return {group_norm(on_sum), sum};
+}
+
+Value gemm_fast_gelu(Call& in) { return apply(Function::gelu_tanh, {biased(in, matmul(in[0], in[1]), 2)}); }
+
+/// Like Softmax before opset 13, it runs over all the axes from `axis` on.
+Values bias_softmax(Call& in) { return import_as(in, "Softmax", {in[0] + in[1]}, in.attributes({"axis"}), 11); }
+
 Value fused_matmul(Call& in) {
   const auto operand = [&](size_t position, std::string_view batch, std::string_view matrix) {
     const Value x = in.flag(batch) ? move_axis(in[position], 0, -2) : in[position];
@@ -63,48 +84,56 @@ Value fused_matmul(Call& in) {
   return matmul(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")) * in.number("alpha", 1);
 }
 
-Value activated(Call& in, Value x, std::vector<double> parameters) {
+/// The operator that the attribute "activation" names, if any.
+Value activated(Call& in, Value x, const Attributes& parameters) {
   const std::string_view name =
-      in.choice("activation", {"", "Relu", "LeakyRelu", "Tanh", "Sigmoid", "HardSigmoid", "Clip"});
-  parameters.resize(2);
-  if (name == "Relu") return relu(x);
-  if (name == "LeakyRelu") return leaky_relu(x, parameters[0]);
-  if (name == "Tanh") return tanh(x);
-  if (name == "Sigmoid") return sigmoid(x);
-  if (name == "HardSigmoid") return hard_sigmoid(x, parameters[0], parameters[1]);
-  return name == "Clip" ? clamp(x, parameters[0], parameters[1]) : x;
+      in.choice("activation", {"", "Clip", "Elu", "HardSigmoid", "HardSwish", "LeakyRelu", "ParametricSoftplus", "Relu",
+                               "ScaledTanh", "Selu", "Sigmoid", "Softplus", "Softsign", "Tanh", "ThresholdedRelu"});
+  return name.empty() ? x : import_as(in, name, {x}, parameters)[0];
 }
 
 Value fused_conv(Call& in) {
   const Value y = channels_first(convolve(in, in[0], in[1], in.optional(2)));
-  return activated(in, biased(in, y, 3), in.numbers("activation_params"));
+  const std::vector<double> numbers = in.numbers("activation_params");
+  const bool is_clip = in.has("activation") && in.word("activation") == "Clip";
+  Attributes parameters;
+  if (!numbers.empty()) parameters[is_clip ? "min" : "alpha"] = numbers[0];
+  if (numbers.size() > 1) parameters[is_clip ? "max" : "beta"] = numbers[1];
+  return activated(in, biased(in, y, 3), parameters);
 }
 
 Value fused_gemm(Call& in) {
-  const Value y = require_operator("", "Gemm").importer(in)[0];
-  return activated(in, y, {in.number("activation_alpha", 0), in.number("activation_beta", 0)});
+  const Value y = import_as(in, "Gemm", in.inputs(), in.attributes({"alpha", "beta", "transA", "transB"}))[0];
+  Attributes parameters;
+  for (const std::string name : {"alpha", "beta", "gamma"}) {
+    if (in.has("activation_" + name)) parameters[name] = in.number("activation_" + name);
+  }
+  return activated(in, y, parameters);
 }
 
 Value nhwc_conv(Call& in) { return convolve(in, channels_first(in[0]), channels_first(in[1]), in.optional(2)); }
 
-constexpr std::string_view no_statistics = "No mean or inverse deviation outputs.";
-
 constexpr Operator fused_table[] = {
     {"com.microsoft.BiasAdd", bias_add, 3},
     {"com.microsoft.BiasGelu", bias_gelu, 2},
+    {"com.microsoft.BiasSoftmax", bias_softmax, 2, "axis is_inner_broadcast"},
     {"com.microsoft.BiasSplitGelu", bias_split_gelu, 2},
     {"com.microsoft.EmbedLayerNormalization", embed_layer_normalization, 9, "epsilon mask_index_type"},
     {"com.microsoft.FastGelu", fast_gelu, 2},
     {"com.microsoft.FusedConv", fused_conv, 4,
      "activation activation_params auto_pad dilations group kernel_shape pads strides"},
-    {"com.microsoft.FusedGemm", fused_gemm, 3, "activation activation_alpha activation_beta alpha beta transA transB"},
+    {"com.microsoft.FusedGemm", fused_gemm, 3,
+     "activation activation_alpha activation_beta activation_gamma alpha beta transA transB"},
     {"com.microsoft.FusedMatMul", fused_matmul, 2, "alpha transA transB transBatchA transBatchB"},
     {"com.microsoft.Gelu", bias_gelu, 1},
+    {"com.microsoft.GemmFastGelu", gemm_fast_gelu, 3},
     {"com.microsoft.GroupNorm", group_norm, 3, "activation channels_last epsilon groups"},
     {"com.microsoft.NhwcConv", nhwc_conv, 3, "auto_pad dilations group kernel_shape pads strides"},
     {"com.microsoft.QuickGelu", quick_gelu, 1, "alpha"},
-    {"com.microsoft.SkipLayerNormalization", skip_layer_normalization<true>, 5, "epsilon", no_statistics},
-    {"com.microsoft.SkipSimplifiedLayerNormalization", skip_layer_normalization<false>, 4, "epsilon", no_statistics},
+    {"com.microsoft.SkipGroupNorm", skip_group_norm, 5, "activation channels_last epsilon groups"},
+    {"com.microsoft.SkipLayerNormalization", skip_layer_normalization<true>, 5, "epsilon"},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", skip_layer_normalization<false>, 4, "epsilon"},
+    {"com.microsoft.TransposeMatMul", fused_matmul, 2, "alpha transA transB"},
 };
 
 }  // namespace

@@ -149,8 +149,7 @@ Value reverse_sequence(Call& in) {
   const Value x = in[0];
   const int64_t time_axis = in.integer("time_axis", 0);
   const Value step = positions(x, time_axis);
-  const Value last_steps = checked_indices(in, cast(in[1], DType::i64) - 1, max(x.size(time_axis), 1));
-  const Value lengths = along(last_steps + 1, in.integer("batch_axis", 1), x.rank());
+  const Value lengths = along(checked_lengths(in, in[1], x.size(time_axis)), in.integer("batch_axis", 1), x.rank());
   return gather_elements(x, broadcast(select(less(step, lengths), lengths - 1 - step, step), x.shape()), time_axis);
 }
 

@@ -3,7 +3,9 @@
 #include "graph/ops/matrix.hpp"
 #include "onnx/activations.hpp"
 #include "onnx/control.hpp"
+#include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/scales.hpp"
 #include "onnx/scope.hpp"
 
 namespace ingot::onnx {
@@ -67,6 +69,9 @@ struct Layer {
   Value bias;
   Values states;
   Value lengths;
+  /// If these are given, the weights are integers, and each step quantises the state that it multiplies by them.
+  Value scales;
+  Value zeros;
 };
 
 /// One step of one direction, spelled out, for the attributes that ops::Recurrent does not have.
@@ -76,10 +81,13 @@ struct SpelledCell {
   Value weights;
   Value bias;
   Value peepholes;
+  bool quantizes_state = false;
 
   Dim units() const { return weights.size(1); }
   Value gate(Value all, int number) const { return slice(all, -1, units() * number, units()); }
-  Value recurrent(Value h) const { return add_op(ops::MatMul{}, {h, weights, bias}); }
+  Value recurrent(Value h) const {
+    return add_op(ops::MatMul{}, {quantizes_state ? rounded_by_range(h) : h, weights, bias});
+  }
 
   Value activate(int number, Value x) const {
     return activations[number](in->has("clip") ? clamp(x, -in->number("clip"), in->number("clip")) : x);
@@ -125,8 +133,12 @@ Values spell_direction(Call& in, const Layer& layer, int direction, std::span<co
   const auto step = [&](Scope& scope, Value trip, const Values& state) {
     const auto capture = [&](Value outer) { return scope.capture(outer); };
     const Value time = backward ? size_like(trip, x.size(1) - 1) - trip : trip;
-    const SpelledCell cell = {&in, activations, capture(own(layer.weights)), capture(own(layer.bias)),
-                              capture(own(in.optional(7)))};
+    const auto captured = [&](Value all) { return capture(own(all)); };
+    SpelledCell cell = {&in, activations, captured(layer.weights), captured(layer.bias), captured(in.optional(7))};
+    if (layer.scales) {
+      cell.weights = dequantize_along(cell.weights, captured(layer.scales), captured(layer.zeros), 0);
+      cell.quantizes_state = true;
+    }
     Values next = cell.step(layer.op.cell, gather(capture(x), time, 1), state);
     for (size_t i = 0; i < state.size(); ++i) next[i] = with_shape(next[i], state[i].shape());
     next.push_back(next[0]);
@@ -163,7 +175,7 @@ Values spell_layer(Call& in, const Layer& layer) {
 Values run_layer(Call& in, const Layer& layer) {
   const bool usual = activation_names(in, layer.op) == usual_activations(layer.op) && !in.has("clip") && !in.has(7) &&
                      !in.flag("input_forget") && (layer.op.cell != Cell::gru || in.flag("linear_before_reset"));
-  if (!usual) return spell_layer(in, layer);
+  if (!usual || layer.scales) return spell_layer(in, layer);
   Values inputs = {layer.projected, layer.weights, layer.bias};
   inputs.insert(inputs.end(), layer.states.begin(), layer.states.end());
   if (layer.lengths) inputs.push_back(layer.lengths);
@@ -175,21 +187,19 @@ Direction direction_of(Call& in) {
   return name == "forward" ? Direction::forward : name == "reverse" ? Direction::backward : Direction::both;
 }
 
-template <Cell cell>
-Values recurrent(Call& in) {
-  for (size_t position = 0; position < 3; ++position) require_rank(in[position], 3, 3, "each of X, W and R");
+/// `layer` has its op and its weights so far. The input's weights are [directions * gates * H, inputs].
+Values import_layer(Call& in, Layer layer, Value input, Value input_weights) {
   const bool batch_first = in.flag("layout");
   const auto swap_first_axes = [](Value x, bool swaps) { return swaps ? transpose(x, {1, 0, 2}) : x; };
-  const Value x = swap_first_axes(in[0], !batch_first);
-  Layer layer = {.op = {cell, direction_of(in)}, .weights = in[2], .lengths = in.optional(4)};
+  const Value x = swap_first_axes(input, !batch_first);
+  if (in.has(4)) layer.lengths = cast(checked_lengths(in, in[4], x.size(1)), in[4].dtype());
   const Dim directions = layer.op.directions();
-  const Dim& units = in[2].size(2);
+  const Dim& units = layer.weights.size(2);
   const Dim width = units * layer.op.gates();
   if (in.has("hidden_size")) in.require_equal(units, in.integer("hidden_size"), "R must match hidden_size");
 
   const Value biases =
       in.has(3) ? with_shape(in[3], {directions, width * 2}) : filled(in.graph(), x.dtype(), {directions, width * 2});
-  const Value input_weights = reshape(in[1], {directions * width, in[1].size(2)});
   const Value projected = add_op(ops::MatMul{}, {x, input_weights, flatten(slice(biases, 1, 0, width))});
   layer.projected = reshape(projected, {x.size(0), x.size(1), directions, width});
   layer.bias = slice(biases, 1, width, width);
@@ -204,6 +214,31 @@ Values recurrent(Call& in) {
   return results;
 }
 
+void require_layer_ranks(Call& in) {
+  for (size_t position = 0; position < 3; ++position) require_rank(in[position], 3, 3, "each of X, W and R");
+}
+
+Value merge_directions(Value weights) { return reshape(weights, {weights.size(0) * weights.size(1), weights.size(2)}); }
+
+template <Cell cell>
+Values recurrent(Call& in) {
+  require_layer_ranks(in);
+  return import_layer(in, {.op = {cell, direction_of(in)}, .weights = in[2]}, in[0], merge_directions(in[1]));
+}
+
+/// Its weights are transposed, and have a scale and a zero point for each direction or for each of its gates' units.
+Values dynamic_quantize_lstm(Call& in) {
+  require_layer_ranks(in);
+  const Value weights = transpose(in[1], {0, 2, 1});
+  const auto per_row = [&](Value x) {
+    return flatten(broadcast(x.rank() == 2 ? x : along(x, 0, 2), sizes_between(weights, 0, 2)));
+  };
+  const Layer layer = {
+      .op = {Cell::lstm, direction_of(in)}, .weights = transpose(in[2], {0, 2, 1}), .scales = in[10], .zeros = in[11]};
+  return import_layer(in, layer, rounded_by_range(in[0]),
+                      dequantize_along(merge_directions(weights), per_row(in[8]), per_row(in[9]), 0));
+}
+
 constexpr Operator recurrent_table[] = {
     {"GRU", recurrent<Cell::gru>, 6,
      "activation_alpha activation_beta activations clip direction hidden_size layout "
@@ -214,6 +249,9 @@ constexpr Operator recurrent_table[] = {
      "Runs step by step with clip, other activations, peepholes or input_forget."},
     {"RNN", recurrent<Cell::plain>, 6, "activation_alpha activation_beta activations clip direction hidden_size layout",
      "Runs step by step with clip or other activations."},
+    {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, 12,
+     "activation_alpha activation_beta activations clip direction hidden_size input_forget",
+     "Runs step by step, since each step quantises its state."},
 };
 
 }  // namespace

@@ -1,0 +1,116 @@
+#include "onnx/heads.hpp"
+
+#include <cmath>
+
+#include "graph/ops/matrix.hpp"
+
+namespace ingot::onnx {
+namespace {
+
+/// Makes the sinks into one more key, so that a fused kernel still serves and the mask needs no axis for the heads.
+/// Each query gains an element that holds its head's sink, and only that key, whose value is zero, has a 1 there.
+Heads with_sink_key(const Heads& heads, double scale) {
+  // Rows stay aligned for wide loads.
+  const Dim size = round_up(heads.q.size(3) + 1, 8);
+  const Value is_extra = equal(iota(graph_of(heads.q), size), sizes(graph_of(heads.q), {heads.q.size(3)}, {}));
+  const Value sinks = along(cast(at_least_f32(heads.sinks) / scale, heads.q.dtype()), 2, 4);
+  const Dim keys = heads.k.size(1);
+  const Value k = pad(heads.k, Shape(4, 0), {0, 1, 0, size - heads.k.size(3)});
+  const Value is_sink = equal(positions(k, 1), sizes(graph_of(k), {keys}, {}));
+  return {select(is_extra, sinks, resized(heads.q, 3, size)), select(is_sink & is_extra, 1, k),
+          resized(heads.v, 1, keys + 1), heads.mask ? resized(heads.mask, -1, keys + 1) : Value()};
+}
+
+}  // namespace
+
+Value split_heads(Value x, int64_t heads) {
+  require_rank(x, 3, 3, "an input with its heads merged");
+  require(heads > 0, "the number of heads must be positive, but is {}", heads);
+  return reshape(x, {x.size(0), x.size(1), heads, floor_div(x.size(2), heads)});
+}
+
+Value after_past(Value past, Value x) { return past ? swap_heads(concat({past, swap_heads(x)}, 2)) : x; }
+
+Value written_into_cache(Value past, Value x, Value first, Value count, const Dim& room) {
+  const Value fresh = swap_heads(x);
+  Shape shape = fresh.shape();
+  shape[2] = room;
+  const Value source = along(iota(graph_of(x), room), 2, 4) - first;
+  const Value written = select(less(source, count), gather_elements(fresh, broadcast(source, shape), 2), 0);
+  return past ? select(less(source, 0), resized(past, 2, room), written) : written;
+}
+
+Value rotated(Value x, Value cosines, Value sines, bool interleaved) {
+  require_rank(cosines, 3, 3, "the cosines of the tokens");
+  const Dim& pairs = cosines.size(2);
+  const Value real = slice(x, 3, 0, pairs, interleaved ? 2 : 1);
+  const Value imaginary = slice(x, 3, interleaved ? 1 : pairs, pairs, interleaved ? 2 : 1);
+  cosines = insert_axis(cosines, 2);
+  sines = insert_axis(sines, 2);
+  const Values parts = {real * cosines - imaginary * sines, real * sines + imaginary * cosines};
+  const Value turned =
+      interleaved ? reshape(stack(parts, 4), joined(sizes_between(parts[0], 0, 3), {2 * pairs})) : concat(parts, 3);
+  return x.size(3) == 2 * pairs ? turned : concat({turned, slice(x, 3, 2 * pairs, x.size(3) - 2 * pairs)}, 3);
+}
+
+bool Heads::hide_future(const Dim& earlier) {
+  if (earlier == 0) return true;
+  show_only(less_equal(key_places(), query_places() + size_like(query_places(), earlier)));
+  return false;
+}
+
+void Heads::show_window(Value earlier, int64_t left, int64_t right) {
+  const Value ahead = key_places() - query_places() - earlier;
+  if (left >= 0) show_only(less_equal(size_like(ahead, -left), ahead));
+  if (right >= 0) show_only(less_equal(ahead, size_like(ahead, right)));
+}
+
+double Heads::take_scale(Call& in) {
+  if (in.number("scale", 0) != 0) return in.number("scale");
+  const Dim size = q.size(3);
+  if (size.is_constant()) return 1 / std::sqrt(static_cast<double>(size.constant()));
+  q = q / sqrt(size_like(q, size));
+  return 1;
+}
+
+Value Heads::attend(double scale, bool causal) const {
+  if (sinks) return causal ? attend_in_stages(scale, true, 0).result : with_sink_key(*this, scale).attend(scale, false);
+  if (!mask) return add_op(ops::Attention{scale, causal}, {q, k, v});
+  Shape shape = {q.size(0), q.size(2), q.size(1), k.size(1)};
+  const Value raised = raise_rank(mask, 4);
+  for (int axis = 0; axis < 4; ++axis) {
+    if (raised.size(axis) == 1) shape[axis] = 1;
+  }
+  return add_op(ops::Attention{scale, causal}, {q, k, v, broadcast(raised, shape)});
+}
+
+AttentionStages Heads::attend_in_stages(double scale, bool causal, double cap) const {
+  if (causal) {
+    Heads masked = *this;
+    masked.show_only(less_equal(key_places(), query_places()));
+    return masked.attend_in_stages(scale, false, cap);
+  }
+  const auto for_each_query_head = [&](Value x) {
+    const Value head = iota(graph_of(q), q.size(2));
+    const Value shared = head / size_like(head, floor_div(q.size(2), x.size(2)));
+    return swap_heads(x.size(2) == q.size(2) ? x : gather(x, shared, 2));
+  };
+  AttentionStages stages = {matmul_transposed(swap_heads(q) * scale, for_each_query_head(k))};
+  stages.capped = cap > 0 ? tanh(stages.scaled / cap) * cap : stages.scaled;
+  stages.masked = mask ? stages.capped + mask : stages.capped;
+  if (sinks) {
+    const Shape column = joined(sizes_between(stages.masked, 0, 3), {1});
+    const Value scores = concat({stages.masked, broadcast(along(cast(sinks, q.dtype()), 1, 4), column)}, 3);
+    stages.weights = slice(add_op(ops::Softmax{3}, {scores}), 3, 0, stages.masked.size(3));
+  } else {
+    stages.weights = add_op(ops::Softmax{3}, {stages.masked});
+  }
+  if (mask) {
+    const Value sees_nothing = equal(reduce(Reduction::max, raise_rank(mask, 4), {3}), -infinity);
+    stages.weights = select(sees_nothing, 0, stages.weights);
+  }
+  stages.result = swap_heads(matmul(stages.weights, for_each_query_head(v)));
+  return stages;
+}
+
+}  // namespace ingot::onnx
