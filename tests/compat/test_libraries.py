@@ -101,3 +101,8 @@ def test_an_engine_for_release_eight_has_no_int64(client, save_model, build_fold
     run(client.with_name("ingot-trtexec"), *words)
     refusal = subprocess.run([client, "--load", "e"], capture_output=True, text=True).stderr
     assert "INGOT_TENSORRT_VERSION=8" in refusal
+
+
+def test_an_engine_for_no_release_keeps_its_int64(client, save_model, ingot):
+    run(ingot.program, "build", save_model(INTEGERS), "-o", "e")
+    assert run(client, "--load", "e")[1:] == ["ids: 8 bytes, 2 2", "negated: 8 bytes, 2"]

@@ -60,7 +60,7 @@ class IParserError : public nvinfer1::INoCopy {
   int32_t localFunctionStackSize() const noexcept { return 0; }
 };
 
-/// Adds a layer for each node, and one for each constant that a layer has as an input.
+/// Adds one layer for each node.
 class IParser : public nvinfer1::detail::Fallible {
  public:
   /// External data is looked for beside `path`.

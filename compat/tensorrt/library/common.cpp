@@ -26,6 +26,11 @@ ErrorCode code_of(ingot_status status) {
   }
 }
 
+ILogger::Severity tensorrt_severity(ingot::Severity severity) {
+  if (severity == INGOT_LOG_WARNING) return ILogger::Severity::kWARNING;
+  return severity == INGOT_LOG_INFO ? ILogger::Severity::kINFO : ILogger::Severity::kVERBOSE;
+}
+
 void report(const detail::Fallible& object, ErrorCode code, const char* message) {
   if (IErrorRecorder* recorder = object.getErrorRecorder()) {
     recorder->reportError(code, message);
@@ -114,9 +119,13 @@ void report_failure(const detail::Fallible& object) noexcept {
   }
 }
 
-void warn(const detail::Fallible& object, const std::string& message) {
-  if (ILogger* logger = object.getLogger()) logger->log(ILogger::Severity::kWARNING, message.c_str());
+ingot::Options::Log log_of(const detail::Fallible& object) {
+  return [logger = object.getLogger()](ingot::Severity severity, const std::string& message) {
+    if (logger) logger->log(tensorrt_severity(severity), message.c_str());
+  };
 }
+
+void warn(const detail::Fallible& object, const std::string& message) { log_of(object)(INGOT_LOG_WARNING, message); }
 
 ILogger* adopt_logger(void* logger) { return latest_logger = static_cast<ILogger*>(logger); }
 

@@ -61,6 +61,8 @@ int64_t bytes_of(DataType type, const Shape& shape);
 
 /// Gives the exception that is being handled to the object's recorder, or else to its logger.
 void report_failure(const detail::Fallible& object) noexcept;
+/// Passes Ingot's messages on to the object's logger.
+ingot::Options::Log log_of(const detail::Fallible& object);
 void warn(const detail::Fallible& object, const std::string& message);
 
 /// TensorRT's functions do not throw: they report, and return a value that means failure.

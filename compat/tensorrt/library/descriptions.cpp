@@ -48,6 +48,7 @@ Kernel read_kernel(const Json& json) {
 std::string write_note(const Note& note) {
   return dump({{"tensorrt",
                 {{"name", note.name},
+                 {"release", note.release},
                  {"max_batch", note.max_batch},
                  {"profiles", note.profiles},
                  {"values", note.values},
@@ -60,6 +61,7 @@ Note read_note(const std::string& json) {
   if (!whole.is_object() || !whole.contains("tensorrt")) return {};
   const Json& note = whole.at("tensorrt");
   return {note.value("name", ""),
+          note.value("release", 0),
           note.value("max_batch", int64_t{0}),
           note.value("profiles", std::vector<ProfileShapes>()),
           note.value("values", std::vector<ProfileShapes>()),

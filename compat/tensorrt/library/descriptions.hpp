@@ -19,6 +19,8 @@ inline const Shape& bound(const Bounds& bounds, OptProfileSelector which) { retu
 /// docs/from-tensorrt.md gives, and that trtexec shares.
 struct Note {
   std::string name;
+  /// The release that it was built for, or 0 if it does not say.
+  int release = 0;
   /// 0 if the batch is explicit.
   int64_t max_batch = 0;
   std::vector<ProfileShapes> profiles;

@@ -60,11 +60,6 @@ class CurrentContext {
   }
 };
 
-ILogger::Severity tensorrt_severity(ingot::Severity severity) {
-  if (severity == INGOT_LOG_WARNING) return ILogger::Severity::kWARNING;
-  return severity == INGOT_LOG_INFO ? ILogger::Severity::kINFO : ILogger::Severity::kVERBOSE;
-}
-
 }  // namespace
 
 std::optional<Gpu> Gpu::current() {
@@ -121,13 +116,9 @@ ingot::Tensor read_buffer(const std::optional<Gpu>& gpu, ingot::DataType type, c
 
 ingot::Options device_options(const std::optional<Gpu>& gpu, const detail::Fallible& owner, IGpuAllocator* allocator) {
   ingot::Options options;
-  options.device(gpu ? gpu->name() : "cpu");
-  if (ILogger* logger = owner.getLogger()) {
-    if (!gpu) logger->log(ILogger::Severity::kINFO, "There is no GPU, so Ingot uses the CPU and host pointers");
-    options.on_log([logger](ingot::Severity severity, const std::string& message) {
-      logger->log(tensorrt_severity(severity), message.c_str());
-    });
-  }
+  const ingot::Options::Log log = log_of(owner);
+  options.device(gpu ? gpu->name() : "cpu").on_log(log);
+  if (!gpu) log(INGOT_LOG_INFO, "There is no GPU, so Ingot uses the CPU and host pointers");
   if (allocator) {
     options.allocator(
         [](void* user, size_t bytes) { return static_cast<IGpuAllocator*>(user)->allocate(bytes, 256, 0); },

@@ -23,6 +23,12 @@ void* open_library(const std::string& path) {
   return library;
 }
 
+Network empty_network() {
+  Network network;
+  network.allow_out_of_range_indices();
+  return network;
+}
+
 Value cast(Network& network, const Value& value, DataType type) {
   return value.type() == type ? value : network.add("Cast", {value}, {{"to", type}});
 }
@@ -49,12 +55,13 @@ void load_plugins(const std::vector<std::string>& paths) {
 }
 
 Network read_network(const Settings& settings) {
-  Network model = Network::from_file(settings.onnx);
+  Network model = empty_network();
+  model.parse_file(settings.onnx);
   const std::vector<DataType> input_types = types_asked_for(settings.input_formats, model.inputs());
   const std::vector<DataType> output_types = types_asked_for(settings.output_formats, model.outputs());
   if (has_types(model.inputs(), input_types) && has_types(model.outputs(), output_types)) return model;
 
-  Network network;
+  Network network = empty_network();
   std::vector<Value> inputs;
   for (const Value& input : model.inputs()) {
     const Shape shape = input.shape();

@@ -57,7 +57,8 @@ ProfiledEngine build_engine(const Settings& settings) {
     bounds.push_back(profile_json(profile, profiles.back(), network.inputs()));
     values.push_back(values_json(profile, settings.profiles, network.inputs()));
   }
-  options.note(R"({"tensorrt": {"profiles": [)" + join(bounds) + R"(], "values": [)" + join(values) + "]}}");
+  options.note(text(R"({{"tensorrt": {{"release": {}, "profiles": [{}], "values": [{}]}}}})", followed_release().major,
+                    join(bounds), join(values)));
   const Clock::time_point start = Clock::now();
   Engine engine = Engine::build(network, options);
   inform("Engine built in {:g} sec.", milliseconds_since(start) / 1000);

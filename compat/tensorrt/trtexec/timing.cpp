@@ -4,6 +4,8 @@
 #include <atomic>
 #include <thread>
 
+#include "log.hpp"
+
 namespace ingot::cli::trtexec {
 namespace {
 
@@ -35,9 +37,9 @@ class Lane {
       output.shape = shape;
       return output.buffer.device;
     });
-    // The first run allocates and loads kernels, which is no part of a query.
-    enqueue();
-    stream_->finish();
+    context_.on_log([](Severity /*severity*/, const std::string& message) { write_log(Level::warning, message); });
+    // The first run allocates, loads kernels and mends any overflow of FP16, which is no part of a query.
+    context_.execute(addresses_, unset_, stream_->handle());
   }
   Lane(const Lane&) = delete;
 
@@ -75,6 +77,7 @@ class Lane {
       }
     }
     while (ended < begun) end_oldest();
+    context_.check();
   }
 
   const Trace& trace() const { return trace_; }
@@ -97,8 +100,6 @@ class Lane {
     Shape shape;
   };
 
-  void enqueue() { context_.enqueue(addresses_, unset_, stream_->handle()); }
-
   void download() {
     for (const Output& output : outputs_) stream_->download(output.buffer);
   }
@@ -111,7 +112,7 @@ class Lane {
     }
     stream_->mark(slot, uploaded);
     query.enqueue_start = milliseconds_since(epoch);
-    enqueue();
+    context_.enqueue(addresses_, unset_, stream_->handle());
     query.enqueue_end = milliseconds_since(epoch);
     stream_->mark(slot, computed);
     if (transfers) download();

@@ -108,6 +108,10 @@ class IExecutionContext:
     get_binding_shape = by_binding("get_tensor_shape")
     get_strides = by_binding("get_tensor_strides")
 
+    def __del__(self: Any) -> None:
+        # It may yet report a failed run, so it goes before the logger does.
+        self._ownership = None
+
     def execute_v2(self: Any, bindings: Sequence[int]) -> Any:
         return self._execute_v2(for_every_profile(self, bindings))
 

@@ -200,7 +200,7 @@ class Weights:
         if a is None or isinstance(a, Enumeration):
             self.dtype, self._address, self.size = native().DataType(a or type), ptr, count
             return
-        self._array = np.require(a, requirements="CA")
+        self._array = np.require(a, requirements=["C", "A"])
         if self._array.dtype.name not in DATA_TYPES or not self._array.dtype.isnative:
             raise TypeError(f"weights cannot be {self._array.dtype}: convert them, as to float32")
         self.dtype = native().DataType(DATA_TYPES.index(self._array.dtype.name))
@@ -211,7 +211,7 @@ class Weights:
 
     @property
     def nbytes(self) -> int:
-        return math.ceil(self.size * self.dtype.itemsize)
+        return math.ceil(self.size * float(self.dtype.itemsize))
 
     def numpy(self) -> Array:
         return read_array(self._address, nptype(self.dtype), self.size)

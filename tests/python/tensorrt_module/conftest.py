@@ -17,10 +17,11 @@ def trt(ingot):
 @pytest.fixture
 def log(trt):
     class Log(trt.ILogger):
-        errors = ""
+        errors = warnings = ""
 
         def log(self, severity, msg):
             self.errors += msg if severity <= trt.Logger.ERROR else ""
+            self.warnings += msg if severity == trt.Logger.WARNING else ""
 
     return Log()
 
@@ -39,7 +40,9 @@ class Memory:
         array = np.array(values, dtype)
         if self.driver:
             address = ctypes.c_void_p()
-            assert self.driver.cuMemAllocManaged(ctypes.byref(address), ctypes.c_size_t(array.nbytes + 1), 1) == 0
+            # The emulator has no managed memory, but its kernels read page-locked memory too.
+            allocate = getattr(self.driver, "cuMemAllocManaged", self.driver.cuMemHostAlloc)
+            assert allocate(ctypes.byref(address), ctypes.c_size_t(array.nbytes + 1), 1) == 0
             array = np.ndarray(array.shape, dtype, (ctypes.c_char * array.nbytes).from_address(address.value))
             array[...] = values
         self.arrays.append(array)

@@ -259,3 +259,17 @@ def test_a_cache_is_updated_in_place(trt, make_rig, memory):
     assert engine.get_aliased_input_tensor(engine[3]) == "input0"
     assert engine.create_execution_context().execute_v2([array.ctypes.data for array in (cache, update, start, cache)])
     assert cache.ravel().tolist() == [1, 7, 8, 1]
+
+
+@pytest.mark.parametrize("parsed", [False, True])
+def test_a_gather_out_of_range_stores_zero(parsed, make_rig):
+    if parsed:
+        rig = make_rig("g (float[3] x, int32[3] i) => (float[3] y) { y = Gather(x, i) }")
+        assert rig.run(x=[10, 20, 30], i=[-1, 3, 100]) == [30, 0, 0]
+    else:
+        rig = make_rig()
+        assert rig.run(rig.network.add_gather(rig.input([10, 20, 30]), rig.input([1, 3, 100], "int32"), 0)) == [
+            20,
+            0,
+            0,
+        ]

@@ -97,7 +97,7 @@ def test_changes_reach_the_engine_through_the_rest_of_the_model(trt, make_rig):
                               else_branch = b () => (float[] e) { e = Mul(square, w) }>
         }"""
     )
-    convolution, product, _ = rig.network
+    _, convolution, product, _ = rig.network
     x = [[[[1, 2, 3, 4]]]]
     assert rig.run(x=x, negates=True) == [[[[-4, -36]]]]
     convolution.stride_nd, convolution.kernel = (1, 1), np.array([3], np.float32)

@@ -44,13 +44,11 @@ def test_named_tensors_within_a_profile(trt, log, make_rig, memory):
 def test_bindings_of_a_model_whose_ports_were_changed(trt, log, make_rig, memory):
     rig = make_rig(SCALE)
     network = rig.network
-    assert [layer.type for layer in network] == [
-        trt.LayerType[name] for name in ("CONSTANT", "ELEMENTWISE", "ACTIVATION")
-    ]
+    assert [layer.type for layer in network] == [trt.LayerType.ELEMENTWISE, trt.LayerType.ACTIVATION]
     given = network.get_input(0)
     given.name, given.shape, given.dtype = "half", [1, 2], trt.float16
     network.unmark_output(network.get_output(0))
-    network.mark_output(network.get_layer(1).get_output(0))
+    network.mark_output(network.get_layer(0).get_output(0))
     assert network.get_output(0).shape == (1, 2)
 
     engine = rig.builder.build_engine(network, rig.config)

@@ -63,7 +63,7 @@ ProfileShapes values_in(const Profile& profile, const Network& network) {
 }
 
 Note note_for(const IBuilder& builder, const Network& network, const Config& config) {
-  Note note = {network.getName()};
+  Note note = {network.getName(), network.release()};
   if (network.hasImplicitBatchDimension()) {
     note.max_batch = builder.getMaxBatchSize();
     require(note.max_batch > 0, "the largest batch must be positive, but is ", note.max_batch);

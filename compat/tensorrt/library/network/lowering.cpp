@@ -39,6 +39,7 @@ Values results_of(Step& step) {
 }  // namespace
 
 Lowering::Lowering(const Network& source, std::optional<InputSizes> sizes) : source_(source), sizes_(std::move(sizes)) {
+  target_.allow_out_of_range_indices();
   for (const Tensor* input : source.inputs()) add_input(*input);
 }
 

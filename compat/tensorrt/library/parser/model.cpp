@@ -14,6 +14,7 @@ class ModelReader {
  public:
   ModelReader(Network& network, std::string bytes, const std::string& folder)
       : network_(network), model_(std::make_shared<OnnxModel>(std::move(bytes), folder)) {
+    imported_.allow_out_of_range_indices();
     imported_.parse_memory(model_->bytes.data(), model_->bytes.size(), folder);
     model_->file.emplace(model_->bytes);
   }
@@ -35,7 +36,7 @@ class ModelReader {
     for (const OnnxNode& node : model_->file->nodes) made_.insert(node.outputs.begin(), node.outputs.end());
     for (const OnnxNode& node : model_->file->nodes) add_layer(node);
     for (const Value& port : imported_.outputs()) {
-      Tensor* output = tensor(port.name(), true);
+      Tensor* output = tensor(port.name());
       require(output, "the model's output ", quote(port.name()), " is not a tensor");
       output->type = network_.shown_type(port.type());
       network_.markOutput(*output);
@@ -63,27 +64,28 @@ class ModelReader {
     return constants_.contains(name) ? constants_.at(name) : ingot::Tensor();
   }
 
-  /// A constant gets its layer when it is first read, and is listed when a layer first shows it as an input.
-  Tensor* tensor(const std::string& name, bool is_shown) {
-    if (!tensors_.contains(name) && !name.empty() && constant(name)) add_constant(name);
-    Tensor* found = tensors_.contains(name) ? tensors_.at(name) : nullptr;
-    if (found && is_shown && unlisted_.erase(found) > 0) network_.list(*found->producer);
-    return found;
+  /// An initializer gets a layer when it is first read. That is not listed, so that layers are numbered as nodes are.
+  Tensor* tensor(const std::string& name) {
+    if (!tensors_.contains(name) && !name.empty() && constant(name)) add_constant(name, name);
+    return tensors_.contains(name) ? tensors_.at(name) : nullptr;
   }
 
-  void add_constant(const std::string& name) {
-    Node& node = add_node(LayerType::kCONSTANT, name, {name});
-    auto origin = std::make_shared<Origin>(Origin{model_, name, nullptr, constant(name)});
+  Node& add_constant(const std::string& label, const std::string& name) {
+    Node& node = add_node(LayerType::kCONSTANT, label, {name});
+    auto origin = std::make_shared<Origin>(Origin{model_, label, nullptr, constant(name)});
     origin->is_complete =
         describe_constant(origin->constant, network_, *model_, static_cast<IConstantLayer&>(*node.layer));
     node.origin = origin;
-    unlisted_.insert(node.outputs[0]);
+    return node;
   }
 
   void add_layer(const OnnxNode& parsed) {
     const std::string type = parsed.domain.empty() ? parsed.type : "";
-    if (type == "Constant" && (constants_[parsed.outputs[0]] = find_in(imported_, parsed.outputs[0]).constant()))
-      return;
+    const auto first = std::ranges::find_if_not(parsed.outputs, &std::string::empty);
+    const std::string output = first == parsed.outputs.end() ? "" : *first;
+    const std::string& label = parsed.name.empty() ? output : parsed.name;
+    if (type == "Constant" && (constants_[output] = find_in(imported_, output).constant()))
+      return network_.list(add_constant(label, output));
     // Exporters share equal weights through these.
     if (type == "Identity") constants_[parsed.outputs[0]] = constant(parsed.inputs[0]);
 
@@ -92,21 +94,19 @@ class ModelReader {
       sketch.inputs.push_back(name.empty() ? Value() : find_in(imported_, name));
       sketch.constants.push_back(name.empty() ? ingot::Tensor() : constant(name));
     }
-    const auto first = std::ranges::find_if_not(parsed.outputs, &std::string::empty);
-    const std::string output = first == parsed.outputs.end() ? "" : *first;
     sketch.output = find_in(imported_, output);
     const Likeness likeness = likeness_of(type);
-    Node& node = add_node(likeness.kind, parsed.name.empty() ? output : parsed.name, parsed.outputs);
+    Node& node = add_node(likeness.kind, label, parsed.outputs);
     auto origin = std::make_shared<Origin>(Origin{model_, node.label, &parsed});
     origin->is_complete = describe_node(likeness, sketch, *node.layer);
 
     const auto read = [&](const std::string& name, bool is_shown) {
-      (is_shown ? node.inputs : origin->hidden).push_back(tensor(name, is_shown));
+      (is_shown ? node.inputs : origin->hidden).push_back(tensor(name));
       origin->types.push_back(find_in(imported_, name).type());
     };
     for (const std::string& name : parsed.inputs) read(name, node.inputs.size() < sketch.shown);
     for (const std::string& name : std::set(parsed.mentions.begin(), parsed.mentions.end())) {
-      const Tensor* outer = tensor(name, false);
+      const Tensor* outer = tensor(name);
       if (outer && outer->producer != &node) read(origin->captured.emplace_back(name), false);
     }
     node.origin = origin;
@@ -130,7 +130,6 @@ class ModelReader {
   std::map<std::string, Tensor*> tensors_;
   std::map<std::string, ingot::Tensor> constants_;
   std::set<std::string> made_;
-  std::set<const Tensor*> unlisted_;
   bool has_other_weights_ = false;
 };
 

@@ -42,9 +42,15 @@ class Context final : public Reporting<IExecutionContext> {
         allocators_(program_.ports.size()),
         scratch_(program_.ports.size()),
         shapes_(program_, context_, addresses_) {
+    context_.on_log(log_of(engine));
     context_.set_output_allocator([this](size_t output, const Shape& shape, size_t bytes) {
       return allocate(program_.outputs()[output], shape, bytes);
     });
+  }
+
+  /// The failure of the last run that was enqueued has no later call to report it.
+  ~Context() override {
+    attempt(*this, [&] { context_.wait(); });
   }
 
   const ICudaEngine& getEngine() const noexcept override { return maker_.expired() ? stand_in_ : *maker_.lock(); }
@@ -116,19 +122,18 @@ class Context final : public Reporting<IExecutionContext> {
     return attempt<IOutputAllocator*>(*this, nullptr, [&] { return allocators_[place_of(name)]; });
   }
 
-  bool enqueueV3(cudaStream_t stream) noexcept override {
-    return attempt(*this, [&] { launch(stream, getInputConsumedEvent()); });
-  }
+  bool enqueueV3(cudaStream_t stream) noexcept override { return start(stream, getInputConsumedEvent(), false); }
 
   bool enqueue(int32_t batch, void* const* bindings, cudaStream_t stream, cudaEvent_t* consumed) noexcept override {
-    return attempt(*this, [&] {
-      bind(batch, bindings, true);
-      launch(stream, consumed ? *consumed : nullptr);
-    });
+    return bind(batch, bindings, true) && start(stream, consumed ? *consumed : nullptr, false);
   }
 
-  bool execute(int32_t batch, void* const* bindings) noexcept override { return run(batch, bindings, true); }
-  bool executeV2(void* const* bindings) noexcept override { return run(1, bindings, program_.release < 10); }
+  bool execute(int32_t batch, void* const* bindings) noexcept override {
+    return bind(batch, bindings, true) && start(nullptr, nullptr, true);
+  }
+  bool executeV2(void* const* bindings) noexcept override {
+    return bind(1, bindings, program_.release < 10) && start(nullptr, nullptr, true);
+  }
 
   void setDeviceMemoryV2(void* memory, int64_t size) noexcept override {
     constexpr uintptr_t alignment = 256;
@@ -165,21 +170,21 @@ class Context final : public Reporting<IExecutionContext> {
   size_t place_of(const char* name) const { return &program_.port(name) - program_.ports.data(); }
 
   /// Before release 10 the bindings repeat for each profile, and those of shape tensors are not read.
-  void bind(int32_t batch, void* const* bindings, bool is_before_10) {
-    require(bindings, "the bindings are null");
-    if (is_before_10) bindings += shapes_.profile() * addresses_.size();
-    for (size_t place = 0; place < addresses_.size(); ++place) {
-      if (!is_before_10 || !program_.ports[place].holds_sizes) addresses_[place] = bindings[place];
-    }
-    if (program_.note.max_batch > 0) shapes_.set_batch(batch);
+  bool bind(int32_t batch, void* const* bindings, bool is_before_10) {
+    return attempt(*this, [&] {
+      require(bindings, "the bindings are null");
+      if (is_before_10) bindings += shapes_.profile() * addresses_.size();
+      for (size_t place = 0; place < addresses_.size(); ++place) {
+        if (!is_before_10 || !program_.ports[place].holds_sizes) addresses_[place] = bindings[place];
+      }
+      if (program_.note.max_batch > 0) shapes_.set_batch(batch);
+    });
   }
 
-  bool run(int32_t batch, void* const* bindings, bool is_before_10) {
-    return attempt(*this, [&] {
-      bind(batch, bindings, is_before_10);
-      launch(nullptr, nullptr);
-      wait();
-    });
+  /// An earlier run's failure fails this call. The run still starts, since many programs ignore the result.
+  bool start(cudaStream_t stream, cudaEvent_t consumed, bool waits) {
+    const bool was_sound = attempt(*this, [&] { waits ? context_.wait() : context_.check(); });
+    return attempt(*this, [&] { launch(stream, consumed, waits || getDebugSync()); }) && was_sound;
   }
 
   void write_shape_outputs() const {
@@ -235,7 +240,7 @@ class Context final : public Reporting<IExecutionContext> {
     return updates_.emplace_back(Update{memory, scratch_[place].reserve(program_.gpu, bytes), bytes}).from;
   }
 
-  void launch(cudaStream_t stream, cudaEvent_t consumed) {
+  void launch(cudaStream_t stream, cudaEvent_t consumed, bool waits) {
     stream_ = stream;
     inputs_.clear();
     outputs_.clear();
@@ -244,10 +249,11 @@ class Context final : public Reporting<IExecutionContext> {
     for (const Port& output : program_.outputs()) outputs_.push_back(output_buffer(output));
     write_shape_outputs();
     if (lent_) context_.set_arena(context_.arena_bytes() <= lent_bytes_ ? lent_ : nullptr, lent_bytes_);
-    context_.enqueue(inputs_, outputs_, stream);
+    // Only a run that waits can be done again if it overflows FP16.
+    waits ? context_.execute(inputs_, outputs_, stream) : context_.enqueue(inputs_, outputs_, stream);
     for (const auto& [to, from, bytes] : updates_) copy(to, from, bytes);
     if (consumed && program_.gpu) program_.gpu->record(consumed, stream);
-    if (getDebugSync()) wait();
+    if (waits && !updates_.empty()) wait();
     if (getProfiler() && getEnqueueEmitsProfile()) profile();
   }
 

@@ -63,12 +63,19 @@ class Runtime final : public Reporting<IRuntime> {
     const std::optional<Gpu> gpu = Gpu::current();
     Program program(ingot::Engine::load_memory(data, size, device_options(gpu, *this, getGpuAllocator())), gpu,
                     release_);
-    for (const Port& port : program.ports) {
-      require(release_ >= 10 || port.type != DataType::kINT64, "the engine's tensor ", quote(port.name),
-              " is int64, where a program for release ", release_,
-              " has int32: build it again with INGOT_TENSORRT_VERSION=", release_, " set for trtexec or Python");
-    }
+    if (release_ < 10) check_for_int64(program);
     return new Engine(*this, std::move(program));
+  }
+
+  /// An engine that was built for no release keeps its model's types, which the program may well know.
+  void check_for_int64(const Program& program) const {
+    const auto wide = std::ranges::find(program.ports, DataType::kINT64, &Port::type);
+    if (wide == program.ports.end()) return;
+    const std::string message =
+        text("the engine's tensor ", quote(wide->name), " is int64, where a program for release ", release_,
+             " has int32: build it again with INGOT_TENSORRT_VERSION=", release_, " set for trtexec or Python");
+    require(program.note.release < 10, message);
+    warn(*this, message);
   }
 
   int release_;
