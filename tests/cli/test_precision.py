@@ -330,7 +330,8 @@ def test_samples_keep_what_would_overflow_in_fp32(ingot, make, kind):
     dtype = np.float32 if kind == "float" else np.float16
     model = make(graph, w=np.full((8, 8), 64, dtype), small=np.full((8, 8), 1 / 1024, dtype))
     np.save("x.npy", np.ones((2, 8), dtype))
-    assert np.isinf(run(ingot, model, "--precision=fp16", "--device=reference")).all()
+    without_samples = run(ingot, model, "--precision=fp16", "--device=reference")
+    assert (without_samples == (2048 if kind == "float" else np.inf)).all()
     log = build(ingot, model, "--precision=fp16", "--input=x.npy").stderr
     assert '"/second/MatMul" in FP32: its result reaches 2.62e+05' in log
     assert "/first/" not in log

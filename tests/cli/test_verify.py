@@ -45,13 +45,23 @@ def test_a_device_without_such_tensor_cores_says_so(ingot, digits, precision):
     assert f"Plans ({precision}," in ingot("inspect", "model.engine").stdout
 
 
-def test_names_the_layer_that_overflows(ingot, overflowing):
-    ingot("verify", overflowing, "--input", "ones.npy")
-    result = ingot.attempt("verify", overflowing, "--input", "ones.npy", "--precision", "fp16", "--device", "reference")
+def test_a_layer_that_overflows_is_widened_and_named(ingot, overflowing):
+    result = ingot("verify", overflowing, "--input", "ones.npy", "--precision", "fp16", "--device", "reference")
+    assert "second" in result.stderr
+    assert "overflowed FP16" in result.stderr
+
+
+def test_names_the_first_layer_that_is_off(ingot, save_model):
+    graph = """g (float[n, 8] x) => (float[n, 8] y) <float big = {4096}> {
+        first = MatMul(x, w)  moved = Add(first, big)  second = MatMul(moved, difference)  y = Relu(second) }"""
+    model = onnx.load(save_model(graph))
+    for name, value in {"w": np.eye(8), "difference": np.eye(8) - np.roll(np.eye(8), 1, 0)}.items():
+        model.graph.initializer.append(numpy_helper.from_array(value.astype(np.float32), name))
+    onnx.save(model, "model.onnx")
+    np.save("x.npy", np.linspace(0, 1, 16, dtype=np.float32).reshape(2, 8))
+    result = ingot.attempt("verify", "model.onnx", "--input", "x.npy", "--precision", "fp16", "--device", "reference")
     assert result.returncode == 1
-    layers = result.stdout.partition("first layers")[2].splitlines()[2:]
-    assert [line.split()[0] for line in layers] == ["second"]
-    assert "inf in place of 262144" in layers[0]
+    assert result.stdout.partition("first layers")[2].splitlines()[2].split()[0] == "second"
 
 
 def test_the_tolerance_decides_the_status(ingot, digits):

@@ -293,9 +293,10 @@ void add_sequences(Cases& c) {
   const Value mask = c.input(f32, {c.batch, 1, 1, c.length});
   c.add("masked attention",
         {add_op(ops::Attention{0.4}, {slice(qkv, 2, 0, 2), slice(qkv, 2, 2, 2), slice(qkv, 2, 4, 2), mask})});
-  c.add("attention with replaced scores", {add_op(ops::Attention{.scale = 0.4, .safe_softmax = false},
-                                                  {slice(qkv, 2, 0, 2), slice(qkv, 2, 2, 2), slice(qkv, 2, 4, 2), mask,
-                                                   c.input(DType::boolean, {1, 1, c.length, c.length})})});
+  const Value x = c.input(f16, {c.batch, c.length, 2, 64});
+  c.add("attention with replaced scores",
+        {add_op(ops::Attention{.scale = 0.4, .safe_softmax = false},
+                {x, x, x, c.input(f32, {c.batch, 1, 1, c.length}), c.input(boolean, {1, 1, c.length, c.length})})});
   c.add("causal attention",
         {add_op(ops::Attention{0.5, true},
                 {c.input(f16, {1, 200, 4, 40}), c.input(f16, {1, 200, 2, 40}), c.input(f16, {1, 200, 2, 24})})});

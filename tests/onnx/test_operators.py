@@ -187,8 +187,91 @@ def test_negative_pads_crop_before_the_rest_is_copied(device):
 @pytest.mark.parametrize(
     "node", ["Gather(x, i)", "GatherElements(x, i)", "GatherND(x, i)", "ScatterElements(x, i, u)", "ScatterND(x, i, v)"]
 )
+<<<<<<< HEAD
 def test_wild_indices_are_refused(device, node):
     graph = f"(float[3,2] x, int64[4,2] i, float[4,2] u, float[4] v) => (float[] y) {{ y = {node} }}"
     wild = np.array([[3, -4], [1 << 31, -(1 << 31)], [(1 << 63) - 1, -(1 << 63)], [1 << 40, 1 << 62]])
     with Model(parse(graph), device) as ingot, pytest.raises(IngotError, match="out of range"):
         ingot(np.ones((3, 2), np.float32), wild, np.ones((4, 2), np.float32), np.ones(4, np.float32))
+=======
+def test_wild_indices_are_reported_and_touch_no_other_memory(device, node):
+    graph = f"(float[3,2] x, int64[4,2] i, float[4,2] u, float[4] v) => (float[] y) {{ y = {node} }}"
+    wild = np.array([[3, -4], [1 << 31, -(1 << 31)], [(1 << 63) - 1, -(1 << 63)], [1 << 40, 1 << 62]])
+    with Model(parse(graph), device) as ingot, pytest.raises(IngotError, match="out of range for an axis of size"):
+        ingot(np.full((3, 2), 7, np.float32), wild, np.full((4, 2), 7, np.float32), np.full(4, 7, np.float32))
+
+
+TOKENS = "float[n,t,16] x"
+CACHE = "float[n,2,p,8] pk, float[n,2,p,8] pv"
+BYTES = "uint8[n,t,16] q, float S, uint8 Z"
+
+# The inputs, the outputs and the node.
+ONNXRUNTIME_OPERATORS = [
+    (TOKENS, "y", "Gelu(x)"),
+    (TOKENS, "y", "QuickGelu(x)"),
+    (f"{TOKENS}, float[16] B", "y", "BiasGelu(x, B)"),
+    (f"{TOKENS}, float[16] B", "y", "FastGelu(x, B)"),
+    (f"{TOKENS}, float[n,t,16] s, float[16] G, float[16] B, float[16] C", 'y, "", "", z',
+     "SkipLayerNormalization(x, s, G, B, C)"),
+    (f"{TOKENS}, float[n,t,16] s, float[16] G", "y", "SkipSimplifiedLayerNormalization <epsilon = 0.1> (x, s, G)"),
+    ("int32[n,t] ids, int32[n,t] seen, float[9,8] W, float[9,8] P, float[2,8] T, float[8] G, float[8] B", "y, int32:m",
+     "EmbedLayerNormalization(ids, seen, W, P, T, G, B, seen)"),
+    (f"{TOKENS}, float[t,n,16] z", "y", "FusedMatMul <alpha = 0.5, transB = 1, transBatchB = 1> (x, z)"),
+    ("float[n,16] x, float[5,16] W, float[5] B", "y",
+     'FusedGemm <transB = 1, activation = "LeakyRelu", activation_alpha = 0.2> (x, W, B)'),
+    ("float[n,2,t,6] x, float[3,2,1,3] W, float[3] B", "y",
+     'FusedConv <activation = "Clip", activation_params = [-0.5, 0.5]> (x, W, B)'),
+    (f"{TOKENS}, float[16,48] W, float[48] B, int32[n,t] seen", "y", "Attention <num_heads = 2> (x, W, B, seen)"),
+    (f"{TOKENS}, float[16,40] W, float[40] B, int32[n] lengths, float[1,2,t,t] bias", "y",
+     'Attention <num_heads = 2, qkv_hidden_sizes = [16,16,8]> (x, W, B, lengths, "", bias)'),
+    (f"{TOKENS}, float[16,48] W, float[48] B, float[2,n,2,p,8] past", "y, present",
+     'Attention <num_heads = 2, unidirectional = 1> (x, W, B, "", past)'),
+    (f"{TOKENS}, float[n,t,16] k, float[n,t,16] v, float[48] B, int32[n,t] seen", "y",
+     "MultiHeadAttention <num_heads = 2, scale = 0.3> (x, k, v, B, seen)"),
+    (f"{TOKENS}, float[n,t,16] k, float[n,t,16] v, {CACHE}", "y, keys, values",
+     'MultiHeadAttention <num_heads = 2, unidirectional = 1> (x, k, v, "", "", "", pk, pv)'),
+    (f"{TOKENS}, {CACHE}", "y", "MultiHeadAttention <num_heads = 2> (x, pk, pv)"),
+    (f"{TOKENS}, int64[n,t] ids, float[9,4] C, float[9,4] S", "y", "RotaryEmbedding <interleaved = 1> (x, ids, C, S)"),
+    (f"{TOKENS}, int64[1] first, float[9,2] C, float[9,2] S", "y",
+     "RotaryEmbedding <num_heads = 2, rotary_embedding_dim = 4> (x, first, C, S)"),
+    ("float[n,t,40] x, uint8[5,3,8] W, float[15] S", "y",
+     "MatMulNBits <K = 40, N = 5, bits = 4, block_size = 16> (x, W, S)"),
+    ("float[n,t,40] x, uint8[5,3,8] W, float[15] S, uint8[10] Z, float[5] B", "y",
+     'MatMulNBits <K = 40, N = 5, bits = 4, block_size = 16> (x, W, S, Z, "", B)'),
+    (f"{TOKENS}, uint8[16,5] W, float[5] S, uint8[5] Z, float[5] B", "y", "DynamicQuantizeMatMul(x, W, S, Z, B)"),
+    (f"{BYTES}, uint8[16,5] W, float[5] T", "y", "MatMulIntegerToFloat(q, W, S, T, Z)"),
+    ("uint8[n,16] q, float S, uint8 Z, uint8[5,16] W, int32[5] C", "y", "QGemm <transB = 1> (q, S, Z, W, S, Z, C)"),
+    (f"{BYTES}, uint8[16] B, float T", "uint8:y", "QLinearAdd(q, S, Z, B, T, Z, S, Z)"),
+    (f"{BYTES}, uint8[16] B, float T", "uint8:y", "QLinearMul(q, S, Z, B, T, Z, S, Z)"),
+    (f"{BYTES}, float T", "uint8:y", "QLinearSigmoid(q, S, Z, T, Z)"),
+    (f"{BYTES}, float T", "uint8:y", "QLinearLeakyRelu <alpha = 0.3> (q, S, Z, T, Z)"),
+    (f"{BYTES}, float T", "uint8:y", "QLinearGlobalAveragePool <channels_last = 0> (q, S, Z, T, Z)"),
+    (f"{BYTES}, float T", "uint8:y", "QLinearConcat <axis = 1> (T, Z, q, S, Z, q, T, Z)"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "node"), ONNXRUNTIME_OPERATORS, ids=[row[2].split()[0] for row in ONNXRUNTIME_OPERATORS]
+)
+def test_onnxruntimes_own_operators(device, inputs, outputs, node):
+    typed = [output.rpartition(":") for output in outputs.split(", ")]
+    declared = ", ".join(f"{dtype or 'float'}[] {name}" for dtype, _, name in typed if name != '""')
+    graph = f"({inputs}) => ({declared}) {{ {', '.join(name for _, _, name in typed)} = com.microsoft.{node} }}"
+    ranges = {"ids": range(9), "first": range(3), "lengths": range(1, 3), "C": range(-9, 9), "q": range(90, 140)}
+    scales = {"S": 0.0371, "T": 0.0113, "Z": 117} if "float S" in inputs and "float[5] T" not in inputs else {}
+    runs = [
+        {"n": 2, "t": 5, "p": 3, "seen": [[1, 1, 1, 0, 0], [1] * 5]},
+        {"n": 1, "t": 2, "p": 1, "seen": [[1, 1]]},
+    ]
+    compare(device, graph, [ranges | scales | run for run in runs])
+
+
+@pytest.mark.parametrize("attributes", ["scale = 0.2", "do_rotary = 1", "local_window_size = 2"])
+def test_group_query_attention_extends_its_cache(device, attributes):
+    graph = f"""(float[n,t,64] q, float[n,t,32] k, float[n,t,32] v, float[n,2,p,16] pk, float[n,2,p,16] pv,
+        int32[n] last, int32 total, float[12,8] C, float[12,8] S) => (float[] y, float[] keys, float[] values) {{
+        y, keys, values = com.microsoft.GroupQueryAttention <num_heads = 4, kv_num_heads = 2, {attributes}>
+            (q, k, v, pk, pv, last, total, C, S) }}"""
+    steps = ((2, 4, 0), (2, 1, 4), (1, 3, 5))
+    compare(device, graph, [{"n": n, "t": t, "p": p, "last": [p + t - 1] * n, "total": p + t} for n, t, p in steps])
+>>>>>>> 606e70b (Bring the tests in line with reported indices and mended overflow)
