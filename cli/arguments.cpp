@@ -105,6 +105,7 @@ class Grammar {
  public:
   Grammar(CLI::App& program, Arguments& arguments) : program_(program), arguments_(arguments) {
     add_build();
+    add_refit();
     add_run();
     add_bench();
     add_verify();
@@ -117,6 +118,9 @@ class Grammar {
     CLI::App& command = add_command("build", build, "Make an engine file, tuned for this machine or for --target");
     command.add_option("-o,--output", arguments_.output, "The engine file to write")->type_name("ENGINE")->required();
     add_targets(command);
+    command.add_flag("--refittable{}", arguments_.refittable,
+                     "Let the weights be replaced later: the usual ones, or those whose names match =PATTERN");
+    add_without_weights(command);
     add_inputs(command, "A sample input: to find what overflows FP16, or if its elements decide axes or a rank");
     add_common(command, true);
     command.preparse_callback([&accuracy = arguments_.accuracy](size_t /*left*/) { accuracy.samples_inputs = true; });
@@ -126,6 +130,21 @@ class Grammar {
         "  ingot build model.onnx -o model.engine --precision int8 --calibration samples.npz --max-error 0.05\n"
         "  ingot build model.onnx -o model.engine --shapes images:1x3x224x224 --shapes images:64x3x224x224\n"
         "  ingot build model.onnx -o model.engine --target sm_86 sm_90      (needs no GPU)");
+  }
+
+  void add_refit() {
+    CLI::App& command = add_bare_command("refit", refit, "Give a refittable engine file other weights, with no build");
+    command.add_option("ENGINE", arguments_.model, "An engine file that was built with --refittable")
+        ->type_name("")
+        ->required();
+    command.add_option("-o,--output", arguments_.output, "The engine file to write")->type_name("ENGINE")->required();
+    add_weights(command);
+    add_without_weights(command);
+    add_verbosity(command);
+    command.footer(
+        "Examples:\n"
+        "  ingot refit model.engine --weights tuned.safetensors -o tuned.engine\n"
+        "  ingot refit model.engine --without-weights -o small.engine");
   }
 
   void add_run() {
@@ -225,6 +244,18 @@ class Grammar {
     command.add_option("-i,--input", arguments_.inputs, help)->type_name("[NAME=]FILE");
   }
 
+  void add_weights(CLI::App& command) {
+    command
+        .add_option("--weights", arguments_.weights,
+                    "Refit the engine from an ONNX or safetensors file; repeat for more")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+  }
+
+  void add_without_weights(CLI::App& command) {
+    command.add_flag("--without-weights", arguments_.without_weights, "Leave the refittable weights out of the file");
+  }
+
   void add_json(CLI::App& command) { command.add_flag("--json", arguments_.json, "Print one JSON object"); }
 
   void add_targets(CLI::App& command) {
@@ -266,6 +297,7 @@ class Grammar {
     command.add_option("--plugin", arguments_.plugins, "Load a library of custom operators; repeat for more")
         ->type_name("LIB")
         ->allow_extra_args(false);
+    add_weights(command);
     command.add_flag("--no-replan", arguments_.no_replan, "Refuse an engine file that has no plan for this device");
     add_verbosity(command);
   }

@@ -40,6 +40,11 @@ struct Arguments {
   std::vector<std::string> targets;
   std::vector<NamedShapes> shapes;
   std::vector<std::string> plugins;
+  /// Patterns of names. An empty one stands for a model's usual weights.
+  std::vector<std::string> refittable;
+  /// Files to refit from.
+  std::vector<std::string> weights;
+  bool without_weights = false;
   int threads = 0;
   bool no_replan = false;
   bool verbose = false;

@@ -6,6 +6,7 @@
 namespace ingot::cli {
 
 ExitStatus build(const Arguments& arguments);
+ExitStatus refit(const Arguments& arguments);
 ExitStatus run(const Arguments& arguments);
 ExitStatus bench(const Arguments& arguments);
 ExitStatus verify(const Arguments& arguments);

@@ -67,10 +67,28 @@ bool holds_engine(const std::string& path) {
   return is_engine_file(path);
 }
 
+Engine refitted(const Engine& engine, const Arguments& arguments) {
+  for (const std::string& path : arguments.weights) engine.refit_file(path);
+  return engine;
+}
+
 Model::Model(Arguments arguments)
     : arguments_(std::move(arguments)),
       is_engine_file_(holds_engine(arguments_.model)),
-      arrays_(read_arrays(arguments_.inputs)) {}
+      arrays_(read_arrays(arguments_.inputs)),
+      network_(empty_network()) {
+  if (is_engine_file_ && !arguments_.refittable.empty()) fail("--refittable needs the ONNX model, not an engine");
+}
+
+Network Model::empty_network() const {
+  Network network;
+  for (const std::string& pattern : arguments_.refittable) {
+    pattern.empty() ? network.make_refittable() : network.make_refittable(pattern);
+  }
+  const bool needs_weights = arguments_.without_weights || !arguments_.weights.empty();
+  if (needs_weights && arguments_.refittable.empty()) network.make_refittable();
+  return network;
+}
 
 void Model::parse() {
   if (std::exchange(parsed_, true)) return;
@@ -89,7 +107,7 @@ void Model::parse() {
     if (failure) std::rethrow_exception(failure);
     return;
   }
-  network_ = Network();
+  network_ = empty_network();
   for (size_t input = 0; input < ports.size(); ++input) {
     if (assigned[input] != nullptr) network_.fix_input(ports[input].name(), assigned[input]->tensor);
   }
@@ -103,17 +121,18 @@ Engine Model::open(bool every_input) {
       log(INGOT_LOG_WARNING,
           "an engine's precision was settled when it was built, so the flags for accuracy do nothing");
     }
-    Engine engine = Engine::load(arguments_.model, options());
+    Engine engine = refitted(Engine::load(arguments_.model, options()), arguments_);
     match(engine.inputs(), every_input);
     return engine;
   }
   parse();
   match(network_.inputs(), every_input);
-  return build_with(network_.inputs(), [&](const Options& options) { return Engine::build(network_, options); });
+  const auto build = [&](const Options& options) { return Engine::build(network_, options); };
+  return refitted(build_with(network_.inputs(), build), arguments_);
 }
 
 Engine Model::rebuild() {
-  const Engine source = Engine::load(arguments_.model, Options().device("none"));
+  const Engine source = refitted(Engine::load(arguments_.model, Options().device("none")), arguments_);
   const std::vector<Value> ports = source.inputs();
   match(ports, false);
   if (arguments_.shapes.empty()) {

@@ -7,6 +7,9 @@ namespace ingot::cli {
 /// Whether the file is an engine rather than an ONNX model. Refuses a pipe, which looking would drain.
 bool holds_engine(const std::string& path);
 
+/// Refits the engine from each of --weights, and returns it.
+Engine refitted(const Engine& engine, const Arguments& arguments);
+
 /// MODEL, which is an ONNX file or an engine file, together with the inputs given for it.
 class Model {
  public:
@@ -29,6 +32,7 @@ class Model {
   const std::vector<Tensor>& inputs() const { return inputs_; }
 
  private:
+  Network empty_network() const;
   Options options() const;
   void match(const std::vector<Value>& ports, bool every_input);
   Options options_with_shapes(const std::vector<Value>& ports) const;

@@ -3,6 +3,8 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -88,6 +90,9 @@ void bind_network(nb::module_& module) {
              return network.add_input(name, type, sizes);
            })
       .def("add_constant", &Network::add_constant)
+      .def("add_weight", &Network::add_weight)
+      .def("make_refittable", nb::overload_cast<>(&Network::make_refittable))
+      .def("make_refittable", nb::overload_cast<const std::string&>(&Network::make_refittable))
       .def("add",
            [](Network& network, const std::string& domain, const std::string& type, const std::string& name,
               const std::vector<Value>& inputs, const std::vector<Attribute>& attributes, size_t results) {
@@ -167,6 +172,19 @@ void bind_engine(nb::module_& module) {
           WithoutGil())
       .def("save", &Engine::save, WithoutGil())
       .def("rebuild", &Engine::rebuild, WithoutGil())
+      .def("weights", &Engine::weights)
+      .def("weight",
+           [](const Engine& engine, const std::string& name) {
+             const Tensor value = engine.weight(name);
+             return value ? std::optional(value) : std::nullopt;
+           })
+      .def("refit", &Engine::refit, WithoutGil())
+      .def("refit_file", &Engine::refit_file, WithoutGil())
+      .def(
+          "refit_memory",
+          [](const Engine& engine, const HostBytes& file) { engine.refit_memory(file.data(), file.size()); },
+          WithoutGil())
+      .def("without_weights", &Engine::without_weights, WithoutGil())
       .def("serialize", [](const Engine& engine) { return bytes_of(engine.serialize()); })
       .def("calibration_cache", [](const Engine& engine) { return bytes_of(engine.calibration_cache()); })
       .def(

@@ -176,6 +176,10 @@ INGOT_API ingot_status ingot_network_connect(ingot_network* network, const ingot
 /* An index that is out of range fails the run, as ONNX asks. After this call, Gather and Scatter operators of every
  * kind that are parsed or added do as TensorRT's do instead: such an index gathers zero, and its update is dropped. */
 INGOT_API ingot_status ingot_network_allow_out_of_range_indices(ingot_network* network);
+/* Says, before parsing, which of a model's initializers can be refitted: those whose names match `pattern`, in which *
+ * stands for any text. NULL takes those that are floats with at least one axis, or integers of up to 8 bits with at
+ * least two. Calls add up. One whose elements decide a size stays a constant. */
+INGOT_API ingot_status ingot_network_make_refittable(ingot_network* network, const char* pattern);
 
 /* `size_names` may be NULL, as may its entries. Dynamic sizes with the same name are equal. */
 INGOT_API ingot_status ingot_network_add_input(ingot_network* network, const char* name, ingot_dtype dtype,
@@ -184,6 +188,9 @@ INGOT_API ingot_status ingot_network_add_input(ingot_network* network, const cha
 /* `name` may be NULL. */
 INGOT_API ingot_status ingot_network_add_constant(ingot_network* network, const char* name, const ingot_tensor* tensor,
                                                   const ingot_value** value);
+/* A constant that the engine can be given anew, by this name: see ingot_engine_refit. */
+INGOT_API ingot_status ingot_network_add_weight(ingot_network* network, const char* name, const ingot_tensor* tensor,
+                                                const ingot_value** value);
 /* A NULL input is an optional one left out. A failure leaves the network usable. */
 INGOT_API ingot_status ingot_network_add_node(ingot_network* network, const ingot_node* node,
                                               const ingot_value* const* inputs, size_t input_count,
@@ -329,6 +336,27 @@ INGOT_API ingot_status ingot_engine_describe(const ingot_engine* engine, ingot_b
 /* The ranges that ingot_engine_build used, as the text of TensorRT's calibration cache. It is empty if there were none,
  * and for an engine that was loaded or rebuilt. */
 INGOT_API ingot_status ingot_engine_calibration_cache(const ingot_engine* engine, ingot_buffer** text);
+
+/* ---- Refitting: new weights for an engine, with no build --------------------------------------------------------- */
+
+/* The weights that can be refitted, in the order of their names. */
+INGOT_API size_t ingot_engine_weight_count(const ingot_engine* engine);
+INGOT_API const ingot_value* ingot_engine_weight(const ingot_engine* engine, size_t index);
+/* Gives NULL if the engine has no value for it yet. The tensor shares its elements, so do not write to them. */
+INGOT_API ingot_status ingot_engine_get_weight(const ingot_engine* engine, const char* name, ingot_tensor** tensor);
+/* Replaces any of the weights. Each tensor has its weight's shape and type, or for a float32 weight any float type. A
+ * failure changes nothing. Other threads may be running the engine: each run has all the old weights or all the new.
+ * CUDA graphs that captured a run get the new ones, but must not be replayed during the call. */
+INGOT_API ingot_status ingot_engine_refit(const ingot_engine* engine, const char* const* names,
+                                          const ingot_tensor* const* tensors, size_t count);
+/* The same with the tensors of a safetensors file, or the initializers of an ONNX model. */
+INGOT_API ingot_status ingot_engine_refit_file(const ingot_engine* engine, const char* path);
+/* External data is looked for under `folder`, and refused if that is NULL. */
+INGOT_API ingot_status ingot_engine_refit_memory(const ingot_engine* engine, const void* data, size_t size,
+                                                 const char* folder);
+/* A copy that lacks those weights, and can only be described, refitted and saved. Once it is loaded, it runs when
+ * refits have given it all of them. */
+INGOT_API ingot_status ingot_engine_without_weights(const ingot_engine* source, ingot_engine** engine);
 
 /* ---- Contexts: the working memory of one run at a time. Inputs and outputs are in the engine's order. ------------ */
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._errors import DeviceError
+from ._arrays import Array, to_array, to_tensor
+from ._errors import DeviceError, InvalidError
 from ._frameworks import Framework, framework_for
 from ._log import log, logger
-from ._network import Network, OnnxModel, Path, Value
+from ._network import Network, OnnxModel, Path, Refittable, Value, file_bytes
 from ._options import Progress, Samples, Shapes, make_options, read_bytes, set_samples
 from ._runner import Inputs, Runner, host_tensors, in_order
 
@@ -26,6 +27,8 @@ class Engine:
         self._frameworks: dict[type, Framework | None] = {}
         self.inputs = self._runner.inputs
         self.outputs = self._runner.outputs
+        #: Those that `refit` can replace.
+        self.weights = tuple(map(Value, handle.weights()))
         self._output_names = [port.name for port in self.outputs]
         #: "cuda:N", "cpu" or "reference", or "none" for an engine that was built for targets.
         self.device = handle.device() if gpu is None else f"cuda:{gpu}"
@@ -68,8 +71,30 @@ class Engine:
         """The ranges that `build` used, in the form of TensorRT's calibration cache. Empty if there were none."""
         return self._handle.calibration_cache()
 
-    def save(self, path: Path) -> None:
-        self._handle.save(os.fspath(path))
+    def refit(self, weights: Mapping[str, Any] | OnnxModel) -> None:
+        """Replaces any of the weights: with arrays in host memory, by name, or from an ONNX model or safetensors.
+
+        A failure changes nothing. A run on another thread has all the old weights or all the new.
+        """
+        if isinstance(weights, Mapping):
+            self._handle.refit({name: to_tensor(array) for name, array in weights.items()})
+        elif isinstance(weights, str | os.PathLike):
+            self._handle.refit_file(os.fspath(weights))
+        else:
+            self._handle.refit_memory(file_bytes(weights))
+
+    def weight(self, name: str) -> Array | None:
+        """The present value of one of `weights`, to read. It is None until an engine without weights is refitted."""
+        tensor = self._handle.weight(name)
+        if tensor is None:
+            return None
+        array = to_array(tensor)
+        array.flags.writeable = False
+        return array
+
+    def save(self, path: Path, *, weights: bool = True) -> None:
+        """Without `weights` the file lacks those that can be refitted, and its engine needs them before it runs."""
+        (self._handle if weights else self._handle.without_weights()).save(os.fspath(path))
 
     def __reduce__(self) -> tuple[Callable[..., "Engine"], tuple[bytes, str, int]]:
         return unpickle, (self._handle.serialize(), self._wanted_device, self._threads)
@@ -100,6 +125,7 @@ def build(
     ranges: Mapping[str, float] | None = None,
     pins: Mapping[str, str] | None = None,
     max_error: float = 0,
+    refittable: Refittable = False,
 ) -> Engine:
     """Builds an engine from an ONNX model (a path, bytes or a ModelProto) or a Network, or plans an Engine afresh.
 
@@ -108,6 +134,8 @@ def build(
 
     `samples` is any iterable of typical inputs, read once, for calibration and for `max_error`. `ranges` gives the
     largest magnitudes of tensors by name, and `pins` the precisions of nodes by a pattern such as "head/*".
+
+    With `refittable`, which is True or a list of such patterns, `Engine.refit` can replace the model's weights.
     """
     options = make_options(device, threads, memory_limit, progress).precision(precision).max_error(max_error)
     for plan, named_shapes in enumerate([shapes] if isinstance(shapes, Mapping) else shapes):
@@ -124,7 +152,11 @@ def build(
     for pattern, pinned in (pins or {}).items():
         options.pin_precision(pattern, pinned)
 
-    source = (model if isinstance(model, Network | Engine) else Network(model))._handle
+    if not isinstance(model, Network | Engine):
+        model = Network(model, refittable=refittable)
+    elif refittable:
+        raise InvalidError("`refittable` acts when a model is read: give it with the ONNX model, here or to `Network`")
+    source = model._handle
     if samples is not None:
         set_samples(options, samples, list(map(Value, source.inputs())))
     handle = source.rebuild(options) if isinstance(source, _core.Engine) else _core.Engine.build(source, options)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from . import _core
-from ._arrays import ElementType, to_tensor, type_number
+from ._arrays import Array, ElementType, to_tensor, type_number
 
 
 class ModelProto(Protocol):
@@ -15,6 +15,12 @@ class ModelProto(Protocol):
 
 Path = str | os.PathLike[str]
 OnnxModel = Path | bytes | ModelProto
+#: True for a model's usual weights, or patterns of initializers' names, in which * stands for any text.
+Refittable = bool | Sequence[str]
+
+
+def file_bytes(model: bytes | ModelProto) -> Array:
+    return np.frombuffer(model if isinstance(model, bytes) else model.SerializeToString(), np.uint8)
 
 
 def split_operator(name: str) -> tuple[str, str]:
@@ -43,10 +49,18 @@ class Network:
     """A model before it is built: empty, or an ONNX model to extend.
 
     `fixed` gives the values of those inputs whose elements decide axes or a rank. Others in it are ignored.
+    `refittable` says which of the model's weights `Engine.refit` can replace.
     """
 
-    def __init__(self, model: OnnxModel | None = None, fixed: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, model: OnnxModel | None = None, fixed: Mapping[str, Any] | None = None, *, refittable: Refittable = False
+    ) -> None:
         self._handle = _core.Network()
+        if refittable is True:
+            self._handle.make_refittable()
+        elif refittable:
+            for pattern in [refittable] if isinstance(refittable, str) else refittable:
+                self._handle.make_refittable(pattern)
         for name, array in (fixed or {}).items():
             self._handle.fix_input(name, to_tensor(array))
         if model is not None:
@@ -54,6 +68,10 @@ class Network:
 
     def add_input(self, name: str, dtype: ElementType, shape: Sequence[int | str]) -> Value:
         return Value(self._handle.add_input(name, type_number(dtype), shape))
+
+    def add_weight(self, name: str, array: Any) -> Value:
+        """A constant that `Engine.refit` can replace."""
+        return Value(self._handle.add_weight(name, to_tensor(array)))
 
     def add(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> Value:
         """Adds an ONNX or custom operator. An input is a Value, an array for a constant, or None for one left out."""
@@ -86,8 +104,7 @@ class Network:
         if isinstance(model, str | os.PathLike):
             self._handle.parse_file(os.fspath(model))
         else:
-            message = model if isinstance(model, bytes) else model.SerializeToString()
-            self._handle.parse_memory(np.frombuffer(message, np.uint8))
+            self._handle.parse_memory(file_bytes(model))
 
     def _operand(self, item: Any) -> _core.Value:
         if item is None:

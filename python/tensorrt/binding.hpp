@@ -112,6 +112,7 @@ void bind_layers(nb::module_& module);
 void bind_network(nb::module_& module);
 void bind_builder(nb::module_& module);
 void bind_runtime(nb::module_& module);
+void bind_refitter(nb::module_& module);
 void bind_plugins(nb::module_& module);
 
 }  // namespace nvinfer1::python

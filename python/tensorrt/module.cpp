@@ -70,5 +70,6 @@ NB_MODULE(_native, module) {
   bind_layers(module);
   bind_network(module);
   bind_builder(module);
+  bind_refitter(module);
   bind_plugins(module);
 }

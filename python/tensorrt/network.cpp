@@ -6,6 +6,7 @@ namespace nvinfer1::python {
 namespace {
 
 using Tensors = std::vector<ITensor*>;
+using nvonnxparser::IModelReader;
 using nvonnxparser::IParser;
 using nvonnxparser::IParserError;
 
@@ -35,6 +36,7 @@ void bind_definition(nb::module_& module) {
       .method("is_debug_tensor", &Network::isDebugTensor, "tensor")
       .method("set_weights_name", &Network::setWeightsName, "weights name")
       .method("mark_weights_refittable", &Network::markWeightsRefittable, "name")
+      .method("unmark_weights_refittable", &Network::unmarkWeightsRefittable, "name")
       .method("are_weights_marked_refittable", &Network::areWeightsMarkedRefittable, "name")
       .method("add_activation", &Network::addActivation, "input type")
       .method("add_assertion", &Network::addAssertion, "condition message")
@@ -145,19 +147,23 @@ void bind_parser(nb::module_& module) {
       .method("node", &IParserError::node)
       .method("node_name", &IParserError::nodeName)
       .method("node_operator", &IParserError::nodeOperator);
-  Class<IParser>(module, "OnnxParser")
+  Class<IModelReader>(module, "_ModelReader")
+      .method(
+          "load_model_proto",
+          +[](IModelReader& self, Bytes model, const char* path) {
+            return self.loadModelProto(model.data, model.size, path);
+          },
+          "model path=")
+      .method("load_initializer", &IModelReader::loadInitializer, "name data size")
+      .property("num_errors", &IModelReader::getNbErrors)
+      .method("get_error", &IModelReader::getError, "index")
+      .method("clear_errors", &IModelReader::clearErrors);
+  Class<IParser>(module, "OnnxParser", "_ModelReader")
       .blocking(
           "parse",
           +[](IParser& self, Bytes model, const char* path) { return self.parse(model.data, model.size, path); },
           "model path=")
       .blocking("parse_from_file", &IParser::parseFromFile, "model verbosity=0")
-      .method(
-          "load_model_proto",
-          +[](IParser& self, Bytes model, const char* path) {
-            return self.loadModelProto(model.data, model.size, path);
-          },
-          "model path=")
-      .method("load_initializer", &IParser::loadInitializer, "name data size")
       .blocking("parse_model_proto", &IParser::parseModelProto)
       .blocking(
           "supports_model_v2",
@@ -169,9 +175,6 @@ void bind_parser(nb::module_& module) {
       .property("num_subgraphs", &IParser::getNbSubgraphs)
       .method("is_subgraph_supported", &IParser::isSubgraphSupported, "index")
       .method("get_subgraph_nodes", subgraph_nodes, "index")
-      .property("num_errors", &IParser::getNbErrors)
-      .method("get_error", &IParser::getError, "index")
-      .method("clear_errors", &IParser::clearErrors)
       .property("flags", INGOT_ACCESSORS(IParser, Flags))
       .method("set_flag", &IParser::setFlag, "flag")
       .method("clear_flag", &IParser::clearFlag, "flag")

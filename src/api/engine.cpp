@@ -33,12 +33,14 @@ ingot_engine::ingot_engine(Engine built)
     : engine(std::move(built)), default_shapes(engine.default_shapes()), device(kind_of_device(engine.device().get())) {
   for (const Port& input : engine.inputs()) inputs.emplace_back(input.name, input.type);
   for (const Port& output : engine.outputs()) outputs.emplace_back(output.name, output.type);
+  for (const auto& [name, weight] : engine.weights()) weights.emplace_back(name, weight.type);
 }
 
 ingot_status ingot_engine_build(const ingot_network* network, const ingot_options* options, ingot_engine** engine) {
   return hand_out(engine, [&] {
     ingot_options chosen = or_defaults(options);
     chosen.build.accuracy.names = given(network, "network").network.named_values();
+    chosen.build.constant_digests = network->network.constant_digests();
     return Engine::build(*network->network.graph(), chosen.build, chosen.log);
   });
 }

@@ -81,6 +81,7 @@ struct ingot_engine {
   ingot::Engine engine;
   ingot::api::ValueList inputs;
   ingot::api::ValueList outputs;
+  ingot::api::ValueList weights;
   std::vector<ingot::Ints> default_shapes;
   std::string device;
 };

@@ -53,7 +53,8 @@ class Inference {
  private:
   bool can_evaluate(const Node& node) const {
     constexpr int64_t most_elements = 4096;
-    const bool is_opaque = node.op.role() == Role::control || node.op.as<ops::Custom>() || node.op.as<ops::Input>();
+    const bool is_opaque = node.op.role() == Role::control || node.op.as<ops::Custom>() || node.op.as<ops::Input>() ||
+                           node.op.as<ops::Weight>();
     if (is_opaque && !node.op.as<ops::Bind>()) return false;
     if (!std::ranges::all_of(node.inputs, [&](Value input) { return known_.contains(input); })) return false;
     std::set<std::string> symbols;

@@ -29,6 +29,13 @@ Json describe_value(const ingot_value& value) {
   return result;
 }
 
+Json describe_weight(const Weights::value_type& entry) {
+  Json result = describe_type(entry.second.type);
+  result["name"] = entry.first;
+  result["missing"] = !entry.second.has_value();
+  return result;
+}
+
 Json describe_problem(const Problem& problem) {
   return {{"kind", problem.fault == Fault::unsupported ? "unsupported" : "invalid"}, {"message", problem.message}};
 }
@@ -84,6 +91,7 @@ std::string engine_json(const ingot_engine& engine) {
   const EngineDescription description = engine.engine.describe();
   return dump({{"inputs", list(engine.inputs, describe_value)},
                {"outputs", list(engine.outputs, describe_value)},
+               {"refittable_weights", list(engine.engine.weights(), describe_weight)},
                {"release", description.release},
                {"precision", name_of(description.precision)},
                {"weight_bytes", description.weight_bytes},

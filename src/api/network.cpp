@@ -195,6 +195,12 @@ ingot_status ingot_network_allow_out_of_range_indices(ingot_network* network) {
   return guard([&] { given(network, "network").network.allow_out_of_range_indices(); });
 }
 
+ingot_status ingot_network_make_refittable(ingot_network* network, const char* pattern) {
+  return guard([&] {
+    given(network, "network").network.make_refittable(pattern ? std::optional<std::string>(pattern) : std::nullopt);
+  });
+}
+
 ingot_status ingot_network_add_input(ingot_network* network, const char* name, ingot_dtype dtype, const int64_t* shape,
                                      const char* const* size_names, size_t rank, const ingot_value** value) {
   return guard([&] {
@@ -213,6 +219,15 @@ ingot_status ingot_network_add_constant(ingot_network* network, const char* name
     given(value, "value") = nullptr;
     const Value constant = given(network, "network").network.add_constant(optional_text(name), copy_of(tensor));
     *value = keep(*network, optional_text(name), constant);
+  });
+}
+
+ingot_status ingot_network_add_weight(ingot_network* network, const char* name, const ingot_tensor* tensor,
+                                      const ingot_value** value) {
+  return guard([&] {
+    given(value, "value") = nullptr;
+    const Value weight = given(network, "network").network.add_weight(given_text(name, "name"), copy_of(tensor));
+    *value = keep(*network, name, weight);
   });
 }
 

@@ -24,4 +24,19 @@ std::string quote(std::string_view name) {
   return result + '"';
 }
 
+bool matches_pattern(std::string_view name, std::string_view pattern) {
+  size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return name == pattern;
+  if (!name.starts_with(pattern.substr(0, star))) return false;
+  name.remove_prefix(star);
+  // Each piece between two stars takes the earliest place that it can, which leaves the most for the rest.
+  for (pattern.remove_prefix(star + 1); (star = pattern.find('*')) != std::string_view::npos;
+       pattern.remove_prefix(star + 1)) {
+    const size_t place = name.find(pattern.substr(0, star));
+    if (place == std::string_view::npos) return false;
+    name.remove_prefix(place + star);
+  }
+  return name.ends_with(pattern);
+}
+
 }  // namespace ingot

@@ -64,4 +64,6 @@ std::string join(const Range& items, std::string_view separator) {
 /// A name from a model, in double quotes and with control characters escaped, so that it stays on one line.
 std::string quote(std::string_view name);
 
+bool matches_pattern(std::string_view name, std::string_view pattern);
+
 }  // namespace ingot

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/custom.hpp"
-#include "graph/ops/sources.hpp"
+#include "graph/weights.hpp"
 #include "plan/arena.hpp"
 #include "plan/cost.hpp"
 #include "plan/shapes.hpp"
@@ -34,9 +34,8 @@ PlanDescription describe_plan(const Graph& graph, const PlanSet& set, const Plan
 
 void count_operators(const Graph& graph, EngineDescription& description, std::set<const void*>& weights) {
   for (const Node& node : graph.nodes()) {
-    if (const auto* constant = node.op.as<ops::Constant>()) {
-      if (weights.insert(constant->value.identity()).second) description.weight_bytes += constant->value.byte_count();
-    }
+    const Tensor* elements = node.op.role() == Role::source ? present_elements(node.result()) : nullptr;
+    if (elements && weights.insert(elements->identity()).second) description.weight_bytes += elements->byte_count();
     if (node.op.role() != Role::source) ++description.operators[std::string(node.op.name())];
     for (const Field& field : node.op.fields()) {
       if (GraphPtr* const* nested = std::get_if<GraphPtr*>(&field.value))

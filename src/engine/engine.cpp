@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
 
 #include "base/cache.hpp"
 #include "engine/accuracy/accuracy.hpp"
@@ -9,6 +10,7 @@
 #include "engine/describe.hpp"
 #include "engine/devices.hpp"
 #include "engine/file/engine_file.hpp"
+#include "engine/refit.hpp"
 #include "engine/runtime/run_failures.hpp"
 #include "plan/shapes.hpp"
 
@@ -45,12 +47,14 @@ Blueprint make_blueprint(const Graph& graph, std::shared_ptr<Device>& device, co
                          const Log& log, const std::function<void(Blueprint&)>& make_portable) {
   Blueprint blueprint{std::string(release_name()), options.precision};
   blueprint.note = options.note;
+  blueprint.constant_digests = options.constant_digests;
   blueprint.hints = hints_for(graph, options.shapes, log);
   std::vector<Target> targets;
   if (device) targets.push_back({nullptr, open_compiler(device, options.device, log)});
   for (const std::string& name : options.targets) targets.push_back(open_target(name, options.device, log));
 
   make_portable(blueprint);
+  settle_weights(graph, blueprint);
   for (const Target& target : targets) put_plans(blueprint, plan_for(blueprint, *target.compiler, log));
   return blueprint;
 }
@@ -130,10 +134,14 @@ Engine Engine::plan(const GraphPtr& portable, const BuildOptions& options, const
 }
 
 Engine Engine::rebuild(BuildOptions options, const Log& log) const {
-  const std::shared_ptr<const Revision> revision = state_->revisions.latest();
-  const Blueprint& source = revision->blueprint;
+  const Blueprint source = blueprint();
+  options.constant_digests = source.constant_digests;
   if (options.note.empty()) options.note = source.note;
   if (source.precision == Precision::model) {
+    const Weights present = weights_in(*source.portable);
+    const bool is_whole = std::ranges::all_of(std::views::values(present), &ops::Weight::has_value);
+    require(is_whole || options.precision == Precision::model,
+            "choosing a precision needs the weights: refit the engine first");
     std::shared_ptr<Device> device = options.targets.empty() ? open_device(options.device, log) : nullptr;
     const Layers models_own = without(layers_in_f16(*source.portable), source.narrowed);
     Blueprint blueprint = build_blueprint(*source.portable, models_own, device, options, log);
@@ -173,7 +181,34 @@ void Engine::save(const std::string& path) const {
   write_file(path, [this](const WriteBytes& to_file) { write(to_file); });
 }
 
-void Engine::write(const WriteBytes& write) const { write_engine(state_->revisions.latest()->blueprint, write); }
+void Engine::write(const WriteBytes& write) const { write_engine(blueprint(), write); }
+
+Weights Engine::weights() const { return state_->revisions.weights(); }
+
+ops::Weight Engine::weight(const std::string& name) const { return state_->revisions.weight(name); }
+
+void Engine::refit(const NamedTensors& weights) const {
+  const std::shared_ptr<const Revision> revision = state_->revisions.latest();
+  const NamedTensors changed = checked_copies(weights, this->weights(), revision->blueprint.constant_digests);
+  if (!changed.empty()) state_->revisions.refit(changed);
+}
+
+void Engine::refit_from_file(NamedTensors tensors) const {
+  const std::shared_ptr<const Revision> revision = state_->revisions.latest();
+  const Weights known = weights();
+  // They are sizes, or counters from training.
+  std::erase_if(tensors, [&](const auto& entry) {
+    const auto& [name, value] = entry;
+    return value.dtype() == DType::i64 && !known.contains(name) && !revision->blueprint.constant_digests.contains(name);
+  });
+  require(!tensors.empty(), "it holds no weights");
+  refit(tensors);
+}
+
+Engine Engine::without_weights() const {
+  require(!weights().empty(), "only the weights that can be refitted can be left out: build the engine as refittable");
+  return {state_->revisions.latest()->blueprint, nullptr};
+}
 
 void Engine::synchronize(Stream stream) const {
   if (!state_->device) return;
@@ -199,11 +234,12 @@ std::vector<Ints> Engine::default_shapes() const {
 
 EngineDescription Engine::describe() const {
   const std::shared_ptr<const Revision> revision = state_->revisions.latest();
-  EngineDescription description = describe_blueprint(revision->blueprint);
+  EngineDescription description = describe_blueprint(blueprint());
   if (revision->loaded) description.device_weight_bytes = revision->loaded->constant_bytes();
   return description;
 }
 
+Blueprint Engine::blueprint() const { return with_weights(state_->revisions.latest()->blueprint, weights()); }
 Revisions& Engine::revisions() const { return state_->revisions; }
 UnreadStatuses& Engine::unread_statuses() const { return state_->unread; }
 

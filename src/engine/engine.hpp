@@ -23,7 +23,8 @@ struct Port {
 };
 
 /// A network made ready for one device. It is cheap to copy, and threads may share it. Copies and contexts keep what
-/// they need alive, so they may be destroyed in any order. It changes only by widening layers that overflow f16.
+/// they need alive, so they may be destroyed in any order. It changes only by a refit, and by widening layers that
+/// overflow f16.
 class Engine {
  public:
   /// Optimises an imported graph and plans it. The engine shares the graph's constants, but does not need the graph.
@@ -49,6 +50,18 @@ class Engine {
   /// Hands over the same bytes, piece by piece.
   void write(const WriteBytes& write) const;
 
+  /// Those that can be refitted, with their present values.
+  Weights weights() const;
+  /// Throws if there is no such one.
+  ops::Weight weight(const std::string& name) const;
+  /// Gives any of the weights new values, which it copies. Each run has all the old values or all the new, and a
+  /// failure changes nothing. On a GPU their addresses stay, so captured graphs see the new ones.
+  void refit(const NamedTensors& weights) const;
+  /// The same for the tensors of a file, among which int64 ones that it does not know are passed over.
+  void refit_from_file(NamedTensors tensors) const;
+  /// A copy on no device, whose weights have no values.
+  Engine without_weights() const;
+
   /// Waits for a stream, and throws if a run that was enqueued on it, or any replay of a captured run, has failed.
   void synchronize(Stream stream) const;
 
@@ -63,6 +76,7 @@ class Engine {
 
   /// Null if the engine can only be described and saved.
   const std::shared_ptr<Device>& device() const;
+  /// Its weights have no values.
   GraphPtr portable_graph() const;
   const std::string& note() const;
   EngineDescription describe() const;
@@ -74,6 +88,8 @@ class Engine {
   struct State;
 
   Engine(Blueprint blueprint, std::shared_ptr<Device> device, bool may_plan = true);
+  /// The latest, with the weights' values.
+  Blueprint blueprint() const;
   Revisions& revisions() const;
   UnreadStatuses& unread_statuses() const;
 

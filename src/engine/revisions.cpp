@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "engine/build/planning.hpp"
+#include "engine/refit.hpp"
+#include "passes/driver/copier.hpp"
 
 namespace ingot {
 namespace {
@@ -33,8 +35,19 @@ Layers widen_blueprint(Blueprint& blueprint, const Origins& overflowed, int dept
 
 }  // namespace
 
-Revisions::Revisions(Blueprint first, std::shared_ptr<Device> device, bool may_plan) : may_plan_(may_plan) {
-  publish(std::move(first), std::move(device));
+Blueprint with_weights(Blueprint blueprint, const Weights& weights) {
+  if (weights_in(*blueprint.portable).empty()) return blueprint;
+  blueprint.portable = replace_weights(*blueprint.portable, [&](const ops::Weight& weight) {
+    return weights.contains(weight.label) ? weights.at(weight.label) : ops::Weight{weight.label, weight.type};
+  });
+  return blueprint;
+}
+
+Revisions::Revisions(Blueprint first, std::shared_ptr<Device> device, bool may_plan)
+    : may_plan_(may_plan), weights_(weights_in(*first.portable)) {
+  // The tasks of a host device pack their own copies of weights, and no captured graph holds their addresses.
+  refits_in_place_ = !weights_.empty() && device && !device->is_host();
+  publish(0, with_weights(std::move(first), {}), std::move(device), weights_);
 }
 
 std::shared_ptr<const Revision> Revisions::latest() const {
@@ -42,19 +55,65 @@ std::shared_ptr<const Revision> Revisions::latest() const {
   return latest_;
 }
 
-void Revisions::publish(Blueprint blueprint, std::shared_ptr<Device> device) {
+void Revisions::publish(int number, Blueprint blueprint, std::shared_ptr<Device> device, const Weights& weights) {
   const std::shared_ptr<const Revision> previous = latest();
-  std::vector<Origins> origins = previous ? list_origins(*previous->loaded) : std::vector<Origins>();
-  const auto next = std::make_shared<Revision>(Revision{latest_number_ + 1, std::move(blueprint), std::move(device)});
+  const bool has_new_work = previous && previous->number != number;
+  std::vector<Origins> origins = has_new_work ? list_origins(*previous->loaded) : std::vector<Origins>();
+  const auto next = std::make_shared<Revision>(Revision{number, std::move(blueprint), std::move(device)});
   if (next->device) {
     const PlanSet* set = plans_for(next->blueprint, *next->device);
     if (set == nullptr) fail(Fault::device, "{}", explain_lack_of_plans(next->blueprint, *next->device));
-    next->loaded = std::make_unique<LoadedPlans>(*set, *next->device, earlier_origins_.size() + origins.size());
+    next->loaded =
+        std::make_unique<LoadedPlans>(*set, *next->device, weights, earlier_origins_.size() + origins.size());
   }
+  std::erase_if(published_, [](const std::weak_ptr<const Revision>& revision) { return revision.expired(); });
+  published_.push_back(next);
   const std::lock_guard lock(mutex_);
   std::ranges::move(origins, std::back_inserter(earlier_origins_));
   latest_ = next;
-  latest_number_ = next->number;
+  latest_address_ = next.get();
+}
+
+Weights Revisions::weights() const {
+  const std::lock_guard lock(mutex_);
+  return weights_;
+}
+
+ops::Weight Revisions::weight(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  return find_weight(weights_, name);
+}
+
+void Revisions::refit(const NamedTensors& changed) {
+  const std::lock_guard changing(changing_mutex_);
+  Weights weights = weights_;
+  for (const auto& [name, value] : changed) weights.at(name).value = value;
+  const std::shared_ptr<const Revision> revision = latest();
+  if (refits_in_place_ && revision->loaded->missing_weight().empty()) {
+    refit_in_place(changed);
+  } else {
+    publish(revision->number, revision->blueprint, revision->device, weights);
+  }
+  const std::lock_guard lock(mutex_);
+  weights_.swap(weights);
+}
+
+void Revisions::refit_in_place(const NamedTensors& changed) {
+  std::vector<std::pair<std::shared_ptr<const Revision>, LoadedPlans::Refit>> refits;
+  for (const std::weak_ptr<const Revision>& published : published_) {
+    const std::shared_ptr<const Revision> revision = published.lock();
+    if (!revision || !revision->loaded->missing_weight().empty()) continue;
+    refits.emplace_back(revision, revision->loaded->prepare_refit(changed));
+  }
+  const std::lock_guard turn(turnstile_);
+  const std::lock_guard alone(weights_in_use_);
+  for (auto& [revision, refit] : refits) revision->loaded->commit(std::move(refit));
+}
+
+std::shared_lock<std::shared_mutex> Revisions::hold_weights() {
+  if (!refits_in_place_) return {};
+  const std::lock_guard turn(turnstile_);
+  return std::shared_lock(weights_in_use_);
 }
 
 Origins Revisions::origins_of(uint32_t work_id) const {
@@ -64,7 +123,7 @@ Origins Revisions::origins_of(uint32_t work_id) const {
 }
 
 Layers Revisions::widen(uint32_t work_id, bool is_redone, const Log& log) {
-  const std::lock_guard lock(widening_mutex_);
+  const std::lock_guard lock(changing_mutex_);
   const std::shared_ptr<const Revision> revision = latest();
   if (work_id < revision->loaded->first_work_id(0)) return {};
   if (!may_plan_) fail(Fault::unsupported, "planning again is forbidden");
@@ -77,7 +136,7 @@ Layers Revisions::widen(uint32_t work_id, bool is_redone, const Log& log) {
   // The build has already said all that planning has to say.
   const Log quiet = {.on_progress = log.on_progress};
   put_plans(blueprint, plan_for(blueprint, *revision->device->make_compiler(quiet), quiet));
-  publish(std::move(blueprint), revision->device);
+  publish(revision->number + 1, std::move(blueprint), revision->device, weights_);
   return widened;
 }
 

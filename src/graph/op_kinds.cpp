@@ -20,7 +20,7 @@ constexpr const OpKind* kinds_of[] = {&kind_of<T>...};
 
 std::span<const OpKind* const> op_kinds() {
   using namespace ops;
-  return kinds_of<Input, Constant, Sizes, Iota,                               //
+  return kinds_of<Input, Constant, Weight, Sizes, Iota,                       //
                   Elementwise, Cast,                                          //
                   Reshape, Transpose, Slice, Broadcast, Concat, Pad, Gather,  //
                   Reduce, ArgReduce, Softmax, Normalize,                      //

@@ -49,7 +49,8 @@ Knowledge::Constancy Knowledge::constancy(Value value) {
     for (const Value input : node.inputs) worst = std::max(worst, known[input.node->id]);
     if (worst != Constancy::variable && !node.op.as<ops::Constant>()) {
       if (!can_fold(node)) worst = Constancy::variable;
-      if (!std::ranges::all_of(node.types, is_small)) worst = std::max(worst, Constancy::costly);
+      if (node.op.as<ops::Weight>() || !std::ranges::all_of(node.types, is_small))
+        worst = std::max(worst, Constancy::costly);
     }
     known.push_back(worst);
   }
@@ -72,6 +73,7 @@ Tensor Knowledge::fixed(Value value, std::string_view meaning) { return evaluate
 Tensor Knowledge::evaluate(Value value, std::string_view meaning) {
   return evaluate_with(value, [&](const Node& node, const Tensors& operands) -> Tensors {
     if (node.op.as<ops::Input>()) return {take_offer(node, meaning)};
+    if (const auto* weight = node.op.as<ops::Weight>()) return {frozen_weights_[weight->label] = weight->value};
     if (!can_fold(node)) fail(Fault::unsupported, "{} must not depend on sizes that vary", meaning);
     Bindings none;
     return reference::evaluate(node.op, operands, none);
@@ -89,6 +91,7 @@ std::optional<Tensor> Knowledge::likely(Value value) {
   try {
     return evaluate_with(value, [&](const Node& node, const Tensors& operands) -> Tensors {
       if (offers_.contains(&node)) return {offers_.at(&node)};
+      if (const auto* weight = node.op.as<ops::Weight>()) return {weight->value};
       const bool is_cheap = node.op.role() != Role::control && std::ranges::all_of(node.types, is_small);
       require(is_cheap && !node.op.as<ops::Input>(), "it takes a run to know");
       return reference::evaluate(node.op, operands, offered_sizes);

@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "graph/graph.hpp"
+#include "graph/weights.hpp"
 
 namespace ingot::onnx {
 
@@ -13,7 +13,7 @@ namespace ingot::onnx {
 /// hold them in fields: this turns the one into the other.
 class Knowledge {
  public:
-  /// The elements, if they follow from constants alone.
+  /// The elements, if they follow from constants and weights alone. Those weights are then frozen.
   std::optional<Tensor> constant(Value value);
   /// `value` as a Constant if it is small and cheap to compute, so that sizes made from it are tracked. Else itself.
   Value folded(Value value);
@@ -33,6 +33,9 @@ class Knowledge {
   void offer(Value input, Tensor value) { offers_.emplace(input.node, std::move(value)); }
   /// Says that an input of a nested graph is always this value of the graph around it.
   void alias(Value input, Value outer) { aliases_.emplace(input.node, outer); }
+
+  /// The weights whose elements have shaped the graph, and which therefore cannot be refitted.
+  const NamedTensors& frozen_weights() const { return frozen_weights_; }
 
   /// Keeps `fresh_name` away from a name that the model uses.
   void reserve_name(const std::string& name) { names_.insert(name); }
@@ -59,6 +62,7 @@ class Knowledge {
   std::unordered_map<const Node*, Tensor> offers_;
   std::unordered_map<const Node*, Value> aliases_;
   std::array<std::unordered_map<Value, Shape>, 2> bound_;
+  NamedTensors frozen_weights_;
   std::set<std::string> names_;
   int64_t fresh_count_ = 0;
 };

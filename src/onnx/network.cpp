@@ -10,6 +10,7 @@
 #include "onnx/custom.hpp"
 #include "onnx/node_order.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/refit_choice.hpp"
 #include "onnx/reused_names.hpp"
 #include "onnx/scope.hpp"
 #include "onnx/validation.hpp"
@@ -132,6 +133,7 @@ struct Network::State {
   /// The names of the model that was parsed last, if it was connected.
   std::optional<Scope> connected;
   FixedInputs fixed_inputs;
+  RefitChoice refit_choice;
   std::vector<Problem> problems;
   /// The file that was parsed, for errors.
   std::string path;
@@ -193,7 +195,7 @@ struct Network::State {
     }
     for (const ValueDef& input : model.inputs) {
       // Older models list their weights as inputs too.
-      if (const Value known = scope.find(input.name); known && constant_of(known)) continue;
+      if (const Value known = scope.find(input.name); known && present_elements(known)) continue;
       if (!attempt([&] { add_input(input); }, found)) scope.mark_failed(input.name);
     }
     add_nodes(model, scope, found);
@@ -236,6 +238,12 @@ Value Network::add_constant(const std::string& name, Tensor value) {
   return added;
 }
 
+Value Network::add_weight(const std::string& name, Tensor value) {
+  require(!name.empty(), "a weight needs a name");
+  state_->graph->set_origins({});
+  return weight(*state_->graph, name, std::move(value));
+}
+
 Values Network::add(const std::string& type, const Values& inputs, const Attributes& attributes,
                     const OperatorOptions& options) {
   const std::string name = options.name.empty() ? text("{}_{}", type, state_->added++) : options.name;
@@ -253,6 +261,12 @@ Values Network::add(const std::string& type, const Values& inputs, const Attribu
 }
 
 void Network::allow_out_of_range_indices() { state_->scope.session().allows_out_of_range_indices = true; }
+
+void Network::make_refittable(const std::optional<std::string>& pattern) { state_->refit_choice.add(pattern); }
+
+ConstantDigests Network::constant_digests() const {
+  return state_->refit_choice.constant_digests(state_->session.knowledge);
+}
 
 void Network::mark_output(const std::string& name, Value value) {
   require(!name.empty() && value, "an output needs a name and a value");
@@ -319,10 +333,12 @@ ModelSummary Network::parse(const SharedBytes& model, const std::string& folder)
   state_->connected.reset();
   if (const std::optional<Values> inputs = std::exchange(state_->connections, std::nullopt)) {
     Scope& scope = state_->connected.emplace(session, *state_->graph, read.opsets);
+    state_->refit_choice.add_weights(graph, scope);
     add_connected_graph(graph, *inputs, scope, summary.problems);
   } else {
     state_->scope.set_opsets(read.opsets);
     rename_reused_sizes(graph, read.opsets, session.functions, offers_for(graph, state_->fixed_inputs));
+    state_->refit_choice.add_weights(graph, state_->scope);
     state_->add_graph(graph, summary.problems);
   }
   for (const NodeDef& node : graph.nodes) {
@@ -345,6 +361,13 @@ ModelSummary Network::parse_file(const std::string& path) {
   } catch (const Error& error) {
     throw error.within(path);
   }
+}
+
+NamedTensors read_initializers(const SharedBytes& model, const std::string& folder) {
+  NamedTensors initializers;
+  const ModelDef read = read_model(model, files_under(folder));
+  for (const auto& [name, value] : read.graph.initializers) initializers.emplace(name, value);
+  return initializers;
 }
 
 void Network::require_no_problems() const {

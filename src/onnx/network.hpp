@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "graph/graph.hpp"
+#include "graph/weights.hpp"
 #include "onnx/attribute.hpp"
 
 namespace ingot {
@@ -71,6 +71,8 @@ class Network {
   Value add_input(const std::string& name, Type type);
   /// `name` may be empty.
   Value add_constant(const std::string& name, Tensor value);
+  /// A constant that the engine can be given anew, by this name.
+  Value add_weight(const std::string& name, Tensor value);
   /// A null Value stands for an optional input that is left out. A failure leaves the network usable.
   Values add(const std::string& type, const Values& inputs, const Attributes& attributes = {},
              const OperatorOptions& options = {});
@@ -91,6 +93,12 @@ class Network {
   /// In the operators added from now on, an index that is out of range is no error: it gathers zero, and its update is
   /// not scattered.
   void allow_out_of_range_indices();
+
+  /// In the models parsed from now on, the initializers whose names match become weights, as if by `add_weight`. With
+  /// no pattern, those do that are floats with at least one axis, or integers of up to 8 bits with at least two.
+  void make_refittable(const std::optional<std::string>& pattern = {});
+  /// For `BuildOptions`. It has the other initializers of those models, and the weights whose elements decide sizes.
+  ConstantDigests constant_digests() const;
 
   /// Says that the inputs of the next model to be parsed are these values. That model then adds no inputs and no
   /// outputs, and has names of its own, which `find` tries first.
@@ -116,5 +124,8 @@ class Network {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+/// Those of a model's own graph, without importing it. The arguments are as in `Network::parse`.
+NamedTensors read_initializers(const SharedBytes& model, const std::string& folder);
 
 }  // namespace ingot

@@ -83,7 +83,7 @@ Value Scope::capture(Value outer) {
   if (const auto found = captures_.find(outer); found != captures_.end()) return found->second;
 
   Value inner;
-  if (outer.as<ops::Constant>() || outer.as<ops::Sizes>()) {
+  if (outer.as<ops::Constant>() || outer.as<ops::Weight>() || outer.as<ops::Sizes>()) {
     inner = graph_->add(outer.node->op, {}).result();
   } else if (!outer.type().is_tensor()) {
     Values parts;

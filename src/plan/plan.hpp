@@ -136,16 +136,18 @@ struct Plan {
 /// A tensor that is fixed when the engine is loaded.
 struct Fixed {
   int64_t bytes = 0;
-  /// Whether a packing computes it. If not, it is `value`.
+  /// Whether a packing computes it. If not, it is the engine's weight of that name, or with no name `value`.
   bool packed = false;
   Tensor value;
+  std::string weight;
 };
 
-/// Work on constants alone, done once at load.
+/// Work on constants alone, done at load, and again when a weight that goes into it is refitted.
 struct Packing {
   int task = 0;
   /// Constants: the task's inputs, results and scratch.
   std::vector<int> operands;
+  Origins origins;
 };
 
 /// The plans for one target, and what they share.

@@ -116,6 +116,9 @@ class Planner {
     if (const auto* constant = node.op.as<ops::Constant>()) {
       return {constant_buffer(parts_->add_constant(constant->value))};
     }
+    if (const auto* weight = node.op.as<ops::Weight>()) {
+      return {constant_buffer(parts_->add_weight(weight->label, weight->type))};
+    }
     if (const auto* bind = node.op.as<ops::Bind>()) {
       writer_.add_step(steps::Bind{inputs[0], node.inputs[0].dtype(), bind->symbols, node.origins}, inputs);
       return {};
@@ -152,7 +155,9 @@ class Planner {
     }
     const bool on_device = node.op.binds().empty() && compiler_->computes(node);
     if (on_device && constants.size() == inputs.size() && is_static(task) && !is_too_large_to_pack(task)) {
-      Buffers results = parts_->add_packing(std::move(task), constants);
+      // The build has seen that its own constants fit f16, but cannot see those of a refit.
+      task.checks_overflow = parts_->has_weights() && is_narrowed(node);
+      Buffers results = parts_->add_packing(std::move(task), constants, node.origins);
       for (int& result : results) result = constant_buffer(result);
       return results;
     }

@@ -99,12 +99,18 @@ int SharedParts::add_constant(const Tensor& value) {
   return constants_by_hash_.emplace(hash, set_->constants.size() - 1)->second;
 }
 
+int SharedParts::add_weight(const std::string& name, const Type& type) {
+  const auto [entry, is_new] = weights_by_name_.try_emplace(name, set_->constants.size());
+  if (is_new) set_->constants.push_back({.bytes = type.bytes().constant(), .weight = name});
+  return entry->second;
+}
+
 int SharedParts::add_packed(const Dim& bytes) {
   set_->constants.push_back({bytes.constant(), true});
   return static_cast<int>(set_->constants.size()) - 1;
 }
 
-std::vector<int> SharedParts::add_packing(Task task, const std::vector<int>& inputs) {
+std::vector<int> SharedParts::add_packing(Task task, const std::vector<int>& inputs, const Origins& origins) {
   // A kernel may read a fixed input early, and here the kernel before it may still be writing that.
   task.fixed.assign(inputs.size(), false);
   const int index = add_task(std::move(task));
@@ -112,7 +118,7 @@ std::vector<int> SharedParts::add_packing(Task task, const std::vector<int>& inp
   std::vector<int>& results = entry->second;
   if (is_new) {
     for (const Type& type : set_->tasks[index].results) results.push_back(add_packed(type.bytes()));
-    Packing& packing = set_->packings.emplace_back(Packing{index, inputs});
+    Packing& packing = set_->packings.emplace_back(Packing{index, inputs, origins});
     packing.operands.insert(packing.operands.end(), results.begin(), results.end());
   }
   return results;

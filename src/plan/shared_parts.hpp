@@ -18,8 +18,10 @@ class SharedParts {
   int add_task(Task task);
   int add_host_task(Task task);
   int add_constant(const Tensor& value);
+  int add_weight(const std::string& name, const Type& type);
+  bool has_weights() const { return !weights_by_name_.empty(); }
   /// Returns the constants that a static task makes from the constants `inputs`.
-  std::vector<int> add_packing(Task task, const std::vector<int>& inputs);
+  std::vector<int> add_packing(Task task, const std::vector<int>& inputs, const Origins& origins);
 
   /// Has the compiler implement the tasks that were added since the last call.
   void implement(Compiler& compiler, const Bindings& hint, const Log& log);
@@ -34,6 +36,7 @@ class SharedParts {
   size_t implemented_packings_ = 0;
   std::unordered_multimap<uint64_t, int> tasks_by_hash_;
   std::unordered_multimap<uint64_t, int> constants_by_hash_;
+  std::map<std::string, int> weights_by_name_;
   std::map<std::pair<int, std::vector<int>>, std::vector<int>> packed_results_;
 };
 

@@ -71,7 +71,8 @@ def test_an_installed_prefix_serves_a_finder_of_the_programs_own(source, build_f
 
 def test_only_tensorrts_entry_points_are_exported(build_folder):
     symbols = run("nm", "-D", "--defined-only", "--format=just-symbols", build_folder / "lib/tensorrt/libnvinfer.so")
-    makers = [f"create{kind}_INTERNAL" for kind in ("InferBuilder", "InferRuntime", "NvOnnxParser")]
+    kinds = ("InferBuilder", "InferRuntime", "InferRefitter", "NvOnnxParser", "NvOnnxParserRefitter")
+    makers = [f"create{kind}_INTERNAL" for kind in kinds]
     assert set(symbols) == {*makers, "getLogger", "getPluginRegistry", "initLibNvInferPlugins"}
 
 

@@ -291,7 +291,7 @@ def test_tuning_flags_share_one_warning(trtexec, add):
     [
         "--useDLACore=0",
         "--deploy=net.prototxt",
-        "--stripWeights",
+        "--safe",
         "--sparsity=force",
         "--batch=8",
         "--inputIOFormats=int8:chw",
@@ -344,3 +344,13 @@ def test_a_gpu_asked_for_by_number_is_not_replaced_by_the_cpu(trtexec, add):
 def test_help_under_tensorrts_name(words, build_folder):
     environment = os.environ | {"PATH": str(build_folder / "libexec/ingot/tensorrt")}
     assert "--saveEngine" in subprocess.check_output(["trtexec", *words], env=environment, text=True)
+
+
+def test_a_stripped_engine_runs_once_it_is_refitted(trtexec, save_model):
+    model = save_model("g (float[2] x) => (float[2] y) <float[2] w = {3, 4}> { zero = Sub(x, x) y = Add(zero, w) }")
+    trtexec(f"--onnx={model}", "--stripWeights", "--saveEngine=e", "--skipInference")
+    assert "lacks weights" in trtexec.error("--loadEngine=e")
+    words = f"--refitFromOnnx={model}", "--dumpRefit", "--timeRefit", "--exportOutput=y.json"
+    printed = trtexec("--loadEngine=e", *words).stdout
+    assert "Refittable weights: w [2]" in printed and "Engine refitted in" in printed
+    assert json.loads(Path("y.json").read_text())[0]["values"] == [3, 4]

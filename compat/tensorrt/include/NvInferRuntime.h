@@ -205,13 +205,10 @@ class IEngineInspector : public detail::Fallible {
 class ICudaEngine : public detail::Fallible {
  public:
   virtual char const* getName() const noexcept = 0;
-  virtual IHostMemory* serialize() const noexcept = 0;
+  IHostMemory* serialize() const noexcept { return serializeWithConfig(ISerializationConfig()); }
   ISerializationConfig* createSerializationConfig() noexcept { return new ISerializationConfig; }
-  IHostMemory* serializeWithConfig(ISerializationConfig& config) const noexcept {
-    if (!config.getFlag(SerializationFlag::kEXCLUDE_WEIGHTS)) return serialize();
-    refuse("an Ingot engine always holds its weights: clear SerializationFlag::kEXCLUDE_WEIGHTS");
-    return nullptr;
-  }
+  virtual IHostMemory* serializeWithConfig(ISerializationConfig const& config) const noexcept = 0;
+  virtual bool isRefittable() const noexcept = 0;
   virtual int64_t getEngineStat(EngineStat which) const noexcept = 0;
   virtual IEngineInspector* createEngineInspector() const noexcept = 0;
   virtual int32_t getNbLayers() const noexcept = 0;
@@ -287,9 +284,11 @@ class ICudaEngine : public detail::Fallible {
   int64_t getWeightStreamingAutomaticBudget() const noexcept { return 0; }
   int64_t getWeightStreamingBudgetV2() const noexcept { return 0; }
   int64_t getWeightStreamingScratchMemorySize() const noexcept { return 0; }
+  int64_t getWeightStreamingBudget() const noexcept { return 0; }
+  int64_t getMinimumWeightStreamingBudget() const noexcept { return 0; }
+  bool setWeightStreamingBudget(int64_t bytes) noexcept { return setWeightStreamingBudgetV2(bytes); }
   bool setWeightStreamingBudgetV2(int64_t) noexcept { return refuse("Ingot does not stream weights"); }
 
-  bool isRefittable() const noexcept { return false; }
   bool isDebugTensor(char const*) const noexcept { return false; }
   size_t getWorkspaceSize() const noexcept { return 0; }
   int32_t getNbAuxStreams() const noexcept { return 0; }
@@ -338,5 +337,6 @@ static inline IRuntime* createInferRuntime(ILogger& logger) noexcept {
 }  // namespace nvinfer1
 
 #include "ingot_tensorrt/absent.h"
+#include "ingot_tensorrt/refitter.h"
 
 #endif

@@ -60,15 +60,23 @@ class IParserError : public nvinfer1::INoCopy {
   int32_t localFunctionStackSize() const noexcept { return 0; }
 };
 
+/// What the two classes below share.
+class IModelReader : public nvinfer1::detail::Fallible {
+ public:
+  virtual bool loadModelProto(void const* model, size_t size, char const* path = nullptr) noexcept = 0;
+  virtual bool loadInitializer(char const* name, void const* data, size_t size) noexcept = 0;
+  virtual int32_t getNbErrors() const noexcept = 0;
+  virtual IParserError const* getError(int32_t index) const noexcept = 0;
+  virtual void clearErrors() noexcept = 0;
+};
+
 /// Adds one layer for each node.
-class IParser : public nvinfer1::detail::Fallible {
+class IParser : public IModelReader {
  public:
   /// External data is looked for beside `path`.
   virtual bool parse(void const* model, size_t size, char const* path = nullptr) noexcept = 0;
   virtual bool parseFromFile(char const* path, int32_t verbosity) noexcept = 0;
   bool parseWithWeightDescriptors(void const* model, size_t size) noexcept { return parse(model, size); }
-  virtual bool loadModelProto(void const* model, size_t size, char const* path = nullptr) noexcept = 0;
-  virtual bool loadInitializer(char const* name, void const* data, size_t size) noexcept = 0;
   virtual bool parseModelProto() noexcept = 0;
   bool setBuilderConfig(nvinfer1::IBuilderConfig const* config) noexcept { return config != nullptr; }
 
@@ -87,9 +95,6 @@ class IParser : public nvinfer1::detail::Fallible {
   virtual int64_t* getSubgraphNodes(int64_t index, int64_t& count) noexcept = 0;
   virtual bool supportsOperator(char const* type) const noexcept = 0;
 
-  virtual int32_t getNbErrors() const noexcept = 0;
-  virtual IParserError const* getError(int32_t index) const noexcept = 0;
-  virtual void clearErrors() noexcept = 0;
   /// Null if the model has no such node or output.
   virtual nvinfer1::ITensor const* getLayerOutputTensor(char const* node, int64_t index) noexcept = 0;
   char const* const* getUsedVCPluginLibraries(int64_t& count) const noexcept {
@@ -103,26 +108,29 @@ class IParser : public nvinfer1::detail::Fallible {
   bool getFlag(OnnxParserFlag flag) const noexcept { return (mFlags & nvinfer1::detail::bit(flag)) != 0; }
 };
 
-/// There is never one, as there is no IRefitter.
-class IParserRefitter : public nvinfer1::detail::Fallible {
+/// Sets a refitter's weights to a model's initializers, ready for refitCudaEngine.
+class IParserRefitter : public IModelReader {
  public:
   virtual bool refitFromFile(char const* path) noexcept = 0;
   virtual bool refitFromBytes(void const* model, size_t size, char const* path = nullptr) noexcept = 0;
+  virtual bool refitModelProto() noexcept = 0;
 };
-
-static inline IParserRefitter* createParserRefitter(nvinfer1::IRefitter&, nvinfer1::ILogger&) noexcept {
-  return nullptr;
-}
 
 }  // namespace nvonnxparser
 
 extern "C" TENSORRTAPI void* createNvOnnxParser_INTERNAL(void* network, void* logger, int32_t version) noexcept;
+extern "C" TENSORRTAPI void* createNvOnnxParserRefitter_INTERNAL(void* refitter, void* logger,
+                                                                 int32_t version) noexcept;
 static inline int32_t getNvOnnxParserVersion() noexcept { return NV_ONNX_PARSER_VERSION; }
 
 namespace nvonnxparser {
 
 static inline IParser* createParser(nvinfer1::INetworkDefinition& network, nvinfer1::ILogger& logger) noexcept {
   return static_cast<IParser*>(createNvOnnxParser_INTERNAL(&network, &logger, NV_ONNX_PARSER_VERSION));
+}
+
+static inline IParserRefitter* createParserRefitter(nvinfer1::IRefitter& refitter, nvinfer1::ILogger& logger) noexcept {
+  return static_cast<IParserRefitter*>(createNvOnnxParserRefitter_INTERNAL(&refitter, &logger, NV_ONNX_PARSER_VERSION));
 }
 
 }  // namespace nvonnxparser

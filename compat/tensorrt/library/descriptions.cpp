@@ -3,6 +3,9 @@
 #include <nlohmann/json.hpp>
 
 namespace nvinfer1::library {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WeightsUse, layer, role, weights)
+
 namespace {
 
 using Json = nlohmann::json;
@@ -53,7 +56,8 @@ std::string write_note(const Note& note) {
                  {"profiles", note.profiles},
                  {"values", note.values},
                  {"on_host", note.on_host},
-                 {"aliases", note.aliases}}}});
+                 {"aliases", note.aliases},
+                 {"roles", note.roles}}}});
 }
 
 Note read_note(const std::string& json) {
@@ -66,7 +70,8 @@ Note read_note(const std::string& json) {
           note.value("profiles", std::vector<ProfileShapes>()),
           note.value("values", std::vector<ProfileShapes>()),
           note.value("on_host", std::vector<std::string>()),
-          note.value("aliases", std::map<std::string, std::string>())};
+          note.value("aliases", std::map<std::string, std::string>()),
+          note.value("roles", std::vector<WeightsUse>())};
 }
 
 std::vector<Kernel> read_kernels(const std::string& json) {

@@ -15,6 +15,13 @@ using ProfileShapes = std::map<std::string, Bounds>;
 
 inline const Shape& bound(const Bounds& bounds, OptProfileSelector which) { return bounds.at(static_cast<int>(which)); }
 
+/// A layer's use of the weights with some name.
+struct WeightsUse {
+  std::string layer;
+  WeightsRole role = WeightsRole::kANY;
+  std::string weights;
+};
+
 /// What TensorRT's engines know and Ingot's do not. It is kept as the engine's note, in the form that
 /// docs/from-tensorrt.md gives, and that trtexec shares.
 struct Note {
@@ -30,6 +37,8 @@ struct Note {
   std::vector<std::string> on_host;
   /// By output, the input that it updates.
   std::map<std::string, std::string> aliases;
+  /// For a refittable engine.
+  std::vector<WeightsUse> roles;
 };
 
 std::string write_note(const Note& note);

@@ -23,8 +23,9 @@ void* open_library(const std::string& path) {
   return library;
 }
 
-Network empty_network() {
+Network empty_network(const Settings& settings) {
   Network network;
+  if (settings.refittable) network.make_refittable();
   network.allow_out_of_range_indices();
   return network;
 }
@@ -55,13 +56,13 @@ void load_plugins(const std::vector<std::string>& paths) {
 }
 
 Network read_network(const Settings& settings) {
-  Network model = empty_network();
+  Network model = empty_network(settings);
   model.parse_file(settings.onnx);
   const std::vector<DataType> input_types = types_asked_for(settings.input_formats, model.inputs());
   const std::vector<DataType> output_types = types_asked_for(settings.output_formats, model.outputs());
   if (has_types(model.inputs(), input_types) && has_types(model.outputs(), output_types)) return model;
 
-  Network network = empty_network();
+  Network network = empty_network(settings);
   std::vector<Value> inputs;
   for (const Value& input : model.inputs()) {
     const Shape shape = input.shape();

@@ -23,6 +23,8 @@ std::string_view help_text() {
   --minShapes=, --maxShapes=  Kept in the engine for NvInfer.h and Python; here every valid shape runs
   --profile=N                 The shapes that follow belong to profile N
   --inputIOFormats=TYPE:chw   The inputs' types, one for all or one for each; also --outputIOFormats
+  --refit                     Let the weights be replaced; --stripWeights also leaves them out of the saved engine
+  --refitFromOnnx=FILE        Take the weights from a model; --dumpRefit lists them, and --timeRefit times a refit
   --skipInference             Stop after the build; also --buildOnly
 
 === Inference ===

@@ -62,8 +62,9 @@ ProfiledEngine build_engine(const Settings& settings) {
   const Clock::time_point start = Clock::now();
   Engine engine = Engine::build(network, options);
   inform("Engine built in {:g} sec.", milliseconds_since(start) / 1000);
-  inform("Created engine with size: {:g} MiB", mebibytes(serialized_bytes(engine)));
-  if (!settings.save_engine.empty()) without_interruption([&] { engine.save(settings.save_engine); });
+  const Engine plan = settings.strip_weights && !engine.weights().empty() ? engine.without_weights() : engine;
+  inform("Created engine with size: {:g} MiB", mebibytes(serialized_bytes(plan)));
+  if (!settings.save_engine.empty()) without_interruption([&] { plan.save(settings.save_engine); });
   return {engine, profiles};
 }
 
@@ -102,6 +103,20 @@ void time_deserializing(const Engine& engine, const Settings& settings) {
   }
   inform("Total deserialization time = {:g} milliseconds in {} iterations, average time = {:g} milliseconds.", total,
          rounds, total / rounds);
+}
+
+void refit(const Engine& engine, const Settings& settings) {
+  if (!settings.refit_onnx.empty()) engine.refit_file(settings.refit_onnx);
+  std::map<std::string, Tensor> weights;
+  for (const Value& weight : engine.weights()) {
+    if (settings.dump_refit) inform("Refittable weights: {} {}", printable(weight.name()), shape_text(weight.shape()));
+    if (const Tensor value = engine.weight(weight.name())) weights[weight.name()] = value;
+  }
+  if (!settings.time_refit) return;
+  if (weights.empty()) return warn("--timeRefit needs a refittable engine that has its weights");
+  const Clock::time_point start = Clock::now();
+  engine.refit(weights);
+  inform("Engine refitted in {:g} ms.", milliseconds_since(start));
 }
 
 void infer(const Engine& engine, const std::vector<Tensor>& inputs, const Settings& settings) {
@@ -152,6 +167,7 @@ void carry_out(const Settings& settings) {
   if (settings.use_profile >= profiles.size()) {
     fail("--useProfile={}: the engine has {}", settings.use_profile, counted(profiles.size(), "profile"));
   }
+  refit(engine, settings);
   if (settings.time_deserialize) return time_deserializing(engine, settings);
   if (settings.skip_inference && !settings.layers.wanted()) return;
 

@@ -24,7 +24,7 @@ constexpr std::string_view tuning_flags =
     "--errorOnTimingCacheMiss --allocationStrategy --persistentCacheRatio --useManagedMemory --monitorMemory "
     "--asyncFileReader --tempdir --tempfileControls --versionCompatible --vc --excludeLeanRuntime --useRuntime "
     "--leanDLLPath --hardwareCompatibilityLevel --allowGPUFallback --layerDeviceTypes --setPluginsToSerialize "
-    "--ignoreParsedPluginLibs --refit --dumpRefit --timeRefit --allowWeightStreaming --weightStreamingBudget "
+    "--ignoreParsedPluginLibs --allowWeightStreaming --weightStreamingBudget "
     "--decomposableAttentions --distributiveIndependence --adjustForDLA --uint8AsymmetricQuantizationDLA";
 
 struct Refusal {
@@ -33,13 +33,12 @@ struct Refusal {
 };
 
 /// To ignore any of these would change the result.
-constexpr std::array<Refusal, 8> refusals = {{
+constexpr std::array<Refusal, 7> refusals = {{
     {"--uff --uffInput --uffNHWC --deploy --model --output", "convert the UFF or Caffe model to ONNX, and use --onnx"},
     {"--useDLACore --buildDLAStandalone --reportCapabilityDLA", "Ingot does not run on a DLA"},
     {"--safe --consistency --restricted --safetyPlugins --dumpKernelText --cpuOnly --remoteAutoTuningConfig",
      "Ingot has no safety runtime"},
     {"--runtimePlatform", "Ingot builds for Linux only"},
-    {"--stripWeights --stripAllWeights --weightless --refitFromOnnx", "an Ingot engine always holds its weights"},
     {"--markDebug --saveDebugTensors --saveAllDebugTensors --markUnfusedTensorsAsDebugTensors",
      "use `ingot verify` to check outputs and layers"},
     {"--enablePluginOverride", "a plugin cannot override one of ONNX's operators, so give its node another domain"},
@@ -236,6 +235,14 @@ void read_reports(Flags& flags, Settings& settings) {
   settings.dump_shape_profiles = flags.take_switch("--dumpOptimizationProfile");
 }
 
+void read_refit(Flags& flags, Settings& settings) {
+  settings.strip_weights = flags.take_switch("--stripWeights --stripAllWeights --weightless");
+  settings.refit_onnx = flags.take_path("--refitFromOnnx");
+  settings.refittable = flags.take_switch("--refit") || settings.strip_weights || !settings.refit_onnx.empty();
+  settings.dump_refit = flags.take_switch("--dumpRefit");
+  settings.time_refit = flags.take_switch("--timeRefit");
+}
+
 void read_references(Flags& flags, Settings& settings) {
   int number = 0;
   for (const Flag& flag : flags.take_all("--refPair --loadInputs --loadRefOutputs")) {
@@ -297,6 +304,7 @@ Settings read_settings(Flags flags) {
   settings.time_deserialize = flags.take_switch("--timeDeserialize");
   settings.plan_version_only = flags.take_switch("--getPlanVersionOnly");
   if (const auto flag = flags.take("--useProfile")) settings.use_profile = flag->integer(0, most_profiles - 1);
+  read_refit(flags, settings);
   read_references(flags, settings);
   settings.schedule = read_schedule(flags);
   read_reports(flags, settings);

@@ -85,6 +85,12 @@ struct Settings {
   std::optional<Flag> input_formats;
   std::optional<Flag> output_formats;
 
+  bool refittable = false;
+  bool strip_weights = false;
+  std::string refit_onnx;
+  bool dump_refit = false;
+  bool time_refit = false;
+
   bool skip_inference = false;
   bool time_deserialize = false;
   bool plan_version_only = false;

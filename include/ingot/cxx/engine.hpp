@@ -4,6 +4,7 @@
 
 #include <ingot/cxx/network.hpp>
 #include <ingot/cxx/options.hpp>
+#include <map>
 
 namespace ingot {
 inline namespace v1 {
@@ -36,6 +37,29 @@ class Engine {
     detail::check(ingot_engine_write(handle(), append, &file));
     return file;
   }
+
+  /// Those that can be refitted.
+  std::vector<Value> weights() const { return detail::values(handle_, ingot_engine_weight); }
+  /// No tensor if the engine has no value for it yet. Do not write to its elements.
+  Tensor weight(const std::string& name) const {
+    ingot_tensor* tensor =
+        detail::make(ingot_tensor_destroy, ingot_engine_get_weight, handle(), name.c_str()).release();
+    return tensor ? Tensor(tensor) : Tensor();
+  }
+  void refit(const std::map<std::string, Tensor>& weights) const {
+    std::vector<const char*> names;
+    std::vector<const ingot_tensor*> tensors;
+    for (const auto& weight : weights) {
+      names.push_back(weight.first.c_str());
+      tensors.push_back(weight.second.handle());
+    }
+    detail::check(ingot_engine_refit(handle(), names.data(), tensors.data(), names.size()));
+  }
+  void refit_file(const std::string& path) const { detail::check(ingot_engine_refit_file(handle(), path.c_str())); }
+  void refit_memory(const void* data, size_t size, const std::string& folder = "") const {
+    detail::check(ingot_engine_refit_memory(handle(), data, size, folder.c_str()));
+  }
+  Engine without_weights() const { return from(ingot_engine_without_weights, handle()); }
 
   std::vector<Value> inputs() const { return detail::values(handle_, ingot_engine_input); }
   std::vector<Value> outputs() const { return detail::values(handle_, ingot_engine_output); }

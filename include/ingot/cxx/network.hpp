@@ -158,6 +158,10 @@ class Network {
     detail::check(ingot_network_connect(handle(), detail::handles(inputs).data(), inputs.size()));
   }
   void allow_out_of_range_indices() { detail::check(ingot_network_allow_out_of_range_indices(handle())); }
+  void make_refittable() { detail::check(ingot_network_make_refittable(handle(), nullptr)); }
+  void make_refittable(const std::string& pattern) {
+    detail::check(ingot_network_make_refittable(handle(), pattern.c_str()));
+  }
 
   Value add_input(const std::string& name, DataType type, const std::vector<Size>& sizes) {
     Shape shape;
@@ -170,6 +174,9 @@ class Network {
   }
   Value add_constant(const Tensor& tensor, const std::string& name = "") {
     return value_from(ingot_network_add_constant, name.c_str(), tensor.handle());
+  }
+  Value add_weight(const std::string& name, const Tensor& tensor) {
+    return value_from(ingot_network_add_weight, name.c_str(), tensor.handle());
   }
   /// Adds an ONNX operator and returns its first result.
   Value add(const std::string& type, const std::vector<Value>& inputs, const std::vector<Attribute>& attributes = {}) {

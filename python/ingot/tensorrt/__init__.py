@@ -8,7 +8,6 @@ It has the functions of releases 7, 8, 10 and 11 at once. Ingot is not affiliate
 import sys
 from typing import Any
 
-from .._errors import UnsupportedError
 from . import _building, _native, _release, _running
 from ._interfaces import *
 from ._native import *
@@ -39,11 +38,6 @@ float32, float16, int8, int32, bool, uint8, fp8, bfloat16, int64, int4, fp4, e8m
 _native.DataType.itemsize = property(lambda dtype: (4, 2, 1, 4, 1, 1, 1, 2, 8, 0.5, 0.5, 1)[dtype])
 ResizeMode, SliceMode = _native.InterpolationMode, _native.SampleMode
 tensorrt = sys.modules[__name__]  # Scripts reach into the package for its extension module.
-
-
-class Refitter:
-    def __init__(self, engine: object, logger: object) -> None:
-        raise UnsupportedError("Ingot cannot refit an engine: build it again with the new weights")
 
 
 def use_release(release: int) -> None:

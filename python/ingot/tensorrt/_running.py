@@ -31,6 +31,21 @@ class Runtime:
         return _native.get_plugin_registry()
 
 
+@extends("Refitter")
+class Refitter:
+    def __init__(self: Any, engine: Any, logger: ILogger) -> None:
+        refitter = _native._create_refitter(engine, logger)
+        if refitter is None:
+            raise InvalidError("the engine has no refittable weights: build it with BuilderFlag.REFIT")
+        self._become(refitter)
+
+
+@extends("OnnxParserRefitter")
+class OnnxParserRefitter:
+    def __init__(self: Any, refitter: Any, logger: ILogger) -> None:
+        self._become(_native._create_parser_refitter(refitter, logger))
+
+
 def by_binding(method: str) -> Callable[..., Any]:
     """The older form of a method that takes a tensor's name."""
 

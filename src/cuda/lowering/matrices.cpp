@@ -104,9 +104,10 @@ Value slice_for_stride(Value result, const Uses& /*uses*/) {
 /// Whether two quantised GEMMs could be one sum. Their scales may differ by their rounding.
 bool share_scale(Value a, Value b, const Uses& uses) {
   if (!uses.is_fixed(a.input(3)) || !uses.is_fixed(b.input(3))) return false;
-  const Tensor first = evaluate_fixed(a.input(3));
-  const Tensor second = evaluate_fixed(b.input(3));
-  return std::ranges::equal(first.elements<float>(), second.elements<float>(),
+  const std::optional<Tensor> first = evaluate_constant(a.input(3));
+  const std::optional<Tensor> second = evaluate_constant(b.input(3));
+  if (!first || !second) return false;
+  return std::ranges::equal(first->elements<float>(), second->elements<float>(),
                             [](float x, float y) { return std::abs(x - y) <= 1e-6F * std::abs(x); });
 }
 

@@ -51,9 +51,10 @@ int64_t repeats_of(Value gathered, const Uses& uses) {
       const bool divides = is_a(Function::div, places) && scalar_of(places.input(1)) == repeats;
       return divides && places.input(0).as<ops::Iota>() ? repeats : 0;
     }
-    const Tensor table = evaluate_fixed(places);
-    for (int64_t i = 0; i < table.count(); ++i) {
-      if (table.integer(i) != i / repeats) return 0;
+    const std::optional<Tensor> table = evaluate_constant(places);
+    if (!table) return 0;
+    for (int64_t i = 0; i < table->count(); ++i) {
+      if (table->integer(i) != i / repeats) return 0;
     }
     return repeats;
   }

@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/hash.hpp"
-#include "graph/build.hpp"
+#include "graph/weights.hpp"
 
 namespace ingot {
 namespace {
@@ -87,11 +87,9 @@ std::string write_calibration_cache(const Ranges& ranges, CalibrationMethod meth
 std::string weights_mark(const Graph& imported) {
   uint64_t hash = 0;
   for (const Node& node : imported.nodes()) {
-    const Tensor* tensor = node.types.size() == 1 ? constant_of(node.result()) : nullptr;
+    const Tensor* tensor = node.types.size() == 1 ? present_elements(node.result()) : nullptr;
     if (tensor == nullptr || tensor->dtype() == DType::i64) continue;  // Those are sizes.
-    const Tensor elements = tensor->transient();
-    hash = hash_combine(hash, hash_bytes(elements.bytes()));
-    evict_pages(elements.bytes());
+    hash = hash_combine(hash, digest_of(*tensor));
   }
   return text("(weights {:016x})", hash);
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/weights.hpp"
 #include "passes/optimize.hpp"
 #include "passes/precision/widening.hpp"
 #include "plan/plan.hpp"
@@ -25,6 +26,7 @@ struct Blueprint {
   std::string note;
   /// The layers that the build moved to f16, whose overflow is therefore Ingot's to mend. The model's own are not.
   Layers narrowed;
+  ConstantDigests constant_digests;
 };
 
 /// As "0.1.0".

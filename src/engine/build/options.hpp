@@ -6,6 +6,7 @@
 
 #include "base/memory_budget.hpp"
 #include "engine/accuracy/options.hpp"
+#include "graph/weights.hpp"
 
 namespace ingot {
 
@@ -32,6 +33,8 @@ struct BuildOptions {
   AccuracyOptions accuracy;
   /// The caller's text, which the engine keeps.
   std::string note;
+  /// From the Network. A weight that is among these is built as a constant.
+  ConstantDigests constant_digests;
 };
 
 struct LoadOptions {

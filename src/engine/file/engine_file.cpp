@@ -54,6 +54,12 @@ void write_engine(const Blueprint& blueprint, const WriteBytes& write) {
   MessageWriter narrowed;
   for (const std::string& layer : blueprint.narrowed) narrowed.bytes(1, layer);
   metadata.bytes(7, narrowed.take());
+  for (const auto& [name, digest] : blueprint.constant_digests) {
+    MessageWriter constant;
+    constant.bytes(1, name);
+    if (digest) constant.integer(2, static_cast<int64_t>(*digest));
+    metadata.bytes(8, constant.take());
+  }
   if (!blueprint.note.empty()) metadata.bytes(15, blueprint.note);
   write_container(metadata.take(), blobs.blobs(), write);
 }
@@ -71,6 +77,11 @@ Blueprint EngineFile::read() const {
   blueprint.note = metadata.bytes(15);
   blueprint.portable = GraphDecoder(container_, metadata.bytes(3)).graph(metadata.bytes(4));
   blueprint.narrowed = decode_narrowed(metadata, blueprint);
+  for (const std::string_view stored : metadata.repeated(8)) {
+    const Message constant(stored);
+    std::optional<uint64_t>& digest = blueprint.constant_digests[std::string(constant.bytes(1))];
+    if (constant.has(2)) digest = static_cast<uint64_t>(constant.integer(2));
+  }
   for (const std::string_view hint : metadata.repeated(5)) blueprint.hints.push_back(decode_hint(hint));
   require_well_formed(!blueprint.hints.empty(), "the shapes to tune for");
   for (const std::string_view stored : metadata.repeated(6)) {

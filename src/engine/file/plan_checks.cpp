@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/file/wire.hpp"
+#include "graph/weights.hpp"
 
 namespace ingot {
 namespace {
@@ -99,9 +100,12 @@ void check_plan(const Plan& plan, const PlanSet& set, const Graph& portable) {
 void require_consistent(const PlanSet& set, const Graph& portable) {
   require_well_formed(!set.plans.empty(), "a set of plans");
   for (const std::vector<Task>* tasks : {&set.tasks, &set.host_tasks}) std::ranges::for_each(*tasks, check_task);
+  const Weights weights = weights_in(portable);
   for (const Fixed& constant : set.constants) {
-    require_well_formed(constant.packed ? constant.bytes >= 0 : constant.bytes == constant.value.byte_count(),
-                        "a constant's size");
+    const auto weight = weights.find(constant.weight);
+    require_well_formed(constant.weight.empty() || weight != weights.end(), "a weight's name");
+    const Dim bytes = constant.weight.empty() ? constant.value.byte_count() : weight->second.type.bytes();
+    require_well_formed(constant.packed ? constant.bytes >= 0 : bytes == constant.bytes, "a constant's size");
   }
   for (const Packing& packing : set.packings) {
     check_operands(set.tasks, packing.task, packing.operands, set.constants.size());

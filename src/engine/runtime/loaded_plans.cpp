@@ -6,7 +6,6 @@
 
 #include "base/file.hpp"
 #include "engine/runtime/custom_calls.hpp"
-#include "graph/checks.hpp"
 #include "plan/arena.hpp"
 
 namespace ingot {
@@ -40,29 +39,67 @@ Tensor aligned_elements(const Tensor& value) {
 
 }  // namespace
 
-LoadedPlans::LoadedPlans(const PlanSet& set, Device& device, size_t first_work_id)
-    : set_(&set),
-      device_(&device),
-      stream_(device.make_stream()),
-      is_only_packed_(find_only_packed()),
-      constants_(set.constants.size()) {
-  pack_weights(place_constants());
-  stream_.reset();
+LoadedPlans::LoadedPlans(const PlanSet& set, Device& device, const Weights& weights, size_t first_work_id)
+    : set_(&set), device_(&device), constants_(set.constants.size()) {
+  for (const Plan& plan : set.plans) {
+    first_work_ids_.push_back(std::exchange(first_work_id, first_work_id + list_work(set, plan).size()));
+  }
+  for (const auto& [name, weight] : weights) {
+    if (weight.has_value()) continue;
+    missing_weight_ = name;
+    return;
+  }
+  for (const Fixed& constant : set.constants) {
+    values_.push_back(constant.weight.empty() ? constant.value : weights.at(constant.weight).value);
+  }
+  packer_.emplace(set, device);
+  is_only_packed_ = find_only_packed();
+  const std::vector<bool> wanted = place_constants();
+  packer_->fill(wanted, constants_, values_);
   load_tasks();
-  for (const auto& tasks : tasks_by_plan_)
-    first_work_ids_.push_back(std::exchange(first_work_id, first_work_id + tasks.size()));
+  if (weights.empty()) packer_.reset();
 }
 
-bool LoadedPlans::lies_in_place(const Fixed& constant) const {
-  return device_->is_host() && !constant.packed && constant.bytes > 0 && !constant.value.is_deferred() &&
-         is_aligned(constant.value.bytes().data());
+LoadedPlans::Refit LoadedPlans::prepare_refit(const NamedTensors& changed) {
+  Refit refit{values_, std::vector<void*>(constants_.size())};
+  std::vector<bool> is_new(constants_.size());
+  for (size_t i = 0; i < constants_.size(); ++i) {
+    const auto found = changed.find(set_->constants[i].weight);
+    is_new[i] = found != changed.end();
+    if (is_new[i]) refit.values[i] = found->second;
+  }
+  packer_->mark_dependents(is_new);
+
+  Ints offsets(constants_.size());
+  int64_t room = 0;
+  for (size_t i = 0; i < constants_.size(); ++i) {
+    is_new[i] = is_new[i] && constants_[i] != nullptr;
+    if (is_new[i]) offsets[i] = std::exchange(room, room + aligned(set_->constants[i].bytes));
+  }
+  refit.memory = device_->allocate(std::max(room, arena_alignment));
+  std::vector<void*> addresses = constants_;
+  for (size_t i = 0; i < constants_.size(); ++i) {
+    if (is_new[i]) addresses[i] = refit.addresses[i] = offset_by(refit.memory, offsets[i]);
+  }
+  refit.workspace = packer_->fill(is_new, addresses, refit.values);
+  return refit;
+}
+
+void LoadedPlans::commit(Refit refit) {
+  // Releasing memory is how a device waits for every context's runs.
+  refit.workspace.reset();
+  for (size_t i = 0; i < constants_.size(); ++i) {
+    if (refit.addresses[i] == nullptr) continue;
+    device_->copy(constants_[i], refit.addresses[i], set_->constants[i].bytes, CopyKind::within_device,
+                  packer_->stream());
+  }
+  device_->synchronize(packer_->stream());
+  values_ = std::move(refit.values);
 }
 
 std::vector<bool> LoadedPlans::find_only_packed() const {
-  std::vector<bool> only_packed;
-  for (const Fixed& constant : set_->constants) {
-    only_packed.push_back(!constant.packed && !lies_in_place(constant) && constant.value.count() > 1);
-  }
+  std::vector<bool> only_packed(values_.size());
+  for (int i = 0; i < std::ssize(values_); ++i) only_packed[i] = !lies_in_place(i) && values_[i].count() > 1;
   for (const Packing& packing : set_->packings) {
     for (const int operand : packing.operands) only_packed[operand] = false;
   }
@@ -80,17 +117,6 @@ std::vector<bool> LoadedPlans::find_only_packed() const {
   return only_packed;
 }
 
-void LoadedPlans::upload(int constant) {
-  const Fixed& fixed = set_->constants[constant];
-  if (lies_in_place(fixed)) {
-    constants_[constant] = fixed.value.bytes().data();
-  } else if (!fixed.packed && fixed.bytes > 0) {
-    const Tensor elements = fixed.value.transient();
-    device_->copy(constants_[constant], elements.bytes().data(), fixed.bytes, CopyKind::to_device, stream_.get());
-    evict_pages(elements.bytes());
-  }
-}
-
 std::vector<bool> LoadedPlans::place_constants() {
   std::vector<bool> stays(constants_.size());
   for (const Plan& plan : set_->plans) {
@@ -102,13 +128,13 @@ std::vector<bool> LoadedPlans::place_constants() {
   Ints offsets(stays.size());
   int64_t room = 0;
   int64_t blank_bytes = 0;
-  for (size_t i = 0; i < stays.size(); ++i) {
+  for (int i = 0; i < std::ssize(stays); ++i) {
     if (!stays[i]) continue;
     const Fixed& constant = set_->constants[i];
     constant_bytes_ += constant.bytes;
     if (is_only_packed_[i]) {
       blank_bytes = std::max(blank_bytes, constant.bytes);
-    } else if (constant.bytes > 0 && !lies_in_place(constant)) {
+    } else if (constant.bytes > 0 && !lies_in_place(i)) {
       offsets[i] = std::exchange(room, room + aligned(constant.bytes));
     }
   }
@@ -116,53 +142,14 @@ std::vector<bool> LoadedPlans::place_constants() {
   memory_ = device_->allocate(std::max(room, arena_alignment));
   for (int i = 0; i < std::ssize(stays); ++i) {
     if (!stays[i]) continue;
-    constants_[i] = is_only_packed_[i] ? blank_.bytes().data() : offset_by(memory_, offsets[i]);
-    if (!is_only_packed_[i]) upload(i);
+    if (is_only_packed_[i] || lies_in_place(i)) {
+      constants_[i] = (is_only_packed_[i] ? blank_ : values_[i]).bytes().data();
+      stays[i] = false;
+    } else {
+      constants_[i] = offset_by(memory_, offsets[i]);
+    }
   }
   return stays;
-}
-
-// What only packings read is on the device from its first use to its last, in memory that is given back at the end.
-void LoadedPlans::pack_weights(const std::vector<bool>& stays) {
-  const std::vector<Packing>& packings = set_->packings;
-  if (packings.empty()) return;
-  std::vector<Allocation> allocations(stays.size(), {0, {-1, -1}});
-  for (int time = 0; time < std::ssize(packings); ++time) {
-    for (const int operand : packings[time].operands) {
-      Allocation& allocation = allocations[operand];
-      if (allocation.lifetime.first < 0) allocation.lifetime.first = time;
-      allocation.lifetime.last = time;
-      if (!stays[operand] && !lies_in_place(set_->constants[operand]))
-        allocation.bytes = set_->constants[operand].bytes;
-    }
-  }
-  const ArenaLayout layout = lay_out(allocations);
-  const std::shared_ptr<void> workspace = device_->allocate(std::max(layout.bytes, arena_alignment));
-
-  std::map<int, std::unique_ptr<LoadedTask>> loaded;
-  const std::unique_ptr<Queue> queue = device_->make_queue();
-  for (const Packing& packing : packings) {
-    const Task& task = set_->tasks[packing.task];
-    std::unique_ptr<LoadedTask>& ready = loaded[packing.task];
-    if (!ready) ready = device_->load(task, std::vector<const void*>(task.inputs.size()));
-    Call call{ready.get()};
-    for (const int operand : packing.operands) {
-      if (constants_[operand] == nullptr) {
-        constants_[operand] = offset_by(workspace, layout.offsets[operand]);
-        upload(operand);
-      }
-      call.operands.push_back(constants_[operand]);
-    }
-    const auto has_elements = [](const Type& type) { return type.count() != 0; };
-    if (std::any_of(task.results.begin(), task.results.end(), has_elements))
-      queue->run(&packing, {&call, 1}, {}, stream_.get());
-  }
-  device_->synchronize(stream_.get());
-  if (const std::optional<RunFailure> failure = queue->status()->take())
-    throw IndexError(failure->index, failure->size);
-  for (size_t i = 0; i < stays.size(); ++i) {
-    if (!stays[i]) constants_[i] = nullptr;
-  }
 }
 
 std::unique_ptr<LoadedTask> LoadedPlans::load_task(const Task& task, const std::vector<int>& constants) const {
@@ -170,10 +157,9 @@ std::unique_ptr<LoadedTask> LoadedPlans::load_task(const Task& task, const std::
   std::vector<Tensor> on_host;
   for (size_t i = 0; i < constants.size(); ++i) {
     if (constants[i] < 0) continue;
-    const Fixed& constant = set_->constants[constants[i]];
-    const bool is_lent = is_only_packed_[constants[i]] || lies_in_place(constant);
-    fixed_inputs[i] =
-        is_lent ? on_host.emplace_back(aligned_elements(constant.value)).bytes().data() : constants_[constants[i]];
+    const bool is_lent = is_only_packed_[constants[i]] || lies_in_place(constants[i]);
+    fixed_inputs[i] = is_lent ? on_host.emplace_back(aligned_elements(values_[constants[i]])).bytes().data()
+                              : constants_[constants[i]];
   }
   std::unique_ptr<LoadedTask> loaded = device_->load(task, fixed_inputs);
   for (const Tensor& elements : on_host) evict_pages(elements.bytes());

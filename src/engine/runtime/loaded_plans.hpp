@@ -3,18 +3,34 @@
 #include <memory>
 #include <vector>
 
-#include "plan/plan.hpp"
+#include "engine/runtime/packer.hpp"
+#include "graph/weights.hpp"
 
 namespace ingot {
 
-/// Kernels may count on this much of every operand.
-inline bool is_aligned(const void* address) { return reinterpret_cast<uintptr_t>(address) % 16 == 0; }
-
-/// A PlanSet on a device: constants in its memory, weights packed and tasks loaded. It is immutable.
+/// A PlanSet on a device: constants in its memory, weights packed and tasks loaded. Only a refit changes it.
 class LoadedPlans {
  public:
-  /// `set` and `device` outlive this. The work of all the plans is numbered through, from `first_work_id` on.
-  LoadedPlans(const PlanSet& set, Device& device, size_t first_work_id = 0);
+  /// New constants, made ready beside those in use.
+  struct Refit {
+    std::vector<Tensor> values;
+    /// By constant; null for one that stays as it is.
+    std::vector<void*> addresses;
+    std::shared_ptr<void> memory;
+    std::shared_ptr<void> workspace;
+  };
+
+  /// `set` and `device` outlive this. The work of all the plans is numbered through, from `first_work_id` on. If any of
+  /// `weights` has no value, nothing is loaded.
+  LoadedPlans(const PlanSet& set, Device& device, const Weights& weights, size_t first_work_id);
+
+  /// The name of a weight that it lacks, without which it cannot run; else empty.
+  const std::string& missing_weight() const { return missing_weight_; }
+
+  /// These two are for a device whose tasks read their weights where they lie. The first changes nothing.
+  Refit prepare_refit(const NamedTensors& changed);
+  /// Waits for the runs that have ended, and overwrites the constants. No run may be starting meanwhile.
+  void commit(Refit refit);
 
   const PlanSet& set() const { return *set_; }
   Device& device() const { return *device_; }
@@ -28,21 +44,22 @@ class LoadedPlans {
   uint32_t first_work_id(size_t plan) const { return first_work_ids_[plan]; }
 
  private:
-  bool lies_in_place(const Fixed& constant) const;
+  bool lies_in_place(int constant) const { return packer_->lies_in_place(values_[constant]); }
   /// By constant: whether it is read only while tasks are loaded.
   std::vector<bool> find_only_packed() const;
-  /// Returns, by constant, whether it stays on the device.
+  /// Returns, by constant, whether it has room on the device that is to be filled.
   std::vector<bool> place_constants();
-  void pack_weights(const std::vector<bool>& stays);
-  void upload(int constant);
   /// `constants` has, by input, the number of each fixed one and -1 for the others.
   std::unique_ptr<LoadedTask> load_task(const Task& task, const std::vector<int>& constants) const;
   void load_tasks();
 
   const PlanSet* set_;
   Device* device_;
-  /// For the work of loading.
-  std::shared_ptr<void> stream_;
+  std::string missing_weight_;
+  /// By constant; empty for one that a packing makes.
+  std::vector<Tensor> values_;
+  /// It is kept only if there may be a refit.
+  std::optional<Packer> packer_;
   std::shared_ptr<void> memory_;
   std::vector<bool> is_only_packed_;
   /// What stands in a run for the constants that are only packed. Its pages are never written, so they take no memory.

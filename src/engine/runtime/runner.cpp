@@ -195,7 +195,12 @@ std::optional<RunFailure> Runner::attempt(const RunArguments& arguments, bool wa
   const auto [inputs, outputs, stream, allocator, observer] = arguments;
   check_count(inputs.size(), engine_.inputs(), "inputs");
   check_count(outputs.size(), engine_.outputs(), "outputs");
+  if (const std::string& missing = revision_->loaded->missing_weight(); !missing.empty()) {
+    fail(Fault::invalid, "the engine lacks weights, such as {}: refit it from its ONNX file or from safetensors",
+         quote(missing));
+  }
   const ShapedPlan& plan = shaped();
+  const auto weights_in_use = engine_.revisions().hold_weights();
   const RunScope scope(*this, stream, waits);
   require(!waits || !scope.is_captured(), "a stream that is being captured cannot be waited for: enqueue the run");
 

@@ -24,6 +24,21 @@ struct Constant {
   Types infer(const Operands& in) const;
 };
 
+/// A tensor that is fixed while the engine runs, but that a refit may replace. So no result may rest on its elements.
+struct Weight {
+  static constexpr std::string_view name = "weight";
+  static constexpr Role role = Role::source;
+  std::string label;
+  /// It has at least one element, and no symbol.
+  Type type;
+  /// Empty in an engine without weights.
+  Tensor value;
+
+  Fields fields() { return {{1, "label", &label}, {2, "type", &type}, {3, "value", &value}}; }
+  Types infer(const Operands& in) const;
+  bool has_value() const { return value.count() > 0; }
+};
+
 /// A small integer or boolean tensor whose elements follow from sizes.
 struct Sizes {
   static constexpr std::string_view name = "sizes";

@@ -12,7 +12,7 @@ constexpr size_t most_origins = 16;
 }  // namespace
 
 bool follows_from_constants(const Node& node, const std::vector<bool>& is_fixed) {
-  if (node.op.role() == Role::source) return node.op.as<ops::Constant>() != nullptr;
+  if (node.op.role() == Role::source) return node.op.as<ops::Constant>() || node.op.as<ops::Weight>();
   if (node.op.role() == Role::control) return false;
   if (!std::ranges::all_of(node.inputs, [&](Value input) { return is_fixed[input.node->id]; })) return false;
   std::set<std::string> symbols;
@@ -75,6 +75,18 @@ Op with_nested_graphs(const Op& op, const std::function<GraphPtr(const Graph&)>&
     if (GraphPtr* const* nested = std::get_if<GraphPtr*>(&field.value)) **nested = change(***nested);
   }
   return changed;
+}
+
+GraphPtr replace_weights(const Graph& graph, const std::function<Op(const ops::Weight&)>& replacement) {
+  const auto replace_nested = [&](const Graph& nested) { return replace_weights(nested, replacement); };
+  const UseLists use_lists(graph);
+  Copier copier(graph);
+  for (const Node* node : use_lists.nodes()) {
+    const auto* weight = node->op.as<ops::Weight>();
+    const Op op = weight ? replacement(*weight) : with_nested_graphs(node->op, replace_nested);
+    copier.copy(*node, op, copier[node->inputs]);
+  }
+  return copier.finish();
 }
 
 void append_origins(Origins& origins, const Origins& more) {

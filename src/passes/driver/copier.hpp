@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "graph/graph.hpp"
+#include "graph/ops/sources.hpp"
 
 // What every pass shares: facts about a finished graph, and the bookkeeping of building another from it.
 namespace ingot {
@@ -17,7 +18,7 @@ class UseLists {
   /// The live nodes that read any result of `node`, in order, and once for each operand.
   const std::vector<const Node*>& readers(const Node& node) const { return readers_[node.id]; }
   bool is_output(const Node& node) const { return is_output_[node.id]; }
-  /// Whether it follows from constants alone.
+  /// Whether it follows from constants and weights alone.
   bool is_fixed(const Node& node) const { return is_fixed_[node.id]; }
 
  private:
@@ -56,6 +57,9 @@ class Copier {
 
 /// `op`, with `change` applied to the graphs that it runs if it is a control op.
 Op with_nested_graphs(const Op& op, const std::function<GraphPtr(const Graph&)>& change);
+
+/// A copy of the graph, and of those nested in it, with another source in the place of each Weight.
+GraphPtr replace_weights(const Graph& graph, const std::function<Op(const ops::Weight&)>& replacement);
 
 /// Adds those of `more` that are new, up to a limit that keeps long chains of merges linear.
 void append_origins(Origins& origins, const Origins& more);

@@ -59,7 +59,7 @@ bool is_free(const Node& node) {
   if (node.op.as<ops::Cast>()) {
     const Value input = node.inputs[0];
     const bool is_narrow = is_quantized(input.dtype()) || (is_float(input.dtype()) && bits_of(input.dtype()) == 16);
-    return input.as<ops::Input>() || (is_narrow && !constant_of(input));
+    return input.as<ops::Input>() || (is_narrow && !constant_of(input) && !input.as<ops::Weight>());
   }
   return node.op.role() == Role::view || node.inputs.empty();
 }

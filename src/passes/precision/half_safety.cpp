@@ -7,6 +7,7 @@
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/quantized.hpp"
+#include "graph/weights.hpp"
 #include "passes/driver/operands.hpp"
 #include "passes/precision/large_values.hpp"
 #include "passes/rules/constants.hpp"
@@ -56,7 +57,7 @@ bool is_any(Value value, std::initializer_list<Function> functions) {
 /// The risk that a node adds, whatever its operands are.
 Risk own_risk(Value value) {
   using enum Function;
-  if (const Tensor* tensor = constant_of(value)) return risk_of(*tensor);
+  if (const Tensor* tensor = present_elements(value)) return risk_of(*tensor);
   if (value.dtype() != DType::f32) return Risk::none;
   if (is_any(value, {exp, sinh, cosh})) return Risk::huge;
   const auto* reduce = value.as<ops::Reduce>();
@@ -208,7 +209,7 @@ class Chooser {
 
   void choose(const Node& node) {
     if (is_worth_evaluating(node)) {
-      risks_[node.id] = risk_of(evaluate_fixed(node.result()));
+      risks_[node.id] = risk_of(evaluate_present(node.result()));
       return;
     }
     const Risk worst = worst_operand(node);

@@ -6,6 +6,7 @@
 #include "graph/checks.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/weights.hpp"
 #include "passes/driver/operands.hpp"
 #include "passes/precision/half_safety.hpp"
 #include "passes/rules/constants.hpp"
@@ -59,7 +60,7 @@ Scale scale_of(const Node& node, const std::vector<Scale>& scales, const UseList
   // Trained weights are not random, so each product adds to the estimate's error.
   constexpr int most_products = 3;
   if (node.types.empty() || node.types[0].dtype != DType::f32 || !node.types[0].is_tensor()) return {};
-  if (const Tensor* tensor = constant_of(node.result())) return {sampled_magnitude(*tensor)};
+  if (const Tensor* tensor = present_elements(node.result())) return {sampled_magnitude(*tensor)};
   if (node.op.as<ops::Normalize>()) return {1};
   if (node.inputs.empty()) return {};
   const Scale& first = scales[node.inputs[0].node->id];
@@ -150,7 +151,7 @@ bool has_vanishing_channel(const Node& product) {
   constexpr int64_t most_weights = int64_t{1} << 24;
   const Value weights = product.inputs[1];
   if (!is_product(product) || !known_at_most(weights.type().count(), most_weights)) return false;
-  const Tensor elements = evaluate_fixed(weights);
+  const Tensor elements = evaluate_present(weights);
   std::vector<float> largest(weights.size(-1).constant());
   size_t channel = 0;
   for (const float weight : elements.elements<float>()) {

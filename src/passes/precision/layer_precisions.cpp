@@ -26,21 +26,6 @@ bool is_quantized(Precision precision) { return precision == Precision::int8 || 
 
 bool uses_f16(Precision precision) { return precision == Precision::fp16 || is_quantized(precision); }
 
-bool matches_pattern(std::string_view name, std::string_view pattern) {
-  size_t star = pattern.find('*');
-  if (star == std::string_view::npos) return name == pattern;
-  if (!name.starts_with(pattern.substr(0, star))) return false;
-  name.remove_prefix(star);
-  // Each piece between two stars takes the earliest place that it can, which leaves the most for the rest.
-  for (pattern.remove_prefix(star + 1); (star = pattern.find('*')) != std::string_view::npos;
-       pattern.remove_prefix(star + 1)) {
-    const size_t place = name.find(pattern.substr(0, star));
-    if (place == std::string_view::npos) return false;
-    name.remove_prefix(place + star);
-  }
-  return name.ends_with(pattern);
-}
-
 Precision LayerPrecisions::of(const Node& node) const {
   std::optional<Precision> precision;
   for (const std::string& layer : node.origins) {

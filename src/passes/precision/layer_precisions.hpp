@@ -13,8 +13,6 @@ bool is_quantized(Precision precision);
 /// Whether other work is narrowed to f16.
 bool uses_f16(Precision precision);
 
-bool matches_pattern(std::string_view name, std::string_view pattern);
-
 /// The precision of each layer.
 struct LayerPrecisions {
   Precision overall = Precision::model;

@@ -24,8 +24,8 @@ bool is_held_by(DType dtype, Value value) {
 }  // namespace
 
 std::optional<double> fixed_number(Value value, const Uses& uses) {
-  if (!uses.is_fixed(value)) return std::nullopt;
-  return uniform_value(constant(*value.node->graph, evaluate_fixed(value)));
+  const std::optional<Tensor> elements = uses.is_fixed(value) ? evaluate_constant(value) : std::nullopt;
+  return elements ? uniform_value(constant(*value.node->graph, *elements)) : std::nullopt;
 }
 
 std::optional<Dequantized> Dequantized::of(Value value, const Uses& uses) {

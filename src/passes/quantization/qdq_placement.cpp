@@ -9,6 +9,7 @@
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/quantized.hpp"
+#include "graph/weights.hpp"
 #include "passes/driver/copier.hpp"
 #include "passes/driver/operands.hpp"
 #include "passes/rules/constants.hpp"
@@ -83,7 +84,7 @@ void quantize_row(std::span<const float> row, float scale, Precision precision, 
 class Rows {
  public:
   Rows(Value weights, Precision precision, ThreadPool& pool)
-      : weights_(evaluate_fixed(weights)), precision_(precision), pool_(pool), scales_(weights_.shape()[0]) {
+      : weights_(evaluate_present(weights)), precision_(precision), pool_(pool), scales_(weights_.shape()[0]) {
     pool.for_each(std::ssize(scales_), [&](int64_t index, int /*thread*/) {
       scales_[index] = std::max(scale_of(row(index), precision), smallest_scale);
     });
@@ -123,6 +124,17 @@ class Rows {
   ThreadPool& pool_;
   std::vector<float> scales_;
 };
+
+/// What Rows does, as ops that run again at each refit. A row's scale follows from that row alone.
+Value through_bytes_at_refit(Value weights, Precision precision) {
+  const bool is_integer = precision == Precision::int8;
+  Shape by_row(weights.rank(), 1);
+  by_row[0] = weights.size(0);
+  const Value largest =
+      reduce(Reduction::max, abs(reshape(weights, {by_row[0], product(std::span(weights.shape()).subspan(1))})), {1});
+  const Value scales = reshape(maximum(largest / (is_integer ? INT8_MAX : largest_e4m3), smallest_scale), by_row);
+  return dequantize(quantize(weights, scales, {}, is_integer ? DType::i8 : DType::f8e4m3), scales, {});
+}
 
 bool is_pointwise(const Node& product) {
   const auto* conv = product.op.as<ops::Conv>();
@@ -229,13 +241,14 @@ class Placer {
     const auto [entry, is_new] =
         made_weights_.try_emplace(key_of(product.inputs[1], precision), copier_[product.inputs[1]]);
     if (!is_new) return entry->second;
+    copier_.target().set_origins(product.origins);
+    if (depends_on_weights(entry->second)) return entry->second = through_bytes_at_refit(entry->second, precision);
     Rows rows(product.inputs[1], precision, pool_);
     // Two integer sums of one scale can be added as they are, in one kernel.
     if (const Node* partner = precision == Precision::int8 ? partner_of(product) : nullptr) {
       rows.cover(Rows(partner->inputs[1], precision, pool_),
                  form_of(partner->inputs[0], precision).step / form_of(product.inputs[0], precision).step);
     }
-    copier_.target().set_origins(product.origins);
     if (rows.are_finite()) entry->second = rows.through_bytes(copier_.target());
     return entry->second;
   }

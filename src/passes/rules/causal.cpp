@@ -36,9 +36,10 @@ bool every_element(Value table, const Uses& uses, const std::function<bool(doubl
   if (!uses.is_fixed(table) || !is_matrix(table)) return false;
   const int64_t columns = table.size(-1).constant();
   if (columns > longest_table_side || table.size(-2).constant() > longest_table_side) return false;
-  const Tensor elements = evaluate_fixed(table);
-  for (int64_t index = 0; index < elements.count(); ++index) {
-    if (!fits(elements.number(index), index % columns > index / columns)) return false;
+  const std::optional<Tensor> elements = evaluate_constant(table);
+  if (!elements) return false;
+  for (int64_t index = 0; index < elements->count(); ++index) {
+    if (!fits(elements->number(index), index % columns > index / columns)) return false;
   }
   return true;
 }

@@ -8,6 +8,7 @@
 #include "base/threads.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
+#include "graph/weights.hpp"
 #include "passes/driver/copier.hpp"
 #include "passes/driver/operands.hpp"
 #include "passes/rules/rules.hpp"
@@ -43,6 +44,7 @@ bool is_plain_data(const Type& type) { return type.is_tensor() && type.dtype != 
 
 /// Of a node that follows from constants alone.
 bool is_worth_folding(const Node& node) {
+  if (node.op.as<ops::Weight>()) return false;
   Types inputs;
   for (const Value input : node.inputs) inputs.push_back(input.type());
   if (!std::ranges::all_of(node.types, is_plain_data) || !std::ranges::all_of(inputs, is_plain_data)) return false;
@@ -52,6 +54,9 @@ bool is_worth_folding(const Node& node) {
 }
 
 std::vector<Tensor> evaluate_node(const Node& node, const std::function<Tensor(Value)>& elements_of) {
+  if (const auto* weight = node.op.as<ops::Weight>()) {
+    return {weight->has_value() ? weight->value : Tensor(weight->type.dtype, evaluate(weight->type.shape, {}))};
+  }
   std::vector<Tensor> inputs;
   for (const Value input : node.inputs) inputs.push_back(elements_of(input));
   Bindings none;
@@ -98,7 +103,7 @@ std::optional<Tensor> deferred_weight(Value value) {
     copies[id] = &recipe->add(node->op, std::move(inputs));
   }
   return Tensor::deferred(value.dtype(), evaluate(value.shape(), {}),
-                          [recipe, result = copy_of(value)] { return evaluate_fixed(result); });
+                          [recipe, result = copy_of(value)] { return evaluate_from({}, result); });
 }
 
 Value fold_moderate(Value result, const Uses& uses) {
@@ -190,7 +195,11 @@ class Folder {
 
 Rules constant_rules() { return {rule("fold-constant", fold_moderate)}; }
 
-Tensor evaluate_fixed(Value value) { return evaluate_from({}, value); }
+std::optional<Tensor> evaluate_constant(Value value) {
+  return depends_on_weights(value) ? std::nullopt : std::optional(evaluate_from({}, value));
+}
+
+Tensor evaluate_present(Value value) { return evaluate_from({}, value); }
 
 GraphPtr fold_constants(const Graph& graph, Folding folding) { return Folder().fold(graph, folding); }
 

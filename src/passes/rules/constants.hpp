@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "graph/graph.hpp"
 
 // Rules leave their work on weights as ops on constants. It is all done at once, a few weights at a time, so that no
@@ -12,7 +14,11 @@ enum class Folding : uint8_t { now, deferred };
 /// Evaluates what follows from constants alone, except where a large result would outgrow what it is made from.
 GraphPtr fold_constants(const Graph& graph, Folding folding = Folding::now);
 
-/// The elements of a value that follows from constants alone.
-Tensor evaluate_fixed(Value value);
+/// The elements of a fixed value. Nothing if a refit could change them.
+std::optional<Tensor> evaluate_constant(Value value);
+
+/// The elements of a fixed value with the weights that it has for now, which a refit may replace. They may only steer
+/// a choice between forms that are right for any elements.
+Tensor evaluate_present(Value value);
 
 }  // namespace ingot

@@ -4,7 +4,9 @@
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/quantized.hpp"
+#include "graph/weights.hpp"
 #include "passes/driver/operands.hpp"
+#include "passes/rules/constants.hpp"
 #include "passes/rules/rules.hpp"
 
 namespace ingot {
@@ -61,10 +63,12 @@ Value fold_bias(Value result, const Uses& uses) {
 /// Whether weights that suit FP16 still will after this scaling. If not, an epilogue applies it at no cost.
 bool is_mild(Value factors, bool divides) {
   constexpr double limit = 1000;
-  const Tensor* tensor = constant_of(behind_views(factors));
+  factors = behind_views(factors);
+  if (!constant_of(factors) && !depends_on_weights(factors)) return false;
+  const Tensor elements = evaluate_present(factors);
   double largest = 0;
-  for (int64_t index = 0; tensor && index < tensor->count(); ++index) {
-    const double factor = std::abs(divides ? 1 / tensor->number(index) : tensor->number(index));
+  for (int64_t index = 0; index < elements.count(); ++index) {
+    const double factor = std::abs(divides ? 1 / elements.number(index) : elements.number(index));
     if (std::isnan(factor)) return false;
     largest = std::max(largest, factor);
   }

@@ -7,27 +7,6 @@
 
 namespace nvinfer1 {
 
-class IRefitter : public detail::Fallible {
- public:
-  virtual int32_t getAll(int32_t room, char const** layers, WeightsRole* roles) noexcept = 0;
-  virtual int32_t getMissing(int32_t room, char const** layers, WeightsRole* roles) noexcept = 0;
-  virtual int32_t getAllWeights(int32_t room, char const** names) noexcept = 0;
-  virtual int32_t getMissingWeights(int32_t room, char const** names) noexcept = 0;
-  virtual bool setWeights(char const* layer, WeightsRole role, Weights weights) noexcept = 0;
-  virtual bool setNamedWeights(char const* name, Weights weights,
-                               TensorLocation location = TensorLocation::kHOST) noexcept = 0;
-  virtual Weights getWeightsPrototype(char const* name) const noexcept = 0;
-  virtual bool refitCudaEngine() noexcept = 0;
-  virtual bool refitCudaEngineAsync(cudaStream_t stream) noexcept = 0;
-  INGOT_SETTING(bool, WeightsValidation, true)
-  INGOT_SETTING(int32_t, MaxThreads, 1)
-};
-
-static inline IRefitter* createInferRefitter(ICudaEngine&, ILogger& logger) noexcept {
-  logger.log(ILogger::Severity::kERROR, "Ingot cannot refit an engine: build it again with the new weights");
-  return nullptr;
-}
-
 class IDebugListener {
  public:
   virtual ~IDebugListener() = default;

@@ -54,14 +54,20 @@ class INetworkDefinition : public detail::Fallible {
   virtual ITensor* getInput(int32_t index) const noexcept = 0;
   virtual ITensor* getOutput(int32_t index) const noexcept = 0;
   virtual ILayer* getLayer(int32_t index) const noexcept = 0;
-  bool setWeightsName(Weights, char const*) noexcept { return true; }
   virtual IBuilder& getBuilder() const noexcept = 0;
 
   bool markDebug(ITensor&) noexcept { return refuse("Ingot has no debug tensors: mark the tensor as an output"); }
   bool unmarkDebug(ITensor&) noexcept { return true; }
   bool isDebugTensor(ITensor const&) const noexcept { return false; }
-  bool markWeightsRefittable(char const*) noexcept { return refuse("Ingot cannot refit an engine"); }
-  bool areWeightsMarkedRefittable(char const*) const noexcept { return false; }
+  bool markUnfusedTensorsAsDebugTensors() noexcept { return refuse("Ingot has no debug tensors: use `ingot verify`"); }
+  bool unmarkUnfusedTensorsAsDebugTensors() noexcept { return true; }
+
+  /// Weights with no name are refitted by their layer's and their role's, as "conv1 KERNEL".
+  virtual bool setWeightsName(Weights weights, char const* name) noexcept = 0;
+  /// These count under BuilderFlag::kREFIT_INDIVIDUAL.
+  virtual bool markWeightsRefittable(char const* name) noexcept = 0;
+  virtual bool unmarkWeightsRefittable(char const* name) noexcept = 0;
+  virtual bool areWeightsMarkedRefittable(char const* name) const noexcept = 0;
 
   /// The layer keeps a clone of the plugin.
   virtual IPluginV2Layer* addPluginV2(ITensor* const* inputs, int32_t count, IPluginV2& plugin) noexcept = 0;

@@ -16,14 +16,10 @@ void check_requests(const detail::Fallible& builder, const Config& config) {
     require(config.getFlag(BuilderFlag::kGPU_FALLBACK), "Ingot does not run on a DLA: set BuilderFlag::kGPU_FALLBACK");
     warn(builder, "Ingot does not run on a DLA, so every layer falls back to the GPU");
   }
-  require(!config.getFlag(BuilderFlag::kSTRIP_PLAN) && !config.getFlag(BuilderFlag::kWEIGHTLESS),
-          "an Ingot engine always holds its weights: clear BuilderFlag::kSTRIP_PLAN");
   require(config.getRuntimePlatform() == RuntimePlatform::kSAME_AS_BUILD,
           "Ingot builds only for RuntimePlatform::kSAME_AS_BUILD");
   if (config.getAlgorithmSelector())
     warn(builder, "Ingot chooses its own kernels, so the algorithm selector is ignored");
-  if (config.getFlag(BuilderFlag::kREFIT))
-    warn(builder, "Ingot cannot refit an engine, so BuilderFlag::kREFIT is ignored");
 }
 
 /// For the dynamic inputs.
@@ -85,6 +81,7 @@ Note note_for(const IBuilder& builder, const Network& network, const Config& con
       note.aliases[output->name] = layer->inputs[0]->name;
     }
   }
+  if (config.refittable() != Refittable::none) note.roles = network.weights_uses();
   return note;
 }
 
@@ -119,6 +116,8 @@ class Build {
     }
     return {build(lower(port_scales(network_, cache)), cache, gpu, false), gpu, network_.release()};
   }
+
+  std::string plan() const { return run().serialize(config_.strips_weights()); }
 
  private:
   ingot::Engine build(const ingot::Network& lowered, const std::string& cache, const std::optional<Gpu>& gpu,
@@ -161,6 +160,7 @@ class Build {
 
   InputSizes input_sizes() const {
     InputSizes sizes = {std::max<int64_t>(note_.max_batch, 1)};
+    sizes.refittable = config_.refittable();
     sizes.batch_varies =
         note_.max_batch > 1 || (note_.max_batch == 1 && calibrator_ && calibrator_->getBatchSize() != 1);
     std::vector<ProfileShapes> profiles = note_.profiles;
@@ -194,14 +194,13 @@ class Builder final : public Reporting<IBuilder> {
   }
 
   IHostMemory* buildSerializedNetwork(INetworkDefinition& network, IBuilderConfig& config) noexcept override {
-    return attempt<IHostMemory*>(*this, nullptr,
-                                 [&] { return make_host_memory(build(network, config).run().engine.serialize()); });
+    return attempt<IHostMemory*>(*this, nullptr, [&] { return make_host_memory(build(network, config).plan()); });
   }
 
   bool buildSerializedNetworkToStream(INetworkDefinition& network, IBuilderConfig& config,
                                       IStreamWriter& writer) noexcept override {
     return attempt(*this, [&] {
-      const std::string bytes = build(network, config).run().engine.serialize();
+      const std::string bytes = build(network, config).plan();
       require(writer.write(bytes.data(), std::ssize(bytes)) == std::ssize(bytes),
               "the stream did not take the whole engine");
     });

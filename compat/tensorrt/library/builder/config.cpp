@@ -108,6 +108,13 @@ void Config::reset() noexcept {
   std::construct_at(this);
 }
 
+Refittable Config::refittable() const {
+  const bool has_all = getFlag(BuilderFlag::kREFIT) || getFlag(BuilderFlag::kREFIT_IDENTICAL);
+  if (!getFlag(BuilderFlag::kREFIT_INDIVIDUAL)) return has_all || strips_weights() ? Refittable::all : Refittable::none;
+  require(!has_all, "BuilderFlag::kREFIT_INDIVIDUAL cannot be used with kREFIT or kREFIT_IDENTICAL");
+  return Refittable::marked;
+}
+
 bool Config::asks_for_dla() const {
   const auto is_dla = [](const auto& choice) { return choice.second == DeviceType::kDLA; };
   return getDefaultDeviceType() == DeviceType::kDLA || std::ranges::any_of(devices_, is_dla);

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "descriptions.hpp"
+#include "network/weight_names.hpp"
 
 namespace nvinfer1::library {
 
@@ -57,6 +57,8 @@ class Config final : public IBuilderConfig {
   const ITimingCache* getTimingCache() const noexcept override { return &timing_cache_; }
 
   bool asks_for_dla() const;
+  bool strips_weights() const { return getFlag(BuilderFlag::kSTRIP_PLAN) || getFlag(BuilderFlag::kWEIGHTLESS); }
+  Refittable refittable() const;
 
   std::vector<std::shared_ptr<const Profile>> profiles;
   std::shared_ptr<const Profile> calibration_profile;

@@ -16,7 +16,9 @@ Values of_one_rank(Step& step, const Values& values) {
   return values;
 }
 
-bool holds_only(const ingot::Tensor& tensor, float value) {
+bool holds_only(const Value& operand, float value) {
+  const ingot::Tensor tensor = operand.constant();
+  if (!tensor) return false;
   const std::vector<float> values = tensor.convert(INGOT_FLOAT32).values<float>();
   return std::ranges::count(values, value) == std::ssize(values);
 }
@@ -113,14 +115,13 @@ Values scale(Step& step, const IScaleLayer& layer) {
     shape.assign(whole.begin() + axis, whole.end());
     if (layer.getMode() == ScaleMode::kCHANNEL) std::fill(shape.begin() + 1, shape.end(), 1);
   }
-  const auto apply = [&](const char* type, const Weights& weights, float neutral, const char* what) {
-    if (!is_given(weights)) return;
-    const ingot::Tensor operand = tensor_of(weights, shape, x.type(), what);
-    if (!holds_only(operand, neutral)) x = step(type, {x, step.constant(operand)});
+  const auto apply = [&](const char* type, const Value& operand, float neutral) {
+    if (!holds_only(operand, neutral)) x = step(type, {x, operand});
   };
-  apply("Mul", layer.getScale(), 1, "its scales");
-  apply("Add", layer.getShift(), 0, "its shifts");
-  apply("Pow", layer.getPower(), 1, "its powers");
+  if (is_given(layer.getScale())) apply("Mul", step.weights(layer.getScale(), shape, x.type(), WeightsRole::kSCALE), 1);
+  if (is_given(layer.getShift())) apply("Add", step.weights(layer.getShift(), shape, x.type(), WeightsRole::kSHIFT), 0);
+  if (is_given(layer.getPower()))
+    apply("Pow", step.constant(tensor_of(layer.getPower(), shape, x.type(), "its powers")), 1);
   return {x};
 }
 
@@ -156,9 +157,10 @@ Values fully_connected(Step& step, const IFullyConnectedLayer& layer) {
   const int64_t channels = layer.getNbOutputChannels();
   const Value weights =
       step.has(1) ? step.reshape(step.cast(step[1], x.type()), {step.integers({channels, count_of(item)})})
-                  : step.weights(layer.getKernelWeights(), {channels, count_of(item)}, x.type(), "its weights");
+                  : step.weights(layer.getKernelWeights(), {channels, count_of(item)}, x.type(), WeightsRole::kKERNEL);
   Value bias;
-  if (is_given(layer.getBiasWeights())) bias = step.weights(layer.getBiasWeights(), {channels}, x.type(), "its biases");
+  if (is_given(layer.getBiasWeights()))
+    bias = step.weights(layer.getBiasWeights(), {channels}, x.type(), WeightsRole::kBIAS);
   const Value y = step("Gemm", {step("Flatten", {x}, {{"axis", leading}}), weights, bias}, {{"transB", 1}});
   return {step.reshape(y, {step.sizes(x, 0, leading), step.integers({channels, 1, 1})})};
 }

@@ -105,7 +105,7 @@ void require_in_bounds(const Shape& whole, const Shape& start, const Shape& size
 Values constant(Step& step, const IConstantLayer& layer) {
   Shape shape = shape_of(layer.getDimensions());
   shape.insert(shape.begin(), step.hidden(), 1);
-  return {step.weights(layer.getWeights(), shape, ingot_type(layer.getWeights().type), "its weights")};
+  return {step.weights(layer.getWeights(), shape, ingot_type(layer.getWeights().type), WeightsRole::kCONSTANT)};
 }
 
 Values shape(Step& step, const IShapeLayer&) {

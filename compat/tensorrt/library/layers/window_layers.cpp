@@ -129,9 +129,10 @@ Values weighted(Step& step, const detail::WeightedLayer& layer, bool transposed)
     Shape shape = transposed ? Shape{channels, maps / groups} : Shape{maps, channels / groups};
     shape.insert(shape.end(), window.begin(), window.end());
     const Value kernel = step.has(1) ? step.cast(step[1], x.type())
-                                     : step.weights(layer.getKernelWeights(), shape, x.type(), "its weights");
+                                     : step.weights(layer.getKernelWeights(), shape, x.type(), WeightsRole::kKERNEL);
     Value bias;
-    if (is_given(layer.getBiasWeights())) bias = step.weights(layer.getBiasWeights(), {maps}, x.type(), "its biases");
+    if (is_given(layer.getBiasWeights()))
+      bias = step.weights(layer.getBiasWeights(), {maps}, x.type(), WeightsRole::kBIAS);
     if (step.has(2)) bias = step.cast(step[2], x.type());
     return step(transposed ? "ConvTranspose" : "Conv", {x, kernel, bias}, attributes);
   });

@@ -228,8 +228,23 @@ Value Step::number(double value, ingot::DataType type) {
   return constant(ingot::Tensor::of<double>({}, {value}).convert(type));
 }
 
-Value Step::weights(const Weights& given, const Shape& shape, ingot::DataType type, const char* what) {
-  return constant(tensor_of(given, shape, type, what));
+Value Step::weights(const Weights& given, const Shape& shape, ingot::DataType type, WeightsRole role) {
+  constexpr const char* what[] = {"its weights", "its biases", "its shifts", "its scales", "its weights"};
+  // Wide integers and booleans are sizes and conditions, which other layers need to see.
+  const bool may_refit = refittable() != Refittable::none && is_given(given) && type != INGOT_INT32 &&
+                         type != INGOT_INT64 && type != INGOT_BOOL;
+  if (!may_refit) return constant(tensor_of(given, shape, type, pick(what, role)));
+  const std::string name = node_.network.weight_names().name_of(given, node_, role);
+  return cast(named_constant(name, tensor_of(given, shape, ingot_type(given.type), pick(what, role))), type);
+}
+
+Value Step::named_constant(const std::string& name, const ingot::Tensor& tensor) {
+  if (!node_.network.weight_names().is_chosen(name, refittable())) return constant(tensor);
+  auto& [elements, weight] = lowering_.weights_[name];
+  if (!weight.handle())
+    std::tie(elements, weight) = std::pair(tensor.data(), lowering_.target_.add_weight(name, tensor));
+  require(elements == tensor.data(), "other weights are named ", quote(name), " too: give the layers different names");
+  return weight.shape() == tensor.shape() ? weight : reshape(weight, {integers(tensor.shape())});
 }
 
 Value Step::cast(const Value& value, ingot::DataType type) {

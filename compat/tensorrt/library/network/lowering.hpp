@@ -7,7 +7,7 @@
 
 namespace nvinfer1::library {
 
-/// What a build knows of the inputs, beyond what the network says.
+/// What a build knows, beyond what the network says.
 struct InputSizes {
   int64_t max_batch = 1;
   /// For an implicit batch: whether it is ever other than 1.
@@ -16,6 +16,7 @@ struct InputSizes {
   std::map<std::string, Shape> shapes;
   /// By INT8 input or output, the float that a byte of 1 stands for. With none, as in calibration, they are floats.
   std::optional<std::map<std::string, float>> scales;
+  Refittable refittable = Refittable::none;
 };
 
 /// The name of the floats that an INT8 input or output stands for.
@@ -41,6 +42,7 @@ class Lowering {
   void lower(const Node& node);
   void add_output(const Tensor& output, Value value);
   float scale_of(const Tensor& port) const;
+  Refittable refittable() const { return sizes_ ? sizes_->refittable : Refittable::none; }
 
   const Network& source_;
   std::optional<InputSizes> sizes_;
@@ -48,6 +50,8 @@ class Lowering {
   Trace trace_{target_};
   std::unordered_map<const Tensor*, Value> values_;
   std::vector<const Node*> lowered_;
+  /// By name, those that can be refitted, with the address of their elements.
+  std::map<std::string, std::pair<const void*, Value>> weights_;
   /// An input that has the whole of an implicit batch.
   Value batched_input_;
 };
@@ -89,8 +93,11 @@ class Step {
   Value constant(const ingot::Tensor& tensor);
   Value integers(const Shape& values) { return constant(ingot::Tensor::of({std::ssize(values)}, values)); }
   Value number(double value, ingot::DataType type);
-  /// `what` is for the error if their count is wrong.
-  Value weights(const Weights& given, const Shape& shape, ingot::DataType type, const char* what);
+  /// The layer's own, which can be refitted if the build asks for that.
+  Value weights(const Weights& given, const Shape& shape, ingot::DataType type, WeightsRole role);
+  Refittable refittable() const { return lowering_.refittable(); }
+  /// A weight if that name is to be refittable, and otherwise a constant.
+  Value named_constant(const std::string& name, const ingot::Tensor& tensor);
 
   Value cast(const Value& value, ingot::DataType type);
   /// With floats of several widths made the widest, as TensorRT is free to mix them.

@@ -222,6 +222,23 @@ bool Network::unmarkOutputForShapes(ITensor& tensor) noexcept {
   return is_marked;
 }
 
+bool Network::setWeightsName(Weights weights, const char* name) noexcept {
+  return attempt(*this, [&] { weight_names_.give(weights.values, or_empty(name)); });
+}
+
+bool Network::markWeightsRefittable(const char* name) noexcept {
+  return attempt(*this, [&] {
+    require(weight_names_.has(or_empty(name)), "no weights are named ", quote(or_empty(name)), ": call setWeightsName");
+    weight_names_.marked.insert(name);
+  });
+}
+
+std::vector<WeightsUse> Network::weights_uses() const {
+  std::vector<WeightsUse> uses;
+  for (const Node& node : nodes_) std::ranges::move(weight_names_.uses_in(node), std::back_inserter(uses));
+  return uses;
+}
+
 IPluginV2Layer* Network::addPluginV2(ITensor* const* inputs, int32_t count, IPluginV2& plugin) noexcept {
   return attempt<IPluginV2Layer*>(*this, nullptr, [&] {
     auto layer = std::make_unique<PluginV2Layer>(plugin);

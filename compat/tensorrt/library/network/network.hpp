@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "common.hpp"
+#include "network/weight_names.hpp"
 
 // A network as the program describes it. Layers change after they are added, so this only records them.
 namespace nvinfer1::library {
@@ -122,6 +122,14 @@ class Network final : public Reporting<INetworkDefinition> {
   void unmarkOutput(ITensor& tensor) noexcept override;
   bool markOutputForShapes(ITensor& tensor) noexcept override;
   bool unmarkOutputForShapes(ITensor& tensor) noexcept override;
+  bool setWeightsName(Weights weights, const char* name) noexcept override;
+  bool markWeightsRefittable(const char* name) noexcept override;
+  bool unmarkWeightsRefittable(const char* name) noexcept override {
+    return weight_names_.marked.erase(or_empty(name)) > 0;
+  }
+  bool areWeightsMarkedRefittable(const char* name) const noexcept override {
+    return weight_names_.marked.contains(or_empty(name));
+  }
   IBuilder& getBuilder() const noexcept override { return builder_; }
   int32_t getNbInputs() const noexcept override { return static_cast<int32_t>(inputs_.size()); }
   int32_t getNbOutputs() const noexcept override { return static_cast<int32_t>(outputs_.size()); }
@@ -152,6 +160,10 @@ class Network final : public Reporting<INetworkDefinition> {
   const std::vector<Tensor*>& inputs() const { return inputs_; }
   const std::vector<Tensor*>& outputs() const { return outputs_; }
   const std::vector<Node*>& layers() const { return layers_; }
+  WeightNames& weight_names() { return weight_names_; }
+  const WeightNames& weight_names() const { return weight_names_; }
+  /// Those of all layers, listed or not.
+  std::vector<WeightsUse> weights_uses() const;
 
   /// It is not listed, and has no outputs yet.
   Node& add_node(LayerType kind, std::unique_ptr<ILayer> layer, std::vector<Tensor*> inputs);
@@ -182,6 +194,7 @@ class Network final : public Reporting<INetworkDefinition> {
   bool implicit_batch_;
   std::string name_ = "Unnamed Network 0";
   std::string mistake_;
+  WeightNames weight_names_;
   std::deque<Tensor> tensors_;
   std::deque<Node> nodes_;
   std::vector<Tensor*> inputs_;

@@ -28,7 +28,7 @@ class Trace {
   /// The same for a model of one node, which is remembered but cannot go into a subgraph.
   Values add_parsed(const std::string& label, const Values& inputs, const std::string& model, const std::string& folder,
                     const Names& results);
-  const ingot::Network& network() const { return network_; }
+  ingot::Network network() const { return network_; }
 
   /// A copy of `first` that stands for something which changes from trip to trip.
   Value add_variable(const std::string& label, const Value& first);

@@ -24,7 +24,7 @@ class ModelReader {
     const ingot::Tensor own = value.handle() ? value.constant() : ingot::Tensor();
     require(own && own.bytes() == bytes.size(), "the model has no initializer ", quote(name), " of ", bytes.size(),
             " bytes");
-    constants_[name] = {own.type(), own.shape(), bytes.data()};
+    add_initializer(name, {own.type(), own.shape(), bytes.data()});
     has_other_weights_ = true;
   }
 
@@ -56,10 +56,21 @@ class ModelReader {
     model_->whole->inputs.push_back(tensors_[port.name()] = input);
   }
 
+  void add_initializer(const std::string& name, ingot::Tensor tensor) {
+    // Weights are known by their address, and Ingot keeps small ones that are equal in one place.
+    constexpr size_t most_shared_bytes = 1 << 16;
+    if (tensor.bytes() <= most_shared_bytes) tensor = {tensor.type(), tensor.shape(), tensor.data()};
+    constants_[name] = model_->weights.emplace_back(tensor);
+    if (tensor.count() == 0 || network_.weight_names().has(name)) return;
+    network_.weight_names().give(tensor.data(), name);
+    model_->initializers.push_back(name);
+  }
+
   /// The elements of an initializer or a Constant, and not of what is computed, which may follow from an input's shape.
   ingot::Tensor constant(const std::string& name) {
     if (!constants_.contains(name) && !made_.contains(name)) {
-      if (const Value value = find_in(imported_, name); value.handle()) constants_[name] = value.constant();
+      const Value value = find_in(imported_, name);
+      if (value.handle() && value.constant()) add_initializer(name, value.constant());
     }
     return constants_.contains(name) ? constants_.at(name) : ingot::Tensor();
   }
@@ -146,6 +157,11 @@ Values lower_whole_model(Step& step, const OnnxModel& model) {
   Values inputs;
   for (const Tensor* input : step.node().inputs)
     inputs.push_back(step.cast(step.value_of(input), model.input_types[inputs.size()]));
+  if (step.refittable() == Refittable::all) step.trace().network().make_refittable();
+  for (const std::string& name : model.initializers) {
+    const bool is_marked = step.node().network.areWeightsMarkedRefittable(name.c_str());
+    if (is_marked && step.refittable() != Refittable::none) step.trace().network().make_refittable(name);
+  }
   step.trace().parse(inputs, model.bytes, model.folder);
   Values results;
   for (const std::string& name : model.results) results.push_back(find_in(step.trace().network(), name));
@@ -153,7 +169,11 @@ Values lower_whole_model(Step& step, const OnnxModel& model) {
 }
 
 Values lower_parsed_layer(Step& step, const Origin& origin) {
-  if (!origin.node) return {step.constant(origin.constant)};
+  if (!origin.node) {
+    const std::string name = step.node().network.weight_names().given_to(origin.constant.data());
+    const bool may_refit = !name.empty() && origin.constant.type() != INGOT_INT64;
+    return {may_refit ? step.named_constant(name, origin.constant) : step.constant(origin.constant)};
+  }
   Values inputs;
   size_t place = 0;
   for (const Tensor* tensor : step.node().prerequisites()) {

@@ -16,6 +16,8 @@ struct OnnxModel {
   std::optional<OnnxFile> file;
   /// What the layers' Weights point to.
   std::vector<ingot::Tensor> weights;
+  /// Those that its nodes read.
+  Names initializers;
 
   /// Reads the model's inputs, and makes all its other tensors. Null once the model is edited.
   Node* whole = nullptr;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "parser/model.hpp"
+#include "runtime/refitter.hpp"
 
 namespace nvinfer1::library {
 namespace {
@@ -43,17 +44,10 @@ class ParserError final : public nvonnxparser::IParserError {
   std::string message_;
 };
 
-class Parser final : public Reporting<nvonnxparser::IParser> {
+/// Gets a model from a file, from memory or in pieces, and keeps the errors.
+template <typename Interface>
+class Reader : public Reporting<Interface> {
  public:
-  Parser(Network& network, ILogger* logger) : Reporting(logger), network_(network) {}
-
-  bool parse(const void* model, size_t size, const char* path) noexcept override {
-    return add(or_empty(path), [&] { return bytes_at(model, size); });
-  }
-  bool parseFromFile(const char* path, int32_t /*verbosity*/) noexcept override {
-    return add(or_empty(path), [&] { return read_file(or_empty(path)); });
-  }
-
   bool loadModelProto(const void* model, size_t size, const char* path) noexcept override {
     return attempt(*this, [&] {
       require(!loaded_, "a model is loaded already");
@@ -66,10 +60,81 @@ class Parser final : public Reporting<nvonnxparser::IParser> {
       initializers_[name] = bytes_at(data, size);
     });
   }
-  bool parseModelProto() noexcept override {
-    if (!loaded_) return refuse("there is no model: call loadModelProto");
-    return add(loaded_->path, [&] { return std::exchange(loaded_, std::nullopt)->bytes; });
+
+  int32_t getNbErrors() const noexcept override { return static_cast<int32_t>(errors_.size()); }
+  const ParserError* getError(int32_t index) const noexcept override {
+    return has_index(errors_, index) ? &errors_[index] : nullptr;
   }
+  void clearErrors() noexcept override { errors_.clear(); }
+
+ protected:
+  using Initializers = std::map<std::string, std::string>;
+
+  explicit Reader(ILogger* logger) : Reporting<Interface>(logger) {}
+
+  bool from_memory(const void* model, size_t size, const char* path) {
+    return from(or_empty(path), [&] { return bytes_at(model, size); });
+  }
+  bool from_file(const char* path) {
+    return from(or_empty(path), [&] { return read_file(or_empty(path)); });
+  }
+  bool from_loaded() {
+    if (!loaded_) return this->refuse("there is no model: call loadModelProto");
+    return from(loaded_->path, [&] { return std::exchange(loaded_, std::nullopt)->bytes; });
+  }
+
+ private:
+  struct Loaded {
+    std::string bytes;
+    std::string path;
+  };
+
+  virtual void use(std::string bytes, const std::string& folder, const Initializers& initializers) = 0;
+
+  bool from(std::string path, const std::function<std::string()>& read) {
+    return attempt(*this, [&] {
+      try {
+        use(read(), folder_of(path), std::exchange(initializers_, {}));
+      } catch (const ingot::Error& error) {
+        const std::string message = path.empty() ? error.what() : text(quote(path), ": ", error.what());
+        errors_.emplace_back(error.status(), message);
+        throw ingot::Error(error.status(), message);
+      }
+    });
+  }
+
+  std::deque<ParserError> errors_;
+  std::optional<Loaded> loaded_;
+  Initializers initializers_;
+};
+
+class ParserRefitter final : public Reader<nvonnxparser::IParserRefitter> {
+ public:
+  ParserRefitter(Refitter& refitter, ILogger* logger) : Reader(logger), refitter_(refitter) {}
+
+  bool refitFromBytes(const void* model, size_t size, const char* path) noexcept override {
+    return from_memory(model, size, path);
+  }
+  bool refitFromFile(const char* path) noexcept override { return from_file(path); }
+  bool refitModelProto() noexcept override { return from_loaded(); }
+
+ private:
+  void use(std::string bytes, const std::string& folder, const Initializers& initializers) override {
+    refitter_.set_from_model(bytes, folder, initializers);
+  }
+
+  Refitter& refitter_;
+};
+
+class Parser final : public Reader<nvonnxparser::IParser> {
+ public:
+  Parser(Network& network, ILogger* logger) : Reader(logger), network_(network) {}
+
+  bool parse(const void* model, size_t size, const char* path) noexcept override {
+    return from_memory(model, size, path);
+  }
+  bool parseFromFile(const char* path, int32_t /*verbosity*/) noexcept override { return from_file(path); }
+  bool parseModelProto() noexcept override { return from_loaded(); }
 
   bool supportsModelV2(const void* model, size_t size, const char* path) noexcept override {
     subgraph_.clear();
@@ -94,12 +159,6 @@ class Parser final : public Reporting<nvonnxparser::IParser> {
     }
   }
 
-  int32_t getNbErrors() const noexcept override { return static_cast<int32_t>(errors_.size()); }
-  const ParserError* getError(int32_t index) const noexcept override {
-    return has_index(errors_, index) ? &errors_[index] : nullptr;
-  }
-  void clearErrors() noexcept override { errors_.clear(); }
-
   const ITensor* getLayerOutputTensor(const char* node, int64_t index) noexcept override {
     for (const Node* layer : network_.layers()) {
       const OnnxNode* parsed = layer->origin ? layer->origin->node : nullptr;
@@ -109,29 +168,13 @@ class Parser final : public Reporting<nvonnxparser::IParser> {
   }
 
  private:
-  bool add(std::string path, const std::function<std::string()>& read) {
-    return attempt(*this, [&] {
-      try {
-        require(!getFlag(nvonnxparser::OnnxParserFlag::kENABLE_PLUGIN_OVERRIDE),
-                "a plugin cannot override one of ONNX's operators: give its node another domain");
-        add_model(network_, read(), folder_of(path), std::exchange(initializers_, {}));
-      } catch (const ingot::Error& error) {
-        const std::string message = path.empty() ? error.what() : text(quote(path), ": ", error.what());
-        errors_.emplace_back(error.status(), message);
-        throw ingot::Error(error.status(), message);
-      }
-    });
+  void use(std::string bytes, const std::string& folder, const Initializers& initializers) override {
+    require(!getFlag(nvonnxparser::OnnxParserFlag::kENABLE_PLUGIN_OVERRIDE),
+            "a plugin cannot override one of ONNX's operators: give its node another domain");
+    add_model(network_, std::move(bytes), folder, initializers);
   }
 
-  struct Loaded {
-    std::string bytes;
-    std::string path;
-  };
-
   Network& network_;
-  std::deque<ParserError> errors_;
-  std::optional<Loaded> loaded_;
-  std::map<std::string, std::string> initializers_;
   Shape subgraph_;
 };
 
@@ -142,4 +185,10 @@ void* createNvOnnxParser_INTERNAL(void* network, void* logger, int32_t /*version
   using namespace nvinfer1;
   auto& own = static_cast<library::Network&>(*static_cast<INetworkDefinition*>(network));
   return static_cast<nvonnxparser::IParser*>(new library::Parser(own, static_cast<ILogger*>(logger)));
+}
+
+void* createNvOnnxParserRefitter_INTERNAL(void* refitter, void* logger, int32_t /*version*/) noexcept {
+  using namespace nvinfer1;
+  auto& own = static_cast<library::Refitter&>(*static_cast<IRefitter*>(refitter));
+  return static_cast<nvonnxparser::IParserRefitter*>(new library::ParserRefitter(own, static_cast<ILogger*>(logger)));
 }

@@ -83,8 +83,9 @@ class Runtime final : public Reporting<IRuntime> {
 
 }  // namespace
 
-IHostMemory* Engine::serialize() const noexcept {
-  return attempt<IHostMemory*>(*this, nullptr, [&] { return make_host_memory(program_->engine.serialize()); });
+IHostMemory* Engine::serializeWithConfig(const ISerializationConfig& config) const noexcept {
+  const bool strips_weights = config.getFlag(SerializationFlag::kEXCLUDE_WEIGHTS);
+  return attempt<IHostMemory*>(*this, nullptr, [&] { return make_host_memory(program_->serialize(strips_weights)); });
 }
 
 IEngineInspector* Engine::createEngineInspector() const noexcept {

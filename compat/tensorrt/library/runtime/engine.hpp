@@ -12,7 +12,8 @@ class Engine final : public Reporting<ICudaEngine> {
       : Reporting(maker), program_(std::move(program)) {}
 
   const char* getName() const noexcept override { return program_->note.name.c_str(); }
-  IHostMemory* serialize() const noexcept override;
+  IHostMemory* serializeWithConfig(const ISerializationConfig& config) const noexcept override;
+  bool isRefittable() const noexcept override { return ingot_engine_weight_count(program_->engine.handle()) > 0; }
   IEngineInspector* createEngineInspector() const noexcept override;
   int64_t getEngineStat(EngineStat which) const noexcept override;
   int32_t getNbLayers() const noexcept override;

@@ -42,6 +42,9 @@ struct Program {
   const Bounds* values(const Port& input, int32_t profile) const;
   /// The working memory for the usual and the largest shapes.
   size_t arena_bytes() const;
+  std::string serialize(bool strips_weights) const {
+    return (strips_weights && !engine.weights().empty() ? engine.without_weights() : engine).serialize();
+  }
 
   ingot::Engine engine;
   std::optional<Gpu> gpu;
