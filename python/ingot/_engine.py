@@ -33,18 +33,19 @@ class Engine:
         #: "cuda:N", "cpu" or "reference", or "none" for an engine that was built for targets.
         self.device = handle.device() if gpu is None else f"cuda:{gpu}"
 
-    def run(self, inputs: Inputs) -> dict[str, Any]:
+    def run(self, inputs: Inputs, *, wait: bool = False) -> dict[str, Any]:
         """Takes inputs by name or in order, and gives outputs by name.
 
         If the inputs are all PyTorch's, all CuPy's or all JAX's, so are the outputs. Otherwise they are NumPy's.
-        A run on PyTorch's or CuPy's GPU arrays is only enqueued, so its failure comes later: see `synchronize`.
+        A run on PyTorch's or CuPy's GPU arrays is only enqueued, so its failure comes later: see `synchronize`. With
+        `wait` it raises its own failure, and is done again if FP16 overflows.
         """
         arrays = in_order(inputs, self.inputs)
         framework = self._framework_of(arrays[0]) if arrays else None
         for array in arrays[1:]:
             if self._framework_of(array).__class__ is not framework.__class__:
                 framework = None
-        results = framework.run(arrays) if framework else self._runner.run_on_host(arrays)
+        results = framework.run(arrays, wait) if framework else self._runner.run_on_host(arrays)
         return dict(zip(self._output_names, results, strict=False))
 
     def synchronize(self) -> None:

@@ -20,7 +20,7 @@ class Framework(ABC):
         self.runner = runner
 
     @abstractmethod
-    def run(self, arrays: Sequence[Any]) -> list[Any]:
+    def run(self, arrays: Sequence[Any], waits: bool) -> list[Any]:
         """Arrays on another device than the engine's are copied, and the results come back to the first one's."""
 
     def require_types(self, found: list[Any], expected: list[Any]) -> None:
@@ -43,7 +43,7 @@ class Torch(Framework):
             torch._C, "_cuda_getCurrentRawStream", lambda gpu: torch.cuda.current_stream(gpu).cuda_stream
         )
 
-    def run(self, arrays: Sequence[Any]) -> list[Any]:
+    def run(self, arrays: Sequence[Any], waits: bool) -> list[Any]:
         self.require_types([tensor.dtype for tensor in arrays], self.input_types)
         if not self.reaches_device:
             return list(map(self.library.from_numpy, self.runner.run_on_host(arrays)))
@@ -64,7 +64,7 @@ class Torch(Framework):
         stream = 0 if gpu is None else self.current_stream(gpu)
         goes_back = dense[0] is not arrays[0] and arrays[0].device != device
         shapes, addresses = [each.shape for each in dense], [each.data_ptr() for each in dense]
-        self.runner.enqueue(shapes, addresses, allocate, stream, waits=goes_back)
+        self.runner.enqueue(shapes, addresses, allocate, stream, waits or goes_back)
         return [result.to(arrays[0].device) for result in results] if goes_back else results
 
 
@@ -76,7 +76,7 @@ class NumpyLike(Framework):
 
 
 class Cupy(NumpyLike):
-    def run(self, arrays: Sequence[Any]) -> list[Any]:
+    def run(self, arrays: Sequence[Any], waits: bool) -> list[Any]:
         cupy, gpu = self.library, self.runner.gpu
         self.require_types([array.dtype for array in arrays], self.input_types)
         if [array.device.id for array in arrays].count(gpu) != len(arrays):
@@ -84,7 +84,7 @@ class Cupy(NumpyLike):
                 return list(map(cupy.asarray, self.runner.run_on_host(arrays)))
         if cupy.cuda.runtime.getDevice() != gpu:
             with cupy.cuda.Device(gpu):
-                return self.run(arrays)
+                return self.run(arrays, waits)
         dense = [array if array.flags.c_contiguous else array.copy() for array in arrays]
         results: list[Any] = [None] * len(self.output_types)
 
@@ -93,7 +93,7 @@ class Cupy(NumpyLike):
             return result.data.ptr
 
         stream = cupy.cuda.get_current_stream(gpu).ptr
-        self.runner.enqueue([each.shape for each in dense], [each.data.ptr for each in dense], allocate, stream)
+        self.runner.enqueue([each.shape for each in dense], [each.data.ptr for each in dense], allocate, stream, waits)
         return results
 
 
@@ -114,7 +114,7 @@ class Jax(NumpyLike):
             )
         )
 
-    def run(self, arrays: Sequence[Any]) -> list[Any]:
+    def run(self, arrays: Sequence[Any], waits: bool) -> list[Any]:
         jax = self.library
         self.require_types([array.dtype for array in arrays], self.input_types)
         home = next(iter(arrays[0].devices()))

@@ -97,6 +97,7 @@ std::string engine_json(const ingot_engine& engine) {
                {"weight_bytes", description.weight_bytes},
                {"device_weight_bytes", description.device_weight_bytes},
                {"operators", description.operators},
+               {"can_fail", description.can_fail},
                {"plans", list(description.plans, describe_plan)},
                {"stale_targets", description.stale_targets}});
 }

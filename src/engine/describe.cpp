@@ -4,6 +4,7 @@
 
 #include "graph/ops/custom.hpp"
 #include "graph/weights.hpp"
+#include "passes/driver/operands.hpp"
 #include "plan/arena.hpp"
 #include "plan/cost.hpp"
 #include "plan/shapes.hpp"
@@ -37,6 +38,7 @@ void count_operators(const Graph& graph, EngineDescription& description, std::se
     const Tensor* elements = node.op.role() == Role::source ? present_elements(node.result()) : nullptr;
     if (elements && weights.insert(elements->identity()).second) description.weight_bytes += elements->byte_count();
     if (node.op.role() != Role::source) ++description.operators[std::string(node.op.name())];
+    if (!node.types.empty() && is_a(Function::check_index, node.result())) description.can_fail = true;
     for (const Field& field : node.op.fields()) {
       if (GraphPtr* const* nested = std::get_if<GraphPtr*>(&field.value))
         count_operators(***nested, description, weights);
@@ -86,6 +88,7 @@ EngineDescription describe_blueprint(const Blueprint& blueprint) {
   description.release = blueprint.release;
   description.precision = blueprint.precision;
   description.stale_targets = blueprint.stale_targets;
+  description.can_fail = !blueprint.narrowed.empty();
   std::set<const void*> weights;
   count_operators(*blueprint.portable, description, weights);
   for (const PlanSet& set : blueprint.plan_sets) {

@@ -48,6 +48,8 @@ struct EngineDescription {
   int64_t device_weight_bytes = 0;
   /// How often each core op occurs in the portable graph.
   std::map<std::string, int64_t> operators;
+  /// Whether the elements of an input can make a run fail, by an index out of range or an overflow of FP16.
+  bool can_fail = false;
   std::vector<PlanDescription> plans;
   /// The targets of plans that another release made, which this one cannot read.
   std::vector<std::string> stale_targets;

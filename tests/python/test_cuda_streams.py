@@ -158,6 +158,8 @@ def test_a_failure_on_the_gpu_comes_from_the_next_call(ingot):
             hear()
     with pytest.raises(ingot.InvalidError, match=r'^node "node": the index 9'):
         engine.run([bad.cpu()])
+    with pytest.raises(ingot.InvalidError, match=r'^node "node": the index 9'):
+        engine.run([bad], wait=True)
 
 
 def test_an_overflow_in_an_enqueued_run_is_an_error_and_the_next_is_right(ingot):

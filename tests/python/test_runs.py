@@ -29,6 +29,19 @@ def test_an_overflow_is_logged_once_and_a_saved_engine_stays_mended(ingot, eithe
     assert ['"gain" overflowed FP16' in record.message for record in caplog.records] == [True]
 
 
+def test_an_engine_says_whether_its_inputs_can_make_it_fail(ingot):
+    def can_fail(operator, operand, dtype, **options):
+        network = ingot.Network()
+        network.add_output("y", network.add(operator, operand, network.add_input("x", dtype, [16, 16])))
+        return ingot.build(network, device="cpu", **options).describe()["can_fail"]
+
+    weights = np.eye(16, dtype=np.float32)
+    assert can_fail("Gather", weights, "int64")
+    assert can_fail("MatMul", weights, "float32", precision="fp16")
+    assert not can_fail("MatMul", weights, "float32")
+    assert not can_fail("MatMul", weights.astype(np.float16), "float16")
+
+
 def test_ctrl_c_stops_a_long_run(ingot, either_device):
     model = parse("""(int64 n, float[64] x) => (float[64] y) { y = Loop(n, "", x)
         <body = b (int64 i, bool c, float[64] h) => (bool d, float[64] g) { d = Identity(c)  g = Neg(h) }> }""")

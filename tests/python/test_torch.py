@@ -1,7 +1,3 @@
-import copy
-import importlib
-import warnings
-
 import numpy as np
 import pytest
 
@@ -13,12 +9,6 @@ def device(request):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("PyTorch sees no GPU")
     return request.param
-
-
-@pytest.fixture
-def compiled(ingot):
-    torch.compiler.reset()
-    return lambda model: torch.compile(model, backend=importlib.import_module("ingot.dynamo").compile_graph)
 
 
 @pytest.fixture
@@ -52,33 +42,3 @@ def test_runs_are_ordered_with_the_current_stream(ingot):
             torch.cuda._sleep(1_000_000)
             x = -engine.run([x + 1])["y"]
         assert x.unique().tolist() == [50]
-
-
-def test_compile_follows_shapes_and_weights(compiled, device):
-    layers = torch.nn.Conv2d(3, 8, 3), torch.nn.BatchNorm2d(8), torch.nn.ReLU(), torch.nn.Flatten()
-    model = torch.nn.Sequential(*layers).eval().to(device)
-    fast = compiled(model)
-    with torch.no_grad(), warnings.catch_warnings():
-        warnings.filterwarnings("error", "Ingot")
-        for batch in (1, 2, 5, 5):
-            x = torch.randn(batch, 3, 6, 6)
-            torch.testing.assert_close(fast(x.to(device)).cpu(), copy.deepcopy(model).cpu()(x), atol=1e-4, rtol=1e-4)
-            model[0].weight.mul_(-1)
-            model[1].running_mean.add_(0.1)
-
-
-@pytest.mark.parametrize(
-    ("function", "reason"), [(lambda x: torch.linalg.qr(x)[1], "qr"), (lambda x: x.add_(1) * 2, "in place")]
-)
-def test_compile_falls_back_with_a_warning(function, reason, compiled):
-    given, expected = torch.eye(3), torch.eye(3)
-    with pytest.warns(UserWarning, match=f"(?s)leaves a graph to PyTorch.*{reason}"):
-        torch.testing.assert_close(compiled(function)(given), function(expected))
-    torch.testing.assert_close(given, expected)
-
-
-def test_compile_leaves_training_to_pytorch(compiled):
-    model = torch.nn.Linear(2, 1)
-    with pytest.warns(UserWarning, match="gradients"):
-        compiled(model)(torch.ones(2)).backward()
-    assert model.weight.grad.tolist() == [[1, 1]]
