@@ -8,6 +8,7 @@
 #include "base/pages.hpp"
 #include "cpu/body.hpp"
 #include "cpu/quantized_gemms.hpp"
+#include "cpu/tiling.hpp"
 #include "graph/ops/control.hpp"
 #include "passes/fusion/fusion.hpp"
 #include "plan/host_device.hpp"
@@ -25,7 +26,9 @@ class CpuCompiler final : public Compiler {
   std::string target() const override { return std::string(target_name); }
 
   GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
-    const GraphPtr lowered = rewrite(portable, quantized_rules(simd_));
+    std::vector<Rule> rules = quantized_rules(simd_);
+    rules.push_back(rule("tile_reduction", tile_reduction));
+    const GraphPtr lowered = rewrite(portable, rules);
     return fuse(*lowered, {
                               .accepts = [&](const Node& node) { return accepts(simd_, node); },
                               .access = [](const Node&, size_t) { return Access::strided; },

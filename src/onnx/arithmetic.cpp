@@ -149,6 +149,13 @@ Value total(Value x) { return as_scalar(reduce(Reduction::sum, summable(x), axes
 
 Value sorted_places(Value x, const Dim& count, bool descending) { return add_op(ops::Sort{count, descending}, {x}); }
 
+Value segment_numbers(Value ends, const Dim& count) {
+  Graph& graph = graph_of(ends);
+  const Values inputs = {filled(graph, DType::i64, {count}), cast(ends, DType::i64),
+                         filled(graph, DType::i64, ends.shape(), 1)};
+  return running_sum(add_op(ops::Scatter{Update::add}, inputs));
+}
+
 Values unflattened(Value places, const Shape& shape) {
   Values coordinates(shape.size());
   for (size_t axis = shape.size(); axis-- > 0;) {

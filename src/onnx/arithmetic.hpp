@@ -77,6 +77,8 @@ Value running_sum(Value x);
 Value total(Value x);
 /// Along the last axis, the places of the first `count` elements in a stable order.
 Value sorted_places(Value x, const Dim& count, bool descending = false);
+/// For each of `count` places, the number of the segment that it lies in. `ends` is a rising vector of integers.
+Value segment_numbers(Value ends, const Dim& count);
 /// For each axis of `shape`, the coordinates of these places in a flattened tensor.
 Values unflattened(Value places, const Shape& shape);
 /// Crops the axis to this size, or pads its end.

@@ -199,7 +199,12 @@ Value item_at(Call& in, Value sequence, const Dim& position) {
   }
   Shape shape = packed.form.type.shape;
   const Value row = abs(pick(packed.shapes, 0, index));
-  const Shape found = in.sizes(concat({row, reshape(packed.elements_before(index), {1})}, 0));
+  // Summing the earlier items' sizes would make a loop over the sequence quadratic.
+  const bool is_uniform = std::ranges::count(shape, differs) == 0;
+  if (is_uniform)
+    in.require_equal(packed.elements.size(0), packed.length() * product(shape), "the items must have one shape");
+  const Value start = is_uniform ? sizes(in.graph(), {index * product(shape)}, {}) : packed.elements_before(index);
+  const Shape found = in.sizes(concat({row, reshape(start, {1})}, 0));
   for (int axis = 0; axis < most_item_axes; ++axis) {
     if (axis < std::ssize(shape) && shape[axis] == differs) shape[axis] = found[axis];
     in.require_equal(found[axis], axis < std::ssize(shape) ? shape[axis] : 1, "an item must have its sequence's shape");

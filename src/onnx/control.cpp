@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/control.hpp"
+#include "graph/ops/movement.hpp"
 #include "onnx/composite.hpp"
 #include "onnx/uneven_branches.hpp"
 
@@ -138,11 +139,40 @@ Shape stacked_item_shape(Shape any_trip, const Shape& first_trip) {
   return any_trip;
 }
 
+/// If `next` is `state` with more rows at its end, those rows. Otherwise null.
+Value appended_rows(Value state, Value next) {
+  Values parts;
+  for (; next != state; next = next.input(0)) {
+    const auto* joining = next.as<ops::Concat>();
+    if (joining == nullptr || joining->axis != 0) return {};
+    parts.insert(parts.begin(), next.node->inputs.begin() + 1, next.node->inputs.end());
+  }
+  return parts.empty() ? Value() : concat(parts, 0);
+}
+
+/// Makes the next state the body's outputs, and returns the numbers of the parts that only grow. Those grow in place,
+/// or copying them on each trip would take quadratic time.
+Ints add_next_state(const Attempt& attempt, const Forms& forms) {
+  Values parts = all_parts(attempt.next, forms);
+  Ints appended;
+  for (int64_t i = 0; i < std::ssize(parts); ++i) {
+    const Value state = attempt.nested.graph->inputs()[1 + i];
+    const auto varies = [&](const Dim& size) { return std::ranges::count(attempt.varying, size) > 0; };
+    if (state.rank() == 0 || !varies(state.size(0))) continue;
+    if (const Value rows = appended_rows(state, parts[i])) {
+      parts[i] = rows;
+      appended.push_back(i);
+    }
+  }
+  attempt.nested.add_outputs(parts);
+  return appended;
+}
+
 Values add_loop(Call& in, Value most_trips, Value start, const Values& state, Forms forms, const Attempt& attempt,
                 const std::vector<Shape>& first_items) {
   const Values first = all_parts(state, forms);
   attempt.nested.add_outputs({attempt.going});
-  attempt.nested.add_outputs(all_parts(attempt.next, forms));
+  const Ints appended = add_next_state(attempt, forms);
   attempt.nested.add_outputs(attempt.items);
 
   const bool is_counted = most_trips && is_always_true(in, start) && is_always_true(in, attempt.going);
@@ -154,6 +184,7 @@ Values add_loop(Call& in, Value most_trips, Value start, const Values& state, Fo
     forms.push_back({{item.dtype(), joined({trips}, stacked_item_shape(item_shapes[i], first_items[i]))}});
   }
   ops::Loop op = {attempt.nested.graph, std::ssize(first), attempt.varying};
+  op.appended = appended;
   op.results = named_part_types(in, forms, op.fresh);
 
   Values inputs = {most_trips ? most_trips : sizes(in.graph(), {INT64_MAX}, {}), start};

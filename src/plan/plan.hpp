@@ -93,7 +93,7 @@ struct If {
   int else_block = 0;
 };
 
-/// Adds an item to the end of one of the innermost loop's stacks.
+/// Adds an item to the end of one of the innermost loop's stacks or carried values.
 struct Append {
   int item = 0;
   int stack = 0;

@@ -251,21 +251,28 @@ class Planner {
       writer_.add_step(append, std::array{append.item, append.stack});
       match(std::span(node.types[i].shape).subspan(1), body.outputs()[1 + i].value.shape(), op.fresh, define);
     }
+    const auto is_appended = [&](int number) { return std::ranges::count(op.appended, number) > 0; };
     // A carried buffer is about to be overwritten, so what is returned from one in another place is first set aside.
     for (int i = 0; i <= op.carried; ++i) {
       if (std::find(carried.begin(), carried.end(), outputs[i]) == carried.end()) continue;
       const Type& type = body.outputs()[i].value.type();
-      if (i > 0 && outputs[i] == carried[i - 1] && type == body.inputs()[i].type()) continue;
+      if (i > 0 && outputs[i] == carried[i - 1] && type == body.inputs()[i].type() && !is_appended(i - 1)) continue;
       const int aside = writer_.add_temporary(type.bytes());
       writer_.add_copy(std::exchange(outputs[i], aside), aside);
     }
     for (int i = 0; i < op.carried; ++i) {
-      match(body.inputs()[1 + i].shape(), body.outputs()[1 + i].value.shape(), op.varying, define);
-      match(node.types[i].shape, body.outputs()[1 + i].value.shape(), op.fresh, define);
+      Shape next = body.outputs()[1 + i].value.shape();
+      if (is_appended(i)) next[0] += body.inputs()[1 + i].size(0);
+      match(body.inputs()[1 + i].shape(), next, op.varying, define);
+      match(node.types[i].shape, next, op.fresh, define);
     }
     add_define(std::move(define));
     for (int i = 0; i < op.carried; ++i) {
-      if (outputs[1 + i] != carried[i]) writer_.add_copy(outputs[1 + i], carried[i]);
+      if (is_appended(i)) {
+        writer_.add_step(steps::Append{outputs[1 + i], carried[i]}, std::array{outputs[1 + i], carried[i]});
+      } else if (outputs[1 + i] != carried[i]) {
+        writer_.add_copy(outputs[1 + i], carried[i]);
+      }
     }
     step.go_on = scalar_for(body.outputs()[0].value, outputs[0]);
     // By now the varying sizes are the next trip's, so a condition on them is read from where this trip left it.

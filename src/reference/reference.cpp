@@ -173,7 +173,13 @@ Tensors run(const ops::Loop& op, const Tensors& inputs, Bindings& bindings) {
   bool going = inputs[1].integer(0) != 0;
   for (int64_t trip = 0; going && trip < inputs[0].integer(0); ++trip) {
     arguments[0] = narrowed(Ints{trip}, DType::i64, {});
-    const Tensors made = evaluate(*op.body, arguments, bindings);
+    Tensors made = evaluate(*op.body, arguments, bindings);
+    for (const int64_t number : op.appended) {
+      const Tensors parts = {arguments[1 + number], made[1 + number]};
+      Ints shape = parts[0].shape();
+      shape[0] += parts[1].shape()[0];
+      made[1 + number] = compute(ops::Concat{0}, {parts, bindings, parts[0].dtype(), shape});
+    }
     going = made[0].integer(0) != 0;
     std::copy_n(made.begin() + 1, op.carried, arguments.begin() + 1);
     for (size_t i = 0; i < stacks.size(); ++i) stacks[i].push_back(made[1 + op.carried + i]);

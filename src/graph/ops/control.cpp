@@ -1,5 +1,7 @@
 #include "graph/ops/control.hpp"
 
+#include <algorithm>
+
 #include "graph/graph.hpp"
 #include "graph/ops/checks.hpp"
 
@@ -60,6 +62,13 @@ Types Loop::infer(const Operands& in) const {
   require_flag(body->outputs()[0].value.type());
   for (const Type& stack : std::span(results).subspan(carried))
     require(stack.rank() > 0, "a stack cannot be {}", stack);
+  for (const int64_t number : appended) {
+    require(number >= 0 && number < carried, "a loop has no carried value number {} to append to", number);
+    const Type& whole = body->inputs()[1 + number].type();
+    const Type& rows = body->outputs()[1 + number].value.type();
+    require(whole.rank() > 0 && std::ranges::count(varying, whole.shape[0]) == 1 && rows.rank() == whole.rank(),
+            "a loop cannot append {} to {}", rows, whole);
+  }
   return results;
 }
 

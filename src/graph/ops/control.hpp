@@ -48,6 +48,7 @@ struct If {
 /// values to stack along a new first axis. Results: the last carried values, then the stacks.
 /// A carried size that changes is one of the `varying` symbols in the body's input, bound anew on each trip. A size of
 /// `results` that is known only afterwards is one of the `fresh` symbols.
+/// For a carried value whose number is among `appended`, the body returns only the rows to add to its end.
 struct Loop {
   static constexpr std::string_view name = "loop";
   static constexpr Role role = Role::control;
@@ -56,13 +57,11 @@ struct Loop {
   Shape varying;
   Types results;
   Shape fresh;
+  Ints appended;
 
   Fields fields() {
-    return {{1, "body", &body},
-            {2, "carried", &carried},
-            {3, "varying", &varying},
-            {4, "results", &results},
-            {5, "fresh", &fresh}};
+    return {{1, "body", &body},       {2, "carried", &carried}, {3, "varying", &varying},
+            {4, "results", &results}, {5, "fresh", &fresh},     {6, "appended", &appended}};
   }
   Types infer(const Operands& in) const;
   Shape binds() const { return fresh; }

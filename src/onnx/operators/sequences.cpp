@@ -90,7 +90,7 @@ Value concat_packed(Call& in, const Packed& packed, int64_t axis) {
 
   const Value ends = running_sum(lengths);
   const Value place = iota(in.graph(), shape[axis]);
-  const Value item = flatten(reduce(Reduction::sum, cast(less_equal(ends, insert_axis(place, 1)), DType::i64), {1}));
+  const Value item = segment_numbers(ends, shape[axis]);
   const Value length = gather(lengths, item, 0);
   const Value start = gather(ends, item, 0) - length;
   const Value row = start * size_like(start, outer - 1) + insert_axis(iota(in.graph(), outer), 1) * length + place;
@@ -119,7 +119,7 @@ constexpr Operator sequence_table[] = {
     {"SequenceConstruct", sequence_construct, any_number},
     {"SequenceEmpty", sequence_empty, 0, "dtype"},
     {"SequenceErase", sequence_erase, 2},
-    {"SequenceInsert", sequence_insert, 3, "", "In a loop, each insertion copies the sequence."},
+    {"SequenceInsert", sequence_insert, 3, "", "In a loop, it copies the sequence unless it appends, outside any If."},
     {"SequenceLength", sequence_length, 1},
     {"SplitToSequence", split_to_sequence, 2, "axis keepdims"},
 };

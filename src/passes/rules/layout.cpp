@@ -94,6 +94,8 @@ Value through_gather(Value result, const Uses& uses) {
   const Ints* order = op && !uses.is_fixed(result.input(0)) ? order_of(result.input(0)) : nullptr;
   if (!order) return {};
   const Value indices = result.input(1);
+  // Indices with more axes than a batch of images read each row many times, so the rows should be contiguous.
+  if (indices.rank() > 3 && op->axis == 0) return {};
   const int64_t picked = (*order)[op->axis];
   Ints grown;
   for (const int64_t axis : *order) {
