@@ -6,7 +6,9 @@ scikit-image to export the models, and after that only what the other tests need
 
 import argparse
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -16,14 +18,14 @@ TOLERANCES = {"fp32": 1e-4, "fp16": 2e-2}
 DETECTORS = {"faster_rcnn", "ssdlite"}
 
 
-def prepare(name: str, folder: Path) -> None:
+def prepare(make: Callable[[], Any], folder: Path) -> None:
     """Writes NAME.EXPORTER.onnx for each exporter that can, and the inputs of each run."""
     import torch
-    from pretrained_models import SUBJECTS, export
+    from pretrained_models import export
 
     torch.manual_seed(0)
     with torch.no_grad():
-        subject = SUBJECTS[name]()
+        subject = make()
     folder.mkdir(parents=True, exist_ok=True)
     if isinstance(subject.model, Path):
         (folder / "published.onnx").write_bytes(subject.model.read_bytes())
@@ -33,7 +35,9 @@ def prepare(name: str, folder: Path) -> None:
             try:
                 export(subject, folder / f"{exporter}.onnx", exporter)
             except Exception as error:
-                print(f"{name}: {exporter} cannot export it: {str(error).splitlines()[0][:100]}", file=sys.stderr)
+                print(
+                    f"{folder.name}: {exporter} cannot export it: {str(error).splitlines()[0][:100]}", file=sys.stderr
+                )
     for number, run in enumerate(subject.runs):
         np.savez(folder / f"inputs_{number}.npz", *(tensor.numpy() for tensor in run))
 
@@ -81,7 +85,9 @@ def main() -> int:
     status = 0
     for name in options.names:
         if not (options.folder / name / "inputs_0.npz").exists():
-            prepare(name, options.folder / name)
+            from pretrained_models import SUBJECTS
+
+            prepare(SUBJECTS[name], options.folder / name)
         for path in sorted((options.folder / name).glob("*.onnx")):
             try:
                 error = largest_error(path, options.device, options.precision)

@@ -57,6 +57,9 @@ class Handles(ExitStack):
         message = numpy_helper.from_array(np.asarray(array)).SerializeToString()
         return self.make("tensor", "tensor_from_onnx", message, c_size_t(len(message)), None)
 
+    def json(self, function: str, handle: c_void_p) -> Any:
+        return json.loads(ctypes.string_at(library().ingot_buffer_data(self.make("buffer", function, handle))))
+
     def array(self, tensor: c_void_p) -> np.ndarray:
         buffer = self.make("buffer", "tensor_to_onnx", tensor, None)
         message = ctypes.string_at(library().ingot_buffer_data(buffer), library().ingot_buffer_size(buffer))
@@ -78,8 +81,7 @@ def problems_of(model: onnx.ModelProto, fixed: Sequence[np.ndarray] = ()) -> lis
         message = model.SerializeToString()
         with suppress(IngotError):
             call("network_parse_memory", network, message, c_size_t(len(message)), None)
-        description = handles.make("buffer", "network_describe", network)
-        problems = json.loads(ctypes.string_at(library().ingot_buffer_data(description)))["problems"]
+        problems = handles.json("network_describe", network)["problems"]
     return [problem["message"] for problem in problems]
 
 
@@ -103,9 +105,14 @@ class Model(Handles):
             options = handles.make("options", "options_create")
             call("options_set_device", options, device.encode())
             call("options_set_precision", options, precision.encode())
-            engine = handles.make("engine", "engine_build", network, options)
+            self.engine = engine = self.make("engine", "engine_build", network, options)
             self.output_count = library().ingot_engine_output_count(engine)
             self.context = self.make("context", "context_create", engine)
+
+    def host_work(self) -> list[str]:
+        """The operations that the device has no kernel for."""
+        plans = self.json("engine_describe", self.engine)["plans"]
+        return [kernel["operation"] for plan in plans for kernel in plan["kernels"] if kernel["on_host"]]
 
     def link_state(self, output: int, port: int) -> None:
         call("context_link_state", self.context, c_size_t(output), c_size_t(port))
