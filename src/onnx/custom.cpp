@@ -39,7 +39,8 @@ struct AttributePacker {
 }  // namespace
 
 bool is_custom(const NodeDef& node) {
-  return !find_operator(node.domain, node.type) && find_custom_operator(node.domain, node.type);
+  const Operator* own = find_operator(node.domain, node.type);
+  return (own == nullptr || own->is_plugin()) && find_custom_operator(node.domain, node.type);
 }
 
 Values import_custom(const NodeDef& node, Call& call) {

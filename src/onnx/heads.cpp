@@ -29,6 +29,14 @@ Value split_heads(Value x, int64_t heads) {
   return reshape(x, {x.size(0), x.size(1), heads, floor_div(x.size(2), heads)});
 }
 
+Values split_projections(Call& in, Value all) {
+  const Shape widths =
+      in.has("qkv_hidden_sizes") ? to_shape(in.integers("qkv_hidden_sizes")) : Shape(3, floor_div(all.size(-1), 3));
+  require(widths.size() == 3, "qkv_hidden_sizes must have 3 values, but is {}", widths);
+  return {slice(all, -1, 0, widths[0]), slice(all, -1, widths[0], widths[1]),
+          slice(all, -1, widths[0] + widths[1], widths[2])};
+}
+
 Value after_past(Value past, Value x) { return past ? swap_heads(concat({past, swap_heads(x)}, 2)) : x; }
 
 Value written_into_cache(Value past, Value x, Value first, Value count, const Dim& room) {

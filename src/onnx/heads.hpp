@@ -10,6 +10,9 @@ inline Value swap_heads(Value x) { return transpose(x, {0, 2, 1, 3}); }
 Value split_heads(Value x, int64_t heads);
 inline Value merge_heads(Value x) { return reshape(x, {x.size(0), x.size(1), x.size(2) * x.size(3)}); }
 
+/// Cuts the last axis into queries, keys and values, by onnxruntime's attribute "qkv_hidden_sizes" or else evenly.
+Values split_projections(Call& in, Value all);
+
 /// `past` may be null, and has its heads before its tokens.
 Value after_past(Value past, Value x);
 

@@ -30,9 +30,9 @@ Taps cubic_taps(Value coordinate, double sharpness) {
           {before + 2, cubic_within_two(2 - fraction, sharpness)}};
 }
 
-Taps zero_outside(Taps taps, const Dim& size) {
+Taps zero_outside(Taps taps, Value size) {
   for (Tap& tap : taps) {
-    tap.counts = within(tap.place, size_like(tap.place, size));
+    tap.counts = within(tap.place, cast(size, tap.place.dtype()));
     tap.weight = select(tap.counts, tap.weight, 0);
   }
   return taps;
@@ -42,20 +42,28 @@ Value nearest_inside(Value place, const Dim& size) {
   return cast(clamp(place, 0, size_like(place, size - 1)), DType::i64);
 }
 
-Values weighted_pixels(Value images, Value image, const std::vector<Taps>& taps) {
+Images Images::among(Value images, Value numbers) {
+  const Shape spatial = sizes_between(images, 1, images.rank() - 1);
+  Images chosen = {reshape(images, {images.size(0) * product(spatial), images.size(-1)}),
+                   numbers * size_like(numbers, product(spatial))};
+  for (const Dim& size : spatial) chosen.sizes.push_back(size_like(numbers, size));
+  return chosen;
+}
+
+Values weighted_pixels(const Images& images, const std::vector<Taps>& taps) {
   struct Corner {
     Value pixel;
     Value weight;
     Value counts;
   };
-  std::vector<Corner> corners = {{image, {}}};
-  for (int axis = 0; axis < std::ssize(taps); ++axis) {
-    const Dim& size = images.size(axis + 1);
+  std::vector<Corner> corners(1);
+  for (size_t axis = 0; axis < taps.size(); ++axis) {
+    const Value size = images.sizes[axis];
     std::vector<Corner> more;
     for (const auto& [pixel, weight, counts] : corners) {
       for (const Tap& tap : taps[axis]) {
-        more.push_back({pixel * size_like(pixel, size) + nearest_inside(tap.place, size),
-                        weight ? weight * tap.weight : tap.weight,
+        const Value place = cast(clamp(tap.place, 0, cast(size - 1, tap.place.dtype())), DType::i64);
+        more.push_back({pixel ? pixel * size + place : place, weight ? weight * tap.weight : tap.weight,
                         counts && tap.counts ? counts & tap.counts
                         : counts             ? counts
                                              : tap.counts});
@@ -64,10 +72,10 @@ Values weighted_pixels(Value images, Value image, const std::vector<Taps>& taps)
     corners = std::move(more);
   }
 
-  const Value pixels = reshape(images, {product(sizes_between(images, 0, images.rank() - 1)), images.size(-1)});
   Values terms;
   for (const auto& [pixel, weight, counts] : corners) {
-    const Value term = gather(pixels, pixel, 0) * insert_axis(cast(weight, images.dtype()), -1);
+    const Value term =
+        gather(images.pixels, images.first + pixel, 0) * insert_axis(cast(weight, images.pixels.dtype()), -1);
     terms.push_back(counts ? select(insert_axis(counts, -1), term, 0) : term);
   }
   return terms;

@@ -173,11 +173,14 @@ struct Network::State {
 
   void add_output(const ValueDef& output) {
     try {
-      const Value value = scope.look_up(output.name);
+      Value value = scope.look_up(output.name);
       require(static_cast<bool>(value), "it has no name");
-      const auto element = static_cast<int64_t>(value.dtype());
-      if (output.element != 0 && output.element != element) {
-        fail(Fault::invalid, "it is declared as {}, but is {}", dtype_from_onnx(output.element), value.type());
+      if (output.element != 0 && output.element != static_cast<int64_t>(value.dtype())) {
+        const DType declared = dtype_from_onnx(output.element);
+        // No exporter can infer a plugin's types, so TensorRT converts to those that are declared.
+        require(session.has_plugins && value.type().is_tensor(), "it is declared as {}, but is {}", declared,
+                value.type());
+        value = cast(value, declared);
       }
       const Form form = form_of(value);
       const Values parts = parts_of(value, form);

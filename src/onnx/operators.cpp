@@ -2,6 +2,7 @@
 
 #include "onnx/model.hpp"
 #include "onnx/old_opsets.hpp"
+#include "onnx/scope.hpp"
 #include "onnx/strings.hpp"
 
 namespace ingot::onnx {
@@ -11,6 +12,7 @@ void check_attribute(const Operator& row, const Call& call, const std::string& n
   const std::string listed = text(" {} ", row.attributes);
   // As in onnx.checker, names that start with two underscores are tools' own notes.
   if (name.starts_with("__") || listed.find(" " + name + " ") != std::string::npos) return;
+  if (row.is_plugin() && (name == "plugin_version" || name == "plugin_namespace")) return;
   const size_t entry = listed.find(" " + name + "=");
   require(entry != std::string::npos, "it has no attribute {}; it takes {}", quote(name),
           row.attributes.empty() ? "none" : row.attributes);
@@ -52,6 +54,7 @@ Values Operator::import(Call& call) const {
   Call in = call.respelled(inputs, is_old ? upgraded : call.attributes(), call.opset());
   require(inputs.size() <= most_inputs, "expected at most {} inputs, but found {}", most_inputs, inputs.size());
   for (const auto& [name, value] : in.attributes()) check_attribute(*this, in, name);
+  if (is_plugin()) call.scope().session().has_plugins = true;
   return needs_string_codes(*this, in) ? import_through_codes(*this, in) : importer(in);
 }
 
@@ -61,6 +64,7 @@ const std::map<std::string_view, const Operator*>& all_operators() {
     for (const Operators family : {
              activation_operators(),
              attention_operators(),
+             bert_plugin_operators(),
              control_operators(),
              detection_operators(),
              elementwise_operators(),
@@ -71,15 +75,19 @@ const std::map<std::string_view, const Operator*>& all_operators() {
              indexing_operators(),
              low_bit_operators(),
              matrix_operators(),
+             nms_plugin_operators(),
              normalization_operators(),
              onnxruntime_attention_operators(),
              onnxruntime_operators(),
              ordering_operators(),
+             packed_attention_operators(),
              packing_operators(),
+             plugin_operators(),
              quantization_operators(),
              random_operators(),
              recurrent_operators(),
              reduction_operators(),
+             region_operators(),
              resize_operators(),
              sampling_operators(),
              scattering_operators(),
@@ -99,8 +107,11 @@ const std::map<std::string_view, const Operator*>& all_operators() {
 }
 
 const Operator* find_operator(std::string_view domain, std::string_view type) {
-  const auto found = all_operators().find(full_type(domain, type));
-  return found == all_operators().end() ? nullptr : found->second;
+  for (const std::string_view where : {domain, std::string_view("*")}) {
+    const auto found = all_operators().find(full_type(where, type));
+    if (found != all_operators().end()) return found->second;
+  }
+  return nullptr;
 }
 
 const Operator& require_operator(std::string_view domain, std::string_view type) {

@@ -23,7 +23,7 @@ struct Operator {
     Values (*many_)(Call&) = nullptr;
   };
 
-  /// As `full_type` writes it.
+  /// As `full_type` writes it. The domain * is any, since TensorRT finds a plugin by its type alone.
   std::string_view type;
   Importer importer;
   size_t most_inputs;
@@ -33,6 +33,7 @@ struct Operator {
   /// Limits, for the documentation.
   std::string_view note;
 
+  bool is_plugin() const { return type.starts_with("*."); }
   Values import(Call& call) const;
 };
 
@@ -43,6 +44,7 @@ using Operators = std::span<const Operator>;
 /// The families, each in its own file under operators/.
 Operators activation_operators();
 Operators attention_operators();
+Operators bert_plugin_operators();
 Operators control_operators();
 Operators detection_operators();
 Operators elementwise_operators();
@@ -53,15 +55,19 @@ Operators grouped_attention_operators();
 Operators indexing_operators();
 Operators low_bit_operators();
 Operators matrix_operators();
+Operators nms_plugin_operators();
 Operators normalization_operators();
 Operators onnxruntime_attention_operators();
 Operators onnxruntime_operators();
 Operators ordering_operators();
+Operators packed_attention_operators();
 Operators packing_operators();
+Operators plugin_operators();
 Operators quantization_operators();
 Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
+Operators region_operators();
 Operators resize_operators();
 Operators sampling_operators();
 Operators scattering_operators();

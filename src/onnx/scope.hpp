@@ -30,6 +30,8 @@ struct Session {
   uint32_t unseeded_nodes = 0;
   /// See `Network::allow_out_of_range_indices`.
   bool allows_out_of_range_indices = false;
+  /// Whether any node is one of TensorRT's plugins.
+  bool has_plugins = false;
   std::map<const FunctionDef*, int64_t> expanded_sizes;
   /// Only for the graphs that have needed it.
   std::map<const GraphDef*, LastReads> last_reads;

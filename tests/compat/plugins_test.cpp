@@ -116,5 +116,23 @@ TEST(Plugins, IncludeEfficientNms) {
               ElementsAre(Floats{2}, near({0, 0, 4, 5, 6, 6, 8, 8}), near({0.9, 0.3}), Floats{0, 0}));
 }
 
+TEST(Plugins, IncludeStockOnesWithWeightsAndWords) {
+  Rig rig(explicit_batch);
+  ASSERT_TRUE(initLibNvInferPlugins(&rig.log, ""));
+  const float scales[] = {2, 3};
+  const float bias[] = {10, 20};
+  const float epsilon = 0;
+  ITensor* x = &rig.input({1, 2, 1, 2});
+  rig.mark(add_plugin(rig, "InstanceNormalization_TRT", {x},
+                      {{"scales", scales, PluginFieldType::kFLOAT32, 2},
+                       {"bias", bias, PluginFieldType::kFLOAT32, 2},
+                       {"epsilon", &epsilon}}));
+  ITensor* places = rig.network->addCast(rig.input({1, 2, 1, 2}), DataType::kINT32)->getOutput(0);
+  const int32_t axis = 3;
+  rig.mark(add_plugin(rig, "ScatterElements", {x, places, x},
+                      {{"reduction", "add", PluginFieldType::kCHAR, 3}, {"axis", &axis, PluginFieldType::kINT32, 1}}));
+  EXPECT_THAT(rig.run({{1, 3, 8, 4}, {0, 0, 1, 0}}), ElementsAre(near({8, 12, 23, 17}), Floats{5, 3, 12, 12}));
+}
+
 }  // namespace
 }  // namespace compat

@@ -169,6 +169,11 @@ def test_lists_of_sizes_whose_length_the_operator_implies(device):
     compare(device, graph, [lists, lists | {"repeats": [1, 2], "parts": [5, 1]}])
 
 
+def test_a_slice_with_no_axes_may_have_any_number_of_bounds(device):
+    graph = "(float[5,6] x, int64[a] starts, int64[b] ends) => (float[] y) { y = Slice(x, starts, ends) }"
+    compare(device, graph, [{"starts": [1], "ends": [-1]}, {"starts": [0, -4], "ends": [2, 99]}])
+
+
 def test_a_shape_of_free_length_takes_it_from_the_inputs_of_the_build(device):
     model, x = parse("(float[12] x, int64[rank] shape) => (float[] y) { y = Reshape(x, shape) }"), floats(12)
     with pytest.raises(IngotError, match="decides a rank, so give the inputs when building"):

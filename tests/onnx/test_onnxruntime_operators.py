@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from oracle import compare
+from oracle import assert_close, compare, open_oracle, parse
+from runtime import Model
 
 TOKENS = "float[n,t,16] x"
 CACHE = "float[n,2,p,8] pk, float[n,2,p,8] pv"
@@ -118,3 +119,27 @@ def test_dynamic_quantize_lstm(device, scales):
     shape = [int(size) for size in scales.split(",")]
     weights = {"W": range(-60, 60), "R": range(-60, 60), "S": np.full(shape, 0.01), "Z": np.zeros(shape)}
     compare(device, graph, [weights | {"t": t, "n": n} for t, n in ((6, 1), (1, 1), (3, 2))])
+
+
+@pytest.mark.parametrize(
+    ("padded", "packed"),
+    [
+        ('Attention <num_heads = 2> (x, W, B, lengths, "", bias)', "PackedAttention <num_heads = 2> (t, W, B,"),
+        (
+            "MultiHeadAttention <num_heads = 2> (x, x, x, B, lengths, bias)",
+            "PackedMultiHeadAttention <num_heads = 2> (t, t, t, B,",
+        ),
+    ],
+    ids=["Attention", "MultiHeadAttention"],
+)
+def test_packed_attention_equals_padded_attention(device, padded, packed):
+    """onnxruntime has the packed operators only for CUDA."""
+    ports = "(float[3,5,16] x, int32[3] lengths, float[3,2,5,5] bias, float[16,48] W, float[48] B) => (float[] y)"
+    nodes = f"""t, places, offsets, longest = com.microsoft.RemovePadding(x, lengths)
+        mixed = com.microsoft.{packed} places, offsets, bias)  y = com.microsoft.RestorePadding(mixed, places)"""
+    draw = np.random.default_rng(0).random
+    inputs = {"x": draw((3, 5, 16), np.float32), "lengths": np.int32([2, 0, 5]), "bias": draw((3, 2, 5, 5), np.float32)}
+    (expected,) = open_oracle(parse(f"{ports} {{ y = com.microsoft.{padded} }}")).run(None, inputs)
+    expected[np.arange(5) >= inputs["lengths"][:, None]] = 0
+    with Model(parse(f"{ports} {{ {nodes} }}"), device) as ingot:
+        assert_close(ingot(*inputs.values())[0], expected, 2e-5)

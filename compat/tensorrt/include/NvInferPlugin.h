@@ -4,7 +4,7 @@
 #include "NvInfer.h"
 #include "NvInferPluginUtils.h"
 
-/// Registers the one stock plugin that there is, EfficientNMS_TRT.
+/// Registers the stock plugins that docs/from-tensorrt.md lists.
 extern "C" TENSORRTAPI bool initLibNvInferPlugins(void* logger, char const* space);
 
 #endif

@@ -111,5 +111,5 @@ def get_builder_plugin_registry(capability: int = 0) -> Any:
 
 
 def init_libnvinfer_plugins(logger: ILogger | None, namespace: str) -> Any:
-    """Registers the one stock plugin that there is, EfficientNMS_TRT."""
+    """Registers the stock plugins that docs/from-tensorrt.md lists."""
     return _native._register_stock_plugins(namespace)

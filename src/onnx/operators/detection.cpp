@@ -1,4 +1,5 @@
 #include "graph/ops/ordering.hpp"
+#include "onnx/boxes.hpp"
 #include "onnx/operators.hpp"
 
 namespace ingot::onnx {
@@ -6,22 +7,6 @@ namespace {
 
 /// EfficientNMS_TRT looks at no more than this many of an image's best scores, as TensorRT's own does.
 constexpr int64_t most_candidates = 5000;
-
-Value front_half(Value boxes) { return slice(boxes, -1, 0, 2); }
-Value back_half(Value boxes) { return slice(boxes, -1, 2, 2); }
-
-/// From any two opposite corners to the low one and then the high one.
-Value ordered_corners(Value boxes) {
-  return concat({minimum(front_half(boxes), back_half(boxes)), maximum(front_half(boxes), back_half(boxes))}, -1);
-}
-
-Value corners_about(Value center, Value extent) { return concat({center - extent * 0.5, center + extent * 0.5}, -1); }
-
-/// Row places[n, ...] of each rows[n].
-Value rows_at(Value rows, Value places) {
-  const Value all = reshape(rows, joined({rows.size(0) * rows.size(1)}, sizes_from(rows, 2)));
-  return gather(all, positions(places, 0) * size_like(places, rows.size(1)) + places, 0);
-}
 
 Value non_max_suppression(Call& in) {
   require_rank(in[1], 3, 3, "the scores");
@@ -76,11 +61,11 @@ Values efficient_nms(Call& in) {
   const Value label = best % classes;
   const Value boxes = candidate_boxes(in, best / classes, label);
   const Value rivals =
-      select(less_equal(in.number("score_threshold", 0), score), in.flag("class_agnostic") ? label * 0 : label, -1);
+      select(less_equal(in.number("score_threshold", 0.5), score), in.flag("class_agnostic") ? label * 0 : label, -1);
   const Value overlap = scalar(in.graph(), DType::f32, in.number("iou_threshold", 0.5));
   const Value kept = cast(add_op(ops::NonMaxSuppression{}, {boxes, rivals, overlap}), DType::i32);
 
-  const Dim room = in.integer("max_output_boxes");
+  const Dim room = in.integer("max_output_boxes", 100);
   const Value count = minimum(reduce(Reduction::sum, kept, {1}), size_like(kept, room));
   const Value chosen = resized(sorted_places(kept, min(kept.size(1), room), true), 1, room);
   const Value is_used = less(positions(chosen, 1), cast(count, DType::i64));
@@ -89,16 +74,11 @@ Values efficient_nms(Call& in) {
           cast(select(is_used, rows_at(label, chosen), 0), DType::i32)};
 }
 
-constexpr std::string_view efficient_nms_attributes =
-    "background_class box_coding class_agnostic iou_threshold max_output_boxes plugin_namespace plugin_version "
-    "score_activation score_threshold";
-constexpr std::string_view efficient_nms_note = "TensorRT's plugin. Looks at each image's 5,000 best scores.";
-
 constexpr Operator detection_table[] = {
-    {"EfficientNMS_TRT", efficient_nms, 3, efficient_nms_attributes, efficient_nms_note},
+    {"*.EfficientNMS_TRT", efficient_nms, 3,
+     "background_class box_coding class_agnostic iou_threshold max_output_boxes score_activation score_threshold",
+     "Looks at each image's 5,000 best scores."},
     {"NonMaxSuppression", non_max_suppression, 5, "center_point_box"},
-    {"TRT.EfficientNMS_TRT", efficient_nms, 3, efficient_nms_attributes, efficient_nms_note},
-    {"trt.plugins.EfficientNMS_TRT", efficient_nms, 3, efficient_nms_attributes, efficient_nms_note},
 };
 
 }  // namespace

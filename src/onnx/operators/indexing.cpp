@@ -23,15 +23,30 @@ Dim slice_bound(Call& in, const Dim& given, const Dim& size, const Dim& low, con
   return min(from_front, high);
 }
 
+/// A Slice's starts and ends. If nothing fixes how many there are, they are filled up to slice every axis.
+std::pair<Shape, Shape> slice_bounds(Call& in, Value axes) {
+  const Value starts = in.has("starts") ? in.input_or_attribute(1, "starts") : in[1];
+  const Value ends = in.has("ends") ? in.input_or_attribute(2, "ends") : in[2];
+  const auto of_length = [&](size_t length) {
+    return std::pair{in.signed_sizes(with_length(starts, length)), in.signed_sizes(with_length(ends, length))};
+  };
+  if (axes) return of_length(in.fixed(axes, "the axes").size());
+  for (const Value list : {starts, ends, in.optional(4)}) {
+    if (list && list.type().count().is_constant()) return of_length(list.type().count().constant());
+  }
+  const Dim count = starts.type().count();
+  in.require_equal(count, ends.type().count(), "the starts and the ends must be equally many");
+  in.require_at_most(count, in[0].rank(), "it must have at most one start for each axis");
+  const auto filled_up = [&](Value list, double filler) {
+    return in.signed_sizes(resized(cast(flatten(list), DType::i64), 0, in[0].rank(), filler));
+  };
+  return {filled_up(starts, 0), filled_up(ends, largest_symbol)};
+}
+
 Value import_slice(Call& in) {
   const Value x = in[0];
   const Value given_axes = in.input_or_attribute(3, "axes");
-  const auto bounds = [&](size_t position, std::string_view name) {
-    const Value list = in.has(name) ? in.input_or_attribute(position, name) : in[position];
-    return in.signed_sizes(given_axes ? with_length(list, in.fixed(given_axes, "the axes").size()) : list);
-  };
-  const Shape starts = bounds(1, "starts");
-  const Shape ends = bounds(2, "ends");
+  const auto [starts, ends] = slice_bounds(in, given_axes);
   const Ints axes = given_axes ? in.fixed(given_axes, "the axes") : axes_between(0, std::ssize(starts));
   const Ints steps = in.has(4) ? in.fixed(in[4], "the steps") : Ints(starts.size(), 1);
   require(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),

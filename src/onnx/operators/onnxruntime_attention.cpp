@@ -45,14 +45,12 @@ Values attend_as_onnxruntime(Call& in, Heads heads, Value padding, Value bias) {
 
 /// `all` has the queries, the keys and the values side by side, and `past` the keys and the values stacked.
 Values attend_to_projections(Call& in, Value all, Value padding, Value past, Value bias) {
-  const Shape widths =
-      in.has("qkv_hidden_sizes") ? to_shape(in.integers("qkv_hidden_sizes")) : Shape(3, floor_div(all.size(-1), 3));
-  require(widths.size() == 3, "qkv_hidden_sizes must have 3 values, but is {}", widths);
-  const auto part = [&](int number, const Dim& start) {
-    const Value x = split_heads(slice(all, -1, start, widths[number]), in.integer("num_heads"));
-    return number > 0 && past ? after_past(pick(past, 0, number - 1), x) : x;
-  };
-  const Heads heads = {part(0, 0), part(1, widths[0]), part(2, widths[0] + widths[1])};
+  Values parts = split_projections(in, all);
+  for (int number = 0; number < 3; ++number) {
+    parts[number] = split_heads(parts[number], in.integer("num_heads"));
+    if (number > 0 && past) parts[number] = after_past(pick(past, 0, number - 1), parts[number]);
+  }
+  const Heads heads = {parts[0], parts[1], parts[2]};
   const Value y = attend_as_onnxruntime(in, heads, padding, bias)[0];
   if (!in.wants_output(1)) return {y};
   return {y, stack({swap_heads(heads.k), swap_heads(heads.v)}, 0)};

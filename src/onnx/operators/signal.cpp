@@ -1,12 +1,8 @@
-#include <numbers>
-
+#include "onnx/fourier.hpp"
 #include "onnx/operators.hpp"
 
-// A Fourier transform is a product with its matrix, which suits the frames of a few hundred samples that models use.
 namespace ingot::onnx {
 namespace {
-
-constexpr double full_turn = 2 * std::numbers::pi;
 
 Value counting(Call& in, const Dim& count) { return cast(iota(in.graph(), count), DType::f64); }
 
@@ -26,27 +22,6 @@ Value hamming_window(Call& in) {
 }
 Value blackman_window(Call& in) { return cosine_window(in, 0.42, 0.5, 0.08); }
 
-/// The first `bins` terms of the transform of period `length` of x[..., samples, 1 or 2], as [..., bins, 2].
-Value fourier_sums(Value x, const Dim& length, const Dim& bins, bool inverse) {
-  const int64_t components = x.size(-1).constant();
-  require(components == 1 || components == 2, "the last axis must be 1 if real or 2 if complex, but found {}",
-          x.type());
-  Graph& graph = graph_of(x);
-  const Dim& samples = x.size(-2);
-  // Whole turns are dropped exactly, before anything is rounded.
-  const Value steps = insert_axis(iota(graph, bins), 1) * iota(graph, samples);
-  const Value turns = cast(steps % size_like(steps, length), DType::f64);
-  const Value angle = turns * (inverse ? full_turn : -full_turn) / size_like(turns, length);
-  const Value cosine = cast(apply(Function::cos, {angle}), x.dtype());
-  const Value sine = cast(apply(Function::sin, {angle}), x.dtype());
-  const Value rotations = stack({stack({cosine, -sine}, -1), stack({sine, cosine}, -1)}, 1);
-  const Value matrix = reshape(slice(rotations, -1, 0, components), {2 * bins, samples * components});
-
-  const Shape batch = sizes_between(x, 0, x.rank() - 2);
-  return reshape(matmul_transposed(reshape(x, {product(batch), samples * components}), matrix),
-                 joined(batch, {bins, 2}));
-}
-
 Dim one_side(const Dim& length) { return floor_div(length, 2) + 1; }
 
 /// The real signal that has this half of a spectrum. A bin that has a mirror image counts twice.
@@ -54,7 +29,7 @@ Value signal_from_one_side(Call& in, Value x, const Dim& length) {
   x = slice(x, -2, 0, min(x.size(-2), one_side(length)));
   const Value bin = iota(in.graph(), x.size(-2));
   const Value is_mirrored = less(0, bin) & less(bin * 2, size_like(bin, length));
-  return slice(fourier_sums(x * insert_axis(cast(is_mirrored, x.dtype()) + 1, 1), length, length, true), -1, 0, 1);
+  return slice(fourier_sums(in, x * insert_axis(cast(is_mirrored, x.dtype()) + 1, 1), length, length, true), -1, 0, 1);
 }
 
 Value dft(Call& in) {
@@ -68,7 +43,7 @@ Value dft(Call& in) {
   const bool is_halved = in.flag("onesided");
   const Dim length = in.has(1) ? in.size(in[1]) : inverse && is_halved ? 2 * (x.size(-2) - 1) : x.size(-2);
   const Value y = inverse && is_halved ? signal_from_one_side(in, x, length)
-                                       : fourier_sums(slice(x, -2, 0, min(x.size(-2), length)), length,
+                                       : fourier_sums(in, slice(x, -2, 0, min(x.size(-2), length)), length,
                                                       is_halved ? one_side(length) : length, inverse);
   return move_axis(inverse ? y / size_like(y, length) : y, -2, axis);
 }
@@ -83,7 +58,7 @@ Value stft(Call& in) {
   const Value frame = iota(in.graph(), max(floor_div(signal.size(1) - length, hop) + 1, 0));
   Value frames = gather(signal, insert_axis(frame * size_like(frame, hop), 1) + iota(in.graph(), length), 1);
   if (in.has(2)) frames = frames * insert_axis(with_shape(in[2], {length}), 1);
-  return fourier_sums(frames, length, in.flag("onesided", true) ? one_side(length) : length, false);
+  return fourier_sums(in, frames, length, in.flag("onesided", true) ? one_side(length) : length, false);
 }
 
 Value mel_weight_matrix(Call& in) {
@@ -101,15 +76,13 @@ Value mel_weight_matrix(Call& in) {
   return cast(select(equal(bin, peak), 1, maximum(slope, 0)), in.dtype("output_datatype", DType::f32));
 }
 
-constexpr std::string_view quadratic = "A matrix product, so time and memory grow with the square of the length.";
-
 constexpr Operator signal_table[] = {
     {"BlackmanWindow", blackman_window, 1, "output_datatype periodic"},
-    {"DFT", dft, 3, "axis inverse onesided", quadratic},
+    {"DFT", dft, 3, "axis inverse onesided"},
     {"HammingWindow", hamming_window, 1, "alpha beta output_datatype periodic"},
     {"HannWindow", hann_window, 1, "output_datatype periodic"},
     {"MelWeightMatrix", mel_weight_matrix, 5, "output_datatype"},
-    {"STFT", stft, 4, "onesided", quadratic},
+    {"STFT", stft, 4, "onesided"},
 };
 
 }  // namespace

@@ -88,9 +88,12 @@ class Ports {
 /// Prefers one in that namespace. Null if there is none.
 IPluginCreator* find_creator(const std::string& type, const std::string& version, const std::string& space);
 
-// In efficient_nms.cpp.
+/// Ingot has its own operator for the plugins that such a creator makes.
+void register_stock_creator(IPluginCreatorInterface& creator, const char* space);
 
-/// If the plugin is the stock one, which Ingot has as an operator of its own, that node.
+// In stock_plugins.cpp.
+
+/// If the plugin is a stock one, the node of Ingot's own operator.
 std::optional<Operation> stock_node(const IPluginV2& plugin);
 
 }  // namespace nvinfer1::library

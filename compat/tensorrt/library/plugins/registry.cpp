@@ -31,6 +31,13 @@ class Registry final : public IPluginRegistry {
 
   bool registerCreator(IPluginCreatorInterface& given, const char* space) noexcept override {
     const std::lock_guard lock(mutex_);
+    if (!add(given, space)) return false;
+    register_plugin_operator(entries_.back().type);
+    return true;
+  }
+
+  bool add(IPluginCreatorInterface& given, const char* space) {
+    const std::lock_guard lock(mutex_);
     const std::shared_ptr<IPluginCreator> creator = as_v2(given);
     const Entry entry = {or_empty(creator->getPluginName()), or_empty(creator->getPluginVersion()), or_empty(space),
                          &given, creator};
@@ -39,7 +46,6 @@ class Registry final : public IPluginRegistry {
     creator->setPluginNamespace(spaces_.emplace_back(entry.space).c_str());
     entries_.push_back(entry);
     list_creators();
-    register_plugin_operator(entry.type);
     return true;
   }
 
@@ -127,6 +133,8 @@ IPluginCreator* find_creator(const std::string& type, const std::string& version
   IPluginCreator* exact = registry().find(type, version, space).creator.get();
   return exact ? exact : registry().find(type, version, std::nullopt).creator.get();
 }
+
+void register_stock_creator(IPluginCreatorInterface& creator, const char* space) { registry().add(creator, space); }
 
 }  // namespace nvinfer1::library
 

@@ -1,0 +1,51 @@
+"""Operators that are computed in another way when they are large, so that time and memory stay in proportion."""
+
+import numpy as np
+import pytest
+from oracle import assert_close, compare, parse
+from runtime import Model
+
+
+@pytest.mark.parametrize("attributes", ["sampling_ratio = 0", 'sampling_ratio = 2, mode = "max"'])
+def test_roi_align_of_many_regions(device, attributes):
+    graph = f"""(float[2,32,40,40] x, float[n,2] corner, float[n,2] extent, int64[n] image) => (float[] y) {{
+        far = Add(corner, extent)  boxes = Concat <axis = 1> (corner, far)
+        y = RoiAlign <output_height = 7, output_width = 7, {attributes}> (x, boxes, image) }}"""
+    ranges = {"corner": range(15), "extent": range(1, 25), "image": range(2)}
+    compare(device, graph, [ranges | {"n": n} for n in (200, 3)])
+
+
+def test_roi_align_needs_little_more_memory_than_its_result(ingot, save_model):
+    model = save_model("""g (float[1,64,64,64] x, float[n,4] boxes, int64[n] image) => (float[] y) {
+        y = RoiAlign <output_height = 7, output_width = 7> (x, boxes, image) }""")
+    boxes = np.tile(np.float32([5, 5, 35, 35]), (300, 1))
+    np.savez("inputs.npz", x=np.ones((1, 64, 64, 64), np.float32), boxes=boxes, image=np.zeros(300, np.int64))
+    assert ingot.peak_megabytes("run", model, "--input", "inputs.npz", "--device", "cpu") < 100
+
+
+def test_a_loop_appends_to_what_it_also_reads(any_device):
+    graph = """(int64 count, float[k,3] first, float[3] x) => (float[] rows, float[] twice, float[] items)
+        <int64[1] zero = {0}, int64 last = {-1}, int64[1] one = {1}> {
+        start = SequenceConstruct(x)
+        rows, twice, sequence = Loop(count, "", first, first, start) <body = g (int64 i, bool go, float[] a, float[] b,
+            seq(float[]) s) => (bool on, float[] longer, float[] doubled, seq(float[]) more) {
+            on = Identity(go)  sum = ReduceSum(a, zero)  half = Tanh(sum)
+            long = Concat <axis = 0> (a, half)  longer = Concat <axis = 0> (long, sum)
+            doubled = Concat <axis = 0> (b, b)
+            item = SequenceAt(s, last)  next = Sin(item)  more = SequenceInsert(s, next) }>
+        items = ConcatFromSequence <axis = 1, new_axis = 1> (sequence) }"""
+    compare(any_device, graph, [{"count": count, "k": k} for count, k in ((7, 2), (0, 1), (3, 5))])
+
+
+@pytest.mark.parametrize("attributes", ["inverse = 0", "inverse = 1", "onesided = 1"])
+@pytest.mark.parametrize("length", [4800, 2053, "n"])
+def test_long_fourier_transforms(device, length, attributes):
+    parts = 1 if "onesided" in attributes else 2
+    transform = {"inverse = 0": np.fft.fft, "inverse = 1": np.fft.ifft, "onesided = 1": np.fft.rfft}[attributes]
+    with Model(
+        parse(f"(float[2,{length},{parts}] x) => (float[] y) {{ y = DFT <{attributes}> (x) }}"), device
+    ) as ingot:
+        for size in (30_011, 12) if length == "n" else (length,):
+            x = np.random.default_rng(size).uniform(-1, 1, (2, size, parts)).astype(np.float32)
+            spectrum = transform(x[..., 0] if parts == 1 else x[..., 0] + 1j * x[..., 1])
+            assert_close(ingot(x)[0], np.stack([spectrum.real, spectrum.imag], -1).astype(np.float32), 2e-5)
