@@ -22,6 +22,7 @@ void bind_definition(nb::module_& module) {
       .property("num_inputs", &Network::getNbInputs)
       .property("num_outputs", &Network::getNbOutputs)
       .property("has_implicit_batch_dimension", &Network::hasImplicitBatchDimension)
+      .property("has_explicit_precision", &Network::hasExplicitPrecision)
       .method("get_layer", &Network::getLayer, "index")
       .method("get_input", &Network::getInput, "index")
       .method("get_output", &Network::getOutput, "index")
@@ -145,6 +146,7 @@ void bind_parser(nb::module_& module) {
       .method("line", &IParserError::line)
       .method("func", &IParserError::func)
       .method("node", &IParserError::node)
+      .method("local_function_stack_size", &IParserError::localFunctionStackSize)
       .method("node_name", &IParserError::nodeName)
       .method("node_operator", &IParserError::nodeOperator);
   Class<IModelReader>(module, "_ModelReader")

@@ -85,6 +85,7 @@ void bind_context(nb::module_& module) {
       .property("debug_sync", INGOT_ACCESSORS(Context, DebugSync))
       .method("set_tensor_debug_state", &Context::setTensorDebugState, "name flag")
       .method("set_all_tensors_debug_state", &Context::setAllTensorsDebugState, "flag")
+      .property("unfused_tensors_debug_state", INGOT_ACCESSORS(Context, UnfusedTensorsDebugState))
       .method("get_debug_state", &Context::getDebugState, "name")
       .property("persistent_cache_limit", INGOT_ACCESSORS(Context, PersistentCacheLimit))
       .property("nvtx_verbosity", INGOT_ACCESSORS(Context, NvtxVerbosity));
@@ -149,6 +150,8 @@ void bind_engine(nb::module_& module) {
       .property("hardware_compatibility_level", &ICudaEngine::getHardwareCompatibilityLevel)
       .property("num_aux_streams", &ICudaEngine::getNbAuxStreams)
       .property("streamable_weights_size", &ICudaEngine::getStreamableWeightsSize)
+      .property("minimum_weight_streaming_budget", &ICudaEngine::getMinimumWeightStreamingBudget)
+      .property("weight_streaming_budget", INGOT_ACCESSORS(ICudaEngine, WeightStreamingBudget))
       .property("weight_streaming_budget_v2", INGOT_ACCESSORS(ICudaEngine, WeightStreamingBudgetV2))
       .property("weight_streaming_scratch_memory_size", &ICudaEngine::getWeightStreamingScratchMemorySize)
       .method("get_weight_streaming_automatic_budget", &ICudaEngine::getWeightStreamingAutomaticBudget);

@@ -39,7 +39,7 @@ class IProgressMonitor:
 
 
 class IDebugListener:
-    """No tensor can be marked for debugging, so there is nothing to give one to."""
+    """No tensor can be marked for debugging, so it is never called."""
 
 
 class IAlgorithmSelector:

@@ -11,6 +11,7 @@ from ._values import Dims, extends
 #: A binding's number, or a tensor's name.
 Key = int | str
 PIECE_BYTES = 1 << 24
+DEBUG_LISTENER = "the debug listener"
 KNOWS_TYPES = "the script has asked for the tensors' types"
 
 
@@ -142,6 +143,13 @@ class IExecutionContext:
 
     def execute_async_v2(self: Any, bindings: Sequence[int], stream_handle: int, input_consumed: int = 0) -> Any:
         return self.execute_async(1, bindings, stream_handle, input_consumed)
+
+    def set_debug_listener(self: Any, listener: object) -> bool:
+        self._keep(DEBUG_LISTENER, listener)
+        return True
+
+    def get_debug_listener(self: Any) -> Any:
+        return self._kept.get(DEBUG_LISTENER)
 
     def set_aux_streams(self, aux_streams: Sequence[int]) -> None:
         """A run has one stream."""
