@@ -78,13 +78,42 @@ bool is_layer_precision(std::string_view word) {
   return word == "fp32" || word == "fp16" || word == "bf16" || word == "int8" || word == "fp8";
 }
 
-/// Nothing unless it is finite and not negative.
-std::optional<double> parse_magnitude(std::string_view word) {
+/// Nothing unless it is finite.
+std::optional<double> parse_real(std::string_view word) {
   double number = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-  const bool is_valid =
-      error == std::errc() && end == word.data() + word.size() && std::isfinite(number) && number >= 0;
+  const bool is_valid = error == std::errc() && end == word.data() + word.size() && std::isfinite(number);
   return is_valid ? std::optional(number) : std::nullopt;
+}
+
+/// Nor if it is negative.
+std::optional<double> parse_magnitude(std::string_view word) {
+  const std::optional<double> number = parse_real(word);
+  return number >= 0 ? number : std::nullopt;
+}
+
+std::vector<double> parse_channel_values(const char* flag, const std::string& list, bool may_be_zero) {
+  std::vector<double> values;
+  for (const std::string& word : CLI::detail::split(list, ',')) {
+    values.push_back(parse_real(CLI::detail::trim_copy(word)).value_or(NAN));
+  }
+  const auto is_valid = [&](double value) { return may_be_zero ? !std::isnan(value) : value > 0; };
+  if ((values.size() == 1 || values.size() == 3) && std::ranges::all_of(values, is_valid)) return values;
+  throw CLI::ValidationError(flag, text("expected one {}number, or three with commas, but found {}",
+                                        may_be_zero ? "" : "positive ", quote(list)));
+}
+
+std::pair<Resize, std::optional<int64_t>> parse_resize(const std::string& word) {
+  const size_t colon = word.find(':');
+  const std::string kind = word.substr(0, colon);
+  const std::string digits = word.substr(colon + 1);
+  std::optional<int64_t> number;
+  if (colon != std::string::npos) number = is_number(digits) ? std::stoll(digits) : -1;
+  if (word == "stretch") return {Resize::stretch, number};
+  if (kind == "crop" && number.value_or(1) > 0) return {Resize::crop, number};
+  if (kind == "pad" && number.value_or(0) >= 0 && number <= 255) return {Resize::pad, number};
+  throw CLI::ValidationError("--resize",
+                             text("expected stretch, crop, crop:SIDE, pad or pad:GREY, but found {}", quote(word)));
 }
 
 bool is_method(std::string_view word) {
@@ -148,8 +177,8 @@ class Grammar {
   }
 
   void add_run() {
-    CLI::App& command = add_command("run", run, "Run a model on arrays from files, and summarise its outputs");
-    add_inputs(command, "A .npy, .npz or ONNX .pb file. Unnamed ones go in the model's order");
+    CLI::App& command = add_command("run", run, "Run a model on arrays or pictures, and summarise its outputs");
+    add_inputs(command, "A .npy, .npz, .pb, JPEG or PNG file, or a folder of pictures. Unnamed ones go in order");
     command.add_option("-o,--output", arguments_.output, "Write DIR/output_0.npy, output_1.npy, ...")->type_name("DIR");
     command.add_option("--format", arguments_.format, "The format of those files (default: npy)")
         ->type_name("npy|pb")
@@ -158,6 +187,7 @@ class Grammar {
     command.footer(
         "Examples:\n"
         "  ingot run model.engine --input photo.npy --output results\n"
+        "  ingot run resnet.onnx --input cat.jpg --resize crop:256 --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225\n"
         "  ingot run model.onnx --input input_ids=ids.npy --input attention_mask=mask.npy");
   }
 
@@ -291,6 +321,7 @@ class Grammar {
         ->type_name("fp32|tf32|fp16|bf16|int8|fp8")
         ->check(expecting(is_precision, "fp32, tf32, fp16, bf16, int8 or fp8"));
     add_accuracy(command);
+    add_pictures(command);
     command.add_option("--threads", arguments_.threads, "CPU threads (default: one for each usable core)")
         ->type_name("N")
         ->check(CLI::Range(0, 1024).description(""));
@@ -313,7 +344,8 @@ class Grammar {
       };
       return in_group(command.add_option_function<std::vector<std::string>>(flag, store_all, help), type);
     };
-    in_group(command.add_option("--calibration", accuracy.calibration, "Typical inputs, stacked along the first axis"),
+    in_group(command.add_option("--calibration", accuracy.calibration,
+                                "Typical inputs: pictures, or arrays stacked along the first axis"),
              "DIR_OR_NPZ");
     in_group(
         command.add_option("--calibration-method", accuracy.method, "entropy (the default), minmax, percentile[:P]"),
@@ -337,6 +369,29 @@ class Grammar {
                                 "Raise enough layers to keep each output's relative L2 error on the samples within E"),
              "E")
         ->check(expecting([](std::string_view word) { return parse_magnitude(word) > 0; }, "a positive number"));
+  }
+
+  void add_pictures(CLI::App& command) {
+    PictureArguments& pictures = arguments_.pictures;
+    const auto add = [&](const char* flag, const char* type, const char* help,
+                         const std::function<void(const std::string&)>& store) {
+      return command.add_option_function<std::string>(flag, store, help)->type_name(type)->group("Pictures");
+    };
+    add("--resize", "stretch|crop[:SIDE]|pad[:GREY]", "How a picture gets the input's size (default: stretch)",
+        [&](const std::string& word) { pictures.resize = parse_resize(word); });
+    add("--interpolation", "bilinear|bicubic", "As Pillow's (default: bilinear)", [&](const std::string& word) {
+      pictures.interpolation = word == "bicubic" ? Interpolation::bicubic : Interpolation::bilinear;
+    })->check(CLI::IsMember({"bilinear", "bicubic"}).description(""));
+    add("--channels", "rgb|bgr", "Their order in the input (default: rgb)", [&](const std::string& word) {
+      pictures.is_bgr = word == "bgr";
+    })->check(CLI::IsMember({"rgb", "bgr"}).description(""));
+    add("--divisor", "D", "A byte becomes (byte / D - mean) / std (default: 255)", [&](const std::string& word) {
+      pictures.divisor = parse_magnitude(word);
+    })->check(expecting([](std::string_view word) { return parse_magnitude(word) > 0; }, "a positive number"));
+    add("--mean", "M[,M,M]", "In the order of the input's channels (default: 0)",
+        [&](const std::string& list) { pictures.mean = parse_channel_values("--mean", list, true); });
+    add("--std", "S[,S,S]", "Likewise (default: 1)",
+        [&](const std::string& list) { pictures.deviation = parse_channel_values("--std", list, false); });
   }
 
   void add_verbosity(CLI::App& command) {

@@ -7,6 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "pictures/resize.hpp"
+
 namespace ingot::cli {
 
 enum class ExitStatus : uint8_t { success = 0, failure = 1, bad_usage = 2 };
@@ -26,6 +28,20 @@ struct AccuracyArguments {
   double max_error = 0;
   /// Whether --input serves as a sample, for want of --calibration.
   bool samples_inputs = false;
+};
+
+enum class Resize : uint8_t { stretch, crop, pad };
+
+/// The flags that turn a picture into a tensor.
+struct PictureArguments {
+  /// With the number after its colon: for a crop the shorter side, and for padding its grey.
+  std::pair<Resize, std::optional<int64_t>> resize;
+  Interpolation interpolation = Interpolation::bilinear;
+  bool is_bgr = false;
+  std::optional<double> divisor;
+  /// Each has no number, one, or one for each channel.
+  std::vector<double> mean;
+  std::vector<double> deviation;
 };
 
 /// The command line, checked for its grammar but not against any file.
@@ -52,6 +68,7 @@ struct Arguments {
 
   /// Each is FILE or NAME=FILE.
   std::vector<std::string> inputs;
+  PictureArguments pictures;
   std::string output;
   std::string format = "npy";
   bool json = false;

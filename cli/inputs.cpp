@@ -8,6 +8,8 @@
 #include "console.hpp"
 #include "file_names.hpp"
 #include "files.hpp"
+#include "paths.hpp"
+#include "pictures/batches.hpp"
 
 namespace ingot::cli {
 namespace {
@@ -40,14 +42,23 @@ std::vector<GivenArray> parse_arrays(std::string_view contents, const std::strin
   if (contents.empty()) fail("it is empty");
   if (is_npy(contents)) return {{parse_npy(contents), file}};
   if (is_zip(contents)) return parse_npz(contents, file);
+  if (is_picture(contents)) fail("a picture cannot come from a pipe: save it to a file");
   try {
     std::string name;
     const Tensor tensor = Tensor::from_onnx(contents.data(), contents.size(), &name);
     return {{tensor, file, name, Naming::message}};
   } catch (const Error&) {
     if (file.ends_with(".pb")) throw;
-    fail("it is not a .npy, .npz or ONNX .pb file; save the array with numpy.save");
+    fail("it is not a .npy, .npz or ONNX .pb file, nor a JPEG or PNG picture; save the array with numpy.save");
   }
+}
+
+/// None if the path is neither a picture nor a folder that holds some.
+std::vector<std::string> pictures_at(const std::string& path) {
+  std::error_code ignored;
+  if (fs::is_directory(as_path(path), ignored)) return pictures_in(path);
+  if (fs::is_regular_file(as_path(path), ignored) && is_picture(Contents::of_file(path).start())) return {path};
+  return {};
 }
 
 GivenArray pick_named(const std::vector<GivenArray>& arrays, const std::string& name) {
@@ -117,6 +128,10 @@ std::vector<GivenArray> read_arrays(const std::vector<std::string>& arguments) {
   std::vector<GivenArray> result;
   for (const std::string& argument : arguments) {
     const auto [name, file] = split_name_and_file(argument);
+    if (std::vector<std::string> pictures = pictures_at(file); !pictures.empty()) {
+      result.push_back({.file = file, .name = name, .pictures = std::move(pictures)});
+      continue;
+    }
     const std::string contents = read_file(file);
     try {
       std::vector<GivenArray> arrays = parse_arrays(contents, file);

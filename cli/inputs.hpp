@@ -21,9 +21,12 @@ struct GivenArray {
   std::string file;
   std::string name;
   Naming naming = Naming::user;
+  /// For a picture, or a folder of them. There is no tensor until it is known which input they are for.
+  std::vector<std::string> pictures;
 };
 
-/// Each argument is FILE or NAME=FILE. A file is told by its contents, not by its extension.
+/// Each argument is FILE or NAME=FILE, where a folder of pictures counts as a file. A file is told by its contents, not
+/// by its extension.
 std::vector<GivenArray> read_arrays(const std::vector<std::string>& arguments);
 
 /// By input: the array that fills it, or null. Arrays that have no name go by their files' names, and then by order.

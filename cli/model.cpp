@@ -6,6 +6,7 @@
 #include "console.hpp"
 #include "files.hpp"
 #include "paths.hpp"
+#include "pictures/batches.hpp"
 #include "samples.hpp"
 
 namespace ingot::cli {
@@ -60,6 +61,8 @@ bool are_in_given_order(const std::vector<const GivenArray*>& assigned, const st
   return std::ranges::count(unnamed, nullptr) == 0 && std::ranges::is_sorted(unnamed);
 }
 
+bool is_folder(const GivenArray& array) { return !array.pictures.empty() && array.pictures[0] != array.file; }
+
 }  // namespace
 
 bool holds_engine(const std::string& path) {
@@ -93,7 +96,11 @@ Network Model::empty_network() const {
 void Model::parse() {
   if (std::exchange(parsed_, true)) return;
   std::exception_ptr failure;
-  for (const GivenArray& array : arrays_) network_.fix_input(array.name, array.tensor);
+  // A picture has no tensor yet, so it cannot keep its place among arrays that go by order.
+  const size_t picture_count = std::ranges::count(arrays_, nullptr, [](auto& array) { return array.tensor.handle(); });
+  for (const GivenArray& array : arrays_) {
+    if (picture_count == 0) network_.fix_input(array.name, array.tensor);
+  }
   try {
     network_.parse_file(arguments_.model);
   } catch (const Error&) {
@@ -103,13 +110,14 @@ void Model::parse() {
   // Only now are the inputs' names known. If they put the arrays elsewhere, the wrong ones may have decided axes.
   const std::vector<Value> ports = network_.inputs();
   const std::vector<const GivenArray*> assigned = assign_arrays(arrays_, ports);
-  if (are_in_given_order(assigned, ports)) {
+  if (picture_count == 0 ? are_in_given_order(assigned, ports) : picture_count == arrays_.size()) {
     if (failure) std::rethrow_exception(failure);
     return;
   }
   network_ = empty_network();
   for (size_t input = 0; input < ports.size(); ++input) {
-    if (assigned[input] != nullptr) network_.fix_input(ports[input].name(), assigned[input]->tensor);
+    const GivenArray* array = assigned[input];
+    if (array != nullptr && array->tensor) network_.fix_input(ports[input].name(), array->tensor);
   }
   network_.parse_file(arguments_.model);
 }
@@ -157,8 +165,40 @@ Options Model::options() const {
 
 void Model::match(const std::vector<Value>& ports, bool every_input) {
   for (const NamedShapes& shapes : arguments_.shapes) check_shapes(shapes, ports);
+  ports_ = ports;
+  read_pictures(0);
   inputs_ = match_inputs(arrays_, ports);
   if (every_input) require_all_inputs(inputs_, ports);
+}
+
+size_t Model::run_count() const {
+  const auto first = std::ranges::find_if(arrays_, is_folder);
+  for (const GivenArray& other : arrays_) {
+    if (!is_folder(other) || other.pictures.size() == first->pictures.size()) continue;
+    fail("the pictures of {} and {} go in pairs, but there are {} and {}", quote(first->file), quote(other.file),
+         first->pictures.size(), other.pictures.size());
+  }
+  return first == arrays_.end() ? 1 : first->pictures.size();
+}
+
+std::string Model::run_name(size_t run) const {
+  const auto folder = std::ranges::find_if(arrays_, is_folder);
+  return folder == arrays_.end() ? "" : path_text(as_path(folder->pictures[run]).filename());
+}
+
+void Model::select_run(size_t run) {
+  if (std::exchange(selected_run_, run) != run) read_pictures(run);
+}
+
+void Model::read_pictures(size_t run) {
+  const std::vector<const GivenArray*> assigned = assign_arrays(arrays_, ports_);
+  inputs_.resize(ports_.size());
+  for (GivenArray& array : arrays_) {
+    const size_t input = std::ranges::find(assigned, &array) - assigned.begin();
+    if (array.pictures.empty() || input == assigned.size()) continue;
+    const PictureBatches batches(ports_[input], arguments_.pictures, arguments_.shapes);
+    inputs_[input] = array.tensor = batches.read({array.pictures[is_folder(array) ? run : 0]}, 0);
+  }
 }
 
 Options Model::options_with_shapes(const std::vector<Value>& ports) const {
@@ -214,7 +254,7 @@ Engine Model::build_with(const std::vector<Value>& ports, const std::function<En
 void Model::add_samples(Options& options, const std::vector<std::string>& paths,
                         const std::vector<Value>& ports) const {
   if (!paths.empty()) {
-    const auto files = std::make_shared<SampleFiles>(paths, ports);
+    const auto files = std::make_shared<SampleFiles>(paths, ports, arguments_);
     options.samples([files](int64_t /*batch*/) { return files->next(); }, files->batch_count());
     return;
   }

@@ -31,9 +31,17 @@ class Model {
   /// After either: by input, its array, or no tensor if none was given.
   const std::vector<Tensor>& inputs() const { return inputs_; }
 
+  /// Each picture of a folder makes a run of its own. With no folder there is one run.
+  size_t run_count() const;
+  /// The name of that run's picture in its folder, or nothing if there is no folder.
+  std::string run_name(size_t run) const;
+  /// Makes `inputs()` those of that run.
+  void select_run(size_t run);
+
  private:
   Network empty_network() const;
   Options options() const;
+  void read_pictures(size_t run);
   void match(const std::vector<Value>& ports, bool every_input);
   Options options_with_shapes(const std::vector<Value>& ports) const;
   /// Calls `make` with all the options, then writes the calibration cache if one is wanted.
@@ -45,7 +53,9 @@ class Model {
   std::vector<GivenArray> arrays_;
   Network network_;
   bool parsed_ = false;
+  std::vector<Value> ports_;
   std::vector<Tensor> inputs_;
+  size_t selected_run_ = 0;
 };
 
 }  // namespace ingot::cli

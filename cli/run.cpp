@@ -63,27 +63,43 @@ void save_npy(const std::string& path, Tensor tensor) {
   write_npy(path, tensor);
 }
 
-}  // namespace
+std::string inside(const std::string& folder, const std::string& name) {
+  return text("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name);
+}
 
-ExitStatus run(const Arguments& arguments) {
-  Model model(arguments);
-  const Engine engine = model.open(true);
-  const std::vector<Tensor> outputs = Context(engine).on_log(log).run(model.inputs());
-
-  if (!arguments.output.empty()) make_folder(arguments.output);
-  const std::vector<Value> ports = engine.outputs();
+/// Writes them too, unless `folder` is empty.
+void report_outputs(const std::vector<Value>& ports, const std::vector<Tensor>& outputs, const std::string& folder,
+                    const std::string& format) {
+  if (!folder.empty()) make_folder(folder);
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Tensor& output = outputs[index];
     const std::string name = ports[index].name();
     std::string line = text("{}: {}{}", printable(name), type_name(output.type()), shape_text(output.shape()));
-    if (!arguments.output.empty()) {
-      const char* separator = arguments.output.ends_with('/') ? "" : "/";
-      const std::string path = text("{}{}output_{}.{}", arguments.output, separator, index, arguments.format);
-      arguments.format == "pb" ? write_file(path, {output.to_onnx(name)}) : save_npy(path, output);
+    if (!folder.empty()) {
+      const std::string path = inside(folder, text("output_{}.{}", index, format));
+      format == "pb" ? write_file(path, {output.to_onnx(name)}) : save_npy(path, output);
       line += " -> " + printable(path);
     }
     print_line(line);
     print_values(output);
+  }
+}
+
+}  // namespace
+
+ExitStatus run(const Arguments& arguments) {
+  Model model(arguments);
+  const size_t count = model.run_count();
+  Context context(model.open(true));
+  context.on_log(log);
+  for (size_t run = 0; run < count; ++run) {
+    model.select_run(run);
+    const std::vector<Tensor> outputs = context.run(model.inputs());
+    const std::string name = model.run_name(run);
+    if (!name.empty()) print("{}{}", run == 0 ? "" : "\n", printable(name));
+    const std::string folder =
+        name.empty() || arguments.output.empty() ? arguments.output : inside(arguments.output, name);
+    report_outputs(context.engine().outputs(), outputs, folder, arguments.format);
   }
   return ExitStatus::success;
 }

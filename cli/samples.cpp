@@ -37,7 +37,7 @@ std::pair<Shape, int64_t> cut_for(Shape shape, const Shape& wanted) {
 
 }  // namespace
 
-SampleFiles::SampleFiles(const std::vector<std::string>& paths, std::vector<Value> inputs)
+SampleFiles::SampleFiles(const std::vector<std::string>& paths, std::vector<Value> inputs, const Arguments& arguments)
     : inputs_(std::move(inputs)) {
   Files files;
   for (const std::string& path : paths) {
@@ -45,10 +45,11 @@ SampleFiles::SampleFiles(const std::vector<std::string>& paths, std::vector<Valu
       add_files(std::exchange(files, {}));
       add_folder(path);
     } else {
-      files.push_back(path);
+      (is_picture(Contents::of_file(path).start()) ? pictures_ : files).push_back(path);
     }
   }
   add_files(files);
+  if (!pictures_.empty()) batch_pictures(arguments);
   for (const Files& files : waiting_) {
     for (const Set& set : open(files)) batch_count_ += set.batches;
   }
@@ -68,12 +69,15 @@ void SampleFiles::add_folder(const std::string& folder) {
     const bool is_array = name.ends_with(".npy") || name.ends_with(".npz") || name.ends_with(".pb");
     if (is_array && !name.starts_with('.')) files.push_back(path_text(entry.path()));
   }
-  if (files.empty()) {
+  // Arrays are what the model takes, so pictures beside them are only their sources.
+  const Files pictures = files.empty() ? pictures_in(folder) : Files();
+  if (files.empty() && pictures.empty()) {
     fail(
-        "the folder {} holds no .npy, .npz or .pb files: prepare some inputs as the model expects them, and save "
-        "them with numpy.save",
+        "the folder {} holds no .npy, .npz or .pb files, and no JPEG or PNG pictures: prepare some inputs as the model "
+        "expects them, and save them with numpy.save",
         quote(folder));
   }
+  pictures_.insert(pictures_.end(), pictures.begin(), pictures.end());
   std::ranges::sort(files);
   add_files(files);
 }
@@ -89,6 +93,15 @@ void SampleFiles::add_files(const Files& files) {
   }
   Files& together = waiting_.emplace_back(files.size());
   for (size_t i = 0; i < files.size(); ++i) together[positions[i]] = files[i];
+}
+
+void SampleFiles::batch_pictures(const Arguments& arguments) {
+  if (inputs_.size() != 1) {
+    fail("pictures calibrate a model with one input, but this one has {}: save arrays for all of them with numpy.savez",
+         inputs_.size());
+  }
+  const size_t batch_size = picture_batches_.emplace(inputs_[0], arguments.pictures, arguments.shapes).batch_size();
+  batch_count_ += static_cast<int64_t>((pictures_.size() + batch_size - 1) / batch_size);
 }
 
 std::vector<SampleFiles::Array> SampleFiles::arrays_in(const std::string& path) {
@@ -149,6 +162,10 @@ SampleFiles::Set SampleFiles::make_set(std::vector<Array> arrays) const {
 }
 
 std::vector<Tensor> SampleFiles::next() {
+  if (pictures_read_ < pictures_.size()) {
+    const size_t first = std::exchange(pictures_read_, pictures_read_ + picture_batches_->batch_size());
+    return {picture_batches_->read(pictures_, first)};
+  }
   while (open_.empty() || open_.front().done == open_.front().batches) {
     if (!open_.empty()) {
       open_.pop_front();

@@ -191,6 +191,30 @@ void print_first_bad_layers(const Arguments& arguments, const std::vector<Tensor
   print_table(comparison_columns, rows);
 }
 
+struct ComparedRun {
+  std::string name;
+  std::vector<Tensor> inputs;
+  std::vector<Comparison> comparisons;
+};
+
+ComparedRun worst_run(Model& model, const Engine& engine, const Engine& reference, const Arguments& arguments) {
+  ComparedRun worst;
+  double worst_error = -1;
+  for (size_t run = 0; run < model.run_count(); ++run) {
+    model.select_run(run);
+    std::vector<Tensor> inputs = model.inputs();
+    generate_missing_inputs(inputs, engine, arguments.shapes);
+    const std::vector<Comparison> comparisons = compare_runs(engine, reference, inputs);
+    for (const Comparison& comparison : comparisons) {
+      const double error = comparison.whole.relative();
+      if (error <= worst_error) continue;
+      worst_error = std::isnan(error) ? INFINITY : error;
+      worst = {model.run_name(run), inputs, comparisons};
+    }
+  }
+  return worst;
+}
+
 void require_same_ports(const std::vector<Value>& found, const std::vector<Value>& expected,
                         const Arguments& arguments) {
   if (std::ranges::equal(found, expected, {}, &Value::name, &Value::name)) return;
@@ -202,8 +226,6 @@ void require_same_ports(const std::vector<Value>& found, const std::vector<Value
 ExitStatus verify(const Arguments& arguments) {
   Model model(arguments);
   const Engine engine = model.open();
-  std::vector<Tensor> inputs = model.inputs();
-  generate_missing_inputs(inputs, engine, arguments.shapes);
 
   const std::string precision = read_model_description(engine.describe()).precision;
   Arguments source = arguments;
@@ -230,7 +252,7 @@ ExitStatus verify(const Arguments& arguments) {
   const double tolerance = arguments.tolerance.value_or(accuracy.max_error > 0 ? accuracy.max_error
                                                         : has_bytes            ? tolerance_of_bytes
                                                                                : of_floats);
-  const std::vector<Comparison> comparisons = compare_runs(engine, reference, inputs);
+  const auto [name, inputs, comparisons] = worst_run(model, engine, reference, arguments);
   std::vector<Row> rows = {heading("output")};
   bool passed = true;
   for (size_t output = 0; output < outputs.size(); ++output) {
@@ -239,6 +261,7 @@ ExitStatus verify(const Arguments& arguments) {
   }
   print("{} on {}, against the FP32 reference, with a tolerance of {:g}:", printable(arguments.model), engine.device(),
         tolerance);
+  if (!name.empty()) print("The worst of {} is {}:", counted(model.run_count(), "picture"), printable(name));
   print_table(comparison_columns, rows);
   if (passed) return ExitStatus::success;
 

@@ -15,8 +15,9 @@ export PATH=$work/tools/bin:$PATH
 export CC=$work/toolchain/bin/$machine-conda-linux-gnu-gcc CXX=$work/toolchain/bin/$machine-conda-linux-gnu-g++
 # The system's header-only libraries serve, but its C library's headers must come last.
 export CFLAGS="-idirafter /usr/include" CXXFLAGS="-idirafter /usr/include"
-# So does its static zlib.
+# So do its static zlib, libjpeg and libpng. One of libjpeg's headers is in the folder of the architecture.
 CMAKE_LIBRARY_PATH=$(dirname "$(cc -print-file-name=libz.a)")
+CXXFLAGS+=" -idirafter /usr/include/$(cc -print-multiarch)"
 export CMAKE_LIBRARY_PATH
 
 mkdir -p dist
