@@ -5,6 +5,8 @@
 #   make test   run every test, those for the GPU too where there is one
 #   make lint   check formatting, clang-tidy, ruff and mypy; FILES="..." narrows it
 #
+#   make serve          serve the example with Triton, on loopback
+#   make test-triton    test the back end in that server
 #   make windows        build-windows/bin/ingot.exe and ingot.dll, with MinGW-w64
 #   make test-windows   test those under Wine
 #   make release        a wheel and a tarball in dist/, for glibc 2.17 and later
@@ -12,6 +14,7 @@
 
 JOBS ?= $(shell nproc)
 PYTHON := .venv/bin/python
+TRITON := build/triton-wheel/pytriton/tritonserver/bin/tritonserver
 MAKEFLAGS += --no-print-directory
 
 # CMake reads these when it first configures a folder.
@@ -25,7 +28,7 @@ endif
 configure = cmake --preset release --log-level=WARNING -DINGOT_TESTS=$(1) > /dev/null
 compile = cmake --build --preset release --parallel $(JOBS)
 
-.PHONY: all demo test lint windows test-windows release test-packages clean
+.PHONY: all demo test lint serve test-triton windows test-windows release test-packages clean
 .NOTPARALLEL:
 
 all:
@@ -47,6 +50,16 @@ lint:
 	@scripts/setup.sh lint
 	@$(call configure,ON)
 	@$(PYTHON) scripts/lint.py --jobs $(JOBS) $(FILES)
+
+serve: all
+	@scripts/setup.sh triton
+	$(TRITON) --model-repository=examples/triton/models --backend-directory=build/lib/triton \
+		--http-address=127.0.0.1 --grpc-address=127.0.0.1 --metrics-address=127.0.0.1
+
+test-triton: all
+	@scripts/setup.sh test-triton
+	@INGOT_TRITON_SERVER=$(CURDIR)/$(TRITON) PYTHONPATH=$(CURDIR)/build/triton-client \
+		$(PYTHON) -m pytest tests/integrations/test_triton_*.py
 
 windows:
 	@scripts/setup.sh windows

@@ -7,6 +7,8 @@ install(TARGETS ingot_cli ingot_trtexec)
 install(TARGETS ingot EXPORT ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ingot TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
+install(TARGETS ingot_onnxruntime LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS ingot_triton LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/triton/ingot)
 
 # The name trtexec stays out of bin/, so that it hides TensorRT's own only from those who put this folder on their PATH.
 set(alias_folder ${CMAKE_INSTALL_LIBEXECDIR}/ingot/tensorrt)

@@ -24,6 +24,12 @@ install(TARGETS ingot LIBRARY DESTINATION ingot/${CMAKE_INSTALL_LIBDIR} ${packag
 install(TARGETS ingot_cli RUNTIME DESTINATION ingot/bin ${package})
 install(DIRECTORY ingot DESTINATION . ${package} PATTERN __pycache__ EXCLUDE)
 
+if(TARGET ingot_triton)
+  add_dependencies(ingot_python ingot_onnxruntime ingot_triton)
+  install(TARGETS ingot_onnxruntime LIBRARY DESTINATION ingot/${CMAKE_INSTALL_LIBDIR} ${package})
+  install(TARGETS ingot_triton LIBRARY DESTINATION ingot/${CMAKE_INSTALL_LIBDIR}/triton/ingot ${package})
+endif()
+
 if(TARGET ingot_tensorrt)
   file(GLOB sources CONFIGURE_DEPENDS tensorrt/*.cpp)
   nanobind_add_module(ingot_python_tensorrt NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})

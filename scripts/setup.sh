@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing for one job: setup.sh build|test|lint|windows|test-windows. Only system packages need root;
-# the rest goes into .venv/ and build/.
+# Installs what is missing for one job: setup.sh build|test|lint|triton|test-triton|windows|test-windows. Only system
+# packages need root; the rest goes into .venv/ and build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -38,9 +38,11 @@ find_missing_packages() {
     [[ -e /usr/x86_64-w64-mingw32/lib/libz.a ]] || missing+=(libz-mingw-w64-dev)
     return
   fi
+  need_header jpeglib.h libjpeg-dev
+  need_header png.h libpng-dev
   [[ $job != test ]] || need_program mcs mono-mcs
   [[ $job != test-windows ]] || has wine || missing+=(wine wine64)
-  if [[ $job != build ]]; then
+  if [[ $job != build && $job != *triton ]]; then
     need_header gtest/gtest.h libgtest-dev
     need_header gmock/gmock.h libgmock-dev
     [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2> /dev/null)/Python.h ]] ||
@@ -93,6 +95,21 @@ install_nvrtc() {
   fi
 }
 
+# NVIDIA's PyTriton wheel holds a whole server, which needs glibc 2.35.
+install_triton() {
+  local server=build/triton-wheel/pytriton/tritonserver/bin/tritonserver
+  [[ -x $server ]] && return
+  echo "Installing the Triton server from NVIDIA's pip wheel into build/" >&2
+  pip_install --upgrade --no-deps --only-binary :all: --target build/triton-wheel nvidia-pytriton==0.7.0
+  chmod +x $server
+}
+
+# The client has a folder of its own, since it pins other versions of gRPC and protobuf than .venv has.
+install_triton_client() {
+  [[ -d build/triton-client/tritonclient ]] ||
+    pip_install --upgrade --no-warn-conflicts --target build/triton-client 'tritonclient[grpc,http]'
+}
+
 # A copy of the list inside .venv shows that it has been installed.
 install_requirements() {
   local installed=.venv/${1//\//-}
@@ -106,5 +123,7 @@ find_missing_packages
 ((${#missing[@]} == 0)) || install_packages
 [[ $job != windows ]] || exit 0
 [[ $job == lint ]] || has_nvrtc || install_nvrtc
-[[ $job == build ]] || install_requirements tests/requirements.txt
+[[ $job != *triton ]] || install_triton
+[[ $job != test-triton ]] || install_triton_client
+[[ $job == build || $job == triton ]] || install_requirements tests/requirements.txt
 [[ $job != lint ]] || install_requirements scripts/lint-requirements.txt

@@ -30,6 +30,15 @@ def test_the_command_runs_a_model(prefix, digits, digit_samples):
     assert "probabilities" in run(prefix / "bin/ingot", "run", digits, "--input", digit_samples, "--device", "cpu")
 
 
+@pytest.mark.parametrize("name", ["libonnxruntime_ep_ingot.so", "triton/ingot/libtriton_ingot.so"])
+def test_an_integration_finds_the_library_and_exports_only_its_entry_points(prefix, name):
+    (library,) = prefix.glob(f"lib*/{name}")
+    assert f"libingot.so.1 => {prefix}" in run("ldd", library)
+    exports = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).split()
+    assert exports
+    assert all(symbol.startswith(("CreateEpFactories", "ReleaseEpFactory", "TRITONBACKEND_")) for symbol in exports)
+
+
 def test_the_name_trtexec_is_opt_in(prefix, digits):
     assert not (prefix / "bin/trtexec").exists()
     assert str(prefix) in run("ldd", prefix / "bin/ingot-trtexec")

@@ -1,0 +1,34 @@
+#include "common/descriptions.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace ingot::integrations {
+namespace {
+
+std::vector<std::string> field_of_each(const nlohmann::json& items, const char* field) {
+  std::vector<std::string> values;
+  for (const nlohmann::json& item : items) values.push_back(item.at(field));
+  return values;
+}
+
+DriverDescription describe_driver() {
+  try {
+    const auto driver = nlohmann::json::parse(detail::make_string(ingot_system_describe_driver));
+    return {driver.at("path"), field_of_each(driver.at("gpus"), "name")};
+  } catch (const Error& error) {
+    return {.problem = error.what()};
+  }
+}
+
+}  // namespace
+
+const DriverDescription& nvidia_driver() {
+  static const DriverDescription driver = describe_driver();
+  return driver;
+}
+
+std::vector<std::string> problems_of(const Network& network) {
+  return field_of_each(nlohmann::json::parse(network.describe()).at("problems"), "message");
+}
+
+}  // namespace ingot::integrations

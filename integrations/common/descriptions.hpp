@@ -1,0 +1,23 @@
+// What is read from the JSON that the library gives.
+#pragma once
+
+#include <ingot/ingot.hpp>
+#include <string>
+#include <vector>
+
+namespace ingot::integrations {
+
+struct DriverDescription {
+  std::string path;
+  std::vector<std::string> gpu_names;
+  /// Why there are no GPUs, if there are none.
+  std::string problem;
+};
+
+/// The driver that Ingot uses. Looking takes none of a GPU's memory.
+const DriverDescription& nvidia_driver();
+
+/// Why the model that was parsed last cannot be built. Each message names its node.
+std::vector<std::string> problems_of(const Network& network);
+
+}  // namespace ingot::integrations

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "common/device.hpp"
+#include "triton/config.hpp"
+
+namespace ingot::integrations::triton {
+
+/// One version of a model in the repository.
+class Model {
+ public:
+  /// Reads the file, and completes the configuration from it.
+  explicit Model(TRITONBACKEND_Model* model);
+
+  const Ports& ports() const { return ports_; }
+  bool has_batches() const { return config_.max_batch_size() > 0; }
+  /// It puts the model's name before each line.
+  const Options::Log& log() const { return log_; }
+
+  /// The instances on one device share an engine, and so its weights.
+  Engine engine_on(Device device);
+
+ private:
+  Config config_;
+  Options::Log log_;
+  std::string path_;
+  Settings settings_;
+  /// Of an ONNX file, until its first engine is built.
+  std::optional<Network> network_;
+  Ports ports_;
+  std::mutex mutex_;
+  std::map<int, Engine> engines_;
+};
+
+}  // namespace ingot::integrations::triton
