@@ -118,7 +118,7 @@ class Partition:
     def _count(self, node: fx.Node, reason: str) -> None:
         if not reason:
             self.taken += 1
-        elif tensors_of(node) and not is_view(node):
+        elif tensors_of(node) and not is_view(node) and literal(self._source, node) is None:
             self.left[f"{node.target} ({reason})"] += 1
 
     def _assemble(self) -> fx.GraphModule:

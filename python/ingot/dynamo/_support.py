@@ -32,6 +32,8 @@ def is_view(node: fx.Node) -> bool:
 
 def literal(module: fx.GraphModule, node: fx.Node) -> torch.Tensor | None:
     """The elements of a `torch.tensor(...)` in the traced code, which nothing can change."""
+    if node.target is aten.lift_fresh_copy.default:
+        return literal(module, node.args[0])
     if node.op == "get_attr" and all(user.target is aten.lift_fresh_copy.default for user in node.users):
         return getattr(module, node.target)
     return None

@@ -171,6 +171,11 @@ def test_what_is_unsupported_stays_with_pytorch_alone(check, backend, device):
     assert (backend.graphs, backend.engines) == (1, 3)
 
 
+def test_a_literal_that_pytorch_makes_is_a_constant(check, backend, device):
+    check(lambda x: x * torch.tensor([1.0, 2, 3]).to(device) + torch.tensor(4.0), (torch.randn(2, 3, device=device),))
+    assert (backend.engines, backend.left) == (1, "")
+
+
 def test_sizes_that_depend_on_data(check, backend, device):
     with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True, capture_scalar_outputs=True):
         calls = ((torch.tensor(x, device=device),) for x in ([1.0, -2, 3], [-1.0, -1, -1], [-1.0, 5, -1]))
@@ -286,6 +291,21 @@ def test_threads_share_an_engine(backend):
 
 def relative_error(found, expected):
     return ((found - expected).norm() / expected.norm()).item()
+
+
+def test_pins_match_the_names_of_modules(backend):
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.exact, self.rounded = nn.Linear(16, 16), nn.Linear(16, 16)
+
+        def forward(self, x):
+            return self.exact(x), self.rounded(x)
+
+    model, x = Model(), torch.randn(4, 16)
+    found = backend(model, options={"precision": "fp16", "pins": {"/exact/*": "fp32"}})(x)
+    exact, rounded = map(relative_error, found, model(x))
+    assert exact < 1e-6 < 1e-5 < rounded < 2e-3
 
 
 def test_precision_option(backend, device):

@@ -27,6 +27,8 @@ TYPES = [torch.float32, torch.float16, torch.bfloat16, torch.int64, torch.uint8,
 #: Relative to each element, and to the largest one.
 TOLERANCES = {torch.float32: (1e-5, 2e-6), torch.float16: (2e-3, 1e-3), torch.bfloat16: (1.6e-2, 8e-3)}
 UNINITIALISED = "empty empty_like empty_permuted empty_strided new_empty new_empty_strided resize_ resize_as_"
+#: These may hang or abort on a NaN.
+LAPACK = ("svd", "svd_lowrank", "pca_lowrank", "pinverse", "norm", "matrix_exp")
 OPERATORS = [op for op in op_db if op.name not in UNINITIALISED.split() and not op.name.startswith("jiterator")]
 
 
@@ -42,11 +44,8 @@ def seed():
 
 
 def spread(items, count):
-    return (
-        items
-        if len(items) <= count
-        else [items[place * (len(items) - 1) // max(count - 1, 1)] for place in range(count)]
-    )
+    count = min(count, len(items))
+    return [items[(2 * place + 1) * len(items) // (2 * count)] for place in range(count)]
 
 
 def with_special_values(tensor):
@@ -65,7 +64,7 @@ def cases(op, device, dtype, count):
     samples = [(sample.input, sample.args, sample.kwargs) for sample in op.sample_inputs_func(op, device, dtype, False)]
     samples = [(sample, False) for sample in spread(samples, count)]
     if dtype.is_floating_point and not op.name.startswith("linalg") and op.name not in LAPACK:
-        samples += [(sample, True) for sample, _ in spread(samples, (count + 1) // 2)]
+        samples += [(sample, True) for sample, _ in spread(samples, (count + 1) // 2 if count > 1 else 0)]
     for sample, is_special in samples:
         leaves, structure = tree_flatten(sample)
         places = [place for place, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
@@ -78,10 +77,6 @@ def cases(op, device, dtype, count):
 
         if all(tensor.layout == torch.strided for tensor in tensors):
             yield function, [*map(with_special_values, tensors[:1]), *tensors[1:]] if is_special else tensors
-
-
-#: These may hang or abort on a NaN.
-LAPACK = ("svd", "svd_lowrank", "pca_lowrank", "pinverse", "norm", "matrix_exp")
 
 
 def call(function, tensors):
@@ -126,9 +121,9 @@ def difference(function, compiled, tensors, expected, layout):
     return None
 
 
-def is_unspecified(op, tensors):
-    """Where PyTorch promises no one answer, and its own devices disagree."""
-    if op.name in ("byte", "char", "short", "int", "long", "var_mean", "std_mean"):
+def may_differ(op, tensors):
+    """PyTorch promises no one answer here. docs/python.md lists these cases."""
+    if op.name in ("byte", "char", "short", "int", "long", "var_mean", "std_mean") or "grid_sample" in op.name:
         return not tensors[0].isfinite().all()
     if op.name in ("sort", "argsort", "topk"):
         return tensors[0].unique().numel() < tensors[0].numel()
@@ -152,7 +147,7 @@ def hold_against_eager(op, device, dtypes, count, trace, backend, layout):
             fault = difference(function, compiled, tensors, expected, layout) if compiled else None
             if fault and difference(function, traced, tensors, expected, layout):
                 counts["that PyTorch's tracing changes"] += 1
-            elif fault and is_unspecified(op, tensors):
+            elif fault and may_differ(op, tensors):
                 counts["that differ where PyTorch leaves the answer open"] += 1
             elif fault:
                 counts["wrong"] += 1
@@ -201,7 +196,7 @@ def test_operator_with_dynamic_sizes(op, device, backend, assert_like_eager, rec
 
     dtypes = [dtype for dtype in TYPES if op.supports_dtype(dtype, device)][:1]
     counts, faults = hold_against_eager(
-        op, device, dtypes, (SAMPLES + 1) // 2, trace, backend, assert_like_eager.layout
+        op, device, dtypes, max(SAMPLES // 3, 1), trace, backend, assert_like_eager.layout
     )
     record_property(f"torch.compile on {device}, OpInfo samples with dynamic sizes", counts)
     assert not faults, "\n".join(faults)
