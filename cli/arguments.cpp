@@ -330,7 +330,27 @@ class Grammar {
         ->allow_extra_args(false);
     add_weights(command);
     command.add_flag("--no-replan", arguments_.no_replan, "Refuse an engine file that has no plan for this device");
+    add_debugging(command);
     add_verbosity(command);
+  }
+
+  void add_debugging(CLI::App& command) {
+    const std::string group = "Looking inside";
+    command
+        .add_option("--dump", arguments_.dump_folder,
+                    "Write the graph after each stage, and each kernel's CUDA and PTX")
+        ->type_name("DIR")
+        ->group(group);
+    command
+        .add_option("--max-rewrites", arguments_.max_rewrites, "Stop optimising after N rewrites, and name the last")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber.description(""))
+        ->group(group);
+    command
+        .add_option("--tactic", arguments_.tactics,
+                    "Use GPU kernels whose names match, such as 'mma*', where there are any")
+        ->type_name("PATTERN")
+        ->group(group);
   }
 
   void add_accuracy(CLI::App& command) {

@@ -63,6 +63,9 @@ struct Arguments {
   bool without_weights = false;
   int threads = 0;
   bool no_replan = false;
+  std::string dump_folder;
+  int64_t max_rewrites = -1;
+  std::string tactics;
   bool verbose = false;
   bool quiet = false;
 

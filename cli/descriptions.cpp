@@ -174,8 +174,6 @@ std::string benchmark_json(const Benchmark& benchmark) {
   return dump(result, -1);
 }
 
-std::string driver_path() { return Json::parse(detail::make_string(ingot_system_describe_driver)).value("path", ""); }
-
 std::string json_string(const std::string& value) { return dump(Json(value), -1); }
 
 }  // namespace ingot::cli

@@ -101,9 +101,6 @@ Benchmark read_context_description(const std::string& json);
 
 std::string benchmark_json(const Benchmark& benchmark);
 
-/// The file of the NVIDIA driver that the library uses, which need not be the first on the search path.
-std::string driver_path();
-
 /// Quoted and escaped.
 std::string json_string(const std::string& value);
 

@@ -1,5 +1,5 @@
 # cmake -DFOLDER=... -DOUTPUT=... -P embed_kernels.cmake: writes the kernel templates as string literals.
-file(GLOB_RECURSE names RELATIVE ${FOLDER} ${FOLDER}/*.cuh)
+file(GLOB_RECURSE names RELATIVE ${FOLDER} ${FOLDER}/*.cuh ${FOLDER}/*.hpp)
 set(entries "")
 foreach(name ${names})
   file(READ ${FOLDER}/${name} text)

@@ -3,7 +3,7 @@ ingot_find_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/common)
 add_library(ingot_integration STATIC ${sources})
 ingot_unite_by_folder(ingot_integration)
 target_include_directories(ingot_integration PUBLIC .)
-target_link_libraries(ingot_integration PUBLIC ingot ingot_warnings PRIVATE ingot::json ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_integration PUBLIC ingot ingot_warnings PRIVATE ingot_cuda_client ingot::json ${CMAKE_DL_LIBS})
 # Little of a run's time is spent here, and more optimisation would double the time to compile.
 target_compile_options(ingot_integration PUBLIC -O1)
 

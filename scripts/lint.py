@@ -1,4 +1,4 @@
-"""Checks the given files or folders, or else all of the project: clang-format, clang-tidy, ruff and mypy."""
+"""Checks the given files or folders, or else all of the project: clang-format, clang-tidy, ruff, mypy and includes."""
 
 import argparse
 import json
@@ -14,6 +14,24 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 C_SUFFIXES = {".c", ".cpp", ".cu", ".cuh", ".h", ".hpp"}
 INCLUDE = re.compile(r'^#include "(.+)"$', re.MULTILINE)
+
+KERNELS = ROOT / "src/cuda/kernels"
+
+# Each folder of src may include those of the rows above its own.
+LAYERS = [
+    ["base"],
+    ["graph"],
+    ["reference"],
+    ["onnx", "passes"],
+    ["plan"],
+    ["cpu", "cuda"],
+    ["backends"],
+    ["engine"],
+    ["generation"],
+    ["api"],
+]
+# The engine knows back ends only through plan/backend.hpp.
+HIDDEN = {"engine": {"cpu", "cuda"}, "generation": {"cpu", "cuda"}}
 
 Flags = tuple[str, ...]
 
@@ -43,6 +61,28 @@ def check_python(files: list[Path]) -> bool:
             check([*python, "mypy", "--no-error-summary"], typed),
         ]
     )
+
+
+def check_layers(files: list[Path]) -> bool:
+    rows = {layer: row for row, layers in enumerate(LAYERS) for layer in layers}
+    clean = True
+    for file in files:
+        if not file.is_relative_to(ROOT / "src"):
+            continue
+        own = file.relative_to(ROOT / "src").parts[0]
+        for used in {name.partition("/")[0] for name in INCLUDE.findall(file.read_text())} & rows.keys() - {own}:
+            if rows[used] >= rows[own] or used in HIDDEN.get(own, ()):
+                print(f"{file}: src/{own} must not include src/{used}")
+                clean = False
+    return clean
+
+
+def check_kernels(files: list[Path]) -> bool:
+    """Each kernel file must parse alone, with the flags that an editor reads. Only NVRTC can parse those in ptx/."""
+    flags = (KERNELS / "compile_flags.txt").read_text().split()
+    kernels = [file for file in files if file.parent.parent == KERNELS and file.parent.name != "ptx"]
+    command = ["c++", "-fsyntax-only", "-w", *flags, *kernels]
+    return not kernels or subprocess.run(command, cwd=KERNELS, check=False).returncode == 0
 
 
 def read_units(build: Path) -> list[Unit]:
@@ -99,6 +139,8 @@ def main() -> int:
     results = {
         "clang-format": check(["clang-format-19", "--dry-run", "--Werror"], c_files),
         "ruff and mypy": check_python([file for file in files if file.suffix in (".py", ".pyi")]),
+        "the order of layers": check_layers(c_files),
+        "the kernels' parse": check_kernels(c_files),
         "clang-tidy": check_tidy(c_files, options.build, options.jobs),
     }
     failed = [tool for tool, clean in results.items() if not clean]

@@ -16,7 +16,9 @@ file(GLOB instruction_sets cpu/simd/*.cpp)
 set_source_files_properties(${instruction_sets} PROPERTIES COMPILE_OPTIONS -O2)
 
 ingot_layer(cuda ingot_plan)
-file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS cuda/kernels/*.cuh)
+# The kernels' configs are compiled for the host too.
+target_include_directories(ingot_cuda PUBLIC cuda/kernels)
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS cuda/kernels/*.cuh cuda/kernels/*.hpp)
 add_custom_command(
   OUTPUT kernel_files.cpp
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/cuda/kernels -DOUTPUT=kernel_files.cpp
@@ -24,7 +26,9 @@ add_custom_command(
   DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/embed_kernels.cmake)
 target_sources(ingot_cuda PRIVATE kernel_files.cpp)
 
-ingot_layer(engine ingot_onnx ingot_cpu ingot_cuda ingot::protozero)
+ingot_layer(backends ingot_cpu ingot_cuda)
+
+ingot_layer(engine ingot_onnx ingot_backends ingot::protozero)
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.cpp *.hpp *.cuh)
 set(release_source ${CMAKE_CURRENT_BINARY_DIR}/release.cpp)
 add_custom_command(

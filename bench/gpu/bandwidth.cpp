@@ -1,4 +1,4 @@
-#include "engine/devices.hpp"
+#include "backends/registry.hpp"
 #include "measurements.hpp"
 #include "onnx/network.hpp"
 #include "rig.hpp"

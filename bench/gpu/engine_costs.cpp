@@ -37,7 +37,7 @@ class Costs {
     std::filesystem::remove(path_);
 
     cuda::Architecture older = gpu_->architecture();
-    older.avoids_wgmma = true;
+    older.portable = true;  // PTX that must run on later GPUs has no `wgmma`.
     compare("mma.sync alone", build(cuda::make_device(gpu_, older), {small_, large_}), tuned, {small_, large_});
   }
 

@@ -3,7 +3,7 @@ add_library(ingot_cudnn SHARED ${sources})
 ingot_unite_by_folder(ingot_cudnn)
 add_library(ingot::cudnn ALIAS ingot_cudnn)
 target_include_directories(ingot_cudnn PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(ingot_cudnn PRIVATE ingot ingot_warnings ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_cudnn PRIVATE ingot ingot_cuda_client ingot_warnings ${CMAKE_DL_LIBS})
 # Little of a call's time is spent here, and more optimisation would double the time to compile.
 target_compile_options(ingot_cudnn PRIVATE -O1)
 

@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS trtexec/*.cpp)
 add_executable(ingot_trtexec ${sources})
 ingot_unite_by_folder(ingot_trtexec)
-target_link_libraries(ingot_trtexec PRIVATE ingot_commands Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_trtexec PRIVATE ingot_commands ingot_cuda_client Threads::Threads)
 target_include_directories(ingot_trtexec PRIVATE include)
 set_target_properties(ingot_trtexec PROPERTIES OUTPUT_NAME ingot-trtexec)
 
@@ -18,7 +18,7 @@ ingot_unite_by_folder(ingot_tensorrt)
 add_library(ingot::tensorrt ALIAS ingot_tensorrt)
 target_include_directories(ingot_tensorrt PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE library)
 target_compile_definitions(ingot_tensorrt PRIVATE INGOT_TENSORRT_VERSION=10)
-target_link_libraries(ingot_tensorrt PRIVATE ingot ingot::json ingot::protozero ingot_warnings Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_tensorrt PRIVATE ingot ingot_cuda_client ingot::json ingot::protozero ingot_warnings Threads::Threads ${CMAKE_DL_LIBS})
 # Little of a call's time is spent here, and more optimisation would double the time to compile.
 target_compile_options(ingot_tensorrt PRIVATE -O1)
 

@@ -289,6 +289,15 @@ INGOT_API ingot_status ingot_options_pin_precision(ingot_options* options, const
  * and logs which. The default, 0, is no limit. */
 INGOT_API ingot_status ingot_options_set_max_error(ingot_options* options, double error);
 
+/* Writes the graph after each stage of a build, and each GPU kernel's CUDA and PTX, under a folder. Kernels then have
+ * line information, and their layers in their names. NULL or "" turns it off. */
+INGOT_API ingot_status ingot_options_set_dump_folder(ingot_options* options, const char* path);
+/* Stops the optimiser after this many rewrites and logs the last, so that a faulty one can be found by bisection. The
+ * default, -1, is no limit. */
+INGOT_API ingot_status ingot_options_set_max_rewrites(ingot_options* options, int64_t count);
+/* A layer that has candidate GPU kernels whose names match `pattern` gets one of those. `*` stands for any text. */
+INGOT_API ingot_status ingot_options_set_tactics(ingot_options* options, const char* pattern);
+
 /* ---- Engines: a network made ready for a device ------------------------------------------------------------------ */
 
 /* Returns 0 to go on, and anything else to cancel. */
@@ -430,6 +439,9 @@ INGOT_API ingot_status ingot_context_profile(ingot_context* context, const ingot
 
 /* JSON: the NVIDIA driver and its GPUs. Fails, with the cure, if no driver works. */
 INGOT_API ingot_status ingot_system_describe_driver(ingot_buffer** json);
+/* Finds a function, such as "cuMemAlloc_v2", in that driver, which is then initialised. It gives NULL if there is none.
+ */
+INGOT_API ingot_status ingot_system_find_driver_function(const char* name, void** function);
 /* JSON: the names of the NVRTC libraries that a build would try, in order. It opens none of them. */
 INGOT_API ingot_status ingot_system_list_nvrtc(ingot_buffer** json);
 /* JSON: whether one of those compiles for a target such as "sm_86" and for a driver's version, or 0 for any. */

@@ -49,7 +49,7 @@ std::vector<Element> read_attribute(const OrtOpAttr* attribute, OrtOpAttrType ty
 }
 
 attribute_proto::Type write_attribute_value(pbf_writer& writer, const OrtOpAttr* attribute, OrtOpAttrType type) {
-  using namespace attribute_proto;  // NOLINT(google-build-using-namespace)
+  using namespace attribute_proto;
   switch (type) {
     case ORT_OP_ATTR_INT:
     case ORT_OP_ATTR_INTS:

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "api/dump_folder.hpp"
 #include "api/handles.hpp"
 #include "engine/accuracy/calibration_cache.hpp"
 
@@ -166,6 +167,22 @@ ingot_status ingot_options_pin_precision(ingot_options* options, const char* pat
             "layers cannot be pinned to {}: choose fp32, fp16, bf16, int8 or fp8", quote(precision));
     accuracy_of(options).pins.push_back({given_text(pattern, "pattern"), found});
   });
+}
+
+ingot_status ingot_options_set_dump_folder(ingot_options* options, const char* path) {
+  return guard([&] {
+    auto& on_dump = given(options, "options").log.on_dump = nullptr;
+    if (path != nullptr && *path != '\0') on_dump = DumpFolder(path);
+  });
+}
+
+ingot_status ingot_options_set_max_rewrites(ingot_options* options, int64_t count) {
+  return guard(
+      [&] { given(options, "options").build.debug.max_rewrites = count < 0 ? std::nullopt : std::optional(count); });
+}
+
+ingot_status ingot_options_set_tactics(ingot_options* options, const char* pattern) {
+  return guard([&] { given(options, "options").build.debug.tactics = given_text(pattern, "pattern"); });
 }
 
 ingot_status ingot_options_set_max_error(ingot_options* options, double error) {

@@ -9,6 +9,10 @@ ingot_status ingot_system_describe_driver(ingot_buffer** json) {
   return hand_out(json, [] { return driver_json(cuda::survey_driver()); });
 }
 
+ingot_status ingot_system_find_driver_function(const char* name, void** function) {
+  return guard([&] { given(function, "function") = cuda::find_driver_function(&given(name, "name")); });
+}
+
 ingot_status ingot_system_list_nvrtc(ingot_buffer** json) {
   return hand_out(json, [] { return names_json(cuda::nvrtc_candidates()); });
 }

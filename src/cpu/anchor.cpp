@@ -81,9 +81,9 @@ const Kernel* find_kernel(const Op& op) {
   if (op.as<ops::Softmax>()) return &softmax_kernel;
   if (op.as<ops::Normalize>()) return &normalize_kernel;
   if (op.as<ops::Scatter>()) return &scatter_kernel;
-  if (op.as<ops::Scan>()) return &accumulate_kernel;
+  if (op.as<ops::Scan>()) return &scan_kernel;
   if (op.as<ops::Sort>()) return &sort_kernel;
-  if (op.as<ops::NonMaxSuppression>()) return &suppress_kernel;
+  if (op.as<ops::NonMaxSuppression>()) return &nms_kernel;
   return nullptr;
 }
 

@@ -83,9 +83,9 @@ extern const Kernel arg_reduce_kernel;
 extern const Kernel softmax_kernel;
 extern const Kernel normalize_kernel;
 extern const Kernel scatter_kernel;
-extern const Kernel accumulate_kernel;
+extern const Kernel scan_kernel;
 extern const Kernel sort_kernel;
-extern const Kernel suppress_kernel;
+extern const Kernel nms_kernel;
 
 /// Null if there is none.
 const Kernel* find_kernel(const Op& op);

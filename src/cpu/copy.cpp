@@ -37,7 +37,6 @@ void copy_grid(const Simd& simd, Grid from, Grid to, int64_t rows, int64_t colum
     return simd.transpose(floats(from), from.column_stride, floats(to), to.row_stride, rows, columns);
   }
   if (transposes && from.column_stride == 1 && to.row_stride == 1) {
-    // NOLINTNEXTLINE(readability-suspicious-call-argument): here the columns are the rows of the result
     return simd.transpose(floats(from), from.row_stride, floats(to), to.column_stride, columns, rows);
   }
   if (columns < short_row && rows > columns) {

@@ -15,7 +15,6 @@ constexpr int64_t register_bytes = block_size * 8 + 320;
 constexpr int64_t transposed_block_columns = 32;
 constexpr int64_t blocks_per_item = 8;
 
-// NOLINTNEXTLINE(misc-no-recursion): a term is no deeper than a Fused body, which is small
 void list_terms(const Term& term, std::vector<const Term*>& terms) {
   if (std::ranges::find(terms, &term) != terms.end()) return;
   for (const TermPtr& operand : term.operands) list_terms(*operand, terms);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/library.hpp"
 #include "cuda/runtime/driver.hpp"
 #include "cuda/toolchain/nvrtc_fit.hpp"
 #include "cuda/toolchain/nvrtc_search.hpp"
@@ -26,6 +27,11 @@ GpuSurvey survey_gpu(const Driver& driver, int ordinal) {
 }
 
 }  // namespace
+
+void* find_driver_function(const char* symbol) {
+  static const Library library(Driver().path);
+  return library.find(symbol);
+}
 
 DriverSurvey survey_driver() {
   const Driver driver;

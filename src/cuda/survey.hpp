@@ -22,6 +22,9 @@ struct DriverSurvey {
 /// Throws Fault::device, with the cure, if no driver works. It makes no context, so it takes none of a GPU's memory.
 DriverSurvey survey_driver();
 
+/// Gives null if the driver lacks it. It throws as `survey_driver` does.
+void* find_driver_function(const char* symbol);
+
 struct NvrtcSurvey {
   /// Empty if the name was a guess, and there is no such library.
   std::string path;

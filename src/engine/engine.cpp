@@ -4,11 +4,11 @@
 #include <cstring>
 #include <ranges>
 
+#include "backends/registry.hpp"
 #include "base/cache.hpp"
 #include "engine/accuracy/accuracy.hpp"
 #include "engine/build/planning.hpp"
 #include "engine/describe.hpp"
-#include "engine/devices.hpp"
 #include "engine/file/engine_file.hpp"
 #include "engine/refit.hpp"
 #include "engine/runtime/run_failures.hpp"
@@ -55,7 +55,10 @@ Blueprint make_blueprint(const Graph& graph, std::shared_ptr<Device>& device, co
 
   make_portable(blueprint);
   settle_weights(graph, blueprint);
-  for (const Target& target : targets) put_plans(blueprint, plan_for(blueprint, *target.compiler, log));
+  for (const Target& target : targets) {
+    target.compiler->prefer_tactics(options.debug.tactics);
+    put_plans(blueprint, plan_for(blueprint, *target.compiler, log));
+  }
   return blueprint;
 }
 

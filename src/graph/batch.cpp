@@ -86,15 +86,11 @@ class Batch {
     if (const auto* concat = op.as<ops::Concat>()) return concat->axis != axis;
     if (const auto* pad = op.as<ops::Pad>()) return pad->before[axis] == 0 && pad->after[axis] == 0;
     if (const auto* gather = op.as<ops::Gather>()) return axis_of(x) != gather->axis;
-    if (const auto* softmax = op.as<ops::Softmax>()) return softmax->axis != axis;
-    if (const auto* norm = op.as<ops::Normalize>()) return std::ranges::count(norm->axes, axis) == 0;
+    if (const std::optional<Ints> axes = op.reduced_axes()) return std::ranges::count(*axes, axis) == 0;
     if (op.as<ops::Scan>() || op.as<ops::Sort>()) return axis != y.rank() - 1;
-    if (op.as<ops::Conv>() || op.as<ops::Pool>() || op.as<ops::Attention>() || op.as<ops::Recurrent>()) {
-      return axis == 0 && axis_of(x) == 0;
-    }
-    // Had one of these summed over the batch, its result would have no such axis.
-    return op.role() == Role::elementwise || op.as<ops::Transpose>() || op.as<ops::MatMul>() || op.as<ops::Reduce>() ||
-           op.as<ops::ArgReduce>();
+    if (op.traits().is_batched) return axis == 0 && axis_of(x) == 0;
+    // Had a MatMul summed over the batch, its result would have no such axis.
+    return op.role() == Role::elementwise || op.as<ops::Transpose>() || op.as<ops::MatMul>();
   }
 
   const Dim& count_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -37,7 +38,7 @@ struct Field {
 
 using Fields = std::vector<Field>;
 
-/// What passes need to know about an op, so that none keeps a list of them.
+/// An op's role and its traits tell passes what they need to know, so that none keeps a list of ops.
 enum class Role : uint8_t {
   source,       ///< A graph input or a constant.
   elementwise,  ///< Each element follows from the inputs' elements at the same place.
@@ -45,6 +46,18 @@ enum class Role : uint8_t {
   indexing,     ///< Each element is a copy of one input element, or follows from its own place.
   kernel,       ///< Needs a kernel of its own.
   control,      ///< Runs graphs.
+};
+
+/// An op with the role of a kernel may declare these as `traits`.
+struct Traits {
+  /// Tensor cores can multiply this many of its first inputs.
+  int multiplied_inputs = 0;
+  /// Its kernels can compute elementwise work on its result before they store it.
+  bool takes_epilogue = false;
+  /// It means the same in every float type, so a pass may change its precision.
+  bool takes_any_float = false;
+  /// The first axis of its first input and of its result is a batch, whose items do not affect one another.
+  bool is_batched = false;
 };
 
 /// What a type rule sees. Its checks throw at once where they can, and otherwise leave a condition for run time.
@@ -78,16 +91,24 @@ concept OpStruct = requires(T op, const Operands& operands) {
 struct OpKind {
   std::string_view name;
   Role role;
+  Traits traits;
   std::shared_ptr<void> (*copy)(const void* op);  ///< Of null: an op with default fields.
   Fields (*fields)(void* op);
   Types (*infer)(const void* op, const Operands& operands);
   Shape (*binds)(const void* op);
+  std::optional<Ints> (*reduced_axes)(const void* op);
+  Dim (*flops)(const void* op, const Types& inputs, const Types& results);
 };
 
 template <OpStruct T>
 inline constexpr OpKind kind_of = {
     T::name,
     T::role,
+    [] {
+      if constexpr (requires { T::traits; }) return T::traits;
+      return Traits{.takes_any_float =
+                        T::role == Role::elementwise || T::role == Role::view || T::role == Role::indexing};
+    }(),
     [](const void* op) -> std::shared_ptr<void> {
       return op ? std::make_shared<T>(*static_cast<const T*>(op)) : std::make_shared<T>();
     },
@@ -99,6 +120,14 @@ inline constexpr OpKind kind_of = {
       } else {
         return {};
       }
+    },
+    []([[maybe_unused]] const void* op) -> std::optional<Ints> {
+      if constexpr (requires { &T::reduced_axes; }) return static_cast<const T*>(op)->reduced_axes();
+      return std::nullopt;
+    },
+    []([[maybe_unused]] const void* op, const Types& inputs, [[maybe_unused]] const Types& results) -> Dim {
+      if constexpr (requires { &T::flops; }) return static_cast<const T*>(op)->flops(inputs, results);
+      return T::role == Role::kernel && !inputs.empty() ? inputs[0].count() : 0;
     },
 };
 
@@ -113,6 +142,7 @@ class Op {
   const OpKind& kind() const { return *kind_; }
   std::string_view name() const { return kind_->name; }
   Role role() const { return kind_->role; }
+  const Traits& traits() const { return kind_->traits; }
 
   /// Null if this is another kind of op.
   template <OpStruct T>
@@ -128,6 +158,9 @@ class Op {
   Types infer(const Operands& operands) const { return kind_->infer(op_.get(), operands); }
   /// The symbols that get their values when this op runs, because they depend on data.
   Shape binds() const { return kind_->binds(op_.get()); }
+  /// If it combines the elements along whole axes of its one input, and no others, this gives those axes.
+  std::optional<Ints> reduced_axes() const { return kind_->reduced_axes(op_.get()); }
+  Dim flops(const Types& inputs, const Types& results) const { return kind_->flops(op_.get(), inputs, results); }
   /// The symbols that its fields mention, those of nested graphs too.
   void collect_symbols(std::set<std::string>& names) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/text_form.hpp"
 #include "passes/precision/layer_precisions.hpp"
 #include "passes/precision/precision.hpp"
 #include "passes/quantization/qdq_placement.hpp"
@@ -34,7 +35,7 @@ Pass rewriting(std::initializer_list<Rules> families, Tally& tally) {
 }
 
 Stage multiply_quantized(Tally& tally) {
-  return {"multiply bytes", [&tally](const Graph& graph) { return rewrite(graph, quantized_gemm_rules(), tally); }};
+  return {"quantise GEMMs", [&tally](const Graph& graph) { return rewrite(graph, quantized_gemm_rules(), tally); }};
 }
 
 Stage scale_early(Tally& tally) { return {"scale early", rewriting({requantization_rules(), weight_rules()}, tally)}; }
@@ -56,6 +57,7 @@ GraphPtr run_stages(const std::string& title, const std::vector<Stage>& stages, 
     graph = stages[done].run(graph ? *graph : first);
     log.write(Severity::verbose, "{}: {} nodes, {} rewrites so far", stages[done].name,
               std::ranges::count(graph->live_nodes(), true), tally.done);
+    if (log.on_dump) log.on_dump(Dump::graph, std::string(stages[done].name), to_string(*graph));
   }
   log.progress(title, std::ssize(stages), std::ssize(stages));
   return graph;
@@ -72,9 +74,9 @@ std::optional<Precision> precision_named(std::string_view name) {
 }
 
 GraphPtr simplify(const Graph& imported, const LayerPrecisions& precisions, const Log& log, Tally& tally) {
-  const bool has_bytes = may_be_quantized(imported);
+  const bool has_quantization = may_be_quantized(imported);
   std::vector<Stage> stages;
-  if (has_bytes) stages.push_back(multiply_quantized(tally));
+  if (has_quantization) stages.push_back(multiply_quantized(tally));
   // Widening comes first, so that weights are scaled at full precision.
   add_retyping(stages, "widen to f32", widen_to_f32, precisions, [](Precision precision) {
     return precision == Precision::fp32 || precision == Precision::tf32 || is_quantized(precision);
@@ -84,7 +86,7 @@ GraphPtr simplify(const Graph& imported, const LayerPrecisions& precisions, cons
   stages.push_back({"lay out", rewriting({attention_rules(), causal_rules(), weight_rules(), layout_rules()}, tally)});
   stages.push_back({"merge siblings", merge_siblings});
   stages.push_back({"slice early", rewriting({slice_rules()}, tally)});
-  if (has_bytes) stages.push_back(scale_early(tally));
+  if (has_quantization) stages.push_back(scale_early(tally));
   return run_stages("optimising", stages, imported, log, tally);
 }
 

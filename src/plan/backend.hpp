@@ -24,7 +24,12 @@ struct Task {
   Routine routine;
   /// Whether the run fails if this rounds a number that is too large for f16.
   bool checks_overflow = false;
+  /// While the task is being compiled, this names the first layer that has it.
+  std::string layer;
 };
+
+/// A compiler throws this if it has found no kernel for some work, and will lower that work differently the next time.
+struct PlanAgain : std::exception {};
 
 class Compiler {
  public:
@@ -32,6 +37,8 @@ class Compiler {
 
   /// What the plans are for: "reference", "cpu", or a GPU architecture such as "sm_90".
   virtual std::string target() const = 0;
+  /// As `Device::is_host`.
+  virtual bool is_for_host() const { return true; }
 
   /// The portable graph, rewritten and fused for this device. `hint` has a likely value for each input symbol; the
   /// result must be right for all others too. It makes no new large constants: weights that need packing are left as
@@ -49,6 +56,8 @@ class Compiler {
 
   /// While this is off, kernels are chosen by their estimates alone: many times sooner, and a few percent worse.
   virtual void set_tuning(bool /*on*/) {}
+  /// A task that has candidate kernels whose names match the pattern gets one of those.
+  virtual void prefer_tactics(const std::string& /*pattern*/) {}
 };
 
 /// The caller's CUDA stream. Host devices ignore it.
@@ -66,6 +75,8 @@ struct Call {
   std::vector<void*> operands;
   /// Names the call in a RunFailure.
   uint32_t work_id = 0;
+  /// Names it for a profiler.
+  const Origins* origins = nullptr;
 };
 
 /// Runs one context's calls, and owns what that takes: scratch memory on the host, CUDA graphs on a GPU.
@@ -114,6 +125,9 @@ class Device {
 
   /// A compiler that tunes on this device.
   virtual std::unique_ptr<Compiler> make_compiler(const Log& log) = 0;
+
+  /// Calls code of the user's, which may use the device directly.
+  virtual void make_current_for(const std::function<void()>& work) const { work(); }
 
   /// 256-byte aligned. Releasing it waits for the runs that have ended, and is safe after the Device is gone.
   virtual std::shared_ptr<void> allocate(int64_t bytes) = 0;

@@ -5,25 +5,11 @@
 #include "graph/ops/control.hpp"
 #include "graph/ops/custom.hpp"
 #include "graph/ops/elementwise.hpp"
-#include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 
 namespace ingot {
 namespace {
-
-Dim flops_of(const Op& op, const Types& in, const Types& results) {
-  if (op.as<ops::MatMul>()) return 2 * results[0].count() * in[0].shape.back();
-  if (const auto* conv = op.as<ops::Conv>()) {
-    const Shape& walked = (conv->transposed ? in[0] : results[0]).shape;
-    return 2 * product(std::span(walked).first(walked.size() - 1)) * in[1].count();
-  }
-  if (op.as<ops::Attention>()) return 2 * (in[0].count() + results[0].count()) * in[1].shape[1];
-  if (op.as<ops::Recurrent>()) return 2 * in[0].count() * in[1].shape[2];
-  if (const auto* pool = op.as<ops::Pool>()) return results[0].count() * product(pool->window.taps);
-  if (op.as<ops::Elementwise>()) return results[0].count();
-  return op.role() == Role::kernel && !in.empty() ? in[0].count() : 0;
-}
 
 /// An input that is only sliced or gathered from is read no further than what is picked.
 Dim bytes_read(const Graph& body, Value input) {
@@ -57,12 +43,12 @@ std::vector<const Node*> working_nodes(const Graph& body) {
 
 double flops_of(const Task& task, const Bindings& bindings) {
   const auto* fused = task.op.as<ops::Fused>();
-  if (fused == nullptr) return static_cast<double>(flops_of(task.op, task.inputs, task.results).evaluate(bindings));
+  if (fused == nullptr) return static_cast<double>(task.op.flops(task.inputs, task.results).evaluate(bindings));
   double flops = 0;
   for (const Node* node : working_nodes(*fused->body)) {
     Types inputs;
     for (const Value input : node->inputs) inputs.push_back(input.type());
-    flops += static_cast<double>(flops_of(node->op, inputs, node->types).evaluate(bindings));
+    flops += static_cast<double>(node->op.flops(inputs, node->types).evaluate(bindings));
   }
   return flops;
 }

@@ -9,6 +9,7 @@
 #include "graph/ops/host.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
+#include "graph/text_form.hpp"
 #include "plan/plan_writer.hpp"
 #include "plan/shapes.hpp"
 #include "plan/shared_parts.hpp"
@@ -47,7 +48,7 @@ Scalar scalar_for(Value value, int buffer) {
 }
 
 Task task_for(const Node& node) {
-  Task task{node.op, {}, node.types};
+  Task task{.op = node.op, .results = node.types, .layer = node.origins.empty() ? "" : node.origins.front()};
   for (const Value input : node.inputs) task.inputs.push_back(input.type());
   return task;
 }
@@ -351,6 +352,7 @@ PlanSet make_plans(const Graph& portable, std::span<const Bindings> hints, Compi
     compiler.set_tuning(tuning);
     for (const Bindings& hint : some) {
       const GraphPtr lowered = compiler.lower(portable, hint);
+      if (log.on_dump) log.on_dump(Dump::graph, "lowered for " + compiler.target(), to_string(*lowered));
       set.plans.push_back(Planner(parts, compiler, hint, narrowed).plan(*lowered, log));
     }
   };

@@ -20,10 +20,7 @@ constexpr const char* target_name = "reference";
 
 /// Matrix kernels read their operands from memory, where they are rounded. Reductions compute theirs.
 Access access(const Node& anchor, size_t /*operand*/) {
-  const Op& op = anchor.op;
-  const bool reduces = op.as<ops::Reduce>() || op.as<ops::ArgReduce>() || op.as<ops::Softmax>() ||
-                       op.as<ops::Normalize>() || op.as<ops::Pool>();
-  return reduces ? Access::computed : Access::strided;
+  return anchor.op.reduced_axes() || anchor.op.as<ops::Pool>() ? Access::computed : Access::strided;
 }
 
 /// To 11 significant bits, halves away from zero. What is not finite stays as it is.
@@ -41,10 +38,9 @@ GraphPtr with_tf32_operands(const Graph& graph) {
   Copier copier(graph);
   for (const Node* node : use_lists.nodes()) {
     Values inputs = copier[node->inputs];
-    const auto* conv = node->op.as<ops::Conv>();
-    const bool is_product = node->op.as<ops::MatMul>() || (conv && (conv->groups == 1 || inputs[1].size(-1) != 1));
+    const bool uses_tensor_cores = !is_depthwise(*node) && !node->op.as<ops::Recurrent>();
     copier.target().set_origins(node->origins);
-    for (Value& input : std::span(inputs).first(is_product ? 2 : node->op.as<ops::Attention>() ? 3 : 0)) {
+    for (Value& input : std::span(inputs).first(uses_tensor_cores ? node->op.traits().multiplied_inputs : 0)) {
       if (input.dtype() == DType::f32) input = rounded_to_tf32(input);
     }
     copier.copy(*node, with_nested_graphs(node->op, with_tf32_operands), std::move(inputs));

@@ -23,8 +23,8 @@ struct Kernel {
   int shared_bytes = 0;
   /// Blocks in a cluster, along x.
   int cluster = 1;
-  /// It waits for the kernel before it by itself, so it may be launched while that one still runs.
-  bool overlaps = false;
+  /// It waits for the kernel before it by itself, so it may be launched with programmatic dependent launch.
+  bool allows_dependent_launch = false;
 };
 
 struct Address {
@@ -39,7 +39,7 @@ struct SizeArgument {
   bool wide = false;
 };
 
-/// A tensor map for the copy engine embeds an address, so a plan keeps its recipe. Axes are listed innermost first.
+/// A tensor map for TMA embeds an address, so a plan keeps its recipe. Axes are listed innermost first.
 struct TensorMapRecipe {
   Address address;
   DType dtype = DType::f16;

@@ -243,7 +243,7 @@ Tensors compute_one_of(const Op& op, const Work& work) {
 }  // namespace
 
 Tensors evaluate(const Op& op, const Tensors& inputs, Bindings& bindings) {
-  using namespace ops;  // NOLINT(google-build-using-namespace)
+  using namespace ops;
   if (const auto* constant = op.as<Constant>()) return {constant->value};
   if (const auto* fused = op.as<Fused>()) return evaluate_body(*fused->body, inputs, bindings, false);
   if (const auto* strings = op.as<Text>()) return run_text(*strings, inputs, bindings);

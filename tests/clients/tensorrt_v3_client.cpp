@@ -10,7 +10,7 @@
 
 namespace {
 
-using namespace nvinfer1;  // NOLINT(google-build-using-namespace)
+using namespace nvinfer1;
 
 /// Appends `tail` to a vector. It computes on the host, wherever its buffers are.
 class Append final : public IPluginV3, public IPluginV3OneCore, public IPluginV3OneBuild, public IPluginV3OneRuntime {
@@ -125,7 +125,7 @@ bool print_run(IExecutionContext& context, std::vector<float> values) {
 
 }  // namespace
 
-int main() {  // NOLINT(bugprone-exception-escape)
+int main() {
   Printer printer;
   Stream stream;
   if (!build(printer, stream)) return 1;

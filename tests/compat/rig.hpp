@@ -11,7 +11,7 @@
 // The tests are programs for TensorRT 8.6, and run on the GPU if there is one.
 namespace compat {
 
-using namespace nvinfer1;  // NOLINT(google-build-using-namespace)
+using namespace nvinfer1;
 using testing::ElementsAre;
 using testing::HasSubstr;
 

@@ -15,7 +15,7 @@ namespace {
 
 /// Elements for the text form. Weights up to 64 have pairs that fit 16 bits.
 std::string listed_weights(int64_t count, int reach) {
-  std::mt19937 generator(2);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same on every run
+  std::mt19937 generator(2);  // The same on every run.
   Ints weights(count);
   for (int64_t& weight : weights) weight = static_cast<int64_t>(generator() % (2 * reach)) - reach;
   return "{" + join(weights) + "}";
@@ -23,7 +23,7 @@ std::string listed_weights(int64_t count, int reach) {
 
 Tensor any_bytes(DType dtype, const Ints& shape) {
   Tensor tensor(dtype, shape);
-  std::mt19937 generator(3);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937 generator(3);
   for (std::byte& byte : tensor.bytes()) byte = static_cast<std::byte>(generator());
   return tensor;
 }

@@ -141,7 +141,7 @@ struct Trial {
 };
 
 std::vector<Trial> make_trials(const Graph& graph, const Check& check) {
-  std::mt19937 generator(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same inputs on every run
+  std::mt19937 generator(1);  // The same inputs on every run.
   std::vector<Trial> trials;
   for (const Bindings& bindings : check.sizes) {
     Tensors inputs = check.inputs;

@@ -47,7 +47,7 @@ TEST(Lowering, LetsOneWindowMakeSeveralPixels) {
   EXPECT_EQ(weights("large byte conv of few filters"), (Ints{20, 5, 8, 16}));
   EXPECT_EQ(weights("large conv of long rows"), (Ints{64, 8, 32}));
   EXPECT_EQ(weights("conv of pixels repeated 2x2"), (Ints{64, 2, 2, 64}));
-  EXPECT_EQ(weights("conv of pixels repeated 1x3"), (Ints{48, 3, 2, 64}));
+  EXPECT_EQ(weights("conv of pixels repeated 1x3"), (Ints{32, 3, 2, 64}));
 }
 
 TEST(Lowering, StoresNoLargeTensorInF32AroundAGroupNorm) {

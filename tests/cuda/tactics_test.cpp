@@ -1,6 +1,7 @@
 // An engine runs only the candidate that wins. These tests take the others too.
 #include <gtest/gtest.h>
 
+#include <regex>
 #include <set>
 
 #include "base/file.hpp"
@@ -66,7 +67,7 @@ std::map<std::string, std::map<std::string, std::set<std::string>>> values_that_
     for (const Trial& trial : write_trials(architecture, 0, Coverage::switches, kernel_cases())) {
       for (const Variation& variation : trial.variations) {
         for (const Program* program = &variation.program; program != nullptr; program = program->next.get()) {
-          for (const auto& [name, value] : switches_of(*program)) values[program->kernel.name][name].insert(value);
+          for (const auto& [name, value] : switches_of(*program)) values[template_of(*program)][name].insert(value);
         }
       }
     }
@@ -76,9 +77,15 @@ std::map<std::string, std::map<std::string, std::set<std::string>>> values_that_
 
 TEST(KernelCases, ReachEveryTemplateWithEachFlagOnAndOff) {
   const auto values = values_that_run();
+  const std::regex kernel(R"(\nstruct (\w+) \{\n)");
   for (const KernelFile& file : kernel_files()) {
-    if (file.text.find("INLINE void run(") == std::string_view::npos) continue;
-    EXPECT_TRUE(values.contains(std::string(file.name.substr(0, file.name.find('.'))))) << file.name;
+    std::match_results<std::string_view::const_iterator> found;
+    for (auto rest = file.text.begin(); std::regex_search(rest, file.text.end(), found, kernel);
+         rest = found[0].second) {
+      const std::string_view after(found[0].second, file.text.end());
+      const bool is_kernel = after.find("void run(const Problem& p) {") < after.find("\n};");
+      EXPECT_TRUE(!is_kernel || values.contains(found[1])) << found[1];
+    }
   }
   std::vector<std::string> one_way;
   for (const auto& [kernel, switches] : values) {
@@ -86,8 +93,10 @@ TEST(KernelCases, ReachEveryTemplateWithEachFlagOnAndOff) {
       if (taken.contains("true") != taken.contains("false")) one_way.push_back(text("{} of {}", name, kernel));
     }
   }
-  // Without tensor cores, a quantised product is lowered to a plain one.
-  EXPECT_EQ(join(one_way), "scaled of gemm_fma");
+  // These kernels share a config with others, and do not read these fields.
+  EXPECT_EQ(join(one_way),
+            "last_wins of Normalize, last_wins of Reduce, b_is_fixed of SimtGemm, last_wins of Softmax, "
+            "uses_tensor_cores of StreamingRnn, weights_are_fixed of StreamingRnn");
 }
 
 }  // namespace

@@ -24,8 +24,9 @@ Task slow_copy(const Toolchain& toolchain, const Dim& words, const Bindings& siz
   Task task = {node.op, {node.inputs[0].type()}, node.types, {false}};
   const Job job(task, toolchain.architecture(), sizes);
   Program program = propose(job).front().write(Indices::narrow);
-  program.source.insert(program.source.find("#include \"reinterpret.cuh\""),
-                        "#define wait_for_previous_kernel() (wait_for_previous_kernel(), __nanosleep(50000))\n");
+  program.source.insert(0,
+                        "#include \"common/grid.cuh\"\n"
+                        "#define wait_for_prerequisite_grids() (wait_for_prerequisite_grids(), __nanosleep(50000))\n");
   KernelBatch batch(toolchain);
   batch.add(program);
   batch.compile({});

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstring>
 #include <sstream>
 #include <unordered_set>
 
@@ -31,7 +32,7 @@ Settings settings_of(const Program& program, Coverage coverage) {
   Settings settings = program.next ? settings_of(*program.next, coverage) : Settings();
   Settings coarse;
   for (const auto& [name, value] : switches_of(program)) {
-    const uint64_t which = hash_combine(hash_text(program.kernel.name), hash_text(name));
+    const uint64_t which = hash_combine(hash_text(template_of(program)), hash_text(name));
     settings.push_back(hash_combine(which, hash_text(coverage == Coverage::switches ? capped(value, 3) : value)));
     if (coverage == Coverage::pairs_of_switches) coarse.push_back(hash_combine(which, hash_text(capped(value, 1))));
   }
@@ -139,19 +140,20 @@ std::deque<Trial> write_trials(Architecture architecture, size_t spread, Coverag
   return trials;
 }
 
+std::string template_of(const Program& program) {
+  const size_t start = program.source.find("using Kernel = ") + std::strlen("using Kernel = ");
+  return program.source.substr(start, program.source.find('<', start) - start);
+}
+
 std::map<std::string, std::string> switches_of(const Program& program) {
-  std::map<std::string, std::string> switches;
-  std::istringstream lines(program.source.substr(0, program.source.find("struct Problem")));
+  std::map<std::string, std::string> switches = {{"Index", program.source.starts_with("#define WIDE") ? "i64" : "i32"}};
+  std::istringstream lines(program.source);
   for (std::string line; std::getline(lines, line);) {
-    if (line.ends_with(';') && line.find(" = ") != std::string::npos && !line.starts_with("constexpr f64")) {
-      line.pop_back();
-      line.erase(line.find(" = "), 2);
-    } else if (!line.starts_with("#define ")) {
-      continue;
-    }
-    const size_t name_end = line.rfind(' ');
-    const size_t name = line.rfind(' ', name_end - 1) + 1;
-    switches[line.substr(name, name_end - name)] = line.substr(name_end + 1);
+    std::string first, name, separator, value;
+    std::istringstream words(line);
+    std::getline(words >> first >> name >> separator >> std::ws, value);
+    const bool is_real = value.find('.') != std::string::npos;
+    if ((first == "/*" || first == "using") && !is_real) switches[name] = value.substr(0, value.size() - 1);
   }
   return switches;
 }

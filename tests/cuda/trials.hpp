@@ -25,7 +25,7 @@ struct Trial {
   double tolerance = 0;
 };
 
-/// A template's switches are the constants, types and macros that the generator writes before it.
+/// A template's switches are the fields of its config, its parts, and the types of its Problem.
 enum class Coverage {
   none,
   /// Each switch has every value at least once, with all numbers above 3 counted as one.
@@ -38,6 +38,8 @@ enum class Coverage {
 /// the cases whose names hold a word, and INGOT_TEST_CANDIDATES replaces `spread`.
 std::deque<Trial> write_trials(Architecture architecture, size_t spread, Coverage coverage,
                                const std::vector<KernelCase>& cases = selected_kernel_cases());
+
+std::string template_of(const Program& program);
 
 /// Gives the values of a program's switches by their names.
 std::map<std::string, std::string> switches_of(const Program& program);

@@ -78,8 +78,7 @@ TEST(Tuner, PassesOverAKernelWithAFault) {
   };
   // One leaves its last row unwritten, and the other forgets its bias.
   for (const std::vector<Launch>& faulty :
-       {with_fault(first, "tile.row + row_in_tile < p.rows()", "tile.row + row_in_tile < p.rows() - 1"),
-        with_fault(first, "sums[lane] += bias[lane]", "")}) {
+       {with_fault(first, "row + row_in_tile < m", "row + row_in_tile < m - 1"), with_fault(first, " + bias[e]", "")}) {
     EXPECT_EQ(confirmed({faulty, first, second}), 1);
     EXPECT_EQ(confirmed({first, faulty, second}), 0);
     EXPECT_EQ(confirmed({second, faulty}), std::nullopt);

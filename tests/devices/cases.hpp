@@ -41,7 +41,7 @@ class Model {
 
   Network network_;
   std::vector<std::pair<double, double>> ranges_;
-  std::mt19937_64 generator_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): tests must repeat
+  std::mt19937_64 generator_{1};  // Tests must repeat.
 };
 
 struct Case {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "backends/registry.hpp"
 #include "base/threads.hpp"
 #include "devices/cases.hpp"
 #include "devices/compare.hpp"
-#include "engine/devices.hpp"
 #include "graph/ops/sources.hpp"
 #include "reference/reference.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "engine/devices.hpp"
+#include "backends/registry.hpp"
 #include "graph/text_form.hpp"
 #include "reference/reference.hpp"
 

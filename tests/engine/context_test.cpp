@@ -1,7 +1,7 @@
 #include <thread>
 
+#include "backends/registry.hpp"
 #include "engine/checks.hpp"
-#include "engine/devices.hpp"
 #include "engine/heap_count.hpp"
 
 namespace ingot {

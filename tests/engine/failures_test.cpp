@@ -2,8 +2,8 @@
 
 #include <thread>
 
+#include "backends/registry.hpp"
 #include "engine/checks.hpp"
-#include "engine/devices.hpp"
 #include "onnx/network.hpp"
 
 namespace ingot {

@@ -17,6 +17,7 @@ class FakeCompiler : public Compiler {
   explicit FakeCompiler(FakeDevice::Settings settings) : settings_(std::move(settings)) {}
 
   std::string target() const override { return settings_.target; }
+  bool is_for_host() const override { return !settings_.target.starts_with("sm_"); }
 
   GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
     return fuse(portable, {[this](const Node& node) { return computes(node); },
@@ -120,7 +121,7 @@ std::shared_ptr<void> FakeDevice::allocate(int64_t bytes) {
   const uintptr_t address = next_address_;
   next_address_ += (bytes / 256 + 2) * 256;
   (*blocks_)[address].assign(bytes, rubbish);
-  return {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr): it must point nowhere
+  return {reinterpret_cast<void*>(address),  // It must point nowhere.
           [blocks = blocks_, address](void*) { blocks->erase(address); }};
 }
 

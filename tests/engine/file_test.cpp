@@ -1,9 +1,9 @@
 #include <thread>
 
+#include "backends/registry.hpp"
 #include "base/hash.hpp"
 #include "engine/build/blueprint.hpp"
 #include "engine/checks.hpp"
-#include "engine/devices.hpp"
 #include "engine/file/container.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/text_form.hpp"

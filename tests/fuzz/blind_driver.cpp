@@ -39,7 +39,7 @@ int main(int count, char** words) try {
   std::ranges::sort(seeds);
   std::ranges::for_each(seeds, try_input);
 
-  std::mt19937 random(0);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937 random(0);
   for (int runs = std::stoi(std::string(words[1]).substr(sizeof "-runs")); runs > 0; --runs) {
     std::string file = seeds.at(runs % seeds.size());
     for (auto changes = 1 + random() % 3; changes > 0; --changes) damage(file, random);

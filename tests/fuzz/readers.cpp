@@ -91,7 +91,7 @@ extern "C" __attribute__((visibility("default"))) int LLVMFuzzerTestOneInput(con
                                                                        {"numpy", read_numpy},
                                                                        {"calibration", read_calibration},
                                                                        {"elf", read_elf}};
-    const char* name = std::getenv("INGOT_FUZZ_READER");  // NOLINT(concurrency-mt-unsafe)
+    const char* name = std::getenv("INGOT_FUZZ_READER");
     return readers.at(name != nullptr ? name : "onnx");
   }();
   try {

@@ -5,4 +5,4 @@
 
 /// libFuzzer's entry point. It gives the bytes to the reader that INGOT_FUZZ_READER names, and aborts on anything but
 /// success or a clear error.
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);

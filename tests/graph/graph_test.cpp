@@ -46,7 +46,7 @@ Worked random_expression(std::mt19937& generator, const Bindings& bindings, int 
 }
 
 TEST(Dim, SimplifyingKeepsTheValueAndTheBoundsHold) {
-  std::mt19937 generator(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): tests must repeat
+  std::mt19937 generator(1);  // Tests must repeat.
   for (int trial = 0; trial < 30000; ++trial) {
     const auto draw = [&] { return static_cast<int64_t>(generator() % 12); };
     const Bindings bindings = {{"n", draw()}, {"m", draw()}, {"i", draw() - 6}};

@@ -28,7 +28,7 @@ class Machine:
     def driver(self, lacks=None, **macros):
         """By default of CUDA 11.2's age, with one sm_86 GPU and none of the optional entry points."""
         source = HERE / "stand_in_driver.c"
-        exported = [name for name in entry_points("runtime/driver.hpp", "needed") + TRTEXEC_NEEDS if name != lacks]
+        exported = [name for name in entry_points("runtime/driver_api.hpp", "needed") + TRTEXEC_NEEDS if name != lacks]
         others = [f"-Wl,--defsym,{name}=succeed" for name in exported if f" {name}(" not in source.read_text()]
         return self.build(source, "libcuda.so.1", exported, {"version": 11020} | macros, others)
 

@@ -74,10 +74,12 @@ TEST(Declarations, ConstantsMatchTheToolkit) {
   EXPECT_SAME(non_blocking_stream, CU_STREAM_NON_BLOCKING);
   EXPECT_SAME(per_thread_stream, reinterpret_cast<uintptr_t>(CU_STREAM_PER_THREAD));
   EXPECT_SAME(event_without_timing, CU_EVENT_DISABLE_TIMING);
+  EXPECT_SAME(blocking_sync_event, CU_EVENT_BLOCKING_SYNC);
+  EXPECT_SAME(PoolProperties::release_threshold_attribute, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
   EXPECT_SAME(mapped_host_memory, CU_MEMHOSTALLOC_DEVICEMAP);
   EXPECT_SAME(user_object_without_sync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
   EXPECT_SAME(move_user_object, CU_GRAPH_USER_OBJECT_MOVE);
-  EXPECT_SAME(LaunchAttribute::overlap, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  EXPECT_SAME(LaunchAttribute::dependent_launch, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
   EXPECT_SAME(GraphEdge::programmatic, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
   EXPECT_SAME(GraphEdge::programmatic, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
   EXPECT_SAME(TensorMap::bf16, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16);
@@ -98,6 +100,10 @@ TEST(Declarations, StructuresMatchTheToolkit) {
   EXPECT_SAME(offsetof(KernelNode, arguments), offsetof(CUDA_KERNEL_NODE_PARAMS_v1, kernelParams));
   EXPECT_SAME(sizeof(GraphEdge), sizeof(CUgraphEdgeData));
   EXPECT_SAME(offsetof(GraphEdge, type), offsetof(CUgraphEdgeData, type));
+  EXPECT_SAME(sizeof(PoolProperties), sizeof(CUmemPoolProps));
+  EXPECT_SAME(offsetof(PoolProperties, ordinal), offsetof(CUmemPoolProps, location.id));
+  EXPECT_SAME(sizeof(RowCopy), sizeof(CUDA_MEMCPY2D));
+  EXPECT_SAME(offsetof(RowCopy, to.address), offsetof(CUDA_MEMCPY2D, dstDevice));
   EXPECT_SAME(sizeof(TensorMap), sizeof(CUtensorMap));
   EXPECT_GE(alignof(TensorMap), alignof(CUtensorMap));
 }

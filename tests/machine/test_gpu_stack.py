@@ -139,7 +139,7 @@ def test_tactics_that_do_not_compile_are_skipped_with_one_line(where, machine, i
     words = ("build", digits, "-o", "model.engine", "--precision", "fp16", *where)
     monkeypatch.setenv("STAND_IN_REJECT", "#include")
     assert "the stand-in rejects this kernel" in ingot.attempt(*words).stderr
-    monkeypatch.setenv("STAND_IN_REJECT", "stages = 4")
+    monkeypatch.setenv("STAND_IN_REJECT", "/* stages */ 4")
     assert ingot(*words).stderr.count("did not compile") == 1
     assert "4 stages" not in ingot("inspect", "model.engine", "--verbose").stdout
 
@@ -153,7 +153,7 @@ def test_only_a_layer_whose_kernels_do_not_compile_loses_tensor_cores(target, ma
     result = ingot("build", save_model(graph, opsets='"" : 23'), "-o", "model.engine", "--target", target)
     assert result.stderr.count('no kernel compiled for node "attended", so it does without tensor cores') == 1
     kernels = ingot("inspect", "model.engine", "--verbose").stdout.splitlines()
-    assert [sum(family in line for line in kernels) for family in ("mma", "fma")] == [2, 2]
+    assert [sum(family in line for line in kernels) for family in ("mma", "simt")] == [2, 2]
 
 
 def test_an_architecture_that_was_never_made_is_not_blamed_on_nvrtc(machine, ingot, digits):

@@ -1,4 +1,4 @@
-"""ONNX's own node tests. Each passes, or is listed in node_test_exceptions.txt and is refused or random.
+"""ONNX's own node tests. Each passes, or is listed in node_test_exceptions.txt with what is checked in its place.
 
 INGOT_TEST_CASES=word keeps those whose names hold that word.
 """
@@ -44,6 +44,27 @@ def assert_same(found, expected):
     np.testing.assert_allclose(found.astype(np.float64), expected.astype(np.float64), rtol=rtol, atol=1e-7)
 
 
+def assert_same_form(found, expected):
+    assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+
+
+def assert_same_or_saturated(found, expected):
+    assert_same_form(found, expected)
+    assert ((found == expected) | (found == -128) | (found == 127)).all()
+
+
+def assert_same_near_zero(found, expected):
+    assert_same(np.where(np.abs(found - expected) < 3e-7, expected, found), expected)
+
+
+COMPARISONS = {
+    "random": assert_same_form,
+    "outdated": assert_same_form,
+    "saturates": assert_same_or_saturated,
+    "rounds": assert_same_near_zero,
+}
+
+
 def run_case(name, device):
     folder = FOLDER / f"test_{name}"
     graph = onnx.load(folder / "model.onnx").graph
@@ -51,7 +72,7 @@ def run_case(name, device):
         inputs = read_ports(data, "input", graph.input)
         with Model(folder / "model.onnx", device, fixed=inputs) as model:
             for found, expected in zip(model(*inputs), read_ports(data, "output", graph.output), strict=True):
-                assert_same(found, expected)
+                COMPARISONS.get(exception_for(name), assert_same)(found, expected)
 
 
 @pytest.fixture(params=["reference", "cpu", "cuda"])
@@ -72,12 +93,8 @@ def test_each_passes_or_is_a_listed_exception(outcomes):
     surprises = []
     for name, outcome in outcomes.items():
         error, kind = outcome.exception(), exception_for(name)
-        if kind is None:
-            as_listed = error is None
-        elif kind == "refused":
-            as_listed = isinstance(error, IngotError) and error.status == UNSUPPORTED
-        else:
-            as_listed = error is None or isinstance(error, AssertionError)
+        is_refused = isinstance(error, IngotError) and error.status == UNSUPPORTED
+        as_listed = is_refused if kind == "refused" else error is None
         if not as_listed:
             surprises.append(f"{name}: {' '.join(str(error or 'passes, but is listed').split())[:400]}")
     assert not surprises, f"{len(surprises)} of {len(outcomes)}:\n" + "\n".join(surprises)

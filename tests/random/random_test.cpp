@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "engine/devices.hpp"
+#include "backends/registry.hpp"
 #include "engine/runtime/context.hpp"
 #include "graph/batch.hpp"
 #include "passes/checks.hpp"
@@ -15,7 +15,7 @@ constexpr double f32_tolerance = 1e-4;
 constexpr double f16_tolerance = 2e-2;
 
 uint64_t setting(const char* name, uint64_t otherwise) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  const char* value = std::getenv(name);
   return value ? std::stoull(value) : otherwise;
 }
 

@@ -96,9 +96,4 @@ std::string write_layers(const std::vector<Kernel>& kernels, const ICudaEngine& 
 
 int64_t read_weight_bytes(const std::string& json) { return Json::parse(json).at("weight_bytes"); }
 
-std::string read_driver_path(const std::string& json) {
-  const Json driver = Json::parse(json);
-  return driver.at("gpus").empty() ? "" : driver.at("path").get<std::string>();
-}
-
 }  // namespace nvinfer1::library

@@ -58,7 +58,4 @@ std::vector<Kernel> read_kernels(const std::string& json);
 std::string write_layers(const std::vector<Kernel>& kernels, const ICudaEngine& engine, int release);
 int64_t read_weight_bytes(const std::string& json);
 
-/// Empty if the driver that it describes has no GPU.
-std::string read_driver_path(const std::string& json);
-
 }  // namespace nvinfer1::library

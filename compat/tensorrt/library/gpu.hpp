@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common.hpp"
+#include "cuda_client.hpp"
 
 namespace nvinfer1::library {
 
@@ -12,23 +13,22 @@ class Gpu {
   static std::optional<Gpu> current();
 
   /// As Ingot names it.
-  std::string name() const { return text("cuda:", ordinal_); }
+  std::string name() const { return text("cuda:", context_.ordinal()); }
 
   /// Calls `work` with the context current.
   void within(const std::function<void()>& work) const;
   void wait(cudaStream_t stream) const;
   void record(cudaEvent_t event, cudaStream_t stream) const;
-  std::shared_ptr<void> allocate(size_t bytes) const;
+  std::shared_ptr<void> allocate(size_t bytes) const { return context_.allocate(bytes); }
   void upload(void* to, const void* from, size_t bytes) const;
   void download(void* to, const void* from, size_t bytes) const;
   /// In the stream's order. Either side may be the host's.
   void copy(void* to, const void* from, size_t bytes, cudaStream_t stream) const;
 
  private:
-  explicit Gpu(int ordinal);
+  explicit Gpu(ingot::cuda::PrimaryContext context) : context_(std::move(context)) {}
 
-  int ordinal_;
-  std::shared_ptr<void> context_;
+  ingot::cuda::PrimaryContext context_;
 };
 
 /// A copy of one of the program's buffers.

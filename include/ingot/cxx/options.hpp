@@ -46,6 +46,9 @@ class Options {
     return set(ingot_options_pin_precision, pattern.c_str(), name.c_str());
   }
   Options& max_error(double error) { return set(ingot_options_set_max_error, error); }
+  Options& dump_folder(const std::string& path) { return set(ingot_options_set_dump_folder, path.c_str()); }
+  Options& max_rewrites(int64_t count) { return set(ingot_options_set_max_rewrites, count); }
+  Options& tactics(const std::string& pattern) { return set(ingot_options_set_tactics, pattern.c_str()); }
   Options& samples(Samples read, int64_t batch_count = 0) {
     samples_ = std::make_shared<SampleSource>();
     samples_->read = std::move(read);

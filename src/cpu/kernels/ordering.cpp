@@ -137,8 +137,8 @@ void plan_suppress(Anchor& anchor) {
 }  // namespace
 
 constinit const Kernel scatter_kernel = {.plan = plan_scatter, .takes_integers = true};
-constinit const Kernel accumulate_kernel = {.plan = plan_accumulate, .takes_integers = true};
+constinit const Kernel scan_kernel = {.plan = plan_accumulate, .takes_integers = true};
 constinit const Kernel sort_kernel = {.plan = plan_sort, .takes_integers = true};
-constinit const Kernel suppress_kernel = {plan_suppress};
+constinit const Kernel nms_kernel = {plan_suppress};
 
 }  // namespace ingot::cpu

@@ -20,7 +20,6 @@ struct Lookahead {
   template <int panels>
   HWY_INLINE void advance(int64_t panel_pitch) {
     INGOT_UNROLL for (int i = 0; i < panels; ++i) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the last panel
       __builtin_prefetch(reinterpret_cast<const void*>(address + i * panel_pitch * sizeof(float)), 0, 2);
     }
     address += step;

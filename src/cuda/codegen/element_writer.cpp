@@ -26,12 +26,12 @@ std::string literal(const Tensor& scalar) {
 
 /// Each quantised layer has scales of its own. Passed as arguments, they leave layers free to share a kernel.
 bool may_be_a_scale(Value constant) {
-  const auto makes_bytes = [](const Node& node) { return is_quantized(node.types[0].dtype); };
+  const auto is_quantized_node = [](const Node& node) { return is_quantized(node.types[0].dtype); };
   return constant.dtype() == DType::f32 && scalar_of(constant) != 0 &&
-         std::ranges::any_of(constant.node->graph->nodes(), makes_bytes);
+         std::ranges::any_of(constant.node->graph->nodes(), is_quantized_node);
 }
 
-/// The x of x * sigmoid(x), or null.
+/// Finds the x of x * sigmoid(x), or gives null.
 Value operand_of_silu(Value value) {
   if (!is_a(Function::mul, value)) return {};
   for (const size_t gate : {0, 1}) {
@@ -41,187 +41,191 @@ Value operand_of_silu(Value value) {
   return {};
 }
 
-/// A shape as [before the axis, `middle`, after the axis].
+/// Gives a shape as [before the axis, `middle`, after the axis].
 Shape around(const Shape& shape, int64_t axis, const Dim& middle) {
   return {product(std::span(shape).first(axis)), middle, product(std::span(shape).subspan(axis + 1))};
 }
 
 Affine join_coordinates(const std::vector<Affine>& coordinates, const Shape& shape) {
-  Affine place;
-  for (size_t axis = 0; axis < shape.size(); ++axis) place = place * shape[axis] + coordinates[axis];
-  return place;
+  Affine index;
+  for (size_t axis = 0; axis < shape.size(); ++axis) index = index * shape[axis] + coordinates[axis];
+  return index;
 }
 
 }  // namespace
 
-std::string ElementWriter::key_of(Value value, const Affine& place) {
-  std::string key = text("value {}.{} at {} step {}", value.node->id, value.index, place.offset, place.step);
-  for (const auto& [local, coefficient] : place.terms) key += text(", {} times {}", local, coefficient);
+std::string ElementWriter::key_of(Value value, const Affine& index) {
+  std::string key = text("value {}.{} at {} step {}", value.node->id, value.index, index.offset, index.step);
+  for (const auto& [local, coefficient] : index.terms) key += text(", {} times {}", local, coefficient);
   return key;
 }
 
-std::string ElementWriter::declare(DType dtype, bool has_lanes) {
+std::string ElementWriter::declare(DType dtype, bool is_vector) {
   std::string name = fresh_name("v");
-  widths_[name] = has_lanes ? width() : 1;
+  widths_[name] = is_vector ? width() : 1;
   line(text("{} {};", pack_type(dtype, widths_[name]), name));
   return name;
 }
 
 void ElementWriter::assign(const std::string& pack, const std::string& element) {
-  line(text("EACH(lane, {}) {}[lane] = {};", widths_.at(pack), pack, element));
+  line(text("EACH(e, {}) {}[e] = {};", widths_.at(pack), pack, element));
 }
 
-std::string ElementWriter::make(DType dtype, bool has_lanes, const std::string& element) {
-  std::string name = declare(dtype, has_lanes);
+std::string ElementWriter::make(DType dtype, bool is_vector, const std::string& element) {
+  std::string name = declare(dtype, is_vector);
   assign(name, element);
   return name;
 }
 
-std::string ElementWriter::lane_place(const Affine& place) {
-  return place.has_lanes() ? text("{} + lane * {}", print(place), source().expression(place.step)) : print(place);
+std::string ElementWriter::element_index(const Affine& index) {
+  return index.is_vector() ? text("{} + e * {}", print(index), source().expression(index.step)) : print(index);
 }
 
-std::string ElementWriter::lane_by_lane(DType dtype, const Affine& place,
-                                        const std::function<std::string(const Affine&)>& compute_lane) {
+std::string ElementWriter::element_by_element(DType dtype, const Affine& index,
+                                              const std::function<std::string(const Affine&)>& compute_element) {
   std::string name = declare(dtype, true);
-  const std::string lane = fresh_name("lane");
-  line(text("{}[{}] = {}[0];", name, lane, compute_lane(open_lane_loop(place, lane))));
+  const std::string counter = fresh_name("e");
+  line(text("{}[{}] = {}[0];", name, counter, compute_element(open_element_loop(index, counter))));
   close_block();
   return name;
 }
 
-void ElementWriter::provide(std::string_view name, Value value, const Affine& place) {
+void ElementWriter::provide(std::string_view name, Value value, const Affine& index) {
   add_parameter(text("const {}& {}", pack_type(value.dtype(), width()), name));
   widths_[std::string(name)] = width();
-  remember(key_of(value, place), std::string(name));
+  remember(key_of(value, index), std::string(name));
 }
 
-void ElementWriter::ignore(Value value, const Affine& place) {
-  remember(key_of(value, place), make(value.dtype(), false, "0"));
+void ElementWriter::ignore(Value value, const Affine& index) {
+  remember(key_of(value, index), make(value.dtype(), false, "0"));
 }
 
-std::string ElementWriter::compute(Value value, const Affine& place) {
-  const std::string key = key_of(value, place);
+std::string ElementWriter::compute(Value value, const Affine& index) {
+  const std::string key = key_of(value, index);
   if (const std::string* known = recall(key)) return *known;
-  std::optional<std::string> name = try_compute(value, place);
-  if (!name) name = lane_by_lane(value.dtype(), place, [&](const Affine& one) { return compute(value, one); });
+  std::optional<std::string> name = try_compute(value, index);
+  if (!name) name = element_by_element(value.dtype(), index, [&](const Affine& one) { return compute(value, one); });
   remember(key, *name);
   return *name;
 }
 
-std::optional<std::string> ElementWriter::try_compute(Value value, const Affine& place) {
+std::optional<std::string> ElementWriter::try_compute(Value value, const Affine& index) {
   const Op& op = value.node->op;
   if (value.type().count() == 0) return make(value.dtype(), false, "0");
-  if (op.as<ops::Input>()) return load(value, place);
+  if (op.as<ops::Input>()) return load(value, index);
   if (const auto* constant = op.as<ops::Constant>()) {
     return make(value.dtype(), false,
                 may_be_a_scale(value) ? source().passed_number(static_cast<float>(constant->value.number(0)))
                                       : literal(constant->value));
   }
-  if (op.as<ops::Sizes>()) return compute_sizes(value, place);
-  if (op.as<ops::Iota>()) return make(value.dtype(), place.has_lanes(), lane_place(place));
-  if (op.as<ops::Reshape>()) return compute(value.input(0), place);
-  if (op.role() == Role::elementwise) return compute_elementwise(value, place);
+  if (op.as<ops::Sizes>()) return compute_sizes(value, index);
+  if (op.as<ops::Iota>()) return make(value.dtype(), index.is_vector(), element_index(index));
+  if (op.as<ops::Reshape>()) return compute(value.input(0), index);
+  if (op.role() == Role::elementwise) return compute_elementwise(value, index);
   if (op.role() == Role::view)
-    return try_restrided(value.input(0), View::whole(value.input(0)).then(op).value(), place);
-  if (const auto* concat = op.as<ops::Concat>()) return try_concat(value, concat->axis, place);
-  if (const auto* gather = op.as<ops::Gather>()) return try_gather(value, gather->axis, place);
-  if (op.as<ops::Pad>()) return try_pad(value, place);
+    return try_restrided(value.input(0), View::whole(value.input(0)).then(op).value(), index);
+  if (const auto* concat = op.as<ops::Concat>()) return try_concat(value, concat->axis, index);
+  if (const auto* gather = op.as<ops::Gather>()) return try_gather(value, gather->axis, index);
+  if (op.as<ops::Pad>()) return try_pad(value, index);
   fail(Fault::internal, "a kernel cannot compute {} element by element", op.name());
 }
 
-std::string ElementWriter::load(Value input, const Affine& place) {
+std::string ElementWriter::load(Value input, const Affine& index) {
   if (prefetches_) {
     if (prefetches_(input))
-      line(text("ptx::prefetch_global_l1({} + ({}));", source().input_pointer(input), print(place)));
-    return make(input.dtype(), place.has_lanes(), "0");
+      line(text("ptx::prefetch_global_l1({} + ({}));", source().input_pointer(input), print(index)));
+    return make(input.dtype(), index.is_vector(), "0");
   }
   const std::string pointer = source().input_pointer(input);
-  if (place.step != 1 || !is_multiple(place, width())) {
-    return make(input.dtype(), place.has_lanes(), text("widen({}[{}])", pointer, lane_place(place)));
+  if (index.step != 1 || !is_multiple(index, width())) {
+    return make(input.dtype(), index.is_vector(), text("widen({}[{}])", pointer, element_index(index)));
   }
   std::string name = declare(input.dtype(), true);
-  line(text("{} = load<{}>({} + ({}));", name, width(), pointer, print(place)));
+  line(text("{} = load<{}>({} + ({}));", name, width(), pointer, print(index)));
   return name;
 }
 
-std::string ElementWriter::compute_sizes(Value value, const Affine& place) {
+std::string ElementWriter::compute_sizes(Value value, const Affine& index) {
   std::vector<std::string> elements;
   for (const Dim& size : value.as<ops::Sizes>()->values) elements.push_back(source().expression(size, Indices::wide));
   const std::string table = fresh_name("table");
   line(text("const i64 {}[] = {{{}}};", table, join(elements)));
-  return make(value.dtype(), place.has_lanes(), text("{}[{}]", table, lane_place(place)));
+  return make(value.dtype(), index.is_vector(), text("{}[{}]", table, element_index(index)));
 }
 
-std::optional<std::string> ElementWriter::try_restrided(Value value, const View& view, const Affine& place) {
-  const std::optional<Affine> moved = restride(place, view.shape, view.strides);
+std::optional<std::string> ElementWriter::try_restrided(Value value, const View& view, const Affine& index) {
+  const std::optional<Affine> moved = restride(index, view.shape, view.strides);
   if (!moved) return std::nullopt;
   return compute(value, *moved + view.offset);
 }
 
-std::string ElementWriter::compute_elementwise(Value value, const Affine& place) {
-  if (const std::optional<Unrounded> steps = Unrounded::of(value)) {
+std::string ElementWriter::compute_elementwise(Value value, const Affine& index) {
+  if (const std::optional<Unrounded> unrounded = Unrounded::of(value)) {
     const Value unclamped = value.input(0).input(0).input(0);
-    const std::string real = compute(steps->zero ? unclamped : steps->count, place);
+    const std::string real = compute(unrounded->zero ? unclamped : unrounded->count, index);
     std::string name = declare(value.dtype(), widths_.at(real) > 1);
     line(text("{} = saturate<{}>({});", name, stored_name(value.dtype()), real));
     return name;
   }
   if (is_rounding_cast(value)) {
-    check_overflow(value, compute(value.input(0), place));
+    check_overflow(value, index);
   } else if (value.as<ops::Cast>() && computed_type(value.dtype()) != value.dtype()) {
-    return compute(value.input(0), place);
+    return compute(value.input(0), index);
   }
   if (const Value x = operand_of_silu(value)) {
-    const std::string name = compute(x, place);
+    const std::string name = compute(x, index);
     return make(value.dtype(), widths_.at(name) > 1,
-                text("Math<{}>::silu(at({}, lane))", stored_name(value.dtype()), name));
+                text("Math<{}>::silu(at({}, e))", stored_name(value.dtype()), name));
   }
-  bool has_lanes = false;
+  bool is_vector = false;
   std::vector<std::string> arguments;
   for (const Value operand : value.node->inputs) {
     const View spread = View::whole(operand).then(ops::Broadcast{value.shape()}).value();
     std::optional<std::string> name =
-        operand.shape() == value.shape() ? compute(operand, place) : try_restrided(operand, spread, place);
+        operand.shape() == value.shape() ? compute(operand, index) : try_restrided(operand, spread, index);
     if (!name)
-      name = lane_by_lane(operand.dtype(), place,
-                          [&](const Affine& one) { return try_restrided(operand, spread, one).value(); });
-    has_lanes |= widths_.at(*name) > 1;
-    arguments.push_back(text("at({}, lane)", *name));
+      name = element_by_element(operand.dtype(), index,
+                                [&](const Affine& one) { return try_restrided(operand, spread, one).value(); });
+    is_vector |= widths_.at(*name) > 1;
+    arguments.push_back(text("at({}, e)", *name));
   }
   if (is_a(Function::check_index, value) && !prefetches_) {
-    return make(value.dtype(), has_lanes, text("checks.check_index({})", join(arguments)));
+    return make(value.dtype(), is_vector, text("checks.check_index({})", join(arguments)));
   }
-  if (is_a(Function::check_index, value)) return make(value.dtype(), has_lanes, arguments[0]);
+  if (is_a(Function::check_index, value)) return make(value.dtype(), is_vector, arguments[0]);
   const auto* elementwise = value.as<ops::Elementwise>();
   const std::string function =
       elementwise != nullptr
           ? text("Math<{}>::{}", stored_name(value.node->inputs.back().dtype()), elementwise->function)
           : text("convert<{}>", stored_name(value.dtype()));
-  return make(value.dtype(), has_lanes, text("{}({})", function, join(arguments)));
+  return make(value.dtype(), is_vector, text("{}({})", function, join(arguments)));
 }
 
-void ElementWriter::check_overflow(Value value, const std::string& pack) {
+void ElementWriter::check_overflow(Value value, const Affine& index) {
   const OverflowCheck check = prefetches_ ? OverflowCheck::none : overflow_check(source().job(), value);
   if (check == OverflowCheck::none) return;
-  line(text("EACH(lane, {}) checks.{}({}[lane]);", widths_.at(pack),
-            check == OverflowCheck::of_finite ? "check_overflow_of_finite" : "check_overflow", pack));
+  const Value real = is_rounding_cast(value) ? value.input(0) : value;
+  // A ReLU is free as part of the conversion to f16, but only if nothing else reads its result.
+  const bool is_relu =
+      is_a(Function::max, real) && scalar_of(real.input(1)) == 0 && real.input(0).type() == real.type();
+  line(text("checks.check_overflow<{}, {}>({});", check == OverflowCheck::of_any, is_relu,
+            compute(is_relu ? real.input(0) : real, index)));
 }
 
 bool ElementWriter::stays_together(const Affine& coordinate, const Dim& boundary) const {
-  return !coordinate.has_lanes() ||
+  return !coordinate.is_vector() ||
          (coordinate.step == 1 && is_multiple(coordinate, width()) && boundary.is_multiple_of(width()));
 }
 
-std::optional<std::string> ElementWriter::try_concat(Value value, int64_t axis, const Affine& place) {
-  const auto coordinates = split(place, around(value.shape(), axis, value.size(axis)));
+std::optional<std::string> ElementWriter::try_concat(Value value, int64_t axis, const Affine& index) {
+  const auto coordinates = split(index, around(value.shape(), axis, value.size(axis)));
   if (!coordinates) return std::nullopt;
   const Affine& along = (*coordinates)[1];
   const Values& parts = value.node->inputs;
   if (!std::all_of(parts.begin(), parts.end(), [&](Value part) { return stays_together(along, part.size(axis)); }))
     return std::nullopt;
 
-  std::string name = declare(value.dtype(), place.has_lanes());
+  std::string name = declare(value.dtype(), index.is_vector());
   Dim start = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
     const Dim& size = parts[i].size(axis);
@@ -229,17 +233,17 @@ std::optional<std::string> ElementWriter::try_concat(Value value, int64_t axis, 
     open_block(i == 0 ? test : "else " + (i + 1 < parts.size() ? test : ""));
     const Affine in_part = join_coordinates({(*coordinates)[0], bounded(along + -start, size), (*coordinates)[2]},
                                             around(value.shape(), axis, size));
-    assign(name, text("at({}, lane)", compute(parts[i], in_part)));
+    assign(name, text("at({}, e)", compute(parts[i], in_part)));
     close_block();
     start += size;
   }
   return name;
 }
 
-std::optional<std::string> ElementWriter::try_pad(Value value, const Affine& place) {
+std::optional<std::string> ElementWriter::try_pad(Value value, const Affine& index) {
   const auto& pad = *value.as<ops::Pad>();
   const Value data = value.input(0);
-  auto coordinates = split(place, value.shape());
+  auto coordinates = split(index, value.shape());
   if (!coordinates) return std::nullopt;
   std::vector<int> padded;
   for (int axis = 0; axis < value.rank(); ++axis) {
@@ -250,8 +254,8 @@ std::optional<std::string> ElementWriter::try_pad(Value value, const Affine& pla
     padded.push_back(axis);
   }
 
-  // A place outside reads the first element and drops it. Behind a branch, each load would wait for the one before.
-  std::string name = make(value.dtype(), place.has_lanes(), compute(value.input(1), {}) + "[0]");
+  // An index outside reads the first element and drops it. Behind a branch, each load would wait for the one before.
+  std::string name = make(value.dtype(), index.is_vector(), compute(value.input(1), {}) + "[0]");
   std::string has_elements = "true";
   for (const int axis : padded) has_elements += text(" && {} > 0", source().expression(data.size(axis)));
   open_block(text("if ({})", has_elements));
@@ -261,42 +265,49 @@ std::optional<std::string> ElementWriter::try_pad(Value value, const Affine& pla
     const std::string moved = print(coordinate + -pad.before[axis]);
     const std::string test = text("is_below<Index>({}, {})", moved, source().expression(data.size(axis)));
     inside += " && " + test;
-    coordinate = define(text("{} ? {} : 0", test, moved), data.size(axis), coordinate.has_lanes() ? width() : 1) +
+    coordinate = define(text("{} ? {} : 0", test, moved), data.size(axis), coordinate.is_vector() ? width() : 1) +
                  Affine{0, {}, coordinate.step};
   }
   const std::string element = compute(data, join_coordinates(*coordinates, data.shape()));
-  assign(name, text("{} ? at({}, lane) : {}[lane]", inside, element, name));
+  assign(name, text("{} ? at({}, e) : {}[e]", inside, element, name));
   close_block();
   return name;
 }
 
-std::optional<std::string> ElementWriter::try_gather(Value value, int64_t axis, const Affine& place) {
+std::optional<std::string> ElementWriter::try_gather(Value value, int64_t axis, const Affine& index) {
   const Value data = value.input(0);
   const Value indices = value.input(1);
-  auto coordinates = split(place, around(data.shape(), axis, indices.type().count()));
-  if (!coordinates || (*coordinates)[1].has_lanes()) return std::nullopt;
+  auto coordinates = split(index, around(data.shape(), axis, indices.type().count()));
+  if (!coordinates || (*coordinates)[1].is_vector()) return std::nullopt;
 
   const std::string size = source().expression(data.size(axis));
-  std::string name = make(value.dtype(), place.has_lanes(), "0");
+  std::string name = make(value.dtype(), index.is_vector(), "0");
   open_block(text("if ({} > 0)", size));
   (*coordinates)[1] =
       define(text("clamp_index<Index>({}[0], {})", compute(indices, (*coordinates)[1]), size), data.size(axis));
-  assign(name, text("at({}, lane)",
-                    compute(data, join_coordinates(*coordinates, around(data.shape(), axis, data.size(axis))))));
+  assign(name,
+         text("at({}, e)", compute(data, join_coordinates(*coordinates, around(data.shape(), axis, data.size(axis))))));
   close_block();
   return name;
 }
 
-void ElementWriter::finish_with(std::string_view name, Value value, const Affine& place) {
-  const std::string pack = compute(value, place);
-  if (is_stored(value) && !is_rounding_cast(value)) check_overflow(value, pack);
-  line(text("return {};", make(value.dtype(), true, text("at({}, lane)", pack))));
-  finish(pack_type(value.dtype(), width()), name);
+void ElementWriter::finish_with(std::string_view name, const Values& values, const Affine& index) {
+  std::vector<std::string> packs;
+  std::string members;
+  for (const Value value : values) {
+    const std::string pack = compute(value, index);
+    if (is_stored(value) && !is_rounding_cast(value)) check_overflow(value, index);
+    members += text("{} output{}; ", pack_type(value.dtype(), width()), packs.size());
+    packs.push_back(make(value.dtype(), true, text("at({}, e)", pack)));
+  }
+  if (values.size() > 1) line(text("struct Outputs {{ {}}};", members));
+  line(text(values.size() > 1 ? "return Outputs{{{}}};" : "return {};", join(packs)));
+  finish(values.size() > 1 ? "auto" : pack_type(values[0].dtype(), width()), name);
 }
 
-void ElementWriter::finish_prefetching(std::string_view name, Value value, const Affine& place, bool only_fixed) {
+void ElementWriter::finish_prefetching(std::string_view name, Value value, const Affine& index, bool only_fixed) {
   prefetches_ = [&](Value input) { return !only_fixed || source().job().is_fixed(input); };
-  compute(value, place);
+  compute(value, index);
   finish("void", name);
 }
 

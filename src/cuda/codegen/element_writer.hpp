@@ -8,48 +8,49 @@
 namespace ingot::cuda {
 
 /// Writes a function that computes elements of a body's values, on demand and from the inputs up. An element is named
-/// by its place in the dense tensor, so a Reshape is nothing and every other movement is arithmetic on places.
+/// by its linear index in the dense tensor, so a Reshape is nothing and every other movement is arithmetic on indices.
 class ElementWriter : public FunctionWriter {
  public:
   using FunctionWriter::FunctionWriter;
 
-  /// Adds a parameter that holds the elements of `value` at `place`: an anchor's results, for its epilogue.
-  void provide(std::string_view name, Value value, const Affine& place);
+  /// Adds a parameter that holds the elements of `value` at `index`: an anchor's results, for its epilogue.
+  void provide(std::string_view name, Value value, const Affine& index);
 
-  /// Takes the elements of `value` at `place` as zero, where only the other operands matter.
-  void ignore(Value value, const Affine& place);
+  /// Takes the elements of `value` at `index` as zero, where only the other operands matter.
+  void ignore(Value value, const Affine& index);
 
-  /// Ends the function, which returns a pack of the elements of `value` at `place`.
-  void finish_with(std::string_view name, Value value, const Affine& place);
+  /// Ends the function, which returns a pack of the elements of a value at `index`. For several values it returns a
+  /// struct with the packs `output0`, `output1` and so on.
+  void finish_with(std::string_view name, const Values& values, const Affine& index);
 
   /// Ends a function that only brings to the cache what computing those elements would load from memory: from the
   /// fixed inputs alone if `only_fixed`.
-  void finish_prefetching(std::string_view name, Value value, const Affine& place, bool only_fixed);
+  void finish_prefetching(std::string_view name, Value value, const Affine& index, bool only_fixed);
 
  private:
-  /// Each returns the name of a Pack that has one element if all lanes share it. The ones that may return nothing do so
-  /// when the lanes do not move together.
-  std::string compute(Value value, const Affine& place);
-  std::optional<std::string> try_compute(Value value, const Affine& place);
-  std::optional<std::string> try_restrided(Value value, const View& view, const Affine& place);
-  std::optional<std::string> try_concat(Value value, int64_t axis, const Affine& place);
-  std::optional<std::string> try_pad(Value value, const Affine& place);
-  std::optional<std::string> try_gather(Value value, int64_t axis, const Affine& place);
-  std::string compute_elementwise(Value value, const Affine& place);
-  std::string compute_sizes(Value value, const Affine& place);
-  std::string load(Value input, const Affine& place);
-  /// `pack` holds numbers that are about to be rounded to `value`'s type.
-  void check_overflow(Value value, const std::string& pack);
+  /// Each returns the name of a Pack that has one element if the whole vector shares it. The ones that may return
+  /// nothing do so when the elements do not move together.
+  std::string compute(Value value, const Affine& index);
+  std::optional<std::string> try_compute(Value value, const Affine& index);
+  std::optional<std::string> try_restrided(Value value, const View& view, const Affine& index);
+  std::optional<std::string> try_concat(Value value, int64_t axis, const Affine& index);
+  std::optional<std::string> try_pad(Value value, const Affine& index);
+  std::optional<std::string> try_gather(Value value, int64_t axis, const Affine& index);
+  std::string compute_elementwise(Value value, const Affine& index);
+  std::string compute_sizes(Value value, const Affine& index);
+  std::string load(Value input, const Affine& index);
+  /// Checks the numbers that are about to be rounded to `value`'s type.
+  void check_overflow(Value value, const Affine& index);
 
-  std::string lane_by_lane(DType dtype, const Affine& place,
-                           const std::function<std::string(const Affine&)>& compute_lane);
-  std::string declare(DType dtype, bool has_lanes);
-  /// `element` may use the variable `lane`.
+  std::string element_by_element(DType dtype, const Affine& index,
+                                 const std::function<std::string(const Affine&)>& compute_element);
+  std::string declare(DType dtype, bool is_vector);
+  /// `element` may use the variable `e`.
   void assign(const std::string& pack, const std::string& element);
-  std::string make(DType dtype, bool has_lanes, const std::string& element);
-  std::string lane_place(const Affine& place);
-  std::string key_of(Value value, const Affine& place);
-  /// Whether `coordinate` is on one side of `boundary` on all its lanes.
+  std::string make(DType dtype, bool is_vector, const std::string& element);
+  std::string element_index(const Affine& index);
+  std::string key_of(Value value, const Affine& index);
+  /// Whether `coordinate` is on one side of `boundary` for all its elements.
   bool stays_together(const Affine& coordinate, const Dim& boundary) const;
 
   std::map<std::string, int> widths_;

@@ -50,7 +50,7 @@ Affine FunctionWriter::index_parameter(std::string_view name, const Dim& limit) 
   return add_local(std::string(name), limit, 1);
 }
 
-Affine FunctionWriter::lanes_parameter(std::string_view name, const Dim& limit) {
+Affine FunctionWriter::vector_parameter(std::string_view name, const Dim& limit) {
   add_parameter(text("Index {}", name));
   return add_local(std::string(name), limit, width_) + Affine{0, {}, width_ > 1 ? 1 : 0};
 }
@@ -84,7 +84,7 @@ std::optional<Dim> FunctionWriter::highest(const Affine& x) const {
 Affine FunctionWriter::bounded(const Affine& x, const Dim& limit) {
   if (const auto top = highest(x); top && known_at_most(*top + 1, limit)) return x;
   const bool aligned = x.step == 1 && is_multiple(x, width_);
-  if (x.has_lanes() && !aligned) return x;
+  if (x.is_vector() && !aligned) return x;
   return define(print(x), limit, aligned ? width_ : 1) + Affine{0, {}, x.step};
 }
 
@@ -108,27 +108,27 @@ std::optional<FunctionWriter::Division> FunctionWriter::divide(const Affine& x, 
     rest = x;
   }
   const bool aligned = rest.step == 1 && is_multiple(rest, width_) && divisor.is_multiple_of(width_);
-  if (rest.has_lanes() && !aligned) return std::nullopt;
+  if (rest.is_vector() && !aligned) return std::nullopt;
   const std::string operands[] = {print(rest), source_.expression(divisor)};
   const Dim quotient_limit = top ? ceil_div(*top + 1, divisor) : largest_symbol;
-  return Division{whole + define(text("quotient<Index>({}, {})", operands[0], operands[1]), quotient_limit),
-                  define(text("leftover<Index>({}, {})", operands[0], operands[1]), divisor, aligned ? width_ : 1) +
+  return Division{whole + define(text("unsigned_div<Index>({}, {})", operands[0], operands[1]), quotient_limit),
+                  define(text("unsigned_mod<Index>({}, {})", operands[0], operands[1]), divisor, aligned ? width_ : 1) +
                       Affine{0, {}, rest.step}};
 }
 
-std::optional<std::vector<Affine>> FunctionWriter::split(Affine place, const Shape& shape) {
+std::optional<std::vector<Affine>> FunctionWriter::split(Affine index, const Shape& shape) {
   std::vector<Affine> coordinates(shape.size());
   for (size_t axis = shape.size(); axis-- > 1;) {
-    std::optional<Division> division = divide(place, shape[axis]);
+    std::optional<Division> division = divide(index, shape[axis]);
     if (!division) return std::nullopt;
     coordinates[axis] = std::move(division->remainder);
-    place = std::move(division->quotient);
+    index = std::move(division->quotient);
   }
-  if (!shape.empty()) coordinates[0] = bounded(place, shape[0]);
+  if (!shape.empty()) coordinates[0] = bounded(index, shape[0]);
   return coordinates;
 }
 
-std::optional<Affine> FunctionWriter::restride(const Affine& place, const Shape& shape, const Shape& strides) {
+std::optional<Affine> FunctionWriter::restride(const Affine& index, const Shape& shape, const Shape& strides) {
   // Axes that can be walked as one need no division between them.
   Shape merged_shape;
   Shape merged_strides;
@@ -142,8 +142,8 @@ std::optional<Affine> FunctionWriter::restride(const Affine& place, const Shape&
       merged_strides.push_back(strides[axis]);
     }
   }
-  if (merged_shape.size() == 1) return place * merged_strides[0];
-  const auto coordinates = split(place, merged_shape);
+  if (merged_shape.size() == 1) return index * merged_strides[0];
+  const auto coordinates = split(index, merged_shape);
   if (!coordinates) return std::nullopt;
   Affine result;
   for (size_t axis = 0; axis < merged_shape.size(); ++axis)
@@ -181,9 +181,9 @@ void FunctionWriter::close_block() {
   line("}");
 }
 
-Affine FunctionWriter::open_lane_loop(const Affine& x, const std::string& lane_name) {
-  open_block(text("EACH({}, {})", lane_name, width_));
-  return Affine{x.offset, x.terms, 0} + add_local(lane_name, width_, 1) * x.step;
+Affine FunctionWriter::open_element_loop(const Affine& x, const std::string& counter) {
+  open_block(text("EACH({}, {})", counter, width_));
+  return Affine{x.offset, x.terms, 0} + add_local(counter, width_, 1) * x.step;
 }
 
 const std::string* FunctionWriter::recall(const std::string& key) const {

@@ -14,6 +14,12 @@ Job::Job(const Task& fused, const Architecture& target, const Bindings& likely)
       architecture(target),
       hint(likely) {}
 
+Values Job::outputs() const {
+  Values values;
+  for (const Graph::Output& output : body.outputs()) values.push_back(output.value);
+  return values;
+}
+
 int Job::operand_of(Value input) const {
   const auto found = std::find(body.inputs().begin(), body.inputs().end(), input);
   if (found == body.inputs().end())

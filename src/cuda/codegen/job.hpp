@@ -12,12 +12,14 @@ namespace ingot::cuda {
 struct Job {
   const Task& task;
   const Graph& body;
-  /// Null if the body has only light ops.
+  /// It is null if the body has only elementwise and movement ops.
   const Node* anchor;
   const Architecture& architecture;
   const Bindings& hint;
-  /// For one part of a larger job: which of the routine's operands each of its inputs and outputs is.
+  /// For one part of a larger job, this says which of the routine's operands each of its inputs and outputs is.
   std::vector<int> operands;
+  /// It goes into the kernels' names. It is mostly empty, so that layers can share kernels.
+  std::string label;
 
   Job(const Task& fused, const Architecture& target, const Bindings& likely);
 
@@ -26,6 +28,8 @@ struct Job {
     return anchor != nullptr ? anchor->op.as<T>() : nullptr;
   }
 
+  /// All have the same number of elements, and element i of each is computed together.
+  Values outputs() const;
   Value output() const { return body.outputs().front().value; }
   int64_t likely(const Dim& size) const { return size.evaluate(hint); }
 
@@ -34,9 +38,9 @@ struct Job {
   int output_operand(int index = 0) const { return in_routine(static_cast<int>(body.inputs().size()) + index); }
   int scratch_operand() const { return output_operand(static_cast<int>(body.outputs().size())); }
 
-  /// An operand of the anchor that is read straight from memory.
+  /// Gives an operand of the anchor that is read straight from memory.
   View view(size_t anchor_operand) const;
-  /// One that may be several views side by side, along its last axis.
+  /// Gives one that may be several views side by side, along its last axis.
   std::vector<View> parts(size_t anchor_operand) const;
   /// Whether every input that `value` follows from is fixed when the engine is loaded.
   bool is_fixed(Value value) const;
@@ -47,10 +51,10 @@ struct Job {
 
 int bytes_of(DType dtype);
 
-/// The largest power of two, up to `most`, that is known to divide all of `sizes`.
+/// Gives the largest power of two, up to `most`, that is known to divide all of `sizes`.
 int common_width(const Shape& sizes, int most);
 
-/// The most elements that can be loaded at once along the last axis of a view.
+/// Gives the most elements that can be loaded at once along the last axis of a view.
 int load_width(const View& view);
 
 }  // namespace ingot::cuda

@@ -1,20 +1,24 @@
 #include "cuda/codegen/kernel_source.hpp"
 
 #include <bit>
-#include <cmath>
 #include <numeric>
 
 namespace ingot::cuda {
 namespace {
 
-/// As tensor-core instructions call it.
-std::string operand_name(DType dtype) {
-  switch (dtype) {
-    case DType::f32: return "tf32";
-    case DType::i8: return "s8";
-    case DType::f8e4m3: return "e4m3";
-    default: return stored_name(dtype);
+/// Keeps letters and digits, and puts one underscore for each run of anything else, so a model's names cannot become
+/// code.
+std::string identifier_of(std::string_view words) {
+  constexpr size_t longest = 160;
+  std::string identifier;
+  for (const char c : words.substr(0, longest)) {
+    if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9')) {
+      identifier += c;
+    } else if (!identifier.ends_with('_')) {
+      identifier += '_';
+    }
   }
+  return identifier;
 }
 
 }  // namespace
@@ -23,38 +27,14 @@ std::string stored_name(DType dtype) { return to_string(dtype); }
 
 DType computed_type(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16 ? DType::f32 : dtype; }
 
-KernelSource::KernelSource(const Job& job, std::string_view template_name, Indices indices)
-    : job_(&job), template_name_(template_name), indices_(indices) {
-  type("Index", indices == Indices::wide ? DType::i64 : DType::i32);
-}
-
-void KernelSource::constant(std::string_view name, int64_t value) {
-  constants_ += text("constexpr int {} = {};\n", name, value);
-}
-
-void KernelSource::flag(std::string_view name, bool value) {
-  constants_ += text("constexpr bool {} = {};\n", name, value);
-}
-
-void KernelSource::real(std::string_view name, double value) {
-  require(std::isfinite(value), "{} must be a finite number, but is {}", name, value);
-  constants_ += text("constexpr f64 {} = {:.17e};\n", name, value);
-}
+KernelSource::KernelSource(const Job& job, std::string_view description, Indices indices)
+    : job_(&job),
+      name_(identifier_of(job.label.empty() ? text("ingot {}", description)
+                                            : text("ingot {} for {}", description, job.label))),
+      indices_(indices) {}
 
 void KernelSource::type(std::string_view name, DType dtype) {
-  constants_ += text("using {} = {};\n", name, stored_name(dtype));
-}
-
-void KernelSource::operand_type(DType dtype) {
-  type("Operand", dtype);
-  choice("OPERAND_BITS", text("{}", bits_of(dtype)));
-  choice("EXACT_FP32", dtype == DType::f32 && !job_->architecture.multiplies(dtype) ? "1" : "0");
-  choice("INTEGER_SUMS", is_integer(dtype) ? "1" : "0");
-  choice("OPERAND", text("\"{}\"", operand_name(dtype)));
-}
-
-void KernelSource::choice(std::string_view macro, std::string_view enumerator) {
-  constants_ += text("#define {} {}\n", macro, enumerator);
+  types_ += text("  using {} = {};\n", name, stored_name(dtype));
 }
 
 void KernelSource::size(std::string_view name, const Dim& value) {
@@ -149,33 +129,35 @@ std::string KernelSource::input_pointer(Value input) {
 }
 
 Program KernelSource::finish(const Dim& blocks, const BlockShape& shape) const {
-  constexpr std::string_view layout = R"(#include "checks.cuh"
-#include "functions.cuh"
-{0}constexpr int threads = {1};
+  constexpr std::string_view layout = R"({0}#include "common/checks.cuh"
+#include "common/functions.cuh"
+#include "{1}"
 
+{2}
 struct Problem {{
-  bool goes_backward;
-{2}  mutable Checks checks;
+{3}  bool goes_backward;
+{4}  mutable Checks checks;
 
-{3}}};
+{5}}};
 
-#include "{4}.cuh"
+using Kernel = {6};
 
-extern "C" __global__ void {5}__launch_bounds__(threads, {6}) {4}(
-    bool goes_backward, RunStatus* status, u32 work_id, {7}) {{
-  const Problem problem{{goes_backward, {8}}};
-  run(problem);
+extern "C" __global__ void {7} {8}(
+    bool goes_backward, RunStatus* status, u32 work_id, {9}) {{
+  const Problem problem{{goes_backward, {10}}};
+  Kernel::run(problem);
   problem.checks.report(status, work_id);
 }}
 )";
-  const std::string cluster = shape.cluster > 1 ? text("__cluster_dims__({}, 1, 1) ", shape.cluster) : "";
-  return {text(layout, constants_, shape.threads, members_, functions_, template_name_, cluster,
-               shape.per_multiprocessor, join(parameters_), join(initializers_)),
-          {.name = template_name_,
+  std::string attributes = text("__launch_bounds__({}, {})", shape.threads, shape.per_multiprocessor);
+  if (shape.cluster > 1) attributes = text("__cluster_dims__({}, 1, 1) {}", shape.cluster, attributes);
+  return {text(layout, indices_ == Indices::wide ? "#define WIDE_INDICES\n" : "", header_, config_, types_, members_,
+               functions_, kernel_type_, attributes, name_, join(parameters_), join(initializers_)),
+          {.name = name_,
            .threads = shape.threads,
            .shared_bytes = shape.shared_bytes,
            .cluster = shape.cluster,
-           .overlaps = job_->architecture.has_overlap()},
+           .allows_dependent_launch = job_->architecture.features().dependent_launch},
           blocks,
           arguments_,
           sizes_};

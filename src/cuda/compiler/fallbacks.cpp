@@ -34,7 +34,7 @@ Fallbacks::Fallbacks(const Architecture& architecture) : full_(&architecture), p
 }
 
 void Fallbacks::add_failure(const Task& task, const std::string& reason) {
-  if (!architecture_for(task).has_mma()) fail(Fault::device, "{}", reason);
+  if (!architecture_for(task).features().mma) fail(Fault::device, "{}", reason);
   reasons_by_body_.emplace(body_text(task.op), reason.substr(0, reason.find('\n')));
 }
 

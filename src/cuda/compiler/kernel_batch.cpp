@@ -34,6 +34,23 @@ void KernelBatch::compile(const Log& log) {
   log.progress(stage, done, std::ssize(waiting));
 }
 
+void KernelBatch::dump(const std::vector<const Program*>& programs, const Log& log) {
+  std::vector<const Program*> fresh;
+  for (const Program* program : programs) {
+    for (; program != nullptr; program = program->next.get()) {
+      if (!std::exchange(entries_.at(program->source).is_dumped, true)) fresh.push_back(program);
+    }
+  }
+  std::vector<std::string> ptx(fresh.size());
+  ThreadPool().for_each(std::ssize(fresh),
+                        [&](int64_t i, int /*thread*/) { ptx[i] = toolchain_.ptx_of(fresh[i]->source); });
+  for (size_t i = 0; i < fresh.size(); ++i) {
+    log.on_dump(Dump::kernel_source, fresh[i]->kernel.name, fresh[i]->source);
+    log.on_dump(Dump::kernel_ptx, fresh[i]->kernel.name, ptx[i]);
+  }
+  for (const KernelFile& file : kernel_files()) log.on_dump(Dump::kernel_header, std::string(file.name), file.text);
+}
+
 const std::string& KernelBatch::failure(const Program& program) const {
   const std::string& own = entries_.at(program.source).failure;
   return own.empty() && program.next ? failure(*program.next) : own;

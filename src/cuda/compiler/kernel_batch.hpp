@@ -22,11 +22,14 @@ class KernelBatch {
   const std::string& failure(const Program& program) const;
   /// Of a program that compiled.
   std::vector<Launch> launches(const Program& program) const;
+  /// Gives the log the source and the PTX of those programs that it has not had yet.
+  void dump(const std::vector<const Program*>& programs, const Log& log);
 
  private:
   struct Entry {
     std::shared_ptr<Kernel> kernel;
     std::string failure;
+    bool is_dumped = false;
   };
 
   const Toolchain& toolchain_;

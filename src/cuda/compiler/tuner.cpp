@@ -93,7 +93,7 @@ std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::spa
   const Driver& driver = gpu_->driver();
   const Layout layout(task, scratch, sizes);
   // Copying this much empties the cache, and keeps the GPU busy while the host enqueues the next graph.
-  const int64_t sweep_bytes = gpu_->attribute(DeviceAttribute::cache_bytes);
+  const int64_t sweep_bytes = gpu_->architecture().rates.l2_bytes;
   reserve(layout.bytes + 2 * sweep_bytes);
   fill(0, layout.bytes + 2 * sweep_bytes, std::as_bytes(std::span(timing_noise())));
   auto* pool = static_cast<std::byte*>(pool_.get());

@@ -3,14 +3,16 @@
 #include <algorithm>
 
 #include "cuda/lowering/rules.hpp"
-#include "cuda/tactics/conv_channelwise.hpp"
-#include "cuda/tactics/pair.hpp"
-#include "cuda/tactics/product.hpp"
+#include "cuda/tactics/conv_depthwise.hpp"
+#include "cuda/tactics/gemm/back_to_back.hpp"
+#include "cuda/tactics/gemm/problem.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/ordering.hpp"
+#include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
 #include "passes/driver/operands.hpp"
 #include "passes/fusion/chaining.hpp"
+#include "passes/fusion/grouping.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -19,14 +21,7 @@ bool has_kernel_type(const Type& type) {
   return type.is_tensor() && type.dtype != DType::string && bits_of(type.dtype) >= (is_float(type.dtype) ? 16 : 8);
 }
 
-bool works_on_rows(const Op& op) {
-  return op.as<ops::Reduce>() || op.as<ops::ArgReduce>() || op.as<ops::Softmax>() || op.as<ops::Normalize>();
-}
-
-bool takes_epilogue(const Node& anchor) {
-  return works_on_rows(anchor.op) || anchor.op.as<ops::MatMul>() || anchor.op.as<ops::Conv>() ||
-         anchor.op.as<ops::Pool>();
-}
+bool takes_epilogue(const Node& anchor) { return anchor.op.traits().takes_epilogue; }
 
 /// Kernels do no arithmetic in FP8: they move it, multiply it, and convert it from and to f32.
 bool may_take_fp8(const Node& node) {
@@ -46,6 +41,24 @@ bool accepts(const Node& node) {
   return std::ranges::all_of(node.inputs, usable, &Value::type) && std::ranges::all_of(node.types, usable);
 }
 
+/// Whether each element of a body's quantised result follows from the same element of its one input, and from nothing
+/// else.
+bool only_quantizes(const Graph& body) {
+  const auto stays_in_place = [](const Node& node) {
+    return node.op.role() == Role::elementwise || node.op.as<ops::Reshape>() || node.op.as<ops::Input>() ||
+           is_literal(node.result());
+  };
+  return body.inputs().size() == 1 && is_quantized(body.outputs().front().value.dtype()) &&
+         std::ranges::all_of(body.nodes(), stays_in_place);
+}
+
+/// A norm or a softmax whose result is read both as it is and quantised stores both forms.
+bool stores_both_forms(const Graph& first, const Graph& second, Value /*input*/) {
+  const Node* anchor = anchor_of(first);
+  return anchor != nullptr && (anchor->op.as<ops::Normalize>() || anchor->op.as<ops::Softmax>()) &&
+         only_quantizes(second);
+}
+
 bool chains_attention_to_quantization(const Graph& first, const Graph& second, Value input) {
   const Node* anchor = anchor_of(first);
   return anchor != nullptr && anchor->op.as<ops::Attention>() && anchor->result() == first.outputs().front().value &&
@@ -53,7 +66,7 @@ bool chains_attention_to_quantization(const Graph& first, const Graph& second, V
 }
 
 Access access(const Node& anchor, size_t operand) {
-  if (works_on_rows(anchor.op) || anchor.op.as<ops::Scatter>() || anchor.op.as<ops::Scan>()) return Access::computed;
+  if (anchor.op.reduced_axes() || anchor.op.as<ops::Scatter>() || anchor.op.as<ops::Scan>()) return Access::computed;
   const auto* conv = anchor.op.as<ops::Conv>();
   if (operand == 0 && (conv != nullptr ? !is_depthwise(anchor) : anchor.op.as<ops::MatMul>() != nullptr)) {
     return (conv == nullptr || conv->groups == 1) && is_readable_in_parts(anchor.inputs[0]) ? Access::parts
@@ -74,18 +87,16 @@ GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bi
   std::ranges::move(row_rules(architecture, hint), std::back_inserter(rules));
   const GraphPtr fused = fuse(*rewrite(portable, rules), fusion_rules());
   const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
-    return architecture.multiplies(input.dtype()) && chains_conv_to_channelwise(first, second, input);
+    return architecture.multiplies(input.dtype()) && chains_conv_to_depthwise(first, second, input);
   };
   const auto on_the_way = [](const Graph& first, const Graph& second, Value input) {
-    return chains_light_ops_to_conv(first, second, input) || chains_attention_to_quantization(first, second, input);
+    return chains_pointwise_ops_to_conv(first, second, input) || chains_attention_to_quantization(first, second, input);
   };
-  const auto with_two_results = [&](const Graph& first, const Graph& second, Value input) {
-    const Node* anchor = anchor_of(first);
-    return pairs_rows_with_quantization(first, second) ||
-           (architecture.has_wgmma() && pairs_products(first, second, input, hint) &&
-            runs_on_tensor_cores(*anchor, architecture));
+  const auto back_to_back = [&](const Graph& first, const Graph& second, Value input) {
+    return can_run_back_to_back(first, second, input, architecture, hint);
   };
-  return pair_up(*chain(*chain(*fused, on_tensor_cores), on_the_way), with_two_results);
+  const GraphPtr chained = chain(*chain(*fused, on_tensor_cores), on_the_way);
+  return pair_up(*chain_keeping_both(*chained, stores_both_forms), back_to_back);
 }
 
 }  // namespace ingot::cuda

@@ -5,7 +5,7 @@
 
 #include "cuda/lowering/rules.hpp"
 #include "cuda/tactics/attention.hpp"
-#include "cuda/tactics/product.hpp"
+#include "cuda/tactics/gemm/problem.hpp"
 #include "graph/build.hpp"
 #include "graph/integer.hpp"
 #include "graph/ops/movement.hpp"
@@ -216,7 +216,7 @@ std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings&
                              rule("split-into-phases", split_into_phases),
                              rule("slice-for-stride", slice_for_stride),
                              rule("join-summed-products", join_summed_products)};
-  if (!architecture.has_mma()) rules.insert(rules.begin(), rule("bytes-in-floats", quantized_gemm_in_floats));
+  if (!architecture.features().mma) rules.insert(rules.begin(), rule("bytes-in-floats", quantized_gemm_in_floats));
   for (const Rule& aligning : {rule("widen-groups", widen_groups), rule("align-filters", align_filters),
                                rule("align-channels", align_channels)}) {
     rules.push_back({aligning.name, [&architecture, aligning](const Node& node, const Uses& uses) {

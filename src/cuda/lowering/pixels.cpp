@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "cuda/lowering/rules.hpp"
-#include "cuda/tactics/product.hpp"
+#include "cuda/tactics/gemm/problem.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"

@@ -91,7 +91,8 @@ Value reduce_in_pieces(Reduction reduction, Value x, const Ints& axes, const Cut
   return reduction == Reduction::mean ? total / cast(sizes(*x.node->graph, {length}, {}), x.dtype()) : total;
 }
 
-/// Three kernels read `x`. Each spells its work on it differently, or that would be one value, and be stored in f32.
+/// Three kernels read `x`. Its widening is written three ways on purpose: common-subexpression elimination would
+/// otherwise make one value of it, which would be stored in f32.
 Value normalize_in_pieces(const ops::Normalize& op, Value x, const Cut& how, const Bindings& hint) {
   const auto mean_of = [&](Value terms) { return reduce_in_pieces(Reduction::mean, terms, op.axes, how, hint); };
   const Value sample = reshape(widened(reshape(x, {x.type().count()})), x.shape());

@@ -71,7 +71,10 @@ class GpuDevice final : public Device {
 
   std::unique_ptr<Queue> make_queue() override { return cuda::make_queue(gpu_); }
 
-  const Gpu& gpu() const { return *gpu_; }
+  void make_current_for(const std::function<void()>& work) const override {
+    const Gpu::Scope scope(*gpu_);
+    work();
+  }
 
  private:
   /// PTX runs on all later GPUs.
@@ -90,12 +93,6 @@ class GpuDevice final : public Device {
 
 std::shared_ptr<Device> make_device(std::shared_ptr<Gpu> gpu, const Architecture& architecture) {
   return std::make_shared<GpuDevice>(std::move(gpu), architecture);
-}
-
-void within_context(const Device& device, const std::function<void()>& work) {
-  std::optional<Gpu::Scope> scope;
-  if (const auto* on_gpu = dynamic_cast<const GpuDevice*>(&device)) scope.emplace(on_gpu->gpu());
-  work();
 }
 
 std::shared_ptr<Device> open_device(int ordinal, const MemoryOptions& memory) {

@@ -29,9 +29,12 @@ Gpu::Gpu(int ordinal, const MemoryOptions& memory) : budget_(memory) {
   std::array<char, 256> name = {};
   driver_.check(driver_.cuDeviceGetName(name.data(), name.size() - 1, device_), "read the GPU's name");
   name_ = name.data();
-  architecture_ = {10 * attribute(DeviceAttribute::major_version) + attribute(DeviceAttribute::minor_version), false,
-                   attribute(DeviceAttribute::multiprocessors), attribute(DeviceAttribute::shared_bytes),
-                   attribute(DeviceAttribute::shared_bytes_per_block)};
+  architecture_ =
+      Architecture::of(10 * attribute(DeviceAttribute::major_version) + attribute(DeviceAttribute::minor_version));
+  architecture_.multiprocessors = attribute(DeviceAttribute::multiprocessors);
+  architecture_.shared_bytes = attribute(DeviceAttribute::shared_bytes);
+  architecture_.shared_bytes_per_block = attribute(DeviceAttribute::shared_bytes_per_block);
+  architecture_.rates.l2_bytes = attribute(DeviceAttribute::cache_bytes);
   driver_.check(driver_.cuDevicePrimaryCtxRetain(&context_, device_), "make a context on " + name_);
 }
 
@@ -52,7 +55,7 @@ Resource Gpu::own(Handle handle, Status (*release)(Handle), bool once_idle) {
               const Scope scope(*gpu);
               if (once_idle) gpu->wait_for_runs();
               release(owned);
-            } catch (const Error&) {  // NOLINT(bugprone-empty-catch): see above
+            } catch (const Error&) {  // See above.
             }
             // A weak pointer keeps this function, and must not keep the GPU.
             gpu.reset();

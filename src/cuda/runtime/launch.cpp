@@ -87,7 +87,7 @@ void BoundLaunch::encode(TensorMap& map, const MapSettings& settings, uint64_t a
           : driver_->cuTensorMapEncodeIm2col(&map, type, rank, start, settings.sizes.data(), settings.strides.data(),
                                              settings.lower_corner.data(), settings.upper_corner.data(), box[0], box[1],
                                              steps.data(), 0, swizzle, TensorMap::promote_to_128_bytes, 0);
-  driver_->check(status, "describe a tensor to the copy engine");
+  driver_->check(status, "encode a TMA tensor map");
 
   // Drivers up to CUDA 13.1 set a bit that is wrong for tensors under 128 KiB.
   uint64_t bytes = settings.sizes[0] * bits_of(recipe.dtype) / 8;
@@ -111,8 +111,8 @@ KernelNode BoundLaunch::describe() {
 void BoundLaunch::enqueue(Handle stream, bool after_ours) {
   const KernelNode node = describe();
   Status status = Status::success;
-  if (after_ours && overlaps() && driver_->cuLaunchKernelEx != nullptr) {
-    LaunchAttribute attribute = {LaunchAttribute::overlap, {1}};
+  if (after_ours && allows_dependent_launch() && driver_->cuLaunchKernelEx != nullptr) {
+    LaunchAttribute attribute = {LaunchAttribute::dependent_launch, {1}};
     const LaunchConfig config = {
         {grid_[0], grid_[1], grid_[2]}, {node.block[0], 1, 1}, node.shared_bytes, stream, &attribute, 1};
     status = driver_->cuLaunchKernelEx(&config, node.function, node.arguments, nullptr);
@@ -132,7 +132,8 @@ LaunchGraph::LaunchGraph(Gpu& gpu, std::span<BoundLaunch> launches) : driver_(&g
 
   for (BoundLaunch& launch : launches) {
     const Handle* previous = nodes_.empty() ? nullptr : &nodes_.back();
-    const bool overlapped = previous != nullptr && launch.overlaps() && driver_->cuGraphAddDependencies_v2 != nullptr;
+    const bool overlapped =
+        previous != nullptr && launch.allows_dependent_launch() && driver_->cuGraphAddDependencies_v2 != nullptr;
     const size_t plain_edges = previous != nullptr && !overlapped ? 1 : 0;
     const KernelNode description = launch.describe();
     Handle node = nullptr;

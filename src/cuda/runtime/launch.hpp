@@ -25,7 +25,7 @@ class BoundLaunch {
   bool bind(std::span<void* const> operands);
 
   bool is_empty() const { return grid_[0] == 0 || grid_[1] == 0 || grid_[2] == 0; }
-  bool overlaps() const { return launch_->kernel->overlaps; }
+  bool allows_dependent_launch() const { return launch_->kernel->allows_dependent_launch; }
 
   /// `after_ours` says that the stream's last work is a kernel of the same run, which this one may overlap.
   void enqueue(Handle stream, bool after_ours);

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "cuda/runtime/launch.hpp"
+#include "cuda/runtime/nvtx.hpp"
 #include "cuda/runtime/run_order.hpp"
 
 namespace ingot::cuda {
@@ -65,12 +66,16 @@ class Segment {
     }
   }
 
-  void run(Gpu& gpu, Handle stream, bool is_capturing) {
+  void run(Gpu& gpu, std::span<const Call> calls, Handle stream, bool is_capturing) {
+    const NvtxRange whole("Ingot");
     if (!is_capturing && ++runs_ > 1 && launches_.size() > 1) {
       if (!graph_) graph_.emplace(gpu, launches_);
       graph_->enqueue(stream);
     } else {
-      for (size_t i = 0; i < launches_.size(); ++i) launches_[i].enqueue(stream, i > 0);
+      for (size_t i = 0; i < launches_.size(); ++i) {
+        const NvtxRange layers(calls[call_of_[i]].origins);
+        launches_[i].enqueue(stream, i > 0);
+      }
     }
   }
 
@@ -124,7 +129,7 @@ class GraphQueue final : public Queue {
     }
     try {
       recent.front().bind(calls);
-      recent.front().run(*gpu_, stream, order_.is_capturing());
+      recent.front().run(*gpu_, calls, stream, order_.is_capturing());
     } catch (const Error&) {
       // Its graph may be half updated.
       recent.pop_front();

@@ -38,7 +38,7 @@ RunOrder::RunOrder(Gpu& gpu) : gpu_(&gpu), last_run_(gpu.make_run_event()) { rel
 RunOrder::~RunOrder() {
   try {
     wait();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a GPU that is lost runs nothing
+  } catch (const Error&) {  // A GPU that is lost runs nothing.
   }
   release_abandoned();
 }
@@ -71,7 +71,7 @@ void RunOrder::end_run(Handle stream, const Used& used) noexcept {
     if (std::exchange(is_capturing_, false)) return keep_with_graph(used);
     gpu_->driver().cuEventRecord(last_run_.get(), stream);
     last_stream_ = stream;
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next call that needs the GPU says that it is lost
+  } catch (const Error&) {  // The next call that needs the GPU says that it is lost.
   }
 }
 
@@ -82,7 +82,7 @@ void RunOrder::keep_with_graph(const Used& used) {
   Handle object = nullptr;
   if (graph != nullptr &&
       driver.cuUserObjectCreate(&object, holdings.get(), abandon, 1, user_object_without_sync) == Status::success) {
-    holdings.release();  // NOLINT(bugprone-unused-return-value): the user object has it
+    holdings.release();  // The user object has it.
     driver.cuGraphRetainUserObject(graph, object, 1, move_user_object);
   } else {
     kept_.insert(kept_.end(), used.begin(), used.end());

@@ -5,15 +5,18 @@
 #include <bit>
 
 #include "cuda/codegen/accessors.hpp"
+#include "cuda/tactics/cost_model.hpp"
 #include "cuda/tactics/tactic.hpp"
+#include "ordering/config.hpp"
+#include "pointwise/config.hpp"
 
 namespace ingot::cuda {
 namespace {
 
-/// Writes `name(place)`.
+/// Writes `name(index)`.
 void write_element(KernelSource& source, std::string_view name, Value value) {
   ElementWriter function(source, 1);
-  function.finish_with(name, value, function.lanes_parameter("place", value.type().count()));
+  function.finish_with(name, {value}, function.vector_parameter("index", value.type().count()));
 }
 
 Dim row_count(Value x) { return product(std::span(x.shape()).first(x.rank() - 1)); }
@@ -23,12 +26,11 @@ int threads_along(const Job& job, const Dim& length) {
 }
 
 Program write_scatter(KernelSource& source, const Values& operands, const ops::Scatter& op) {
-  constexpr int warps = 4;
+  const kernels::OrderingConfig config;
   const Type& data = operands[0].type();
   // Every warp reads all the indices, so there are only as many as fill the GPU.
   const Dim range =
       max(round_up(ceil_div(data.count(), int64_t{32} * source.job().architecture.multiprocessors), 32), 32);
-  source.choice("UPDATE", names_of(op.update)[static_cast<size_t>(op.update)]);
   source.size("rows", data.shape[0]);
   source.size("length", product(std::span(data.shape).subspan(1)));
   source.size("count", operands[1].size(0));
@@ -36,70 +38,81 @@ Program write_scatter(KernelSource& source, const Values& operands, const ops::S
   write_element(source, "data", operands[0]);
   write_element(source, "index", operands[1]);
   write_element(source, "update", operands[2]);
-  return source.finish(ceil_div(data.count(), range * warps), {32 * warps});
+  source.instantiate("ordering/scatter.cuh",
+                     text("Scatter<config, Problem, Update::{}>", names_of(op.update)[static_cast<size_t>(op.update)]),
+                     config);
+  return source.finish(ceil_div(data.count(), range * (config.threads / 32)), {config.threads});
 }
 
-Program write_accumulate(KernelSource& source, const Values& operands, const ops::Scan& op) {
-  source.flag("multiplies", op.reduction == Reduction::product);
+Program write_scan(KernelSource& source, const Values& operands, const ops::Scan& op) {
+  const kernels::OrderingConfig config = {threads_along(source.job(), operands[0].size(-1))};
   source.size("length", operands[0].size(-1));
   write_element(source, "element", operands[0]);
-  return source.finish(row_count(operands[0]), {threads_along(source.job(), operands[0].size(-1))});
+  source.instantiate("ordering/scan.cuh", text("Scan<config, Problem, {}>", op.reduction == Reduction::product),
+                     config);
+  return source.finish(row_count(operands[0]), {config.threads});
 }
 
-Program write_suppress(KernelSource& source, const Values& operands, const ops::NonMaxSuppression& /*op*/) {
+Program write_nms(KernelSource& source, const Values& operands, const ops::NonMaxSuppression& /*op*/) {
+  const kernels::OrderingConfig config = {512};
   source.size("length", operands[1].size(1));
   source.reads("boxes", source.job().view(0));
   source.reads("labels", source.job().view(1));
   source.reads("threshold", source.job().view(2));
-  return source.finish(operands[1].size(0), {512});
+  source.instantiate("ordering/nms.cuh", "NonMaxSuppression<config, Problem>", config);
+  return source.finish(operands[1].size(0), {config.threads});
 }
 
 Program write_reinterpret(KernelSource& source, const Values& operands, const ops::Reinterpret& op) {
-  constexpr int threads = 256;
+  const kernels::PointwiseConfig config;
   source.type("Output", op.to);
   source.size("count", operands[0].type().count());
   source.reads("input", source.job().view(0));
-  return source.finish(ceil_div(operands[0].type().count(), threads), {threads});
+  source.instantiate("pointwise/reinterpret.cuh", "Reinterpret<config, Problem>", config);
+  return source.finish(ceil_div(operands[0].type().count(), config.threads), {config.threads});
 }
 
 template <OpStruct T>
-void propose_for(const Job& job, Candidates& candidates, Program (*write)(KernelSource&, const Values&, const T&)) {
+void propose_for(const Job& job, Candidates& candidates, std::string_view name,
+                 Program (*write)(KernelSource&, const Values&, const T&)) {
   const T* op = job.anchor_as<T>();
   if (op == nullptr) return;
-  const auto write_program = [&job, op, write](Indices indices) {
-    KernelSource source(job, T::name, indices);
+  const auto write_program = [&job, op, name, write](Indices indices) {
+    KernelSource source(job, name, indices);
     source.type("Element", job.anchor->inputs[0].dtype());
-    write_output(source);
+    write_outputs(source);
     return write(source, job.anchor->inputs, *op);
   };
-  candidates.push_back({std::string(T::name), memory_microseconds(job), {}, write_program, true});
+  candidates.push_back({std::string(name), memory_microseconds(job), {}, write_program, true});
 }
 
-/// Stage i of a sort merges runs of `runs[i]` elements, and the last stage merges all that are left.
-Program write_sort(const Job& job, const ops::Sort& op, const Ints& runs, size_t stage, Indices indices) {
-  constexpr int threads = 64;
+/// Pass i of a sort merges runs of `runs[i]` elements, and the last pass merges all that are left.
+Program write_sort(const Job& job, const ops::Sort& op, const Ints& runs, size_t pass, Indices indices) {
   const Value x = job.anchor->inputs[0];
-  const bool is_last = stage + 1 == runs.size();
+  const bool is_last = pass + 1 == runs.size();
   KernelSource source(job, "sort", indices);
   source.type("Element", x.dtype());
-  source.flag("descending", op.descending);
-  source.flag("is_last", is_last);
-  source.constant("run_length", runs[stage]);
-  source.constant("group_length", is_last ? 1 : runs[stage + 1]);
+  const kernels::SortConfig config = {.run_length = static_cast<int>(runs[pass]),
+                                      .merged_length = is_last ? 1 : static_cast<int>(runs[pass + 1]),
+                                      .is_last = is_last,
+                                      .descending = op.descending};
   source.size("rows", row_count(x));
   source.size("length", x.size(-1));
   source.size("count", op.count);
 
-  // The stages take turns with two pairs of scratch buffers.
+  // The passes take turns with two pairs of scratch buffers.
   const auto add_pair = [&](const std::string& prefix, size_t writer) {
     const int operand = job.scratch_operand() + 2 * static_cast<int>(writer % 2);
     source.writes(prefix + "keys", operand, x.dtype());
     source.writes(prefix + "origins", operand + 1, DType::i64);
   };
-  stage == 0 ? source.reads("keys", job.view(0)) : add_pair("", stage - 1);
-  is_last ? write_output(source) : add_pair("next_", stage);
-  Program program = source.finish(ceil_div(x.type().count(), threads), {threads});
-  if (!is_last) program.next = std::make_shared<Program>(write_sort(job, op, runs, stage + 1, indices));
+  if (pass == 0) source.reads("keys", job.view(0));
+  if (pass > 0) add_pair("", pass - 1);
+  if (!is_last) add_pair("next_", pass);
+  if (is_last) write_outputs(source);
+  source.instantiate("ordering/sort.cuh", "MergeSort<config, Problem>", config);
+  Program program = source.finish(ceil_div(x.type().count(), config.threads), {config.threads});
+  if (!is_last) program.next = std::make_shared<Program>(write_sort(job, op, runs, pass + 1, indices));
   return program;
 }
 
@@ -114,16 +127,16 @@ void propose_sort(const Job& job, Candidates& candidates) {
   };
   const bool is_short = known_at_most(x.size(-1), longest_counted);
   candidates.push_back(
-      {"sort by counting", memory_microseconds(job), {at_most(x.size(-1), longest_counted)}, writer({1}), is_short});
+      {"rank sort", memory_microseconds(job), {at_most(x.size(-1), longest_counted)}, writer({1}), is_short});
   if (is_short) return;
 
-  // A length that varies gets the stages for a million elements at least.
+  // A length that varies gets the passes for a million elements at least.
   const int64_t longest = std::max<int64_t>(job.likely(x.size(-1)), x.size(-1).is_constant() ? 0 : 1 << 20);
   Ints runs = {1, 256};
   while (runs.back() * fan_in < std::min<int64_t>(longest, 1 << 28)) runs.push_back(runs.back() * fan_in);
   const Dim keys = x.type().bytes();
   const Dim origins = x.type().count() * 8;
-  candidates.push_back({text("sort in {} stages", runs.size()),
+  candidates.push_back({text("merge sort, {} passes", runs.size()),
                         2 * memory_microseconds(job) + 1,
                         {},
                         writer(runs),
@@ -134,11 +147,11 @@ void propose_sort(const Job& job, Candidates& candidates) {
 }  // namespace
 
 void propose_ordering(const Job& job, Candidates& candidates) {
-  propose_for(job, candidates, write_scatter);
-  propose_for(job, candidates, write_accumulate);
+  propose_for(job, candidates, "scatter", write_scatter);
+  propose_for(job, candidates, "scan", write_scan);
   propose_sort(job, candidates);
-  propose_for(job, candidates, write_suppress);
-  propose_for(job, candidates, write_reinterpret);
+  propose_for(job, candidates, "nms", write_nms);
+  propose_for(job, candidates, "reinterpret", write_reinterpret);
 }
 
 }  // namespace ingot::cuda

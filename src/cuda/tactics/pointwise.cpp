@@ -2,32 +2,36 @@
 #include <algorithm>
 
 #include "cuda/codegen/accessors.hpp"
+#include "cuda/tactics/cost_model.hpp"
 #include "cuda/tactics/tactic.hpp"
 #include "graph/ops/movement.hpp"
+#include "pointwise/config.hpp"
 
 namespace ingot::cuda {
 namespace {
 
 int widest_store(const Job& job) { return std::min(16 / bytes_of(job.output().dtype()), 8); }
 
+std::string pointwise_name(int width) { return text("pointwise, {} wide", width); }
+
 Program write_pointwise(const Job& job, int width, Indices indices) {
   const Dim count = job.output().type().count();
-  const int64_t packs_each = job.likely(count) / width / job.architecture.multiprocessors;
-  const int threads = packs_each < 512 ? 128 : 256;
-  // More loads in flight for each thread, once there are enough threads to fill the GPU.
-  const int repeats = packs_each < 8192 ? 1 : std::clamp(16 / width, 2, 4);
-
-  KernelSource source(job, "pointwise", indices);
-  source.constant("width", width);
-  source.constant("repeats", repeats);
+  const int64_t vectors_per_multiprocessor = job.likely(count) / width / job.architecture.multiprocessors;
+  // Once there are enough threads to fill the GPU, each keeps more loads in flight.
+  const kernels::PointwiseConfig config = {
+      .threads = vectors_per_multiprocessor < 512 ? 128 : 256,
+      .width = width,
+      .unroll = vectors_per_multiprocessor < 8192 ? 1 : std::clamp(16 / width, 2, 4)};
+  KernelSource source(job, pointwise_name(width), indices);
   source.passed_size("count", count);
-  write_output(source);
+  write_outputs(source);
   ElementWriter element(source, width);
-  element.finish_with("element", job.output(), element.lanes_parameter("place", count));
-  return source.finish(ceil_div(count, int64_t{threads} * width * repeats), {threads});
+  element.finish_with("element", job.outputs(), element.vector_parameter("index", count));
+  source.instantiate("pointwise/pointwise.cuh", "Pointwise<config, Problem>", config);
+  return source.finish(ceil_div(count, int64_t{config.threads} * width * config.unroll), {config.threads});
 }
 
-/// The output as [planes, area], if its elements are gathered one by one.
+/// Gives the output's shape as [planes, area], if its elements are gathered one by one.
 std::optional<Shape> planar_shape(const Job& job) {
   const Shape& shape = job.output().shape();
   const auto gathers_singly = [](const Node& node) {
@@ -39,16 +43,19 @@ std::optional<Shape> planar_shape(const Job& job) {
   return Shape{product(std::span(shape).first(outer)), product(std::span(shape).subspan(outer))};
 }
 
-Program write_planes(const Job& job, const Shape& shape, int planes, int width) {
-  constexpr int threads = 128;
-  KernelSource source(job, "pointwise_planes", Indices::narrow);
-  source.constant("planes", planes);
-  source.constant("width", width);
+std::string planes_name(const kernels::PointwiseConfig& config) {
+  return text("{} in {} planes", pointwise_name(config.width), config.unroll);
+}
+
+Program write_planes(const Job& job, const Shape& shape, const kernels::PointwiseConfig& config) {
+  KernelSource source(job, planes_name(config), Indices::narrow);
   source.size("area", shape[1]);
-  write_output(source);
-  ElementWriter element(source, width);
-  element.finish_with("element", job.output(), coordinate_parameters(element, shape));
-  return source.finish(floor_div(shape[0], planes) * ceil_div(shape[1], int64_t{threads} * width), {threads, 0, 5});
+  write_outputs(source);
+  ElementWriter element(source, config.width);
+  element.finish_with("element", job.outputs(), coordinate_parameters(element, shape));
+  source.instantiate("pointwise/planes.cuh", "PlanarPointwise<config, Problem>", config);
+  return source.finish(floor_div(shape[0], config.unroll) * ceil_div(shape[1], int64_t{config.threads} * config.width),
+                       {config.threads, 0, 5});
 }
 
 void propose_planes(const Job& job, Candidates& candidates) {
@@ -56,16 +63,15 @@ void propose_planes(const Job& job, Candidates& candidates) {
   if (!shape || job.likely((*shape)[1]) < 256) return;
   for (const auto& [planes, width] : {std::pair(16, 2), {8, 4}, {8, 2}, {32, 1}, {4, 4}, {8, 1}}) {
     if (!(*shape)[0].is_multiple_of(planes) || !(*shape)[1].is_multiple_of(width)) continue;
-    candidates.push_back(
-        {text("pointwise, {} wide in {} planes", width, planes),
-         memory_microseconds(job) * (1 + 4.0 / (planes * width)),
-         {},
-         [&job, shape, planes = planes, width = width](Indices) { return write_planes(job, *shape, planes, width); }});
+    const kernels::PointwiseConfig config = {128, width, planes};
+    candidates.push_back({.name = planes_name(config),
+                          .microseconds = memory_microseconds(job) * (1 + 4.0 / (planes * width)),
+                          .write = [&job, shape, config](Indices) { return write_planes(job, *shape, config); }});
   }
 }
 
-/// The output as [outer, across, last], if a Transpose makes memory run along `across` and not along `last`.
-std::optional<Shape> turned_shape(const Job& job) {
+/// Gives the output's shape as [outer, rows, columns], if a Transpose makes memory run along the rows.
+std::optional<Shape> transposed_shape(const Job& job) {
   for (const Value value : aligned_values(job)) {
     if (!value.as<ops::Transpose>()) continue;
     const View view = view_of(value).value_or(View::whole(value.input(0)).then(value.node->op).value());
@@ -83,24 +89,24 @@ std::optional<Shape> turned_shape(const Job& job) {
   return std::nullopt;
 }
 
-Program write_transpose(const Job& job, const Shape& shape, int tile, Indices indices) {
-  const int read_width = common_width({shape[1]}, widest_store(job));
-  const int write_width = common_width({shape[2]}, widest_store(job));
-  KernelSource source(job, "transpose", indices);
-  source.type("Output", job.output().dtype());
-  source.constant("tile", tile);
-  source.constant("read_width", read_width);
-  source.constant("write_width", write_width);
-  source.size("across", shape[1]);
-  source.size("last", shape[2]);
-  write_output(source);
+std::string transpose_name(int tile) { return text("transpose {0}x{0}", tile); }
 
-  ElementWriter element(source, read_width);
+Program write_transpose(const Job& job, const Shape& shape, int tile, Indices indices) {
+  const kernels::TransposeConfig config = {tile, common_width({shape[1]}, widest_store(job)),
+                                           common_width({shape[2]}, widest_store(job))};
+  KernelSource source(job, transpose_name(tile), indices);
+  source.type("Element", job.output().dtype());
+  source.size("rows", shape[1]);
+  source.size("columns", shape[2]);
+  write_outputs(source);
+
+  ElementWriter element(source, config.load_width);
   const Affine outer = element.index_parameter("outer", shape[0]);
-  const Affine across = element.lanes_parameter("across", shape[1]);
-  const Affine last = element.index_parameter("last", shape[2]);
-  element.finish_with("element", job.output(), (outer * shape[1] + across) * shape[2] + last);
-  return source.finish(shape[0] * ceil_div(shape[1], tile) * ceil_div(shape[2], tile), {4 * tile});
+  const Affine row = element.vector_parameter("row", shape[1]);
+  const Affine column = element.index_parameter("column", shape[2]);
+  element.finish_with("element", {job.output()}, (outer * shape[1] + row) * shape[2] + column);
+  source.instantiate("pointwise/transpose.cuh", "Transpose<config, Problem>", config);
+  return source.finish(shape[0] * ceil_div(shape[1], tile) * ceil_div(shape[2], tile), {config.threads()});
 }
 
 }  // namespace
@@ -110,8 +116,7 @@ void propose_pointwise(const Job& job, Candidates& candidates) {
   const Dim count = job.output().type().count();
   const auto add = [&](int width, std::vector<Condition> guards) {
     const bool universal = guards.empty();
-    candidates.push_back({text("pointwise, {} wide", width), memory_microseconds(job) * (1.5 + 1.0 / width),
-                          std::move(guards),
+    candidates.push_back({pointwise_name(width), memory_microseconds(job) * (1.5 + 1.0 / width), std::move(guards),
                           [&job, width](Indices indices) { return write_pointwise(job, width, indices); }, universal});
   };
   const int sure_width = common_width({count}, widest_store(job));
@@ -121,13 +126,13 @@ void propose_pointwise(const Job& job, Candidates& candidates) {
 }
 
 void propose_transpose(const Job& job, Candidates& candidates) {
-  if (job.anchor != nullptr) return;
-  const std::optional<Shape> shape = turned_shape(job);
+  if (job.anchor != nullptr || job.outputs().size() > 1) return;
+  const std::optional<Shape> shape = transposed_shape(job);
   if (!shape) return;
   const int64_t narrower = std::min(job.likely((*shape)[1]), job.likely((*shape)[2]));
   if (narrower < 16) return;
   const int tile = narrower >= 64 && bytes_of(job.output().dtype()) <= 4 ? 64 : 32;
-  candidates.push_back({text("transpose, tiles of {}", tile),
+  candidates.push_back({transpose_name(tile),
                         memory_microseconds(job) * 1.2,
                         {},
                         [&job, shape, tile](Indices indices) { return write_transpose(job, *shape, tile, indices); },

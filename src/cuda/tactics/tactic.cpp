@@ -2,23 +2,21 @@
 
 #include <algorithm>
 
-#include "graph/integer.hpp"
 #include "graph/ops/control.hpp"
 #include "passes/fusion/fusion.hpp"
-#include "plan/cost.hpp"
 
 namespace ingot::cuda {
 
 Candidates propose(const Job& job) {
   Candidates candidates;
   if (job.anchor_as<ops::Fused>() != nullptr) {
-    propose_pair(job, candidates);
+    propose_back_to_back(job, candidates);
   } else if (anchors_of(job.body).size() > 1) {
-    propose_conv_channelwise(job, candidates);
+    propose_conv_depthwise(job, candidates);
   } else {
-    for (const auto tactic :
-         {propose_pointwise, propose_transpose, propose_rows, propose_channelwise, propose_gemm_fma, propose_gemm_mma,
-          propose_gemm_wgmma, propose_attention, propose_attention_wgmma, propose_recurrent, propose_ordering}) {
+    for (const auto tactic : {propose_pointwise, propose_transpose, propose_rows, propose_depthwise, propose_simt_gemm,
+                              propose_multistage_gemm, propose_warp_specialized_gemm, propose_attention_mma,
+                              propose_attention_wgmma, propose_recurrent, propose_ordering}) {
       tactic(job, candidates);
     }
   }
@@ -56,16 +54,6 @@ std::vector<Condition> narrow_index_guards(const Job& job) {
   std::vector<Condition> guards;
   for (const Dim& count : largest) guards.push_back(at_most(count, limit));
   return guards;
-}
-
-double memory_microseconds(const Job& job) {
-  constexpr double bytes_per_microsecond_per_multiprocessor = 21e3;
-  const auto bytes = static_cast<double>(traffic_of(job.task, job.hint));
-  return bytes / (bytes_per_microsecond_per_multiprocessor * job.architecture.multiprocessors);
-}
-
-double wave_microseconds(const Job& job, int64_t blocks, double busy, double latency) {
-  return latency + busy * static_cast<double>(divide_up(blocks, job.architecture.multiprocessors));
 }
 
 }  // namespace ingot::cuda

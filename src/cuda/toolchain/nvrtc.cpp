@@ -13,10 +13,13 @@ constexpr int oldest_nvrtc = 11000;
 /// The first with the instructions that Ingot uses on sm_90.
 constexpr int oldest_nvrtc_for_hopper = 12010;
 
-std::vector<std::string> options_for(const Architecture& architecture) {
-  return {text("--gpu-architecture={}_{}{}", architecture.portable ? "compute" : "sm", architecture.version,
-               architecture.has_wgmma() ? "a" : ""),
-          "--std=c++17", "--device-as-default-execution-space"};
+std::vector<std::string> flags_for(const Architecture& architecture, const NvrtcOptions& options) {
+  std::vector<std::string> flags = {
+      text("--gpu-architecture={}_{}{}", architecture.portable || options.gives_ptx ? "compute" : "sm",
+           architecture.version, architecture.features().wgmma ? "a" : ""),
+      "--std=c++17", "--device-as-default-execution-space"};
+  if (options.line_info) flags.emplace_back("--generate-line-info");
+  return flags;
 }
 
 }  // namespace
@@ -63,11 +66,12 @@ Architecture Nvrtc::nearest(const Architecture& gpu) const {
   return nearest;
 }
 
-std::string Nvrtc::settings(const Architecture& architecture) const {
-  return text("NVRTC {} {}", version_, join(options_for(architecture), " "));
+std::string Nvrtc::settings(const Architecture& architecture, const NvrtcOptions& options) const {
+  return text("NVRTC {} {}", version_, join(flags_for(architecture, options), " "));
 }
 
-std::string Nvrtc::compile(const std::string& source, const Architecture& architecture) const {
+std::string Nvrtc::compile(const std::string& source, const Architecture& architecture,
+                           const NvrtcOptions& options) const {
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const KernelFile& file : kernel_files()) {
@@ -89,9 +93,9 @@ std::string Nvrtc::compile(const std::string& source, const Architecture& archit
     return contents;
   };
 
-  const std::vector<std::string> options = options_for(architecture);
+  const std::vector<std::string> flags = flags_for(architecture, options);
   std::vector<const char*> arguments;
-  for (const std::string& option : options) arguments.push_back(option.c_str());
+  for (const std::string& flag : flags) arguments.push_back(flag.c_str());
   const int status = nvrtcCompileProgram(program, static_cast<int>(arguments.size()), arguments.data());
   std::string log = read(nvrtcGetProgramLogSize, nvrtcGetProgramLog);
   log.erase(log.find_last_not_of(std::string_view("\n\0", 2)) + 1);
@@ -101,7 +105,8 @@ std::string Nvrtc::compile(const std::string& source, const Architecture& archit
     fail(Fault::device, "NVRTC {} could not compile a kernel for {}: {}", cuda_version_name(version_),
          architecture.name(), log.empty() ? nvrtcGetErrorString(status) : log);
   }
-  return architecture.portable ? read(nvrtcGetPTXSize, nvrtcGetPTX) : read(nvrtcGetCUBINSize, nvrtcGetCUBIN);
+  return architecture.portable || options.gives_ptx ? read(nvrtcGetPTXSize, nvrtcGetPTX)
+                                                    : read(nvrtcGetCUBINSize, nvrtcGetCUBIN);
 }
 
 }  // namespace ingot::cuda

@@ -39,6 +39,12 @@ struct NvrtcProgram;
   X(optional, nvrtcGetNumSupportedArchs, int(int*))                                             \
   X(optional, nvrtcGetSupportedArchs, int(int*))
 
+struct NvrtcOptions {
+  bool line_info = false;
+  /// It gives the PTX that the cubin is made from.
+  bool gives_ptx = false;
+};
+
 /// One NVRTC library. Threads may share it.
 class Nvrtc {
  public:
@@ -56,10 +62,11 @@ class Nvrtc {
     return architecture.portable ? version_ : version_ / 1000 * 1000;
   }
 
-  /// A cubin, or PTX. Throws Fault::device with the compiler's log.
-  std::string compile(const std::string& source, const Architecture& architecture) const;
-  /// All that `compile` depends on besides the source and its headers.
-  std::string settings(const Architecture& architecture) const;
+  /// Gives a cubin, or PTX for a portable architecture. Throws Fault::device with the compiler's log.
+  std::string compile(const std::string& source, const Architecture& architecture,
+                      const NvrtcOptions& options = {}) const;
+  /// Gives all that `compile` depends on besides the source and its headers.
+  std::string settings(const Architecture& architecture, const NvrtcOptions& options) const;
 
  private:
 #define INGOT_DECLARE(need, symbol, ...) std::add_pointer_t<__VA_ARGS__> symbol = nullptr;

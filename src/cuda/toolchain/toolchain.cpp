@@ -27,7 +27,7 @@ bool was_never_made(int version) {
 
 }  // namespace
 
-Toolchain::Toolchain(const Architecture& gpu, int driver, const Log& log) {
+Toolchain::Toolchain(const Architecture& gpu, int driver, const Log& log) : options_{.line_info = bool(log.on_dump)} {
   std::set<std::string> tried;
   std::string refusals;
   for (const std::string& name : nvrtc_candidates()) {
@@ -66,15 +66,21 @@ Toolchain::Toolchain(const Architecture& gpu, int driver, const Log& log) {
 std::string Toolchain::identify(const std::string& source) const {
   std::set<const KernelFile*> headers;
   collect_headers(source, headers);
-  std::string identity = nvrtc_->settings(architecture_) + '\n' + source;
+  std::string identity = nvrtc_->settings(architecture_, options_) + '\n' + source;
   for (const KernelFile* header : headers) identity += header->text;
   return digest(identity);
+}
+
+std::string Toolchain::ptx_of(const std::string& source) const {
+  std::string ptx = nvrtc_->compile(source, architecture_, {.gives_ptx = true});
+  ptx.pop_back();  // NVRTC ends it with a zero byte.
+  return ptx;
 }
 
 std::string Toolchain::compile(const std::string& source) const {
   const std::string key = identify(source);
   if (auto image = cache_.find(key)) return *std::move(image);
-  std::string image = nvrtc_->compile(source, architecture_);
+  std::string image = nvrtc_->compile(source, architecture_, options_);
   cache_.store(key, image);
   return image;
 }

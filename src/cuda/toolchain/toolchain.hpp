@@ -23,8 +23,11 @@ class Toolchain {
   /// Text that covers all that the compiled form of `source` depends on.
   std::string identify(const std::string& source) const;
   std::string compile(const std::string& source) const;
+  /// Gives the kernel's PTX as text, for people.
+  std::string ptx_of(const std::string& source) const;
 
  private:
+  NvrtcOptions options_;
   Cache cache_{"kernels"};
   std::shared_ptr<const Nvrtc> nvrtc_;
   Architecture architecture_;

@@ -8,6 +8,7 @@
 #include "engine/accuracy/calibrator.hpp"
 #include "engine/accuracy/error_limit.hpp"
 #include "engine/accuracy/overflow.hpp"
+#include "graph/text_form.hpp"
 #include "passes/driver/copier.hpp"
 #include "passes/driver/operands.hpp"
 #include "passes/quantization/qdq_placement.hpp"
@@ -83,8 +84,7 @@ class Steering {
     check_names();
   }
 
-  void run(Folding folding, Blueprint& blueprint) {
-    Tally tally;
+  void run(Folding folding, Tally& tally, Blueprint& blueprint) {
     // With samples to go by, the model's own 16-bit work is decided afresh too.
     const bool widens = options_.samples.read && precisions_.overall != Precision::model;
     GraphPtr simplified = simplify(imported_, widens ? LayerPrecisions{Precision::fp32} : precisions_, log_, tally);
@@ -238,7 +238,13 @@ class Steering {
 
 void optimize_accurately(const Graph& imported, const BuildOptions& options, Folding folding, Blueprint& blueprint,
                          const Log& log) {
-  Steering(imported, options, log).run(folding, blueprint);
+  if (log.on_dump) log.on_dump(Dump::graph, "imported", to_string(imported));
+  Tally tally;
+  tally.limit = options.debug.max_rewrites.value_or(tally.limit);
+  Steering(imported, options, log).run(folding, tally, blueprint);
+  if (!options.debug.max_rewrites) return;
+  log.write(Severity::info, "made {} rewrites{}", tally.done,
+            tally.last.empty() ? "" : ", the last of which was " + tally.last);
 }
 
 }  // namespace ingot

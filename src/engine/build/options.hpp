@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/memory_budget.hpp"
+#include "backends/registry.hpp"
 #include "engine/accuracy/options.hpp"
 #include "graph/weights.hpp"
 
@@ -13,13 +13,12 @@ namespace ingot {
 /// Input shapes, by input name.
 using NamedShapes = std::map<std::string, Ints>;
 
-struct DeviceOptions {
-  /// "auto", "cuda", "cuda:N", "cpu" or "reference". With "none" an engine can only be described and saved.
-  std::string name = "auto";
-  /// For the CPU; 0 means one for each usable core.
-  int threads = 0;
-  /// Covers the engine, its contexts and its tuning together.
-  MemoryOptions memory;
+/// These are for finding faults and for experiments.
+struct DebugOptions {
+  /// The optimiser stops rewriting after this many rewrites, if it is set.
+  std::optional<int64_t> max_rewrites;
+  /// See `Compiler::prefer_tactics`.
+  std::string tactics;
 };
 
 struct BuildOptions {
@@ -31,6 +30,7 @@ struct BuildOptions {
   /// One plan is tuned for each. They are hints: any valid shape runs, and an input may be left out.
   std::vector<NamedShapes> shapes;
   AccuracyOptions accuracy;
+  DebugOptions debug;
   /// The caller's text, which the engine keeps.
   std::string note;
   /// From the Network. A weight that is among these is built as a constant.

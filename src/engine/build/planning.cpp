@@ -4,8 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "cuda/backend.hpp"
-#include "engine/devices.hpp"
 #include "graph/ops/custom.hpp"
 #include "plan/cost.hpp"
 #include "plan/planner.hpp"
@@ -13,8 +11,6 @@
 
 namespace ingot {
 namespace {
-
-bool is_gpu(const std::string& target) { return target.starts_with("sm_"); }
 
 std::vector<std::optional<Ints>> by_input(const Graph& graph, NamedShapes shapes) {
   std::vector<std::optional<Ints>> ordered;
@@ -65,19 +61,19 @@ Bindings part_way(Bindings from, const Bindings& to, double share) {
   return from;
 }
 
-void report_host_work(const PlanSet& set, const Log& log) {
+void report_host_work(const PlanSet& set, bool is_for_host, const Log& log) {
   constexpr size_t most_listed = 5;
   std::vector<std::string> listed;
   size_t count = 0;
   for (const WorkItem& item : list_work(set, set.plans.front())) {
     const auto* custom = item.task->op.as<ops::Custom>();
-    if (custom && (custom->launches || !is_gpu(set.target))) continue;
+    if (custom && (custom->launches || is_for_host)) continue;
     if (!item.on_host || ++count > most_listed) continue;
     listed.push_back(text("{} in {}", operation_of(*item.task), place_of(item.work->origins)));
   }
   if (count == 0) return;
   if (count > most_listed) listed.push_back(text("and {} more", count - most_listed));
-  log.write(is_gpu(set.target) ? Severity::warning : Severity::verbose,
+  log.write(is_for_host ? Severity::verbose : Severity::warning,
             "{} has no kernel for some nodes, which will run slowly, on the host: {}", set.target, join(listed));
 }
 
@@ -111,15 +107,6 @@ std::vector<Bindings> hints_between(const Graph& graph, std::vector<Bindings> hi
   return between;
 }
 
-Target open_target(const std::string& name, const DeviceOptions& options, const Log& log) {
-  if (is_gpu(name)) return {nullptr, cuda::make_compiler(name, log)};
-  require(name == "cpu" || name == "reference" || name.starts_with("cuda"),
-          "there is no target {}: choose a GPU architecture such as sm_86, or cuda, cuda:N, cpu or reference",
-          quote(name));
-  const std::shared_ptr<Device> device = open_device({name, options.threads, options.memory}, log);
-  return {device, device->make_compiler(log)};
-}
-
 PlanSet plan_for(const Blueprint& blueprint, Compiler& compiler, const Log& log) {
   const bool tf32 = blueprint.precision == Precision::tf32;
   if ((tf32 || blueprint.precision == Precision::bf16) && !compiler.use_tensor_cores(tf32 ? DType::f32 : DType::bf16)) {
@@ -127,13 +114,13 @@ PlanSet plan_for(const Blueprint& blueprint, Compiler& compiler, const Log& log)
               tf32 ? "TF32" : "BF16");
   }
   const Graph& graph = *blueprint.portable;
-  const auto between = is_gpu(compiler.target()) ? hints_between(graph, blueprint.hints) : std::vector<Bindings>();
+  const auto between = compiler.is_for_host() ? std::vector<Bindings>() : hints_between(graph, blueprint.hints);
   for (;;) {
     try {
       PlanSet set = make_plans(graph, blueprint.hints, compiler, log, between, blueprint.narrowed);
-      report_host_work(set, log);
+      report_host_work(set, compiler.is_for_host(), log);
       return set;
-    } catch (const cuda::PlanAgain&) {
+    } catch (const PlanAgain&) {
       log.write(Severity::verbose, "planning again, for the layers whose kernels did not compile");
     }
   }

@@ -12,15 +12,6 @@ std::vector<Bindings> hints_for(const Graph& graph, const std::vector<NamedShape
 /// A GPU's kernels suit only sizes near their own. These fill the wide gaps between the hints.
 std::vector<Bindings> hints_between(const Graph& graph, std::vector<Bindings> hints);
 
-struct Target {
-  /// What the compiler tunes on, if anything.
-  std::shared_ptr<Device> device;
-  std::unique_ptr<Compiler> compiler;
-};
-
-/// `name` is an entry of `BuildOptions::targets`.
-Target open_target(const std::string& name, const DeviceOptions& options, const Log& log);
-
 /// Plans for each of the blueprint's hints. Logs any work that falls back on the host.
 PlanSet plan_for(const Blueprint& blueprint, Compiler& compiler, const Log& log);
 

@@ -10,7 +10,7 @@ namespace detail {
 template <size_t>
 struct AnyMember {
   template <typename T>
-  operator T() const;  // NOLINT(google-explicit-constructor): it stands for a member of any type
+  operator T() const;  // It stands for a member of any type.
 };
 
 template <typename T, size_t... Places>

@@ -1,7 +1,5 @@
 #include "engine/runtime/custom_calls.hpp"
 
-#include "cuda/backend.hpp"
-
 namespace ingot {
 namespace {
 
@@ -45,7 +43,7 @@ std::unique_ptr<LoadedTask> load_custom_task(const Task& task, const Device& dev
 
 void CustomCalls::drop_instances() {
   try {
-    if (!instances_.empty()) cuda::within_context(*device_, [&] { instances_.clear(); });
+    if (!instances_.empty()) device_->make_current_for([&] { instances_.clear(); });
   } catch (const Error&) {
     instances_.clear();  // The GPU is lost, but host memory can still be freed.
   }
@@ -70,7 +68,7 @@ void CustomCalls::run(const Call& call, const Bindings& bindings, Stream stream)
     if (!workspace_.holds(bytes)) workspace_.share(outgrown_);
     return workspace_.reserve(*device_, std::max<int64_t>(bytes, 1));
   };
-  cuda::within_context(*device_, [&] {
+  device_->make_current_for([&] {
     return loaded.definition->launches() ? instance->run(custom)
                                          : run_through_host(*instance, custom, task, bindings, *device_);
   });

@@ -33,6 +33,7 @@ void Executor::perform(const steps::Calls& step) {
     Call& call = calls_[count++];
     call.task = loaded_tasks[work.number];
     call.work_id = loaded_->first_work_id(request_.shaped->plan) + work.number;
+    call.origins = &work.origins;
     call.operands.resize(work.operands.size());
     for (size_t i = 0; i < work.operands.size(); ++i) call.operands[i] = addresses_[work.operands[i]];
   }

@@ -73,6 +73,7 @@ struct Elementwise {
 
   Fields fields() { return {{1, "function", EnumField(function)}}; }
   Types infer(const Operands& in) const;
+  static Dim flops(const Types& /*in*/, const Types& out) { return out[0].count(); }
 };
 
 /// Floats round to nearest even, and towards zero when they become integers. Integers wrap round.

@@ -1,5 +1,6 @@
 #include "graph/ops/matrix.hpp"
 
+#include "graph/graph.hpp"
 #include "graph/ops/checks.hpp"
 
 namespace ingot {
@@ -104,6 +105,11 @@ Types Conv::infer(const Operands& in) const {
   return {{product_dtype(in, filters), result.shape}};
 }
 
+Dim Conv::flops(const Types& in, const Types& out) const {
+  const Shape& walked = (transposed ? in[0] : out[0]).shape;
+  return 2 * product(std::span(walked).first(walked.size() - 1)) * in[1].count();
+}
+
 Types Pool::infer(const Operands& in) const {
   in.require_count(1, 1);
   require(reduction == Reduction::sum || reduction == Reduction::max, "a pool takes the sum or the max");
@@ -167,4 +173,10 @@ Types Recurrent::infer(const Operands& in) const {
 }
 
 }  // namespace ops
+
+bool is_depthwise(const Node& node) {
+  const auto* conv = node.op.as<ops::Conv>();
+  return conv != nullptr && conv->groups > 1 && node.inputs[1].size(-1) == 1 && node.inputs[1].size(0) == conv->groups;
+}
+
 }  // namespace ingot

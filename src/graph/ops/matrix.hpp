@@ -37,9 +37,11 @@ namespace ops {
 struct MatMul {
   static constexpr std::string_view name = "matmul";
   static constexpr Role role = Role::kernel;
+  static constexpr Traits traits = {.multiplied_inputs = 2, .takes_epilogue = true, .takes_any_float = true};
 
   Fields fields() { return {}; }  // NOLINT(readability-convert-member-functions-to-static)
   Types infer(const Operands& in) const;
+  static Dim flops(const Types& in, const Types& out) { return 2 * out[0].count() * in[0].shape.back(); }
 };
 
 /// Inputs: x[batch, spatial..., C], weights[N, taps..., C / groups] and an optional bias[N].
@@ -48,23 +50,28 @@ struct MatMul {
 struct Conv {
   static constexpr std::string_view name = "conv";
   static constexpr Role role = Role::kernel;
+  static constexpr Traits traits = {
+      .multiplied_inputs = 2, .takes_epilogue = true, .takes_any_float = true, .is_batched = true};
   Window window;
   int64_t groups = 1;
   bool transposed = false;
 
   Fields fields() { return window.fields({{6, "groups", &groups}, {7, "transposed", &transposed}}); }
   Types infer(const Operands& in) const;
+  Dim flops(const Types& in, const Types& out) const;
 };
 
 /// The sum or the max under a window of x[batch, spatial..., C]. An average is a sum and then a product.
 struct Pool {
   static constexpr std::string_view name = "pool";
   static constexpr Role role = Role::kernel;
+  static constexpr Traits traits = {.takes_epilogue = true, .takes_any_float = true, .is_batched = true};
   Window window;
   Reduction reduction = Reduction::max;
 
   Fields fields() { return window.fields({{6, "reduction", EnumField(reduction)}}); }
   Types infer(const Operands& in) const;
+  Dim flops(const Types& /*in*/, const Types& out) const { return out[0].count() * product(window.taps); }
 };
 
 /// softmax(scale * q k' + mask) v, giving [batch, queries, heads, value size].
@@ -75,6 +82,7 @@ struct Pool {
 struct Attention {
   static constexpr std::string_view name = "attention";
   static constexpr Role role = Role::kernel;
+  static constexpr Traits traits = {.multiplied_inputs = 3, .takes_any_float = true, .is_batched = true};
   double scale = 1;
   bool causal = false;
   /// Whether a query whose scores are all -inf gives zeros. If not, it gives NaN, as Softmax does.
@@ -82,6 +90,7 @@ struct Attention {
 
   Fields fields() { return {{1, "scale", &scale}, {2, "causal", &causal}, {3, "safe_softmax", &safe_softmax}}; }
   Types infer(const Operands& in) const;
+  static Dim flops(const Types& in, const Types& out) { return 2 * (in[0].count() + out[0].count()) * in[1].shape[1]; }
 };
 
 /// Every step of one recurrent layer with the usual activations, H units and D directions. Gates are in ONNX's order:
@@ -93,6 +102,7 @@ struct Attention {
 struct Recurrent {
   static constexpr std::string_view name = "recurrent";
   static constexpr Role role = Role::kernel;
+  static constexpr Traits traits = {.multiplied_inputs = 2, .takes_any_float = true, .is_batched = true};
   Cell cell = Cell::plain;
   Direction direction = Direction::forward;
 
@@ -102,7 +112,14 @@ struct Recurrent {
 
   Fields fields() { return {{1, "cell", EnumField(cell)}, {2, "direction", EnumField(direction)}}; }
   Types infer(const Operands& in) const;
+  static Dim flops(const Types& in, const Types& /*out*/) { return 2 * in[0].count() * in[1].shape[2]; }
 };
 
 }  // namespace ops
+
+struct Node;
+
+/// Whether the node is a Conv each of whose channels follows from the same channel of its input.
+bool is_depthwise(const Node& node);
+
 }  // namespace ingot

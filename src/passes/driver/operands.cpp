@@ -14,9 +14,7 @@ bool is_a(Function function, Value value) {
   return op != nullptr && op->function == function;
 }
 
-bool is_matrix_op(const Op& op) {
-  return op.as<ops::MatMul>() || op.as<ops::Conv>() || op.as<ops::Attention>() || op.as<ops::Recurrent>();
-}
+bool is_matrix_op(const Op& op) { return op.traits().multiplied_inputs > 0; }
 
 Value redo(Value value, const Values& inputs) { return add_op(value.node->op, inputs); }
 

@@ -102,7 +102,7 @@ class Chooser {
   std::vector<bool> run() {
     for (auto node = use_lists_.nodes().rbegin(); node != use_lists_.nodes().rend(); ++node) find_need(**node);
     for (const Node* node : use_lists_.nodes()) {
-      if (node->types.empty() || !(takes_any_float(node->op) || node->inputs.empty())) continue;
+      if (node->types.empty() || !(node->op.traits().takes_any_float || node->inputs.empty())) continue;
       if (is_quantized_gemm(*node)) {
         is_rounded_[node->id] = true;
       } else if (is_matrix_op(node->op)) {
@@ -233,13 +233,6 @@ class Chooser {
 };
 
 }  // namespace
-
-bool takes_any_float(const Op& op) {
-  const Role role = op.role();
-  return role == Role::elementwise || role == Role::view || role == Role::indexing || is_matrix_op(op) ||
-         op.as<ops::Pool>() || op.as<ops::Reduce>() || op.as<ops::ArgReduce>() || op.as<ops::Softmax>() ||
-         op.as<ops::Normalize>();
-}
 
 bool has_bounded_result(const Node& node) {
   using enum Function;

@@ -11,9 +11,6 @@
 //   - work before the first matrix op and after the last, where the data is f32 anyway.
 namespace ingot {
 
-/// Whether the op does the same thing in any float type.
-bool takes_any_float(const Op& op);
-
 /// Whether the node's result is small, however large its operands are.
 bool has_bounded_result(const Node& node);
 

@@ -119,7 +119,7 @@ GraphPtr widen_to_f32(const Graph& graph, const NodeFilter& filter) {
       retyper.add(*node, node->op, {retyper.computed(node->inputs[0])});
       continue;
     }
-    if (!takes_any_float(node->op) || !is_wanted) {
+    if (!node->op.traits().takes_any_float || !is_wanted) {
       retyper.add_unchanged(*node, [&](const Graph& nested) { return widen_to_f32(nested, filter); });
       continue;
     }

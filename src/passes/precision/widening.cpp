@@ -27,7 +27,7 @@ bool computes_f16(const Node& node) {
 
 /// Casts and views do not count, since a reader that stays in f16 brings them back.
 bool is_widenable_work(const Node& node) {
-  return takes_any_float(node.op) && node.op.role() != Role::view && !node.op.as<ops::Cast>() &&
+  return node.op.traits().takes_any_float && node.op.role() != Role::view && !node.op.as<ops::Cast>() &&
          std::ranges::count(node.inputs, DType::f16, &Value::dtype) > 0;
 }
 

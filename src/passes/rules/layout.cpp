@@ -125,9 +125,7 @@ std::optional<Op> unshuffled_op(const Op& op, const Shuffle& shuffle) {
 }
 
 Value through_reduction(Value result, const Uses& /*uses*/) {
-  const bool reduces = result.as<ops::Reduce>() || result.as<ops::ArgReduce>() || result.as<ops::Softmax>() ||
-                       result.as<ops::Normalize>();
-  const std::optional<Shuffle> shuffle = reduces ? shuffle_of(result.input(0)) : std::nullopt;
+  const std::optional<Shuffle> shuffle = result.node->op.reduced_axes() ? shuffle_of(result.input(0)) : std::nullopt;
   const std::optional<Op> op = shuffle ? unshuffled_op(result.node->op, *shuffle) : std::nullopt;
   return op ? shuffle->finish(add_op(*op, {shuffle->start()}), result.shape()) : Value();
 }

@@ -140,7 +140,7 @@ Result cuLaunchKernelEx(const cuda::LaunchConfig* config, Handle function, void*
   std::ranges::copy(config->grid, node.grid);
   std::ranges::copy(config->block, node.block);
   const auto allows_overlap = [](const cuda::LaunchAttribute& attribute) {
-    return attribute.id == cuda::LaunchAttribute::overlap && attribute.value[0] != 0;
+    return attribute.id == cuda::LaunchAttribute::dependent_launch && attribute.value[0] != 0;
   };
   return launch_in_stream(node, config->stream,
                           std::ranges::any_of(std::span(config->attributes, config->attribute_count), allows_overlap));

@@ -31,8 +31,8 @@ Pack<u32, 4> ldmatrix_x4(u32 address);
 Pack<u32, 4> ldmatrix_x4_trans(u32 address);
 void stmatrix_x4(u32 address, const Pack<u32, 4>& f);
 
-template <typename A, typename Accumulator>
-void mma_m16n8(Accumulator* d, const Pack<u32, 4>& a, u32 b0, u32 b1) {
+template <typename A>
+void mma_m16n8(Accumulator<A>* d, const Pack<u32, 4>& a, u32 b0, u32 b1) {
   ingot::emulator::mma({ingot::emulator::format_of<A>, 16, 32, d, {a[0], a[1], a[2], a[3]}, {b0, b1}});
 }
 

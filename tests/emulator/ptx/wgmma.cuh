@@ -34,20 +34,17 @@ void wgmma_wait_group() {
   ingot::emulator::wgmma_wait_group(pending);
 }
 
-template <typename Accumulator>
-void fence_operand(Accumulator&) {}
+template <typename T>
+void fence_operand(T&) {}
 
-// Only a kernel has an `Operand`.
-#ifdef OPERAND
-template <typename Accumulator, int count>
-void wgmma_mma_async(Accumulator (&d)[count], u64 a, u64 b, int scale_d) {
-  ingot::emulator::wgmma({ingot::emulator::format_of<Operand>, 2 * count, d, nullptr, a, b, false, scale_d != 0});
+template <typename A, int count>
+void wgmma_mma_async(Accumulator<A> (&d)[count], u64 a, u64 b, int scale_d) {
+  ingot::emulator::wgmma({ingot::emulator::format_of<A>, 2 * count, d, nullptr, a, b, false, scale_d != 0});
 }
 
-template <typename Accumulator, int count>
-void wgmma_mma_async_trans_b(Accumulator (&d)[count], Pack<u32, 4>& a, u64 b, int scale_d) {
-  ingot::emulator::wgmma({ingot::emulator::format_of<Operand>, 2 * count, d, &a[0], 0, b, true, scale_d != 0});
+template <typename A, int count>
+void wgmma_mma_async_trans_b(f32 (&d)[count], Pack<u32, 4>& a, u64 b, int scale_d) {
+  ingot::emulator::wgmma({ingot::emulator::format_of<A>, 2 * count, d, &a[0], 0, b, true, scale_d != 0});
 }
-#endif
 
 }  // namespace ptx

@@ -320,7 +320,7 @@ bool describe_node(const Likeness& likeness, Sketch& sketch, ILayer& layer) {
   sketch.variant = place_among(likeness.types, sketch.node.type);
   try {
     if (is_plain) return likeness.describe(sketch, layer);
-  } catch (const ingot::Error&) {  // NOLINT(bugprone-empty-catch): the node has a type that TensorRT lacks.
+  } catch (const ingot::Error&) {  // The node has a type that TensorRT lacks.
   }
   sketch.shown = sketch.inputs.size();
   return false;

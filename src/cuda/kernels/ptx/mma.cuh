@@ -34,8 +34,8 @@ INLINE void stmatrix_x4(u32 address, const Pack<u32, 4>& f) {
 
 /// Adds A times B to the 16x8 accumulator `d`, and needs sm_80 (sm_89 for FP8). K is as many elements as fill 32 bytes.
 /// An `A` of f32 stands for TF32, and with integers B is signed whatever A is.
-template <typename A, typename Accumulator>
-INLINE void mma_m16n8(Accumulator* d, const Pack<u32, 4>& a, u32 b0, u32 b1) {
+template <typename A>
+INLINE void mma_m16n8(Accumulator<A>* d, const Pack<u32, 4>& a, u32 b0, u32 b1) {
 #define MMA(k, types, constraint)                                                                                    \
   asm("mma.sync.aligned.m16n8" k ".row.col" types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
       : constraint(d[0]), constraint(d[1]), constraint(d[2]), constraint(d[3])                                       \

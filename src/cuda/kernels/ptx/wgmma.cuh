@@ -1,23 +1,6 @@
-// The warpgroup-level instructions of sm_90a, which four warps execute together. The types of `wgmma` are part of its
-// text, so they come from the macros that operand.cuh describes.
+// The warpgroup-level instructions of sm_90a, which four warps execute together.
 #pragma once
-#include "operand.cuh"
-
-#if OPERAND_BITS == 8
-#define WGMMA_K "k32"
-#elif OPERAND_BITS == 16
-#define WGMMA_K "k16"
-#else
-#define WGMMA_K "k8"
-#endif
-
-#if INTEGER_SUMS
-#define ACCUMULATOR(x) "+r"(x)
-#define WGMMA_TYPES ".s32." OPERAND ".s8"
-#else
-#define ACCUMULATOR(x) "+f"(x)
-#define WGMMA_TYPES ".f32." OPERAND "." OPERAND
-#endif
+#include "types.cuh"
 
 namespace ptx {
 
@@ -45,28 +28,28 @@ INLINE void wgmma_wait_group() {
 }
 
 /// This is no instruction. It keeps the compiler from moving uses of an accumulator across it.
-INLINE void fence_operand(Sum& accumulator) { asm volatile("" : ACCUMULATOR(accumulator)::"memory"); }
+INLINE void fence_operand(f32& accumulator) { asm volatile("" : "+f"(accumulator)::"memory"); }
+INLINE void fence_operand(i32& accumulator) { asm volatile("" : "+r"(accumulator)::"memory"); }
 
-// The instruction names every accumulator, so each N needs its own lists: ACCUMULATORS_n(d) and SLOTS_n.
+// The instruction names every accumulator, so each N needs its own lists: ACCUMULATORS_n(constraint) and SLOTS_n.
 // clang-format off
-#define EIGHT(d, i) ACCUMULATOR(d[i]), ACCUMULATOR(d[i + 1]), ACCUMULATOR(d[i + 2]), ACCUMULATOR(d[i + 3]), \
-                    ACCUMULATOR(d[i + 4]), ACCUMULATOR(d[i + 5]), ACCUMULATOR(d[i + 6]), ACCUMULATOR(d[i + 7])
-#define ACCUMULATORS_16(d) EIGHT(d, 0)
-#define ACCUMULATORS_32(d) ACCUMULATORS_16(d), EIGHT(d, 8)
-#define ACCUMULATORS_48(d) ACCUMULATORS_32(d), EIGHT(d, 16)
-#define ACCUMULATORS_64(d) ACCUMULATORS_48(d), EIGHT(d, 24)
-#define ACCUMULATORS_80(d) ACCUMULATORS_64(d), EIGHT(d, 32)
-#define ACCUMULATORS_96(d) ACCUMULATORS_80(d), EIGHT(d, 40)
-#define ACCUMULATORS_112(d) ACCUMULATORS_96(d), EIGHT(d, 48)
-#define ACCUMULATORS_128(d) ACCUMULATORS_112(d), EIGHT(d, 56)
-#define ACCUMULATORS_144(d) ACCUMULATORS_128(d), EIGHT(d, 64)
-#define ACCUMULATORS_160(d) ACCUMULATORS_144(d), EIGHT(d, 72)
-#define ACCUMULATORS_176(d) ACCUMULATORS_160(d), EIGHT(d, 80)
-#define ACCUMULATORS_192(d) ACCUMULATORS_176(d), EIGHT(d, 88)
-#define ACCUMULATORS_208(d) ACCUMULATORS_192(d), EIGHT(d, 96)
-#define ACCUMULATORS_224(d) ACCUMULATORS_208(d), EIGHT(d, 104)
-#define ACCUMULATORS_240(d) ACCUMULATORS_224(d), EIGHT(d, 112)
-#define ACCUMULATORS_256(d) ACCUMULATORS_240(d), EIGHT(d, 120)
+#define EIGHT(c, i) c(d[i]), c(d[i + 1]), c(d[i + 2]), c(d[i + 3]), c(d[i + 4]), c(d[i + 5]), c(d[i + 6]), c(d[i + 7])
+#define ACCUMULATORS_16(c) EIGHT(c, 0)
+#define ACCUMULATORS_32(c) ACCUMULATORS_16(c), EIGHT(c, 8)
+#define ACCUMULATORS_48(c) ACCUMULATORS_32(c), EIGHT(c, 16)
+#define ACCUMULATORS_64(c) ACCUMULATORS_48(c), EIGHT(c, 24)
+#define ACCUMULATORS_80(c) ACCUMULATORS_64(c), EIGHT(c, 32)
+#define ACCUMULATORS_96(c) ACCUMULATORS_80(c), EIGHT(c, 40)
+#define ACCUMULATORS_112(c) ACCUMULATORS_96(c), EIGHT(c, 48)
+#define ACCUMULATORS_128(c) ACCUMULATORS_112(c), EIGHT(c, 56)
+#define ACCUMULATORS_144(c) ACCUMULATORS_128(c), EIGHT(c, 64)
+#define ACCUMULATORS_160(c) ACCUMULATORS_144(c), EIGHT(c, 72)
+#define ACCUMULATORS_176(c) ACCUMULATORS_160(c), EIGHT(c, 80)
+#define ACCUMULATORS_192(c) ACCUMULATORS_176(c), EIGHT(c, 88)
+#define ACCUMULATORS_208(c) ACCUMULATORS_192(c), EIGHT(c, 96)
+#define ACCUMULATORS_224(c) ACCUMULATORS_208(c), EIGHT(c, 104)
+#define ACCUMULATORS_240(c) ACCUMULATORS_224(c), EIGHT(c, 112)
+#define ACCUMULATORS_256(c) ACCUMULATORS_240(c), EIGHT(c, 120)
 #define SLOTS_16 "%6, %7, %8, %9, %10, %11, %12, %13"
 #define SLOTS_32 SLOTS_16 ", %14, %15, %16, %17, %18, %19, %20, %21"
 #define SLOTS_48 SLOTS_32 ", %22, %23, %24, %25, %26, %27, %28, %29"
@@ -84,37 +67,43 @@ INLINE void fence_operand(Sum& accumulator) { asm volatile("" : ACCUMULATOR(accu
 #define SLOTS_240 SLOTS_224 ", %118, %119, %120, %121, %122, %123, %124, %125"
 #define SLOTS_256 SLOTS_240 ", %126, %127, %128, %129, %130, %131, %132, %133"
 
-#define EACH_N(f) f(16) f(32) f(48) f(64) f(80) f(96) f(112) f(128) f(144) f(160) f(176) f(192) f(208) f(224) f(240) f(256)
 // The six operands before the accumulators are marked as written only so that they take the first numbers.
-#define WGMMA(n, operands, a0, a1, a2, a3)                                                        \
+#define WGMMA_N(n, types, operands, constraint, a0, a1, a2, a3)                                   \
   if constexpr (2 * count == n) {                                                                 \
     asm volatile("{ .reg .pred add; setp.ne.b32 add, %5, 0; wgmma.mma_async.sync.aligned.m64n" #n \
-                 WGMMA_K WGMMA_TYPES " {" SLOTS_##n "}, " operands "; }"                          \
-                 : a0, a1, a2, a3, "+l"(b), "+r"(scale_d), ACCUMULATORS_##n(d));                  \
+                 types " {" SLOTS_##n "}, " operands "; }"                                        \
+                 : a0, a1, a2, a3, "+l"(b), "+r"(scale_d), ACCUMULATORS_##n(constraint));         \
   }
+#define WGMMA(...)                                                                                          \
+  { WGMMA_N(16, __VA_ARGS__)  WGMMA_N(32, __VA_ARGS__)  WGMMA_N(48, __VA_ARGS__)  WGMMA_N(64, __VA_ARGS__)  \
+    WGMMA_N(80, __VA_ARGS__)  WGMMA_N(96, __VA_ARGS__)  WGMMA_N(112, __VA_ARGS__) WGMMA_N(128, __VA_ARGS__) \
+    WGMMA_N(144, __VA_ARGS__) WGMMA_N(160, __VA_ARGS__) WGMMA_N(176, __VA_ARGS__) WGMMA_N(192, __VA_ARGS__) \
+    WGMMA_N(208, __VA_ARGS__) WGMMA_N(224, __VA_ARGS__) WGMMA_N(240, __VA_ARGS__) WGMMA_N(256, __VA_ARGS__) }
 
 /// Starts D = A B, or D += A B if `scale_d` is not 0. D is 64 by N, and K is as many elements as fill 32 bytes. `a` and
 /// `b` are descriptors of K-major matrices in shared memory. In thread t, d[4j + 2i + e] is row
-/// 16 * (t / 32) + t % 32 / 4 + 8i and column 8j + 2 * (t % 4) + e.
-template <int count>
-INLINE void wgmma_mma_async(Sum (&d)[count], u64 a, u64 b, int scale_d) {
+/// 16 * (t / 32) + t % 32 / 4 + 8i and column 8j + 2 * (t % 4) + e. An `A` of f32 stands for TF32, and with integers B is
+/// signed whatever A is.
+template <typename A, int count>
+INLINE void wgmma_mma_async(Accumulator<A> (&d)[count], u64 a, u64 b, int scale_d) {
   u32 unused[3] = {};
-#if OPERAND_BITS == 16
-#define K_MAJOR "%0, %4, add, 1, 1, 0, 0"
-#elif INTEGER_SUMS
-#define K_MAJOR "%0, %4, add"
-#else
-#define K_MAJOR "%0, %4, add, 1, 1"
-#endif
-#define A_IN_SHARED_MEMORY(n) WGMMA(n, K_MAJOR, "+l"(a), "=r"(unused[0]), "=r"(unused[1]), "=r"(unused[2]))
-  EACH_N(A_IN_SHARED_MEMORY)
+#define A_IN_SHARED_MEMORY(types, immediates, constraint) \
+  WGMMA(types, "%0, %4, add" immediates, constraint, "+l"(a), "=r"(unused[0]), "=r"(unused[1]), "=r"(unused[2]))
+  if constexpr (same<A, f16>) A_IN_SHARED_MEMORY("k16.f32.f16.f16", ", 1, 1, 0, 0", "+f")
+  if constexpr (same<A, bf16>) A_IN_SHARED_MEMORY("k16.f32.bf16.bf16", ", 1, 1, 0, 0", "+f")
+  if constexpr (same<A, f32>) A_IN_SHARED_MEMORY("k8.f32.tf32.tf32", ", 1, 1", "+f")
+  if constexpr (same<A, f8e4m3>) A_IN_SHARED_MEMORY("k32.f32.e4m3.e4m3", ", 1, 1", "+f")
+  if constexpr (same<A, i8>) A_IN_SHARED_MEMORY("k32.s32.s8.s8", "", "+r")
+  if constexpr (same<A, u8>) A_IN_SHARED_MEMORY("k32.s32.u8.s8", "", "+r")
 }
 
 /// Does the same with A in registers and an N-major B, which only 16-bit operands allow.
-template <int count>
-INLINE void wgmma_mma_async_trans_b(Sum (&d)[count], Pack<u32, 4>& a, u64 b, int scale_d) {
-#define A_IN_REGISTERS(n) WGMMA(n, "{%0, %1, %2, %3}, %4, add, 1, 1, 1", "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]))
-  EACH_N(A_IN_REGISTERS)
+template <typename A, int count>
+INLINE void wgmma_mma_async_trans_b(f32 (&d)[count], Pack<u32, 4>& a, u64 b, int scale_d) {
+#define A_IN_REGISTERS(types) \
+  WGMMA(types, "{%0, %1, %2, %3}, %4, add, 1, 1, 1", "+f", "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]))
+  if constexpr (same<A, f16>) A_IN_REGISTERS("k16.f32.f16.f16")
+  if constexpr (same<A, bf16>) A_IN_REGISTERS("k16.f32.bf16.bf16")
 }
 // clang-format on
 

@@ -1,0 +1,68 @@
+#pragma once
+#include "kernel_config.hpp"
+
+namespace ingot::kernels {
+
+/// Configures `FlashAttention2` and `FlashAttention3`. A block takes `tile_q()` queries of one head.
+struct AttentionConfig {
+  int warps = 0;
+  /// Each warp holds this many fragments of 16 queries. `FlashAttention3` takes only one.
+  int fragments = 1;
+  int tile_kv = 0;
+  /// One stage is enough where all the keys fit in one tile.
+  int stages = 2;
+
+  int operand_bytes = 2;
+  int load_width = 8;
+  int head_size = 0;
+  int value_size = 0;
+  double scale = 1;
+  bool causal = false;
+  /// A query that sees no key gives zeros, not NaN.
+  bool safe_softmax = true;
+  /// The mask is added to the scores, which are first set to 0 wherever `keep` is false.
+  bool has_mask = false;
+  bool has_keep = false;
+  int mask_width = 1;
+  /// The results go through the Problem's `quantize`.
+  bool quantizes = false;
+  INGOT_CONFIG(AttentionConfig, warps, fragments, tile_kv, stages, operand_bytes, load_width, head_size, value_size,
+               scale, causal, safe_softmax, has_mask, has_keep, mask_width, quantizes)
+
+  constexpr int threads() const { return 32 * warps; }
+  constexpr int tile_q() const { return 16 * fragments * warps; }
+  constexpr int padded_head_size() const { return round_up(head_size, 16); }
+  constexpr int padded_value_size() const { return round_up(value_size, 16); }
+
+  /// The output leaves through the memory of the queries.
+  struct SharedStorage {
+    int q, k, v, k_full, v_full, q_full, finished, bytes;
+  };
+
+  constexpr SharedStorage shared_storage_for_cp_async() const {
+    const int k_row = swizzled_row_bytes(padded_head_size() * operand_bytes);
+    const int v_row = swizzled_row_bytes(padded_value_size() * operand_bytes);
+    SharedAllocator memory;
+    SharedStorage storage = {memory.take(tile_q() * greater(k_row, v_row)), memory.take(stages * tile_kv * k_row),
+                             memory.take(stages * tile_kv * v_row)};
+    storage.bytes = memory.bytes;
+    return storage;
+  }
+
+  /// TMA cuts rows into swizzled subtiles of 64 elements.
+  constexpr int k_subtiles() const { return ceil_div(head_size, 64); }
+  constexpr int v_subtiles() const { return ceil_div(value_size, 64); }
+  constexpr SharedStorage shared_storage_for_tma() const {
+    SharedAllocator memory;
+    return {memory.take(tile_q() * greater(k_subtiles(), v_subtiles()) * 128),
+            memory.take(stages * tile_kv * k_subtiles() * 128),
+            memory.take(stages * tile_kv * v_subtiles() * 128),
+            memory.take(stages * mbarrier_bytes),
+            memory.take(stages * mbarrier_bytes),
+            memory.take(warps / 4 * mbarrier_bytes),
+            memory.take(stages * 4),
+            memory.bytes};
+  }
+};
+
+}  // namespace ingot::kernels

@@ -1,0 +1,51 @@
+// The persistent tile scheduler: the grid just fills the GPU, and each cluster strides through the tiles.
+#pragma once
+#include "common/grid.cuh"
+#include "gemm/config.hpp"
+
+/// The Problem gives `tiles`, `tiles_n` and `k_tiles`.
+template <const TmaGemmConfig& config, typename Problem>
+struct PersistentScheduler {
+  const Problem& p;
+  int rank = blockIdx.x % config.cluster();
+  int first_tile = blockIdx.x / config.cluster();
+  int stride = gridDim.x / config.cluster();
+  int first_k_tile = config.split_k > 1 ? p.k_tiles* rank / config.split_k : 0;
+  int k_tiles = config.split_k > 1 ? (rank + 1) * p.k_tiles / config.split_k - first_k_tile : p.k_tiles;
+
+  INLINE bool has(int tile) const { return tile < p.tiles; }
+  INLINE int row_of(u32 tile) const {
+    const u32 cluster_row = in_walk_order(p, tile, p.tiles) / p.tiles_n;
+    return (cluster_row * config.cluster_m() + (config.multicast ? rank : 0)) * config.tile_m();
+  }
+  INLINE int column_of(u32 tile) const { return in_walk_order(p, tile, p.tiles) % p.tiles_n * config.tile_n; }
+};
+
+/// With halo tiles, rows are numbered tile by tile, so some lie past the edges of the image. Planes count through the
+/// batch and a third spatial axis.
+template <const TmaGemmConfig& config>
+struct HaloPixel {
+  int x, y, plane;
+
+  template <typename Problem>
+  INLINE HaloPixel(const Problem& p, u32 row) {
+    constexpr int width = config.halo.width, height = config.tile_m() / width;
+    const u32 tiles_x = ceil_div(p.output_size(0), width), tiles_y = ceil_div(p.output_size(1), height);
+    const u32 tile = row / config.tile_m();
+    x = tile % tiles_x * width + row % width;
+    y = tile / tiles_x % tiles_y * height + row % config.tile_m() / width;
+    plane = tile / tiles_x / tiles_y;
+  }
+};
+
+/// Gives the row of the output that a scheduled row stands for, or one nearby if it lies past the edge.
+template <const TmaGemmConfig& config, typename Problem>
+INLINE int output_row(const Problem& p, int row) {
+  if constexpr (config.halo.width > 0) {
+    const HaloPixel<config> at(p, row);
+    const int y = lesser(at.y, p.output_size(1) - 1), x = lesser(at.x, p.output_size(0) - 1);
+    return (at.plane * p.output_size(1) + y) * p.output_size(0) + x;
+  } else {
+    return lesser(row, p.m - 1);
+  }
+}

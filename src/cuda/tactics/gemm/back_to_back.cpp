@@ -1,0 +1,102 @@
+#include "cuda/tactics/gemm/back_to_back.hpp"
+
+#include <algorithm>
+
+#include "cuda/tactics/gemm/warp_specialized.hpp"
+#include "graph/ops/control.hpp"
+#include "passes/fusion/fusion.hpp"
+#include "plan/shapes.hpp"
+
+namespace ingot::cuda {
+namespace {
+
+bool is_plain_gemm(const Node& node) {
+  const auto* conv = node.op.as<ops::Conv>();
+  return conv != nullptr ? conv->groups == 1 : node.op.as<ops::MatMul>() && node.inputs[1].rank() == 2;
+}
+
+bool has_n(const Node& node, int64_t multiple, int64_t most) {
+  const Dim& n = node.types[0].shape.back();
+  return n.is_constant() && n != 0 && n.is_multiple_of(multiple) && n.constant() <= most;
+}
+
+Task task_of(const Job& whole, const Node& node) {
+  Task task = {.op = node.op, .results = node.types, .checks_overflow = whole.task.checks_overflow};
+  for (const Value input : node.inputs) {
+    task.inputs.push_back(input.type());
+    task.fixed.push_back(whole.is_fixed(input));
+  }
+  return task;
+}
+
+/// Is one of the two Fused ops of a pair, as a job that uses the pair's operands.
+struct PairMember {
+  Task task;
+  Job job;
+  Candidates candidates;
+
+  PairMember(const Job& whole, const Node& node, int result)
+      : task(task_of(whole, node)), job(task, whole.architecture, whole.hint) {
+    for (const Value input : node.inputs) {
+      job.operands.push_back(input.as<ops::Fused>() ? whole.output_operand(0) : whole.operand_of(input));
+    }
+    job.operands.push_back(whole.output_operand(result));
+    candidates = propose(job);
+  }
+
+  const Candidate& universal() const { return *std::ranges::find(candidates, true, &Candidate::universal); }
+};
+
+Candidate one_after_another(const Candidate& first, const Candidate& second) {
+  Candidate both = {first.name + "; " + second.name, first.microseconds + second.microseconds, first.guards};
+  both.guards.insert(both.guards.end(), second.guards.begin(), second.guards.end());
+  both.universal = first.universal && second.universal;
+  both.write = [&first, &second](Indices indices) {
+    Program program = first.write(indices);
+    program.next = std::make_shared<Program>(second.write(indices));
+    return program;
+  };
+  return both;
+}
+
+}  // namespace
+
+bool can_run_back_to_back(const Graph& first, const Graph& second, Value input, const Architecture& architecture,
+                          const Bindings& hint) {
+  const std::vector<const Node*> before = anchors_of(first);
+  const std::vector<const Node*> after = anchors_of(second);
+  if (before.size() != 1 || after.size() != 1 || !is_plain_gemm(*before[0]) || !is_plain_gemm(*after[0])) return false;
+  // One instruction does both, and the first one's results are its operands just as they lie in shared memory.
+  const bool is_alike = before[0]->inputs[0].dtype() == input.dtype() && bits_of(input.dtype()) <= 16;
+  if (!is_alike || before[0]->types[0].shape != input.shape() || after[0]->inputs[0] != input ||
+      (after[0]->op.as<ops::Conv>() && !is_pointwise(*after[0])) || !is_only_operand(second, *after[0], input)) {
+    return false;
+  }
+  if (!architecture.features().wgmma || !runs_on_tensor_cores(*before[0], architecture)) return false;
+  // One `wgmma` must hold the first N, and the second one's accumulators must fit beside the first one's.
+  const Dim bytes = input.type().bytes();
+  return has_n(*before[0], 128 / bytes_of(input.dtype()), 256) && has_n(*after[0], 16, 128) &&
+         is_bound(symbols_in(Shape{bytes}), hint) && bytes.evaluate(hint) > architecture.rates.l2_bytes / 2;
+}
+
+void propose_back_to_back(const Job& job, Candidates& candidates) {
+  const std::vector<const Node*> nodes = anchors_of(job.body);
+  const auto first = std::make_shared<PairMember>(job, *nodes[0], 0);
+  const auto second = std::make_shared<PairMember>(job, *nodes[1], 1);
+  if (TmaProblem::of(second->job)) propose_warp_specialized(first->job, &second->job, candidates);
+  for (Candidate& together : candidates) together.microseconds += 0.3 * second->candidates.front().microseconds;
+
+  candidates.push_back(one_after_another(first->universal(), second->universal()));
+  if (!first->candidates.front().universal || !second->candidates.front().universal) {
+    candidates.push_back(one_after_another(first->candidates.front(), second->candidates.front()));
+  }
+  // The candidates refer to the members, and so must keep them.
+  for (Candidate& candidate : candidates) {
+    candidate.write = [&job, first, second, write = std::move(candidate.write)](Indices indices) {
+      first->job.label = second->job.label = job.label;
+      return write(indices);
+    };
+  }
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,150 @@
+// Writes the Problem of a `WarpSpecializedGemm`, and chooses its parts.
+#include "cuda/codegen/accessors.hpp"
+#include "cuda/tactics/gemm/warp_specialized.hpp"
+
+namespace ingot::cuda {
+namespace {
+
+void write_operand_maps(KernelSource& source, const TmaProblem& problem, const kernels::TmaGemmConfig& config) {
+  const int halo = config.halo.width;
+  std::vector<TensorMapRecipe> parts;
+  for (TensorMapRecipe part : problem.a) {
+    if (halo > 0) part.lower_corner = part.upper_corner = {};
+    parts.push_back(with_box(
+        part, halo > 0 ? Ints{config.tile_k, halo, config.a_rows() / halo} : Ints{config.tile_k, config.tile_m()}));
+  }
+  source.tensor_maps("a", std::move(parts));
+  source.tensor_map("b", halo > 0
+                             ? with_box(problem.b_by_rows_of_taps(), {config.tile_k, config.tile_n, config.halo.taps})
+                             : with_box(problem.b, {config.tile_k, config.tile_n / config.cluster_m()}));
+}
+
+/// Describes an operand that has the output's layout, in boxes of one subtile.
+TensorMapRecipe staged_recipe(const TmaProblem& problem, const kernels::TmaGemmConfig& config, DType dtype,
+                              int operand) {
+  const int halo = config.halo.width;
+  if (halo == 0)
+    return with_box(dense_recipe(dtype, {operand}, {problem.n, problem.gemm.m}),
+                    {config.subtile_n(), config.warpgroup_m()});
+  const Shape& output = problem.window.output;
+  return with_box(dense_recipe(dtype, {operand}, {problem.n, output[0], output[1], problem.planes()}),
+                  {config.subtile_n(), halo, config.warpgroup_m() / halo});
+}
+
+void write_sizes(KernelSource& source, const TmaProblem& problem, const TmaGemmChoice& choice) {
+  const kernels::TmaGemmConfig& config = choice.config;
+  source.passed_size("m", problem.gemm.m);
+  source.passed_size("n", problem.n);
+  source.passed_size("k_tiles", floor_div(problem.k_tiles(config.tile_k), config.halo.taps));
+  source.passed_size("tiles", choice.tiles(problem));
+  source.passed_size("tiles_n", ceil_div(problem.n, config.tile_n));
+  source.passed_sizes("channels", problem.channels);
+  if (problem.is_grouped()) source.passed_size("group_n", problem.gemm.n);
+  if (problem.axes() == 0) return;
+  source.passed_sizes("output_size", problem.window.output);
+  Shape walked_taps = to_shape(problem.window.taps);
+  if (config.halo.width > 0) {
+    walked_taps[1] = 1;
+    source.passed_size("k_per_tap_row", problem.k_per_tap_row());
+  }
+  source.passed_sizes("taps", walked_taps);
+  source.passed_sizes("stride", to_shape(problem.window.strides));
+  source.passed_sizes("dilation", to_shape(problem.window.dilations));
+  source.passed_sizes("pad", problem.window.pads);
+}
+
+/// Row 8j + 2t + e of each block of rows comes from row `run` * t + 2j + e, so that thread t gets neighbouring columns.
+TensorMapRecipe with_rows_in_runs(TensorMapRecipe matrix, int run) {
+  const Dim pitch = matrix.strides[0];
+  matrix.sizes = {matrix.sizes[0], 2, 4, run / 2, floor_div(matrix.sizes[1], int64_t{4} * run)};
+  matrix.strides = {pitch, pitch * run, pitch * 2, pitch * 4 * run};
+  return matrix;
+}
+
+void write_next_gemm(KernelSource& source, const Job& next, const kernels::TmaGemmConfig& config) {
+  source.switch_to(next);
+  const int run = config.next_store_width();
+  source.tensor_map("next_b", with_box(with_rows_in_runs(TmaProblem::of(next).value().b, run),
+                                       {config.subtile_n(), 2, 4, run / 2, config.next_n / 4 / run}));
+  write_outputs(source, "next_");
+  write_scale(source, "next_scale", *next.anchor, run);
+  write_bias(source, "next_bias", *next.anchor, run);
+  write_epilogue(source, "next_finish", *next.anchor, next.outputs(), run);
+}
+
+std::string kernel_type(const kernels::TmaGemmConfig& config) {
+  const char* loader = config.halo.width > 0 ? "HaloLoader" : config.axes > 0 ? "Im2colLoader" : "TiledLoader";
+  const char* mma = config.promotion_interval > 0 ? "PromotingMma" : "WarpgroupMma";
+  const char* epilogue = config.next_n > 0 ? "BackToBackEpilogue" : "TmaEpilogue";
+  return text(
+      "WarpSpecializedGemm<config, PersistentScheduler<config, Problem>, {}<config, Problem>, "
+      "{}<config, Problem::Element>, {}<config, Problem>>",
+      loader, mma, epilogue);
+}
+
+}  // namespace
+
+std::string TmaGemmChoice::name() const {
+  std::string name = text("wgmma {}x{}x{}, {} stages", config.tile_m(), config.tile_n, config.tile_k, config.stages);
+  if (config.halo.width > 0) name += text(", halo {}", config.halo.width);
+  if (config.next_n > 0) name += text(", back-to-back {}", config.next_n);
+  if (config.warpgroups > 1) name += text(", {} warpgroups", config.warpgroups);
+  if (config.ping_pong) name += ", ping-pong";
+  if (blocks_per_multiprocessor > 1) name += text(", {} blocks per SM", blocks_per_multiprocessor);
+  if (config.multicast) name += ", multicast";
+  if (config.split_k > 1) name += text(", split-K {}", config.split_k);
+  return config.staging.output ? name : name + ", direct store";
+}
+
+Dim TmaGemmChoice::scheduled_rows(const TmaProblem& problem) const {
+  const int halo = config.halo.width;
+  if (halo == 0) return problem.gemm.m;
+  return round_up(problem.window.output[0], halo) * round_up(problem.window.output[1], config.tile_m() / halo) *
+         problem.planes();
+}
+
+Dim TmaGemmChoice::tiles(const TmaProblem& problem) const {
+  return ceil_div(scheduled_rows(problem), int64_t{config.tile_m()} * config.cluster_m()) *
+         ceil_div(problem.n, config.tile_n);
+}
+
+Program write_warp_specialized(const Job& job, const TmaProblem& problem, const TmaGemmChoice& choice,
+                               const Job* next) {
+  kernels::TmaGemmConfig config = choice.config;
+  config.store_width = common_width({problem.gemm.n}, 2);
+  config.a_parts = static_cast<int>(problem.a.size());
+  config.axes = problem.axes();
+  config.grouped = problem.is_grouped();
+  config.b_is_fixed = job.is_fixed(problem.gemm.b.base);
+  config.bias_is_fixed = std::all_of(job.anchor->inputs.begin() + 2, job.anchor->inputs.end(),
+                                     [&](Value input) { return job.is_fixed(input); });
+  config.next_b_is_fixed = next != nullptr && next->is_fixed(next->anchor->inputs[1]);
+
+  KernelSource source(job, choice.name(), Indices::narrow);
+  source.type("Element", problem.gemm.dtype);
+  write_operand_maps(source, problem, config);
+  if (config.staging.source) {
+    source.type("Source", choice.source.dtype());
+    source.tensor_map("source", staged_recipe(problem, config, choice.source.dtype(), job.operand_of(choice.source)));
+  }
+  if (config.staging.output) {
+    source.type("Output", job.output().dtype());
+    source.tensor_map("output", staged_recipe(problem, config, job.output().dtype(), job.output_operand()));
+  } else {
+    write_outputs(source);
+  }
+  write_sizes(source, problem, choice);
+  write_scale(source, "scale", *job.anchor, 1);
+  write_bias(source, 1);
+  write_epilogue(source, config.store_width, choice.source);
+  if (next != nullptr) write_next_gemm(source, *next, config);
+  source.instantiate("gemm/warp_specialized.cuh", kernel_type(config), config);
+
+  const int resident_blocks = job.architecture.multiprocessors * choice.blocks_per_multiprocessor;
+  const Dim tiles = choice.tiles(problem);
+  const Dim clusters = config.split_k > 1 ? tiles : min(tiles, std::max(resident_blocks / config.cluster(), 1));
+  return source.finish(clusters * config.cluster(),
+                       {config.threads(), choice.shared_bytes(), choice.blocks_per_multiprocessor, config.cluster()});
+}
+
+}  // namespace ingot::cuda
