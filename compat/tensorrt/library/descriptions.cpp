@@ -1,5 +1,6 @@
 #include "descriptions.hpp"
 
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 namespace nvinfer1::library {
@@ -13,14 +14,23 @@ using Json = nlohmann::json;
 /// Names need not be UTF-8, but JSON must be.
 std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-Json describe_operands(const Json& operands) {
+/// From "float32" to "Row major linear FP32".
+std::string format_of(std::string type) {
+  if (type.starts_with("float")) type = "FP" + type.substr(std::strlen("float"));
+  return "Row major linear " + (type == "bfloat16" ? "BF16" : type);
+}
+
+/// A kernel's operands have no names of their own, so they are numbered after `prefix`.
+Json describe_operands(const Json& operands, const std::string& prefix) {
   Json all = Json::array();
   for (const Json& operand : operands) {
     Json sizes = operand.at("shape");
     for (Json& size : sizes) {
       if (!size.is_number()) size = INGOT_DYNAMIC;
     }
-    all.push_back({{"Dimensions", sizes}, {"Format/Datatype", operand.at("type")}});
+    all.push_back({{"Name", text(prefix, all.size())},
+                   {"Dimensions", sizes},
+                   {"Format/Datatype", format_of(operand.at("type"))}});
   }
   return all;
 }
@@ -42,8 +52,8 @@ Kernel read_kernel(const Json& json) {
           dump({{"Name", name},
                 {"LayerType", json.at("operation")},
                 {"TacticName", json.at("tactic")},
-                {"Inputs", describe_operands(json.at("inputs"))},
-                {"Outputs", describe_operands(json.at("outputs"))}})};
+                {"Inputs", describe_operands(json.at("inputs"), name + " input ")},
+                {"Outputs", describe_operands(json.at("outputs"), name + " output ")}})};
 }
 
 }  // namespace

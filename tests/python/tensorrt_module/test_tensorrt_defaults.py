@@ -1,5 +1,6 @@
 """The defaults in TensorRT's headers, other than those of layers, and the formula of every plain operation."""
 
+import json
 import math
 
 import numpy as np
@@ -131,3 +132,9 @@ def test_a_scale_multiplies_adds_and_raises(mode, shape, trt, make_rig):
     rig = make_rig()
     found = rig.run(rig.network.add_scale(rig.input(x), trt.ScaleMode[mode], shift, scale, power))
     np.testing.assert_allclose(found, (x * scale + shift) ** power, rtol=1e-5)
+
+
+def test_the_inspector_names_each_operand(trt, make_rig):
+    engine = make_rig("g (float[3] x) => (float[3] y) { y = Neg(x) }").build()
+    layer = json.loads(engine.create_engine_inspector().get_layer_information(0, trt.LayerInformationFormat.JSON))
+    assert layer["Outputs"] == [{"Name": "y output 0", "Dimensions": [3], "Format/Datatype": "Row major linear FP32"}]
