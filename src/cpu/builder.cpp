@@ -24,7 +24,11 @@ TermPtr as_quantization(const VectorFunctions& functions, const Term& term, DTyp
   // With a zero point, rounding comes earlier.
   const bool is_moved = whole->function == functions.add && whole->operands[0]->function == functions.round;
   const std::optional<float> zero = is_moved ? number_in(*whole->operands[1]) : std::nullopt;
-  if (whole->function != functions.round && !(zero && *zero == std::round(*zero))) return nullptr;
+  if (whole->function != functions.round && !(zero && *zero == std::round(*zero))) {
+    // A zero point that is found while running may be any number, and the cast then rounds down.
+    if (!is_u8 || !is_moved) return nullptr;
+    return term_of(functions.to_u8, dtype, {term_of(functions.floor, DType::f32, {std::make_shared<Term>(*whole)})});
+  }
   const TermPtr steps = is_moved ? std::make_shared<Term>(*whole) : whole->operands[0];
   return term_of(is_u8 ? functions.to_u8 : functions.to_i8, dtype, {steps});
 }

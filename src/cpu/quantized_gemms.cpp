@@ -15,6 +15,8 @@ namespace {
 /// This many products of at most 255 * 255 sum to less than 2^24, so f32 holds every partial sum exactly.
 constexpr int64_t exact_depth = 256;
 constexpr int64_t most_runs = 256;
+/// Winograd's transforms would round, and a convolution of this many channels does not use them.
+constexpr int64_t too_few_for_winograd = 12;
 
 /// The least and the greatest element of an i32 that is a constant or was a byte.
 std::optional<Bounds> byte_bounds(Value value) {
@@ -37,17 +39,31 @@ bool is_centered_byte(Value value) {
   return bytes && zero && bytes->low - zero->high >= -255 && bytes->high - zero->low <= 255;
 }
 
+/// As f32, the same stretch of each group of the last axis.
+Value run_of_each_group(Value x, int64_t groups, int64_t start, const Dim& length) {
+  Shape shape = x.shape();
+  shape.back() = groups * length;
+  if (groups > 1)
+    x = reshape(x, {product(std::span(shape).first(x.rank() - 1)), groups, floor_div(x.size(-1), groups)});
+  return reshape(slice(cast(x, DType::f32), -1, start, length), shape);
+}
+
+/// A MatMul or a Conv of integers, as a sum of exact ones in floats that each take some of the last axis.
 Value multiply_quantized_as_floats(Value result, const Uses& /*uses*/) {
-  if (!result.as<ops::MatMul>() || result.dtype() != DType::i32) return {};
+  const auto* conv = result.as<ops::Conv>();
+  if ((!conv && !result.as<ops::MatMul>()) || result.dtype() != DType::i32) return {};
   const Values& operands = result.node->inputs;
-  const Dim& depth = operands[0].size(-1);
-  if (operands.size() != 2 || !depth.is_constant() || !known_at_most(depth, most_runs * exact_depth)) return {};
+  const Dim& depth = operands[1].size(-1);
+  const int64_t taps = conv ? product(conv->window.taps) : 1;
+  const int64_t longest = taps == 9 ? too_few_for_winograd : exact_depth / taps;
+  if (operands.size() != 2 || !depth.is_constant() || !known_at_most(depth, most_runs * longest)) return {};
   if (!std::ranges::all_of(operands, is_centered_byte)) return {};
 
   Value sum;
-  for (int64_t start = 0; start < depth.constant(); start += exact_depth) {
-    const auto run = [&](Value x) { return slice(cast(x, DType::f32), -1, start, min(depth - start, exact_depth)); };
-    const Value part = cast(add_op(ops::MatMul{}, {run(operands[0]), run(operands[1])}), DType::i32);
+  for (int64_t start = 0; start < depth.constant(); start += longest) {
+    const Dim length = min(depth - start, longest);
+    const Value a = run_of_each_group(operands[0], conv ? conv->groups : 1, start, length);
+    const Value part = cast(redo(result, {a, run_of_each_group(operands[1], 1, start, length)}), DType::i32);
     sum = sum ? sum + part : part;
   }
   return sum;

@@ -121,6 +121,15 @@ def test_products_of_bytes_are_exact(device, depth):
     compare(device, graph, [largest | {"n": 5}, {"n": 1}])
 
 
+@pytest.mark.parametrize(("group", "kernel"), [(1, "40,1,7"), (1, "40,3,3"), (40, "1,3,3"), (4, "10,1,5")])
+def test_convolutions_of_bytes_are_exact(device, group, kernel):
+    graph = f"""(uint8[n,40,5,9] x, uint8 zero, uint8[40,{kernel}] W, uint8 Zero, int32[40,1,1] bias)
+        => (int32[] y, float[] real) {{
+        y = ConvInteger <group = {group}, pads = [1,1,1,1]> (x, W, zero, Zero)
+        sum = Add(y, bias)  real = Cast <to = 1> (sum) }}"""
+    compare(device, graph, [{"n": n, "bias": range(-9999, 9999)} for n in (2, 1)])
+
+
 def test_spectra_of_signals_of_any_length(device):
     graph = """(float[2,n,1] x, float[16] Window) => (float[] frames, float[] whole) <int64 hop = {5}> {
         frames = STFT(x, hop, Window)  whole = DFT <axis = 1> (x) }"""

@@ -153,7 +153,7 @@ constexpr std::string_view in_floats = "Scaled in floats, so a result near a hal
 constexpr std::string_view from_model_optimizer = "E4M3, as NVIDIA's Model Optimizer exports it from PyTorch.";
 
 constexpr Operator quantization_table[] = {
-    {"ConvInteger", conv_integer, 4, conv_attributes, "Exact, and slower than a float Conv."},
+    {"ConvInteger", conv_integer, 4, conv_attributes},
     {"DequantizeLinear", dequantize_linear, 3, "axis block_size output_dtype"},
     {"DynamicQuantizeLinear", dynamic_quantize_linear, 1},
     {"MatMulInteger", matmul_integer, 4},

@@ -156,14 +156,21 @@ Value multiply_quantized(Value result, const Uses& uses) {
   return made ? cast(made, result.dtype()) : made;
 }
 
-/// Dynamic quantisation multiplies integers, and then makes floats of them.
-Value multiply_quantized_before_cast(Value result, const Uses& uses) {
-  if (!result.as<ops::Cast>() || result.dtype() != DType::f32 || result.input(0).dtype() != DType::i32) return {};
-  const Value seen = result.input(0);
+/// The same as `on_quantized`, for a view of an i32 product.
+Value on_quantized_behind_view(Value seen, Value replaced, const Uses& uses) {
   const Value product = seen.node->op.role() == Role::view ? seen.input(0) : seen;
   const Value made = on_quantized(product, uses);
-  if (made) merge_origins(product, result);
+  if (made) merge_origins(product, replaced);
   return made && seen != product ? redo(seen, {made}) : made;
+}
+
+/// Dynamic quantisation multiplies integers, may add a bias of integers, and then makes floats of them.
+Value multiply_quantized_before_cast(Value result, const Uses& uses) {
+  if (!result.as<ops::Cast>() || result.dtype() != DType::f32 || result.input(0).dtype() != DType::i32) return {};
+  const Value sum = result.input(0);
+  if (!is_a(Function::add, sum)) return on_quantized_behind_view(sum, result, uses);
+  const Value made = on_quantized_behind_view(sum.input(0), result, uses);
+  return made ? made + cast(sum.input(1), DType::f32) : made;
 }
 
 }  // namespace
