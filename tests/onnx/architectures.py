@@ -165,7 +165,7 @@ ARCHITECTURES: dict[str, Callable[[], Subject]] = {
         stock, "SegformerForSemanticSegmentation", IMAGES,
         hidden_sizes=[8, 16, 40, 32], depths=[1, 1, 1, 1], decoder_hidden_size=16,
     ),
-    "cvt": partial(stock, "CvtModel", IMAGES, embed_dim=[16, 24, 48], depth=[1, 1, 1]),
+    "cvt": partial(stock, "CvtModel", IMAGES, embed_dim=[16, 24, 48], depth=[1, 2, 3]),
     "detr": partial(with_resnet, "DetrForObjectDetection", [4], **TWO_STACKS),
     "deformable_detr": partial(with_resnet, "DeformableDetrModel", [2, 3], **TWO_STACKS, num_feature_levels=2),
     "unet": lambda: settled(UNet(), noise((2, 3, 75, 99), (3, 3, 130, 64))()),

@@ -10,11 +10,13 @@ It needs what pretrained.py needs, but downloads nothing.
 import argparse
 import logging
 import multiprocessing
+import signal
 import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -28,6 +30,21 @@ from runtime import ROOT, IngotError, Model
 
 EXPORTERS = ["torchscript", "dynamo"]
 ROUND_ACTIVATIONS = {"dynamic", "qdq", "qoperator", "all_in_turn"}
+# onnxruntime's inference of free sizes does not end on some deep models.
+TOOL_SECONDS = 20
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    def stop(*_: object) -> None:
+        raise TimeoutError(f"it took over {seconds} s of processor time")
+
+    signal.signal(signal.SIGVTALRM, stop)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, 1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 def feeds_of(path: Path) -> Feeds:
@@ -58,7 +75,8 @@ def try_file(source: Path, tool: str | None, device: str) -> tuple[str, str]:
     path = source.with_suffix(f".{tool}.onnx") if tool else source
     try:
         if tool and not path.exists():
-            TOOLS[tool](source, path, feeds_of(source))
+            with time_limit(TOOL_SECONDS):
+                TOOLS[tool](source, path, feeds_of(source))
         expected = expected_results(path)
     except Exception as error:
         return "skipped", f"onnxruntime cannot make or run it: {str(error).strip()[:80]!r}"
