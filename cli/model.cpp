@@ -90,6 +90,9 @@ Network Model::empty_network() const {
   }
   const bool needs_weights = arguments_.without_weights || !arguments_.weights.empty();
   if (needs_weights && arguments_.refittable.empty()) network.make_refittable();
+  for (const NamedShapes& shapes : arguments_.shapes) {
+    for (const auto& [name, shape] : shapes) network.fix_rank(name, shape.size());
+  }
   return network;
 }
 

@@ -82,6 +82,7 @@ void bind_network(nb::module_& module) {
           nb::arg(), nb::arg() = "", WithoutGil())
       .def("connect", &Network::connect)
       .def("fix_input", &Network::fix_input)
+      .def("fix_rank", &Network::fix_rank)
       .def("add_input",
            [](Network& network, const std::string& name, DataType type,
               const std::vector<std::variant<int64_t, std::string>>& shape) {

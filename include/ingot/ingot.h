@@ -170,6 +170,8 @@ INGOT_API ingot_status ingot_network_parse_memory(ingot_network* network, const 
 /* Says, before parsing, what an input will be. It is used only if the input's elements decide axes or a rank, or if the
  * model does not give its rank. With a NULL name it goes to the model's next input that has not been named. */
 INGOT_API ingot_status ingot_network_fix_input(ingot_network* network, const char* name, const ingot_tensor* tensor);
+/* Says, before parsing, how many axes an input has, in case the model does not. */
+INGOT_API ingot_status ingot_network_fix_rank(ingot_network* network, const char* name, size_t rank);
 /* Says, before parsing, that the next model's inputs are these values, in order, whatever types it declares for them.
  * That model then adds no inputs and no outputs, and its names may repeat the network's: they are found first. */
 INGOT_API ingot_status ingot_network_connect(ingot_network* network, const ingot_value* const* inputs, size_t count);

@@ -139,9 +139,11 @@ def build(
     With `refittable`, which is True or a list of such patterns, `Engine.refit` can replace the model's weights.
     """
     options = make_options(device, threads, memory_limit, progress).precision(precision).max_error(max_error)
+    ranks = {}
     for plan, named_shapes in enumerate([shapes] if isinstance(shapes, Mapping) else shapes):
         for name, shape in named_shapes.items():
             options.shape(name, shape, plan)
+            ranks[name] = len(shape)
     for target in [targets] if isinstance(targets, str) else targets:
         options.add_target(target)
     if calibration_method is not None:
@@ -154,7 +156,7 @@ def build(
         options.pin_precision(pattern, pinned)
 
     if not isinstance(model, Network | Engine):
-        model = Network(model, refittable=refittable)
+        model = Network(model, refittable=refittable, ranks=ranks)
     elif refittable:
         raise InvalidError("`refittable` acts when a model is read: give it with the ONNX model, here or to `Network`")
     source = model._handle

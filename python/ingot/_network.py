@@ -49,11 +49,17 @@ class Network:
     """A model before it is built: empty, or an ONNX model to extend.
 
     `fixed` gives the values of those inputs whose elements decide axes or a rank. Others in it are ignored.
+    `ranks` gives those of the inputs for which the model has none.
     `refittable` says which of the model's weights `Engine.refit` can replace.
     """
 
     def __init__(
-        self, model: OnnxModel | None = None, fixed: Mapping[str, Any] | None = None, *, refittable: Refittable = False
+        self,
+        model: OnnxModel | None = None,
+        fixed: Mapping[str, Any] | None = None,
+        *,
+        refittable: Refittable = False,
+        ranks: Mapping[str, int] | None = None,
     ) -> None:
         self._handle = _core.Network()
         if refittable is True:
@@ -63,6 +69,8 @@ class Network:
                 self._handle.make_refittable(pattern)
         for name, array in (fixed or {}).items():
             self._handle.fix_input(name, to_tensor(array))
+        for name, rank in (ranks or {}).items():
+            self._handle.fix_rank(name, rank)
         if model is not None:
             self._parse(model)
 

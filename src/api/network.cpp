@@ -180,6 +180,10 @@ ingot_status ingot_network_fix_input(ingot_network* network, const char* name, c
   return guard([&] { given(network, "network").network.fix_input(optional_text(name), copy_of(tensor)); });
 }
 
+ingot_status ingot_network_fix_rank(ingot_network* network, const char* name, size_t rank) {
+  return guard([&] { given(network, "network").network.fix_rank(optional_text(name), rank); });
+}
+
 ingot_status ingot_network_connect(ingot_network* network, const ingot_value* const* inputs, size_t count) {
   return guard([&] {
     ingot_network& owner = given(network, "network");

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "graph/dim_atoms.hpp"
 #include "graph/known_sizes.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
@@ -74,7 +75,8 @@ Shape broadcast_shapes(Graph& graph, const Shape& a, const Shape& b) {
   for (size_t axis = 0; axis < b.size(); ++axis) {
     Dim& size = shape[a.size() - b.size() + axis];
     if (size != 1 && b[axis] != 1 && size != b[axis]) {
-      const std::string meaning = text("cannot broadcast {} with {}: sizes must be the same or 1", a, b);
+      const std::string meaning =
+          text("cannot broadcast {} with {}: sizes must be the same or 1", brief_text(a), brief_text(b));
       require(!size.is_constant() || !b[axis].is_constant(), "{}", meaning);
       const Dim both = broadcast_size(size, b[axis]);
       for (const Dim& one : {size, b[axis]})

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/hash.hpp"
+#include "base/text.hpp"
 
 namespace ingot {
 namespace {
@@ -70,6 +71,13 @@ Dim intern(Atom atom) {
   made->depth = atom.is_symbol() ? 0 : 1 + std::max(deepest_atom(atom.left), deepest_atom(atom.right));
   static_cast<Atom&>(*made) = std::move(atom);
   return {0, {{1, {find_or_list(made)}}}};
+}
+
+std::string brief_text(std::span<const Dim> shape) {
+  constexpr int deepest_printed = 3;
+  std::vector<std::string> sizes;
+  for (const Dim& size : shape) sizes.push_back(deepest_atom(size) > deepest_printed ? "?" : to_string(size));
+  return text("{}", sizes);
 }
 
 int depth_of(const Atom& atom) { return static_cast<const InternedAtom&>(atom).depth; }

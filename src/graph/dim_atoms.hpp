@@ -12,6 +12,9 @@ Dim intern(Atom atom);
 /// 0 for a symbol, and otherwise one more than the deepest atom of its operands.
 int depth_of(const Atom& atom);
 
+/// A shape for a message, with "?" for each size whose expression is too deep to read, and slow to print.
+std::string brief_text(std::span<const Dim> shape);
+
 /// A term that is a multiple of one atom: its atom. Otherwise null.
 inline const Atom* linear_atom(const Term& term) { return term.factors.size() == 1 ? term.factors[0].get() : nullptr; }
 

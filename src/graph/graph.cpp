@@ -71,9 +71,9 @@ std::vector<bool> Graph::live_nodes() const {
   const bool any_binds =
       std::any_of(nodes_.begin(), nodes_.end(), [](const Node& node) { return !node.op.binds().empty(); });
   std::set<std::string> needed;
-  for (const Condition& condition : conditions_) {
-    condition.left.collect_symbols(needed);
-    condition.right.collect_symbols(needed);
+  for (size_t i = 0; any_binds && i < conditions_.size(); ++i) {
+    conditions_[i].left.collect_symbols(needed);
+    conditions_[i].right.collect_symbols(needed);
   }
   for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
     for (const Dim& symbol : node->op.binds()) {

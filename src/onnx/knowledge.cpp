@@ -15,7 +15,7 @@ namespace {
 /// No tensor of sizes, axes or scales is longer.
 constexpr int64_t most_elements = 4096;
 /// How far `elements` looks through the nodes that put a tensor of sizes together.
-constexpr int deepest_look = 8;
+constexpr int deepest_look = 16;
 
 bool is_small(const Type& type) {
   const Dim count = type.count();
@@ -36,6 +36,22 @@ bool can_fold(const Node& node) {
 bool keeps_integers(Value value) {
   const bool widens = value.as<ops::Cast>() && is_integer(value.input(0).dtype()) && bits_of(value.dtype()) >= 32;
   return widens || value.as<ops::Reshape>();
+}
+
+/// PyTorch reorders a list of pads by reversing and transposing it.
+bool is_permutation(Value value) {
+  return (value.as<ops::Transpose>() || value.as<ops::Slice>()) && can_fold(*value.node) &&
+         value.input(0).type().count() == value.type().count();
+}
+
+Shape permuted(const Shape& elements, Value permutation) {
+  const Tensor places = Tensor::from_integers(DType::i64, evaluate(permutation.input(0).shape(), {}),
+                                              axes_between(0, std::ssize(elements)));
+  Bindings none;
+  const Tensor order = reference::evaluate(permutation.node->op, {places}, none)[0];
+  Shape result;
+  for (int64_t i = 0; i < order.count(); ++i) result.push_back(elements[order.integer(i)]);
+  return result;
 }
 
 }  // namespace
@@ -167,6 +183,7 @@ Shape Knowledge::elements(Value value, Sign sign, int depth) {
     for (int64_t i = 0; i < tensor->count(); ++i) result.emplace_back(tensor->integer(i));
     return result;
   }
+  if (depth < deepest_look && is_permutation(value)) return permuted(elements(value.input(0), sign, depth + 1), value);
   const auto* concat = value.as<ops::Concat>();
   const auto has_fixed_length = [](Value part) { return part.type().count().is_constant(); };
   const bool looks_through = (keeps_integers(value) || (concat && concat->axis == 0)) &&

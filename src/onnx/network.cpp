@@ -22,6 +22,7 @@ using namespace onnx;  // NOLINT(google-build-using-namespace)
 
 /// An error lists this many problems.
 constexpr size_t most_listed = 10;
+constexpr size_t most_fixed_axes = 64;
 
 /// A model is not trusted, so it may name only files under its own folder.
 void require_inside_folder(const std::string& location) {
@@ -102,6 +103,7 @@ void add_connected_graph(const GraphDef& model, const Values& inputs, Scope& sco
 struct FixedInputs {
   std::map<std::string, Tensor> by_name;
   std::deque<Tensor> in_order;
+  std::map<std::string, size_t> ranks;
 
   std::optional<Tensor> take(const std::string& name) {
     if (const auto named = by_name.find(name); named != by_name.end()) return named->second;
@@ -143,8 +145,10 @@ struct Network::State {
   Value add_port(const std::string& name, Type type, bool has_rank) {
     const std::optional<Tensor> fixed = fixed_inputs.take(name);
     if (!has_rank) {
-      if (!fixed) fail(Fault::unsupported, "the model does not give its rank, so give its value when building");
-      type.shape.assign(fixed->shape().size(), differs);
+      if (!fixed && !fixed_inputs.ranks.contains(name)) {
+        fail(Fault::unsupported, "the model does not give its rank, so give its shape or its value when building");
+      }
+      type.shape.assign(fixed ? fixed->shape().size() : fixed_inputs.ranks[name], differs);
     }
     for (Dim& size : type.shape) {
       if (size == differs) size = session.knowledge.fresh_size("unnamed");
@@ -315,6 +319,11 @@ void Network::fix_input(const std::string& name, Tensor value) {
   } else {
     state_->fixed_inputs.by_name[name] = std::move(value);
   }
+}
+
+void Network::fix_rank(const std::string& name, size_t rank) {
+  require(rank <= most_fixed_axes, "an input may have {} axes, but {} is given {}", most_fixed_axes, quote(name), rank);
+  state_->fixed_inputs.ranks[name] = rank;
 }
 
 ModelSummary Network::parse(const SharedBytes& model, const std::string& folder) {

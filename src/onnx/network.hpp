@@ -89,6 +89,8 @@ class Network {
   /// decide axes or a rank, or if the model does not give the input's rank. The input stays an input, and a run with
   /// other elements is refused. Those given with no name go to the model's other inputs, in order.
   void fix_input(const std::string& name, Tensor value);
+  /// The same for an input's rank alone.
+  void fix_rank(const std::string& name, size_t rank);
 
   /// In the operators added from now on, an index that is out of range is no error: it gathers zero, and its update is
   /// not scattered.

@@ -58,7 +58,11 @@ class UnevenNode {
   }
 
   void add(const GraphDef* around) {
-    if (around == nullptr || !look_ahead(*around)) cases_.resize(1);
+    if (around != nullptr && look_ahead(*around)) {
+      keep_declared_ranks(*around);
+    } else {
+      cases_.resize(1);
+    }
     Values allowed;
     for (const RankCase& one : cases_) allowed.push_back(one.holds);
     if (cases_.size() < possible_cases_) {
@@ -100,6 +104,18 @@ class UnevenNode {
       if (note_if_affected(node) && agree_after(node)) return true;
     }
     return false;
+  }
+
+  /// If a model declares an output's rank, and some cases give it, the model means those.
+  void keep_declared_ranks(const GraphDef& around) {
+    if (is_offered_ || in_.scope().session().depth > 0) return;
+    for (const ValueDef& output : around.outputs) {
+      if (!output.shape || !affected_.contains(output.name)) continue;
+      const auto differs = [&](const RankCase& one) {
+        return one.trial->find(output.name).rank() != std::ssize(*output.shape);
+      };
+      if (differs(cases_[0]) && !std::ranges::all_of(cases_, differs)) std::erase_if(cases_, differs);
+    }
   }
 
   void add_case(Scope& scope, const RankCase& one) const {

@@ -43,6 +43,18 @@ def test_a_squeezed_output_has_the_rank_that_the_inputs_of_the_build_give():
             ingot(floats(3, 1))
 
 
+def test_a_squeezed_output_has_the_rank_that_the_model_declares(device):
+    compare(device, SQUEEZED_SCORE.replace("float[] y", "float y"), [{"n": 1}])
+
+
+def test_an_input_of_unknown_rank_takes_it_from_the_shapes_of_the_build(ingot, save_model):
+    model = save_model("g (float[] x) => (float[] y) { y = Softmax(x) }")
+    assert "does not give its rank" in ingot.error("build", model, "-o", "model.engine", "--device", "cpu")
+    ingot("build", model, "-o", "model.engine", "--device", "cpu", "--shapes", "x:2x3")
+    np.save("x.npy", np.ones((5, 4), np.float32))
+    assert "[5, 4]" in ingot("run", "model.engine", "--input", "x.npy", "--device", "cpu").stdout
+
+
 def check_shapes(device, model, *runs):
     oracle = open_oracle(model)
     with Model(model, device) as ingot:
@@ -192,6 +204,19 @@ def test_a_kernel_of_free_size(device, attributes):
         => (float[] y, float[] z) {{
         y = Conv <{attributes}> (x, kernel, B)  z = Conv <group = 2> (x, halves) }}"""
     compare(device, graph, [{"n": 2, "h": 9, "w": 8, "p": 3, "q": 3}, {"n": 1, "h": 6, "w": 7, "p": 4, "q": 2}])
+
+
+def test_only_the_pads_that_come_from_data_wait_for_a_run(device):
+    """As PyTorch writes them. The convolution needs its channels to stay known."""
+    graph = """(float[n,2,t] x, int64[1] extra, float[2,2,3] W) => (float[] y) <int64[1] two = {2},
+        int64[4] zeros = {0,0,0,0}, int64[2] pairs = {3,2}, int64[1] last = {-1}, int64[1] far = {-99},
+        int64[1] zero = {0}> {
+        all = Concat <axis = 0> (two, extra, zeros)  rows = Reshape(all, pairs)
+        back = Slice(rows, last, far, zero, last)  columns = Transpose(back)  pads = Reshape(columns, last)
+        padded = Pad <mode = "reflect"> (x, pads)  y = Conv(padded, W) }"""
+    compare(device, graph, [{"n": 2, "t": 7, "extra": [extra]} for extra in (3, 0, -1)])
+    with Model(parse(graph), "cpu") as ingot:
+        assert ingot.json("engine_describe", ingot.engine)["outputs"][0]["shape"][0] == "n"
 
 
 def test_a_deep_network_that_crops_a_free_length(device):

@@ -154,6 +154,9 @@ class Network {
   void fix_input(const std::string& name, const Tensor& tensor) {
     detail::check(ingot_network_fix_input(handle(), name.c_str(), tensor.handle()));
   }
+  void fix_rank(const std::string& name, size_t rank) {
+    detail::check(ingot_network_fix_rank(handle(), name.c_str(), rank));
+  }
   void connect(const std::vector<Value>& inputs) {
     detail::check(ingot_network_connect(handle(), detail::handles(inputs).data(), inputs.size()));
   }

@@ -1,5 +1,6 @@
 #include "graph/ops/movement.hpp"
 
+#include "graph/dim_atoms.hpp"
 #include "graph/ops/checks.hpp"
 
 namespace ingot::ops {
@@ -8,8 +9,9 @@ Types Reshape::infer(const Operands& in) const {
   in.require_count(1, 1);
   require_sizes(in, shape);
   if (product(shape) != in[0].count()) {
-    in.require_equal(in[0].count(), product(shape),
-                     text("reshaping {} to {} must keep the number of elements", in[0].shape, shape));
+    in.require_equal(
+        in[0].count(), product(shape),
+        text("reshaping {} to {} must keep the number of elements", brief_text(in[0].shape), brief_text(shape)));
   }
   return {{in[0].dtype, shape}};
 }
@@ -55,7 +57,8 @@ Types Broadcast::infer(const Operands& in) const {
   for (int axis = 0; axis < in[0].rank(); ++axis) {
     const Dim& size = in[0].shape[axis];
     if (size == 1 || size == shape[axis]) continue;
-    const std::string meaning = text("to broadcast {} to {}, each size must be the same or 1", in[0].shape, shape);
+    const std::string meaning =
+        text("to broadcast {} to {}, each size must be the same or 1", brief_text(in[0].shape), brief_text(shape));
     if (size.is_constant()) {
       in.require_equal(size, shape[axis], meaning);
     } else {

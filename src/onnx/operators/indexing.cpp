@@ -74,12 +74,13 @@ Value import_slice(Call& in) {
 
 /// Pads one axis with copies of its own elements. What a negative pad crops is not copied.
 Value pad_from_inside(Value x, int64_t axis, Dim before, Dim after, std::string_view mode) {
+  const Dim padded = max(x.size(axis) + before + after, 0);
   x = slice(x, axis, max(-before, 0), x.size(axis) - max(-before, 0) - max(-after, 0));
   before = max(before, 0);
   after = max(after, 0);
   if (before == 0 && after == 0) return x;
   const Dim& size = x.size(axis);
-  Value place = iota(graph_of(x), size + before + after);
+  Value place = iota(graph_of(x), padded);
   place = place - size_like(place, before);
   if (mode == "wrap") return gather(x, modulo(place, size_like(place, size)), axis);
   const Value last = size_like(place, size - 1);
