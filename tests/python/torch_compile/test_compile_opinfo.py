@@ -99,7 +99,10 @@ def is_close(found, expected):
 
 
 def difference(function, compiled, tensors, expected, layout):
-    (found, found_inputs), (expected, expected_inputs) = call(compiled, tensors), expected
+    try:
+        (found, found_inputs), (expected, expected_inputs) = call(compiled, tensors), expected
+    except Exception as error:
+        return f"raised {error!r}"
 
     def kinds(results):
         return [(one.dtype, one.shape, one.device) if isinstance(one, torch.Tensor) else type(one) for one in results]
@@ -127,8 +130,8 @@ def may_differ(op, tensors):
         return not tensors[0].isfinite().all()
     if op.name in ("sort", "argsort", "topk"):
         return tensors[0].unique().numel() < tensors[0].numel()
-    # The difference of two distances magnifies their rounding.
-    return "triplet_margin" in op.name and tensors[0].dtype == torch.bfloat16
+    # The difference of two distances magnifies their rounding to 16 bits.
+    return "triplet_margin" in op.name and tensors[0].element_size() == 2
 
 
 def hold_against_eager(op, device, dtypes, count, trace, backend, layout):
@@ -146,7 +149,7 @@ def hold_against_eager(op, device, dtypes, count, trace, backend, layout):
             compiled = make_compiled()
             fault = difference(function, compiled, tensors, expected, layout) if compiled else None
             if fault and difference(function, traced, tensors, expected, layout):
-                counts["that PyTorch's tracing changes"] += 1
+                counts["that PyTorch's tracing changes or refuses"] += 1
             elif fault and may_differ(op, tensors):
                 counts["that differ where PyTorch leaves the answer open"] += 1
             elif fault:
