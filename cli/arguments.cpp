@@ -48,6 +48,20 @@ std::optional<std::vector<int64_t>> parse_sizes(std::string_view word) {
   return sizes;
 }
 
+/// Reads "1024:128" or "1024:128x8".
+std::optional<GenerationWork> parse_generation(std::string_view word) {
+  constexpr int64_t most = 1 << 20;
+  const size_t colon = word.find(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  const auto prompt = parse_sizes(word.substr(0, colon));
+  const auto rest = parse_sizes(word.substr(colon + 1));
+  if (!prompt || !rest || prompt->size() != 1 || rest->empty() || rest->size() > 2) return std::nullopt;
+  const GenerationWork work = {prompt->front(), rest->front(), rest->size() > 1 ? rest->back() : 1};
+  const bool is_valid = std::min({work.prompt, work.new_tokens - 1, work.batch}) > 0 &&
+                        std::max({work.prompt, work.new_tokens, work.batch}) <= most;
+  return is_valid ? std::optional(work) : std::nullopt;
+}
+
 /// A name may itself hold colons, as TensorFlow's "input:0" does, and may be in single quotes.
 /// A comma ends an item only after its sizes, and not inside single quotes, so a name may hold one.
 NamedShapes parse_shapes(const std::string& list) {
@@ -199,12 +213,21 @@ class Grammar {
         ->check(CLI::Range(1, 1'000'000).description(""));
     command.add_flag("--profile", arguments_.profile, "List each kernel with its layers, time, TFLOP/s and GB/s");
     command.add_option("--report", arguments_.report, "Write the profile as one HTML page")->type_name("FILE.html");
+    command
+        .add_option_function<std::string>(
+            "--generate", [this](const std::string& word) { arguments_.generation = parse_generation(word); },
+            "Time a language model: prompts of PROMPT tokens, then NEW tokens for each")
+        ->type_name("PROMPT:NEW[xBATCH]")
+        ->check(expecting([](std::string_view word) { return parse_generation(word).has_value(); },
+                          "PROMPT:NEW or PROMPT:NEWxBATCH, as 1024:128x8, with NEW at least 2"))
+        ->excludes("--profile", "--report", "--input");
     add_json(command);
     add_common(command, false);
     command.footer(
         "Examples:\n"
         "  ingot bench model.engine --shapes images:8x3x224x224 --profile\n"
-        "  ingot bench model.onnx --precision fp16 --json");
+        "  ingot bench model.onnx --precision fp16 --json\n"
+        "  ingot bench decoder.onnx --weights int4 --generate 1024:128");
   }
 
   void add_verify() {
@@ -282,6 +305,23 @@ class Grammar {
         ->allow_extra_args(false);
   }
 
+  void add_weights_or_format(CLI::App& command) {
+    const auto take = [this](const std::vector<std::string>& words) {
+      for (const std::string& word : words) {
+        if (word == "int4" || word == "int8" || word == "fp8") {
+          arguments_.accuracy.weights = word;
+        } else {
+          arguments_.weights.push_back(word);
+        }
+      }
+    };
+    command
+        .add_option_function<std::vector<std::string>>(
+            "--weights", take, "Quantise the weights of matrix products, or refit from an ONNX or safetensors file")
+        ->type_name("int4|int8|fp8|FILE")
+        ->allow_extra_args(false);
+  }
+
   void add_without_weights(CLI::App& command) {
     command.add_flag("--without-weights", arguments_.without_weights, "Leave the refittable weights out of the file");
   }
@@ -328,7 +368,7 @@ class Grammar {
     command.add_option("--plugin", arguments_.plugins, "Load a library of custom operators; repeat for more")
         ->type_name("LIB")
         ->allow_extra_args(false);
-    add_weights(command);
+    add_weights_or_format(command);
     command.add_flag("--no-replan", arguments_.no_replan, "Refuse an engine file that has no plan for this device");
     add_debugging(command);
     add_verbosity(command);

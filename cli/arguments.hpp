@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -20,6 +21,8 @@ using NamedShapes = std::map<std::string, std::vector<int64_t>>;
 struct AccuracyArguments {
   /// Files and folders of samples.
   std::vector<std::string> calibration;
+  /// Empty unless given.
+  std::string weights;
   std::string method;
   std::string cache;
   std::vector<std::pair<std::string, double>> ranges;
@@ -42,6 +45,20 @@ struct PictureArguments {
   /// Each has no number, one, or one for each channel.
   std::vector<double> mean;
   std::vector<double> deviation;
+};
+
+/// What --generate says.
+struct GenerationWork {
+  static constexpr int64_t step_tokens = 1024;
+
+  int64_t prompt = 0;
+  int64_t new_tokens = 0;
+  int64_t batch = 1;
+
+  /// At most how many tokens the first request gets before the last has its first.
+  int64_t head_start() const {
+    return (batch - 1) * prompt / std::max<int64_t>(step_tokens - batch + 1, 1) + (batch > 1 ? 1 : 0);
+  }
 };
 
 /// The command line, checked for its grammar but not against any file.
@@ -79,6 +96,7 @@ struct Arguments {
   int repeats = 0;
   bool profile = false;
   std::string report;
+  std::optional<GenerationWork> generation;
 
   std::string source;
   std::optional<double> tolerance;

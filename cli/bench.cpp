@@ -69,6 +69,7 @@ void print_summary(const Benchmark& benchmark) {
 }  // namespace
 
 ExitStatus bench(const Arguments& arguments) {
+  if (arguments.generation) return bench_generation(arguments);
   if (!arguments.report.empty()) prepare_to_write(arguments.report, arguments.model);
   const Benchmark benchmark = measure(arguments);
   if (!arguments.report.empty()) {

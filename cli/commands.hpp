@@ -9,6 +9,7 @@ ExitStatus build(const Arguments& arguments);
 ExitStatus refit(const Arguments& arguments);
 ExitStatus run(const Arguments& arguments);
 ExitStatus bench(const Arguments& arguments);
+ExitStatus bench_generation(const Arguments& arguments);
 ExitStatus verify(const Arguments& arguments);
 ExitStatus inspect(const Arguments& arguments);
 ExitStatus doctor(const Arguments& arguments);

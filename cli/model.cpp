@@ -128,7 +128,8 @@ void Model::parse() {
 Engine Model::open(bool every_input) {
   if (is_engine_file_) {
     const AccuracyArguments& accuracy = arguments_.accuracy;
-    if (arguments_.source.empty() && (!accuracy.pins.empty() || !accuracy.ranges.empty() || accuracy.max_error > 0)) {
+    if (arguments_.source.empty() &&
+        (!accuracy.pins.empty() || !accuracy.ranges.empty() || accuracy.max_error > 0 || !accuracy.weights.empty())) {
       log(INGOT_LOG_WARNING,
           "an engine's precision was settled when it was built, so the flags for accuracy do nothing");
     }
@@ -220,6 +221,7 @@ Options Model::options_with_shapes(const std::vector<Value>& ports) const {
 Engine Model::build_with(const std::vector<Value>& ports, const std::function<Engine(const Options&)>& make) const {
   const AccuracyArguments& accuracy = arguments_.accuracy;
   Options options = options_with_shapes(ports);
+  if (!accuracy.weights.empty()) options.weights(accuracy.weights);
   if (!accuracy.method.empty()) options.calibration_method(accuracy.method);
   for (const auto& [name, range] : accuracy.ranges)
     name == "*" ? options.default_range(range) : options.range(name, range);

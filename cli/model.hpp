@@ -38,9 +38,11 @@ class Model {
   /// Makes `inputs()` those of that run.
   void select_run(size_t run);
 
+  /// The device and the logging that the arguments ask for.
+  Options options() const;
+
  private:
   Network empty_network() const;
-  Options options() const;
   void read_pictures(size_t run);
   void match(const std::vector<Value>& ports, bool every_input);
   Options options_with_shapes(const std::vector<Value>& ports) const;

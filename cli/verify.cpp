@@ -245,7 +245,7 @@ ExitStatus verify(const Arguments& arguments) {
   const auto uses = [&](const char* name) {
     return precision == name || std::ranges::any_of(accuracy.pins, [&](const auto& pin) { return pin.second == name; });
   };
-  const bool has_bytes = uses("int8") || uses("fp8");
+  const bool has_bytes = uses("int8") || uses("fp8") || !accuracy.weights.empty();
   const bool has_8_bits = uses("bf16") || gives(INGOT_BFLOAT16);
   const bool has_11_bits = uses("fp16") || uses("tf32") || gives(INGOT_FLOAT16);
   const double of_floats = has_8_bits ? 4e-2 : has_11_bits ? 5e-3 : 1e-4;

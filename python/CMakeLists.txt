@@ -13,7 +13,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 # nanobind's own sources are not written to be joined.
 set(CMAKE_UNITY_BUILD OFF)
-nanobind_add_module(ingot_python NB_SUPPRESS_WARNINGS core.cpp operators.cpp)
+nanobind_add_module(ingot_python NB_SUPPRESS_WARNINGS core.cpp generation.cpp operators.cpp)
 target_link_libraries(ingot_python PRIVATE ingot::ingot ingot_warnings)
 set_target_properties(ingot_python PROPERTIES OUTPUT_NAME _core INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
 

@@ -116,6 +116,8 @@ void bind_options(nb::module_& module) {
       .def("device", &Options::device, self)
       .def("threads", &Options::threads, self)
       .def("precision", &Options::precision, self)
+      .def("weights", &Options::weights, self)
+      .def("generation_limits", &Options::generation_limits, self)
       .def("add_target", &Options::add_target, self)
       .def("shape", &Options::shape, self)
       .def("memory_limit", &Options::memory_limit, self)
@@ -228,4 +230,5 @@ NB_MODULE(_core, module) {
   bind_options(module);
   bind_engine(module);
   bind_operators(module);
+  bind_generation(module);
 }

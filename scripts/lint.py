@@ -28,6 +28,7 @@ LAYERS = [
     ["backends"],
     ["engine"],
     ["generation"],
+    ["generation"],
     ["api"],
 ]
 # The engine knows back ends only through plan/backend.hpp.

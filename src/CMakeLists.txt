@@ -39,3 +39,5 @@ add_custom_command(
   DEPENDS ${all_sources} engine/release.cpp.in ${PROJECT_SOURCE_DIR}/cmake/release.cmake
   VERBATIM)
 target_sources(ingot_engine PRIVATE ${release_source})
+
+ingot_layer(generation ingot_engine)

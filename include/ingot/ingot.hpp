@@ -3,6 +3,7 @@
 #define INGOT_INGOT_HPP
 
 #include <ingot/cxx/engine.hpp>
+#include <ingot/cxx/generation.hpp>
 #include <ingot/cxx/network.hpp>
 #include <ingot/cxx/options.hpp>
 #include <ingot/cxx/tensor.hpp>

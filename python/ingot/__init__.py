@@ -4,6 +4,8 @@ from . import _core
 from ._diagnosis import Verification, inspect, verify
 from ._engine import Engine, build, load
 from ._errors import DeviceError, Error, FileError, InvalidError, OutOfMemoryError, UnsupportedError
+from ._generator import Generator, TokenStream
+from ._language_model import LanguageModel
 from ._network import Network, Value
 from ._operators import DeviceArray, Rule, Size, load_plugin, register_operator, unregister_operator
 
@@ -14,11 +16,14 @@ __all__ = [
     "Engine",
     "Error",
     "FileError",
+    "Generator",
     "InvalidError",
+    "LanguageModel",
     "Network",
     "OutOfMemoryError",
     "Rule",
     "Size",
+    "TokenStream",
     "UnsupportedError",
     "Value",
     "Verification",

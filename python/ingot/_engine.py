@@ -114,6 +114,7 @@ def build(
     model: OnnxModel | Network | Engine,
     *,
     precision: str = "model",
+    weights: str = "model",
     device: str = "auto",
     shapes: Shapes | Sequence[Shapes] = (),
     targets: Sequence[str] = (),
@@ -133,12 +134,15 @@ def build(
     Each entry of `shapes` adds a plan tuned for those input shapes; other shapes still run. An engine for `targets`,
     such as ["sm_86"], needs no GPU to build, and can only be described, saved and pickled.
 
+    `weights` may be "int4", "int8" or "fp8", to quantise the weights of matrix products and keep them packed.
+
     `samples` is any iterable of typical inputs, read once, for calibration and for `max_error`. `ranges` gives the
     largest magnitudes of tensors by name, and `pins` the precisions of nodes by a pattern such as "head/*".
 
     With `refittable`, which is True or a list of such patterns, `Engine.refit` can replace the model's weights.
     """
     options = make_options(device, threads, memory_limit, progress).precision(precision).max_error(max_error)
+    options.weights(weights)
     ranks = {}
     for plan, named_shapes in enumerate([shapes] if isinstance(shapes, Mapping) else shapes):
         for name, shape in named_shapes.items():

@@ -4,7 +4,7 @@ ingot_unite_by_folder(ingot)
 add_library(ingot::ingot ALIAS ingot)
 target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_definitions(ingot PRIVATE INGOT_BUILDING_LIBRARY INGOT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ingot PRIVATE ingot_engine ingot::json ingot_warnings)
+target_link_libraries(ingot PRIVATE ingot_generation ingot::json ingot_warnings)
 
 if(WIN32)
   return()

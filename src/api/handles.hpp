@@ -6,6 +6,7 @@
 
 #include "api/boundary.hpp"
 #include "engine/runtime/context.hpp"
+#include "generation/decoder.hpp"
 #include "onnx/network.hpp"
 
 // What lies behind the opaque handles of ingot.h.
@@ -73,6 +74,7 @@ struct ingot_options {
   ingot::BuildOptions build;
   bool replan = true;
   ingot::Log log;
+  ingot::generation::GenerationLimits generation;
 };
 
 struct ingot_engine {

@@ -67,6 +67,17 @@ ingot_status ingot_options_set_precision(ingot_options* options, const char* pre
   });
 }
 
+ingot_status ingot_options_set_weights(ingot_options* options, const char* weights) {
+  return guard([&] {
+    const std::map<std::string, std::optional<Encoding>> choices = {
+        {"model", std::nullopt}, {"int4", Encoding::int4}, {"int8", Encoding::int8}, {"fp8", Encoding::fp8}};
+    const auto found = choices.find(given_text(weights, "weights"));
+    require(found != choices.end(), "weights cannot be {}: choose int4, int8 or fp8, or leave them to the model",
+            quote(weights));
+    accuracy_of(options).weights = found->second;
+  });
+}
+
 ingot_status ingot_options_add_target(ingot_options* options, const char* target) {
   return guard([&] { given(options, "options").build.targets.push_back(given_text(target, "target")); });
 }

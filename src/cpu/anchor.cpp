@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/ordering.hpp"
+#include "graph/ops/packed.hpp"
 #include "graph/quantized.hpp"
 
 namespace ingot::cpu {
@@ -84,6 +86,10 @@ const Kernel* find_kernel(const Op& op) {
   if (op.as<ops::Scan>()) return &scan_kernel;
   if (op.as<ops::Sort>()) return &sort_kernel;
   if (op.as<ops::NonMaxSuppression>()) return &nms_kernel;
+  if (weight_format_of(op)) return &packed_matmul_kernel;
+  if (op.as<ops::PagedAttention>()) return &paged_attention_kernel;
+  if (op.as<ops::Write>()) return &write_kernel;
+  if (op.as<ops::Sample>()) return &sample_kernel;
   return nullptr;
 }
 

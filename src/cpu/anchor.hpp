@@ -40,7 +40,8 @@ struct Anchor {
   /// The second input as `Kernel::pack` left it, and whether that happened at load.
   Array weights;
   bool has_fixed_weights = false;
-  /// For the kernel to fill: dense, at the start of their buffers, and carried, but for a pool of whole words.
+  /// For the kernel to fill: dense, at the start of their buffers, and carried, but for a pool of whole words
+  /// and a Write.
   std::vector<Array> results;
 
   /// The body's first output in terms of the results, and its place. Unless the kernel asks for a sink, it is stored by
@@ -86,6 +87,10 @@ extern const Kernel scatter_kernel;
 extern const Kernel scan_kernel;
 extern const Kernel sort_kernel;
 extern const Kernel nms_kernel;
+extern const Kernel packed_matmul_kernel;
+extern const Kernel paged_attention_kernel;
+extern const Kernel write_kernel;
+extern const Kernel sample_kernel;
 
 /// Null if there is none.
 const Kernel* find_kernel(const Op& op);

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/pages.hpp"
 #include "cpu/body.hpp"
+#include "cpu/packed_weights.hpp"
 #include "cpu/quantized_gemms.hpp"
 #include "cpu/tiling.hpp"
 #include "graph/ops/control.hpp"
@@ -28,6 +29,7 @@ class CpuCompiler final : public Compiler {
   GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
     std::vector<Rule> rules = quantized_rules(simd_);
     rules.push_back(rule("tile_reduction", tile_reduction));
+    std::ranges::move(packed_weight_rules(), std::back_inserter(rules));
     const GraphPtr lowered = rewrite(portable, rules);
     return fuse(*lowered, {
                               .accepts = [&](const Node& node) { return accepts(simd_, node); },

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "cpu/indexing.hpp"
 #include "cpu/quantized_gemms.hpp"
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
@@ -111,7 +112,8 @@ class Planner {
   /// The epilogue works in place where the output's type allows it.
   void place_results(const Node& anchor) {
     for (const Value result : anchor.results()) {
-      const DType carrier = pools_whole_words(anchor) ? result.dtype() : carrier_of(result.dtype());
+      const bool only_moves = pools_whole_words(anchor) || anchor.op.as<ops::Write>();
+      const DType carrier = only_moves ? result.dtype() : carrier_of(result.dtype());
       const Array& output = outputs_[result.index];
       results_.push_back(output.dtype == carrier ? output.shaped(evaluate(result.shape(), bindings_))
                                                  : scratch_for(result, carrier));

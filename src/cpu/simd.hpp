@@ -108,6 +108,56 @@ struct Multiply {
   const Requantize* requantize = nullptr;
 };
 
+/// The packed weights of `Simd::panel` columns. Each row of `codes` has one word of four bytes for each column, and
+/// each row of `scales` and `zeros` serves `block` weights, which are whole words.
+struct PackedPanel {
+  const float* codes = nullptr;
+  const float* scales = nullptr;
+  const float* zeros = nullptr;
+  int64_t zeros_pitch = 0;
+  int64_t block = 0;
+};
+
+/// A run of an input's elements, rounded to bytes.
+struct InputGroup {
+  static constexpr int size = 32;
+
+  int8_t codes[size];
+  float scale;
+  /// Of the codes.
+  float sum;
+};
+
+/// c = a b, for one panel of integer codes. A row of `a` has `groups` groups for each of its digits: the first is the
+/// rounded input, and each further one is the rounding of what those before it leave.
+struct MultiplyPacked {
+  /// These hold as much of a group's largest element as a float does.
+  static constexpr int exact_digits = 3;
+
+  const InputGroup* a = nullptr;
+  const int64_t* a_rows = nullptr;
+  int64_t groups = 0;
+  /// 1 or `exact_digits`.
+  int64_t digits = 1;
+  PackedPanel b;
+  /// What the next panel will be made from. It is fetched into the cache meanwhile.
+  const float* next_codes = nullptr;
+  const float* next_scales = nullptr;
+  float* c = nullptr;
+  const int64_t* c_rows = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+};
+
+struct PackedFunctions {
+  /// By Encoding. Each stores `depth` rows of a panel of floats, from the weight `first` on. Both are whole words.
+  void (*unpack[4])(const PackedPanel& b, int64_t first, int64_t depth, float* to);
+  void (*round_input)(const float* x, int64_t groups, int64_t digits, bool for_four_bits, InputGroup* to);
+  void (*multiply_int4)(const MultiplyPacked&);
+  /// Null where pairs of products are summed in 16 bits.
+  void (*multiply_int8)(const MultiplyPacked&) = nullptr;
+};
+
 /// A run of output pixels that each combine the same taps, channel by channel.
 struct Slide {
   /// For the last two, an element is four bytes and there is nothing to finish.
@@ -186,6 +236,7 @@ struct Simd {
   void (*multiply_quantized)(const Multiply&);
   /// If so, that is right only where two neighbouring weights add up to at most 128 in magnitude.
   bool sums_pairs_in_16_bits;
+  PackedFunctions packed;
   void (*slide)(const Slide&);
   /// For squares of 2 and of 4 output pixels a side.
   WinogradTransforms winograd2, winograd4;

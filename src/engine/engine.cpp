@@ -95,11 +95,11 @@ size_t index_of(std::string_view name, const std::vector<Port>& ports, std::stri
 }  // namespace
 
 struct Engine::State {
-  State(Blueprint blueprint, std::shared_ptr<Device> on, bool may_plan)
+  State(Blueprint blueprint, std::shared_ptr<Device> on, bool may_plan, const LoadedPlans* lender)
       : note(blueprint.note),
         calibration_cache(blueprint.calibration_cache),
         device(std::move(on)),
-        revisions(std::move(blueprint), device, may_plan) {
+        revisions(std::move(blueprint), device, may_plan, lender) {
     const GraphPtr graph = revisions.latest()->blueprint.portable;
     for (const Value input : graph->inputs()) inputs.push_back({label_of(input), input.type()});
     for (const auto& [label, value] : graph->outputs()) outputs.push_back({label, value.type()});
@@ -114,8 +114,8 @@ struct Engine::State {
   UnreadStatuses unread;
 };
 
-Engine::Engine(Blueprint blueprint, std::shared_ptr<Device> device, bool may_plan)
-    : state_(std::make_shared<State>(std::move(blueprint), std::move(device), may_plan)) {}
+Engine::Engine(Blueprint blueprint, std::shared_ptr<Device> device, bool may_plan, const LoadedPlans* lender)
+    : state_(std::make_shared<State>(std::move(blueprint), std::move(device), may_plan, lender)) {}
 
 Engine Engine::build(const Graph& imported, const BuildOptions& options, const Log& log) {
   return build(imported, options.targets.empty() ? open_device(options.device, log) : nullptr, options, log);
@@ -150,12 +150,28 @@ Engine Engine::rebuild(BuildOptions options, const Log& log) const {
     Blueprint blueprint = build_blueprint(*source.portable, models_own, device, options, log);
     return {std::move(blueprint), std::move(device)};
   }
+  require(!options.accuracy.weights,
+          "the engine's precision is settled: to quantise its weights, build from the model");
   // Lowering it again would undo what pins and samples decided.
   if (!options.accuracy.pins.empty() || options.accuracy.max_error > 0) {
     log.write(Severity::warning, "the engine's layers keep their precisions: to change them, build from the model");
   }
   options.precision = source.precision;
   return plan(source.portable, options, log, source.narrowed);
+}
+
+Engine Engine::derive(const GraphPtr& portable, std::shared_ptr<Device> device, const std::vector<NamedShapes>& shapes,
+                      const Log& log) const {
+  const std::shared_ptr<const Revision> source = state_->revisions.latest();
+  // With a device that is named, one that has no compiler is an error, and is not replaced.
+  const BuildOptions options = {
+      .device = {device->target()}, .precision = source->blueprint.precision, .shapes = shapes};
+  Blueprint blueprint = make_blueprint(*portable, device, options, log, [&](Blueprint& draft) {
+    draft.portable = portable;
+    draft.narrowed = source->blueprint.narrowed;
+  });
+  const LoadedPlans* lender = device == source->device ? source->loaded.get() : nullptr;
+  return {with_weights(std::move(blueprint), state_->revisions.weights()), std::move(device), true, lender};
 }
 
 Engine Engine::load(const std::string& path, const LoadOptions& options, const Log& log) {

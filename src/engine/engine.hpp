@@ -13,6 +13,7 @@
 namespace ingot {
 
 struct Blueprint;
+class LoadedPlans;
 class Revisions;
 class UnreadStatuses;
 
@@ -38,6 +39,10 @@ class Engine {
                      const Layers& narrowed = {});
   /// Plans the same network afresh. Only an engine of the model's own precision can be given another.
   Engine rebuild(BuildOptions options, const Log& log = {}) const;
+
+  /// Plans a graph that was made from this engine's, at the same precision. On this engine's device they share weights.
+  Engine derive(const GraphPtr& portable, std::shared_ptr<Device> device, const std::vector<NamedShapes>& shapes,
+                const Log& log) const;
 
   static Engine load(const std::string& path, const LoadOptions& options, const Log& log = {});
   /// Uses the bytes in place if they have an owner and are 64-byte aligned, and otherwise copies them.
@@ -87,7 +92,8 @@ class Engine {
   friend class Runner;
   struct State;
 
-  Engine(Blueprint blueprint, std::shared_ptr<Device> device, bool may_plan = true);
+  Engine(Blueprint blueprint, std::shared_ptr<Device> device, bool may_plan = true,
+         const LoadedPlans* lender = nullptr);
   /// The latest, with the weights' values.
   Blueprint blueprint() const;
   Revisions& revisions() const;

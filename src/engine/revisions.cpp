@@ -43,11 +43,11 @@ Blueprint with_weights(Blueprint blueprint, const Weights& weights) {
   return blueprint;
 }
 
-Revisions::Revisions(Blueprint first, std::shared_ptr<Device> device, bool may_plan)
+Revisions::Revisions(Blueprint first, std::shared_ptr<Device> device, bool may_plan, const LoadedPlans* lender)
     : may_plan_(may_plan), weights_(weights_in(*first.portable)) {
   // The tasks of a host device pack their own copies of weights, and no captured graph holds their addresses.
   refits_in_place_ = !weights_.empty() && device && !device->is_host();
-  publish(0, with_weights(std::move(first), {}), std::move(device), weights_);
+  publish(0, with_weights(std::move(first), {}), std::move(device), weights_, lender);
 }
 
 std::shared_ptr<const Revision> Revisions::latest() const {
@@ -55,7 +55,8 @@ std::shared_ptr<const Revision> Revisions::latest() const {
   return latest_;
 }
 
-void Revisions::publish(int number, Blueprint blueprint, std::shared_ptr<Device> device, const Weights& weights) {
+void Revisions::publish(int number, Blueprint blueprint, std::shared_ptr<Device> device, const Weights& weights,
+                        const LoadedPlans* lender) {
   const std::shared_ptr<const Revision> previous = latest();
   const bool has_new_work = previous && previous->number != number;
   std::vector<Origins> origins = has_new_work ? list_origins(*previous->loaded) : std::vector<Origins>();
@@ -64,7 +65,7 @@ void Revisions::publish(int number, Blueprint blueprint, std::shared_ptr<Device>
     const PlanSet* set = plans_for(next->blueprint, *next->device);
     if (set == nullptr) fail(Fault::device, "{}", explain_lack_of_plans(next->blueprint, *next->device));
     next->loaded =
-        std::make_unique<LoadedPlans>(*set, *next->device, weights, earlier_origins_.size() + origins.size());
+        std::make_unique<LoadedPlans>(*set, *next->device, weights, earlier_origins_.size() + origins.size(), lender);
   }
   std::erase_if(published_, [](const std::weak_ptr<const Revision>& revision) { return revision.expired(); });
   published_.push_back(next);

@@ -26,7 +26,8 @@ struct Revision {
 /// this.
 class Revisions {
  public:
-  Revisions(Blueprint first, std::shared_ptr<Device> device, bool may_plan);
+  /// `lender` is as in LoadedPlans, and may be null.
+  Revisions(Blueprint first, std::shared_ptr<Device> device, bool may_plan, const LoadedPlans* lender);
 
   std::shared_ptr<const Revision> latest() const;
   bool is_latest(const Revision& revision) const { return &revision == latest_address_; }
@@ -47,7 +48,8 @@ class Revisions {
   std::shared_lock<std::shared_mutex> hold_weights();
 
  private:
-  void publish(int number, Blueprint blueprint, std::shared_ptr<Device> device, const Weights& weights);
+  void publish(int number, Blueprint blueprint, std::shared_ptr<Device> device, const Weights& weights,
+               const LoadedPlans* lender = nullptr);
   void refit_in_place(const NamedTensors& changed);
 
   bool may_plan_;

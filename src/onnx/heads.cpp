@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/matrix.hpp"
 
 namespace ingot::onnx {
@@ -40,12 +41,22 @@ Values split_projections(Call& in, Value all) {
 Value after_past(Value past, Value x) { return past ? swap_heads(concat({past, swap_heads(x)}, 2)) : x; }
 
 Value written_into_cache(Value past, Value x, Value first, Value count, const Dim& room) {
-  const Value fresh = swap_heads(x);
-  Shape shape = fresh.shape();
-  shape[2] = room;
-  const Value source = along(iota(graph_of(x), room), 2, 4) - first;
-  const Value written = select(less(source, count), gather_elements(fresh, broadcast(source, shape), 2), 0);
-  return past ? select(less(source, 0), resized(past, 2, room), written) : written;
+  const Shape shape = {x.size(0), x.size(2), room, x.size(3)};
+  Value kept = filled(graph_of(x), x.dtype(), shape);
+  if (past) {
+    require_rank(past, 4, 4, "a cache");
+    const Value whole = resized(with_shape(past, {shape[0], shape[1], past.size(2), shape[3]}), 2, room);
+    kept = select(less(positions(whole, 2), first), whole, 0);
+  }
+  const Value token = positions(x, 1);
+  const Value place = first + token;
+  const Value head = positions(x, 0) * size_like(token, x.size(2)) + positions(x, 2);
+  const Value places = size_like(token, room);
+  const Value slots = select(less(token, count) & within(place, places), head * places + place, -1);
+  const Dim rows = product(sizes_between(x, 0, 3));
+  const Values inputs = {reshape(kept, {shape[0] * shape[1] * room, shape[3]}),
+                         reshape(cast(slots, DType::i32), {rows}), reshape(x, {rows, shape[3]})};
+  return reshape(add_op(ops::Write{}, inputs), shape);
 }
 
 Value rotated(Value x, Value cosines, Value sines, bool interleaved) {

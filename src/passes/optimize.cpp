@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "graph/ops/elementwise.hpp"
 #include "graph/text_form.hpp"
 #include "passes/precision/layer_precisions.hpp"
 #include "passes/precision/precision.hpp"
+#include "passes/quantization/packed_weights.hpp"
 #include "passes/quantization/qdq_placement.hpp"
 #include "passes/quantization/quantized_gemms.hpp"
 #include "passes/rules/constants.hpp"
@@ -36,6 +38,15 @@ Pass rewriting(std::initializer_list<Rules> families, Tally& tally) {
 
 Stage multiply_quantized(Tally& tally) {
   return {"quantise GEMMs", [&tally](const Graph& graph) { return rewrite(graph, quantized_gemm_rules(), tally); }};
+}
+
+Stage applying(std::string_view name, Rule rule, Tally& tally) {
+  return {name, [rule = std::move(rule), &tally](const Graph& graph) { return rewrite(graph, {&rule, 1}, tally); }};
+}
+
+bool may_have_four_bits(const Graph& graph) {
+  return std::ranges::any_of(
+      graph.nodes(), [](const Node& node) { return node.op.as<ops::Cast>() && bits_of(node.inputs[0].dtype()) == 4; });
 }
 
 Stage scale_early(Tally& tally) { return {"scale early", rewriting({requantization_rules(), weight_rules()}, tally)}; }
@@ -77,6 +88,10 @@ GraphPtr simplify(const Graph& imported, const LayerPrecisions& precisions, cons
   const bool has_quantization = may_be_quantized(imported);
   std::vector<Stage> stages;
   if (has_quantization) stages.push_back(multiply_quantized(tally));
+  if (has_quantization || may_have_four_bits(imported)) {
+    const bool will_quantize = precisions.includes(Precision::int8) || precisions.includes(Precision::fp8);
+    stages.push_back(applying("pack weights", pack_dequantized_weights(!will_quantize), tally));
+  }
   // Widening comes first, so that weights are scaled at full precision.
   add_retyping(stages, "widen to f32", widen_to_f32, precisions, [](Precision precision) {
     return precision == Precision::fp32 || precision == Precision::tf32 || is_quantized(precision);
@@ -96,6 +111,10 @@ GraphPtr lower_precision(const Graph& simplified, const LayerPrecisions& precisi
   if (!precisions.input_ranges.empty()) {
     const Stage quantize = {"quantise", [&](const Graph& graph) { return place_quantization(graph, precisions); }};
     stages = {quantize, multiply_quantized(tally), scale_early(tally)};
+  }
+  if (precisions.weights) {
+    const auto is_free = [&](const Node& node) { return !precisions.is_pinned(node); };
+    stages.push_back(applying("quantise weights", quantize_weights(*precisions.weights, is_free), tally));
   }
   // Narrowing comes last, since it goes by the weights' final values.
   add_retyping(stages, "narrow to f16", narrow_to_f16, precisions, uses_f16);

@@ -6,10 +6,12 @@
 #include "graph/build.hpp"
 #include "graph/known_sizes.hpp"
 #include "graph/ops/control.hpp"
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/host.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/text_form.hpp"
+#include "plan/aliasing.hpp"
 #include "plan/plan_writer.hpp"
 #include "plan/shapes.hpp"
 #include "plan/shared_parts.hpp"
@@ -96,11 +98,12 @@ class Planner {
     add_checks(pending);
 
     const std::vector<bool> live = graph.live_nodes();
+    const Liveness liveness(graph);
     for (const Node& node : graph.nodes()) {
       if (!live[node.id] || node.op.as<ops::Input>()) continue;
       Buffers operands;
       for (const Value input : node.inputs) operands.push_back(results[input.node->id][input.index]);
-      results[node.id] = add_node(node, operands);
+      results[node.id] = add_node(node, operands, liveness);
       if (const Shape symbols = node.op.binds(); !symbols.empty()) {
         note_bound(symbols, pending);
         add_checks(pending);
@@ -112,7 +115,7 @@ class Planner {
     return outputs;
   }
 
-  Buffers add_node(const Node& node, const Buffers& inputs) {
+  Buffers add_node(const Node& node, const Buffers& inputs, const Liveness& liveness) {
     if (node.op.as<ops::Reshape>()) return inputs;
     if (const auto* constant = node.op.as<ops::Constant>()) {
       return {constant_buffer(parts_->add_constant(constant->value))};
@@ -127,7 +130,28 @@ class Planner {
     if (const auto* branch = node.op.as<ops::If>()) return add_if(node, *branch, inputs);
     if (const auto* loop = node.op.as<ops::Loop>()) return add_loop(node, *loop, inputs);
     if (const auto* draw = node.op.as<ops::Draw>()) return add_draw(*draw, node.types[0]);
-    return add_work(node, inputs);
+    if (node.op.as<ops::Commit>()) return add_commit(node, inputs);
+    return add_work(node, inputs, liveness);
+  }
+
+  /// A state that was updated in place needs no copy.
+  Buffers add_commit(const Node& node, const Buffers& inputs) {
+    for (size_t i = 0; i < inputs.size(); i += 2) {
+      if (inputs[i + 1] != inputs[i]) writer_.add_copy(inputs[i + 1], inputs[i]);
+    }
+    return add_temporaries(node.types);
+  }
+
+  /// A result that starts as an input takes that input's buffer if it may, and otherwise a copy.
+  int add_result(Value result, const Buffers& inputs, const Liveness& liveness) {
+    const std::optional<size_t> updated = updated_input(result);
+    if (!updated) return writer_.add_temporary(result.type().bytes());
+    const int old = inputs[*updated];
+    const bool is_constant = writer_.plan().buffers[old].storage == Buffer::Storage::constant;
+    if (!is_constant && liveness.may_overwrite(*result.node, *updated)) return old;
+    const int copy = writer_.add_temporary(result.type().bytes());
+    writer_.add_copy(old, copy);
+    return copy;
   }
 
   /// A kernel moves the counter on, so each replay of a captured graph does too.
@@ -146,7 +170,7 @@ class Planner {
     return node.origins.empty() ? !narrowed_->empty() : std::ranges::any_of(node.origins, is_listed);
   }
 
-  Buffers add_work(const Node& node, const Buffers& inputs) {
+  Buffers add_work(const Node& node, const Buffers& inputs, const Liveness& liveness) {
     Task task = task_for(node);
     Buffers constants;
     for (const int input : inputs) {
@@ -155,7 +179,10 @@ class Planner {
       if (task.fixed.back()) constants.push_back(buffer.index);
     }
     const bool on_device = node.op.binds().empty() && compiler_->computes(node);
-    if (on_device && constants.size() == inputs.size() && is_static(task) && !is_too_large_to_pack(task)) {
+    const bool is_fixed = constants.size() == inputs.size() && is_static(task);
+    const bool updates =
+        std::ranges::any_of(node.results(), [](Value result) { return updated_input(result).has_value(); });
+    if (on_device && is_fixed && !updates && !is_too_large_to_pack(task)) {
       // The build has seen that its own constants fit f16, but cannot see those of a refit.
       task.checks_overflow = parts_->has_weights() && is_narrowed(node);
       Buffers results = parts_->add_packing(std::move(task), constants, node.origins);
@@ -164,7 +191,8 @@ class Planner {
     }
 
     task.checks_overflow = is_narrowed(node);
-    const Buffers results = add_temporaries(node.types);
+    Buffers results;
+    for (const Value result : node.results()) results.push_back(add_result(result, inputs, liveness));
     Work work{0, joined(inputs, results), node.origins};
     if (on_device) {
       work.task = parts_->add_task(std::move(task));

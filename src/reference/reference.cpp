@@ -4,7 +4,9 @@
 
 #include "graph/checks.hpp"
 #include "graph/custom_operators.hpp"
+#include "graph/definitions.hpp"
 #include "graph/ops/control.hpp"
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
 #include "reference/elements.hpp"
@@ -198,6 +200,16 @@ Tensors run(const ops::Custom& op, const Tensors& inputs, const Bindings& bindin
   return call.outputs;
 }
 
+/// Nothing if the op has no definition.
+std::optional<Tensors> run_definition(const Op& op, const Tensors& inputs, const Bindings& bindings) {
+  Graph graph;
+  for (const Tensor& input : inputs) graph.add_input("", input.type());
+  const Value result = definition_of(graph.add(op, graph.inputs()));
+  if (!result) return std::nullopt;
+  graph.add_output("", result);
+  return evaluate(graph, inputs, bindings);
+}
+
 Work describe(const Op& op, const Tensors& inputs, const Bindings& bindings) {
   Types types;
   for (const Tensor& input : inputs) types.push_back(input.type());
@@ -236,6 +248,7 @@ Tensors compute_one_of(const Op& op, const Work& work) {
   if constexpr (sizeof...(Rest) > 0) {
     return compute_one_of<Rest...>(op, work);
   } else {
+    if (const std::optional<Tensors> results = run_definition(op, work.inputs, work.bindings)) return *results;
     fail(Fault::internal, "the reference cannot compute the op {}", op.name());
   }
 }
@@ -248,6 +261,7 @@ Tensors evaluate(const Op& op, const Tensors& inputs, Bindings& bindings) {
   if (const auto* fused = op.as<Fused>()) return evaluate_body(*fused->body, inputs, bindings, false);
   if (const auto* strings = op.as<Text>()) return run_text(*strings, inputs, bindings);
   if (const auto* draw = op.as<Draw>()) return {Tensor(draw->unseeded ? DType::i64 : DType::u32, {})};
+  if (op.as<Commit>()) return {Tensor(DType::u8, {0})};
   if (const auto* bind = op.as<Bind>()) return run(*bind, inputs, bindings);
   if (const auto* branch = op.as<If>()) return run(*branch, inputs, bindings);
   if (const auto* loop = op.as<Loop>()) return run(*loop, inputs, bindings);

@@ -2,6 +2,7 @@
 #ifndef INGOT_CXX_OPTIONS_HPP
 #define INGOT_CXX_OPTIONS_HPP
 
+#include <ingot/generation.h>
 #include <ingot/cxx/tensor.hpp>
 
 namespace ingot {
@@ -20,6 +21,7 @@ class Options {
   Options& device(const std::string& name) { return set(ingot_options_set_device, name.c_str()); }
   Options& threads(int count) { return set(ingot_options_set_threads, count); }
   Options& precision(const std::string& name) { return set(ingot_options_set_precision, name.c_str()); }
+  Options& weights(const std::string& name) { return set(ingot_options_set_weights, name.c_str()); }
   Options& add_target(const std::string& name) { return set(ingot_options_add_target, name.c_str()); }
   Options& shape(const std::string& input, const Shape& sizes, size_t plan = 0) {
     return set(ingot_options_set_shape, plan, input.c_str(), sizes.data(), sizes.size());
@@ -30,6 +32,9 @@ class Options {
     return set(ingot_options_set_allocator, allocate, release, user);
   }
   Options& note(const std::string& text) { return set(ingot_options_set_note, text.c_str()); }
+  Options& generation_limits(int64_t max_batch, int64_t step_tokens = 0, int64_t cache_tokens = 0) {
+    return set(ingot_options_set_generation_limits, max_batch, step_tokens, cache_tokens);
+  }
   Options& replan(bool allowed) { return set(ingot_options_set_replan, allowed ? 1 : 0); }
 
   Options& calibration_method(const std::string& name) {

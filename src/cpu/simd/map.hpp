@@ -111,32 +111,50 @@ inline constexpr VectorFunctions vector_functions = {
     .flip_signs = map<flip_signs, 0>,
 };
 
-HWY_INLINE void transpose_4x4(const float* from, int64_t from_pitch, float* to, int64_t to_pitch) {
-  const hn::Full128<float> four;
-  const auto a = hn::LoadU(four, from);
-  const auto b = hn::LoadU(four, from + from_pitch);
-  const auto c = hn::LoadU(four, from + 2 * from_pitch);
-  const auto d = hn::LoadU(four, from + 3 * from_pitch);
-  const auto ac_low = hn::InterleaveLower(four, a, c);
-  const auto bd_low = hn::InterleaveLower(four, b, d);
-  const auto ac_high = hn::InterleaveUpper(four, a, c);
-  const auto bd_high = hn::InterleaveUpper(four, b, d);
-  hn::StoreU(hn::InterleaveLower(four, ac_low, bd_low), four, to);
-  hn::StoreU(hn::InterleaveUpper(four, ac_low, bd_low), four, to + to_pitch);
-  hn::StoreU(hn::InterleaveLower(four, ac_high, bd_high), four, to + 2 * to_pitch);
-  hn::StoreU(hn::InterleaveUpper(four, ac_high, bd_high), four, to + 3 * to_pitch);
+/// Four floats from every fourth row, as many as fill a vector.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> load_quads(Tag tag, const float* from, int64_t pitch) {
+  constexpr int64_t count = hn::MaxLanes(Tag());
+  if constexpr (count == 4) {
+    return hn::LoadU(tag, from);
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, load_quads(half, from + count / 2 * pitch, pitch), load_quads(half, from, pitch));
+  }
+}
+
+/// Fills one vector's columns of `to`, four rows at a time.
+template <typename Tag>
+HWY_INLINE void transpose_quads(Tag tag, const float* from, int64_t from_pitch, float* to, int64_t to_pitch,
+                                int64_t rows) {
+  for (int64_t row = 0; row < rows; row += 4, from += 4, to += 4 * to_pitch) {
+    const auto a = load_quads(tag, from, from_pitch);
+    const auto b = load_quads(tag, from + from_pitch, from_pitch);
+    const auto c = load_quads(tag, from + 2 * from_pitch, from_pitch);
+    const auto d = load_quads(tag, from + 3 * from_pitch, from_pitch);
+    const auto ac_low = hn::InterleaveLower(tag, a, c);
+    const auto bd_low = hn::InterleaveLower(tag, b, d);
+    const auto ac_high = hn::InterleaveUpper(tag, a, c);
+    const auto bd_high = hn::InterleaveUpper(tag, b, d);
+    hn::StoreU(hn::InterleaveLower(tag, ac_low, bd_low), tag, to);
+    hn::StoreU(hn::InterleaveUpper(tag, ac_low, bd_low), tag, to + to_pitch);
+    hn::StoreU(hn::InterleaveLower(tag, ac_high, bd_high), tag, to + 2 * to_pitch);
+    hn::StoreU(hn::InterleaveUpper(tag, ac_high, bd_high), tag, to + 3 * to_pitch);
+  }
 }
 
 inline void transpose(const float* from, int64_t from_pitch, float* to, int64_t to_pitch, int64_t rows,
                       int64_t columns) {
   const int64_t whole_rows = rows / 4 * 4;
   const int64_t whole_columns = columns / 4 * 4;
-  for (int64_t column = 0; column < whole_columns; column += 4) {
-    for (int64_t row = 0; row < whole_rows; row += 4) {
-      transpose_4x4(from + column * from_pitch + row, from_pitch, to + row * to_pitch + column, to_pitch);
-    }
+  int64_t done = 0;
+  for (; done + lanes <= columns; done += lanes) {
+    transpose_quads(floats, from + done * from_pitch, from_pitch, to + done, to_pitch, whole_rows);
   }
-  for (int64_t column = 0; column < columns; ++column) {
+  for (; done < whole_columns; done += 4) {
+    transpose_quads(hn::Full128<float>(), from + done * from_pitch, from_pitch, to + done, to_pitch, whole_rows);
+  }
+  for (int64_t column = whole_rows == rows ? whole_columns : 0; column < columns; ++column) {
     for (int64_t row = column < whole_columns ? whole_rows : 0; row < rows; ++row) {
       std::memcpy(to + row * to_pitch + column, from + column * from_pitch + row, sizeof(float));
     }

@@ -6,6 +6,7 @@
 #include "cpu/simd/cells.hpp"
 #include "cpu/simd/map.hpp"
 #include "cpu/simd/multiply.hpp"
+#include "cpu/simd/packed.hpp"
 #include "cpu/simd/rows.hpp"
 #include "cpu/simd/slide.hpp"
 #include "cpu/simd/winograd.hpp"
@@ -21,6 +22,7 @@ constexpr Simd make_table(const char* name) {
       .multiply = multiply<Floats>,
       .multiply_quantized = multiply<ByteLanes>,
       .sums_pairs_in_16_bits = HWY_ARCH_X86 && std::is_same_v<ByteLanes, Bytes>,
+      .packed = packed_functions<ByteLanes>(),
       .slide = slide,
       .winograd2 = {winograd_input<2>, winograd_output<2>},
       .winograd4 = {winograd_input<4>, winograd_output<4>},

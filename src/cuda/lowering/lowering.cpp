@@ -13,6 +13,7 @@
 #include "passes/driver/operands.hpp"
 #include "passes/fusion/chaining.hpp"
 #include "passes/fusion/grouping.hpp"
+#include "passes/rules/definitions.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -85,6 +86,7 @@ FusionRules fusion_rules() { return {accepts, access, takes_epilogue}; }
 GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bindings& hint) {
   std::vector<Rule> rules = matrix_rules(architecture, hint);
   std::ranges::move(row_rules(architecture, hint), std::back_inserter(rules));
+  rules.push_back(definition_rule([](const Node& /*node*/) { return false; }));
   const GraphPtr fused = fuse(*rewrite(portable, rules), fusion_rules());
   const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
     return architecture.multiplies(input.dtype()) && chains_conv_to_depthwise(first, second, input);

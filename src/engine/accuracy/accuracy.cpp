@@ -70,7 +70,8 @@ class Steering {
         options_(options.accuracy),
         threads_(options.device.threads),
         log_(log),
-        precisions_{options.precision, pins_by_layer(imported, options_, log)},
+        precisions_{
+            .overall = options.precision, .pins = pins_by_layer(imported, options_, log), .weights = options_.weights},
         has_int8_(precisions_.includes(Precision::int8)),
         quantizes_(has_int8_ || precisions_.includes(Precision::fp8)),
         method_(options_.method) {

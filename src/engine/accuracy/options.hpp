@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/ops/packed.hpp"
 #include "passes/optimize.hpp"
 
 namespace ingot {
@@ -40,6 +41,8 @@ struct AccuracyOptions {
   /// For tensors that have no other.
   std::optional<double> default_range;
   std::vector<Pin> pins;
+  /// As in LayerPrecisions.
+  std::optional<Encoding> weights;
   /// The most relative L2 error of any output on the samples; 0 is no limit.
   double max_error = 0;
   /// What the model calls values of the imported graph. A value may have several names.

@@ -39,7 +39,8 @@ Tensor aligned_elements(const Tensor& value) {
 
 }  // namespace
 
-LoadedPlans::LoadedPlans(const PlanSet& set, Device& device, const Weights& weights, size_t first_work_id)
+LoadedPlans::LoadedPlans(const PlanSet& set, Device& device, const Weights& weights, size_t first_work_id,
+                         const LoadedPlans* lender)
     : set_(&set), device_(&device), constants_(set.constants.size()) {
   for (const Plan& plan : set.plans) {
     first_work_ids_.push_back(std::exchange(first_work_id, first_work_id + list_work(set, plan).size()));
@@ -54,6 +55,7 @@ LoadedPlans::LoadedPlans(const PlanSet& set, Device& device, const Weights& weig
   }
   packer_.emplace(set, device);
   is_only_packed_ = find_only_packed();
+  if (lender != nullptr && !device.is_host()) borrow_constants(*lender);
   const std::vector<bool> wanted = place_constants();
   packer_->fill(wanted, constants_, values_);
   load_tasks();
@@ -117,6 +119,23 @@ std::vector<bool> LoadedPlans::find_only_packed() const {
   return only_packed;
 }
 
+void LoadedPlans::borrow_constants(const LoadedPlans& lender) {
+  // A refit of the lender must not reach here.
+  const auto is_lasting = [](const Fixed& constant) { return !constant.packed && constant.weight.empty(); };
+  const auto key = [](const Fixed& constant) { return std::pair(constant.value.identity(), constant.bytes); };
+  std::map<std::pair<const void*, int64_t>, void*> addresses;
+  for (size_t i = 0; i < lender.constants_.size(); ++i) {
+    const Fixed& constant = lender.set_->constants[i];
+    if (lender.constants_[i] && is_lasting(constant) && !lender.is_only_packed_[i])
+      addresses[key(constant)] = lender.constants_[i];
+  }
+  for (size_t i = 0; i < constants_.size(); ++i) {
+    const auto found = addresses.find(key(set_->constants[i]));
+    if (found != addresses.end() && is_lasting(set_->constants[i])) constants_[i] = found->second;
+  }
+  borrowed_memory_ = lender.memory_;
+}
+
 std::vector<bool> LoadedPlans::place_constants() {
   std::vector<bool> stays(constants_.size());
   for (const Plan& plan : set_->plans) {
@@ -132,7 +151,9 @@ std::vector<bool> LoadedPlans::place_constants() {
     if (!stays[i]) continue;
     const Fixed& constant = set_->constants[i];
     constant_bytes_ += constant.bytes;
-    if (is_only_packed_[i]) {
+    if (constants_[i] != nullptr) {
+      stays[i] = false;
+    } else if (is_only_packed_[i]) {
       blank_bytes = std::max(blank_bytes, constant.bytes);
     } else if (constant.bytes > 0 && !lies_in_place(i)) {
       offsets[i] = std::exchange(room, room + aligned(constant.bytes));

@@ -21,8 +21,9 @@ class LoadedPlans {
   };
 
   /// `set` and `device` outlive this. The work of all the plans is numbered through, from `first_work_id` on. If any of
-  /// `weights` has no value, nothing is loaded.
-  LoadedPlans(const PlanSet& set, Device& device, const Weights& weights, size_t first_work_id);
+  /// `weights` has no value, nothing is loaded. Constants that a `lender` on the same device has already are shared.
+  LoadedPlans(const PlanSet& set, Device& device, const Weights& weights, size_t first_work_id,
+              const LoadedPlans* lender = nullptr);
 
   /// The name of a weight that it lacks, without which it cannot run; else empty.
   const std::string& missing_weight() const { return missing_weight_; }
@@ -49,6 +50,7 @@ class LoadedPlans {
   std::vector<bool> find_only_packed() const;
   /// Returns, by constant, whether it has room on the device that is to be filled.
   std::vector<bool> place_constants();
+  void borrow_constants(const LoadedPlans& lender);
   /// `constants` has, by input, the number of each fixed one and -1 for the others.
   std::unique_ptr<LoadedTask> load_task(const Task& task, const std::vector<int>& constants) const;
   void load_tasks();
@@ -61,6 +63,7 @@ class LoadedPlans {
   /// It is kept only if there may be a refit.
   std::optional<Packer> packer_;
   std::shared_ptr<void> memory_;
+  std::shared_ptr<void> borrowed_memory_;
   std::vector<bool> is_only_packed_;
   /// What stands in a run for the constants that are only packed. Its pages are never written, so they take no memory.
   Tensor blank_;

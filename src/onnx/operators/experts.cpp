@@ -1,44 +1,57 @@
+#include "graph/ops/packed.hpp"
 #include "onnx/activations.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/scales.hpp"
 
-// Mixtures of experts. Every expert works on every token, which makes each layer one matrix product with no sizes that
-// depend on data, and the results of the experts that were not chosen are cleared.
+// Mixtures of experts. Packed weights are read only for the experts that a token has chosen. With float weights every
+// expert works on every token, which makes each layer one matrix product, and the others' results are cleared.
 namespace ingot::onnx {
 namespace {
 
-/// The weights[experts, outputs, inputs] and the bias[experts, outputs]. Either may be null.
-struct ExpertLayer {
-  Value weights;
-  Value bias;
-
-  /// From x[tokens, inputs] to [tokens, experts, outputs].
-  Value apply_all(Value x) const {
-    require_rank(weights, 3, 3, "the experts' weights");
-    const Value y = matmul_transposed(x, reshape(weights, {weights.size(0) * weights.size(1), weights.size(2)}));
-    const Value each = reshape(y, {x.size(0), weights.size(0), weights.size(1)});
-    return bias ? each + bias : each;
-  }
-};
-
-/// Which experts each token goes to, and with what weight. Both are [tokens, experts].
+/// Which experts each token goes to.
 struct Routing {
+  /// i64[tokens, choices]
+  Value chosen;
+  /// These two are [tokens, experts].
   Value is_chosen;
   Value weights;
 };
 
-Value top_experts(Call& in) {
-  require_rank(in[1], 2, 2, "the router's scores");
-  const Value best = sorted_places(in[1], in.integer("k", 1), true);
-  const Value hits = cast(equal(insert_axis(best, 1), along(iota(in.graph(), in[1].size(1)), 1, 3)), DType::i32);
-  return less(0, remove_axes(reduce(Reduction::sum, hits, {2}), {2}));
-}
+struct ExpertLayer {
+  /// Floats[experts, outputs, inputs], or the codes, the scales and perhaps the zeros. It is empty if there is no
+  /// layer.
+  Values weights;
+  /// [experts, outputs], or null.
+  Value bias;
+  std::optional<WeightFormat> format;
 
-Routing route(Call& in, Value weights, bool normalizes) {
-  const Value is_chosen = top_experts(in);
-  weights = select(is_chosen, weights, 0);
-  if (normalizes) weights = weights / reduce(Reduction::sum, weights, {1});
-  return {is_chosen, cast(weights, in[0].dtype())};
+  /// From x[tokens, inputs] to [tokens, experts, outputs].
+  Value apply_all(Value x) const {
+    const Value all = weights[0];
+    require_rank(all, 3, 3, "the experts' weights");
+    const Value y = matmul_transposed(x, reshape(all, {all.size(0) * all.size(1), all.size(2)}));
+    const Value each = reshape(y, {x.size(0), all.size(0), all.size(1)});
+    return bias ? each + bias : each;
+  }
+
+  /// From x[tokens, 1 or choices, inputs] to [tokens, choices, outputs].
+  Value apply_chosen(Value x, Value chosen) const {
+    Values inputs = {x, cast(chosen, DType::i32)};
+    inputs.insert(inputs.end(), weights.begin(), weights.end());
+    const Value y = add_op(ops::GroupedMatMul{format.value()}, inputs);
+    return bias ? y + gather(bias, chosen, 0) : y;
+  }
+};
+
+Routing route(Call& in, Value weights, const Dim& experts) {
+  require_rank(in[0], 2, 3, "the input");
+  const Shape shape = {product(sizes_between(in[0], 0, in[0].rank() - 1)), experts};
+  const Value chosen = sorted_places(with_shape(in[1], shape), in.integer("k", 1), true);
+  const Value hits = cast(equal(insert_axis(chosen, 1), along(iota(in.graph(), experts), 1, 3)), DType::i32);
+  const Value is_chosen = less(0, remove_axes(reduce(Reduction::sum, hits, {2}), {2}));
+  weights = select(is_chosen, with_shape(weights, shape), 0);
+  if (in.flag("normalize_routing_weights")) weights = weights / reduce(Reduction::sum, weights, {1});
+  return {chosen, is_chosen, cast(weights, in[0].dtype())};
 }
 
 Value router_probabilities(Call& in) { return add_op(ops::Softmax{1}, {at_least_f32(in[1])}); }
@@ -66,53 +79,75 @@ Value expert_activation(Call& in, Value x, Value linear) {
   return linear ? x * linear : x;
 }
 
-Value mix_experts(Call& in, const Routing& routing, const ExpertLayer& up, const ExpertLayer& down,
-                  const ExpertLayer& linear) {
-  require_rank(in[0], 2, 3, "the input");
-  require_rank(down.weights, 3, 3, "the experts' weights");
-  const Dim tokens = product(sizes_between(in[0], 0, in[0].rank() - 1));
+Value mix_all_experts(Call& in, const Routing& routing, const ExpertLayer& up, const ExpertLayer& down,
+                      const ExpertLayer& linear) {
+  const Value all = down.weights[0];
+  require_rank(all, 3, 3, "the experts' weights");
+  const Dim& tokens = routing.chosen.size(0);
   const Value x = reshape(in[0], {tokens, in[0].size(-1)});
-  const auto by_token = [&](Value y) { return with_shape(y, {tokens, down.weights.size(0)}); };
-  const Value weights = by_token(routing.weights);
-  const Value hidden = expert_activation(in, up.apply_all(x), linear.weights ? linear.apply_all(x) : Value());
-  const Value weighted = select(insert_axis(by_token(routing.is_chosen), 2), hidden * insert_axis(weights, 2), 0);
+  const Value hidden = expert_activation(in, up.apply_all(x), linear.weights.empty() ? Value() : linear.apply_all(x));
+  const Value weighted = select(insert_axis(routing.is_chosen, 2), hidden * insert_axis(routing.weights, 2), 0);
 
   const Dim depth = hidden.size(1) * hidden.size(2);
-  const Value side_by_side = reshape(transpose(down.weights, {1, 0, 2}), {down.weights.size(1), depth});
+  const Value side_by_side = reshape(transpose(all, {1, 0, 2}), {all.size(1), depth});
   const Value y = matmul_transposed(reshape(weighted, {tokens, depth}), side_by_side);
-  return reshape(down.bias ? y + matmul(weights, down.bias) : y, in[0].shape());
+  return reshape(down.bias ? y + matmul(routing.weights, down.bias) : y, in[0].shape());
+}
+
+Value mix_chosen_experts(Call& in, const Routing& routing, const ExpertLayer& up, const ExpertLayer& down,
+                         const ExpertLayer& linear) {
+  const Value chosen = routing.chosen;
+  const Value x = reshape(in[0], {chosen.size(0), 1, in[0].size(-1)});
+  const Value hidden =
+      expert_activation(in, up.apply_chosen(x, chosen), linear.format ? linear.apply_chosen(x, chosen) : Value());
+  const Value shares = insert_axis(gather_elements(routing.weights, chosen, 1), 2);
+  return reshape(reduce(Reduction::sum, down.apply_chosen(hidden, chosen) * shares, {1}), in[0].shape());
 }
 
 Value mixture_of_experts(Call& in) {
-  const Routing routing = route(in, router_probabilities(in), in.flag("normalize_routing_weights"));
-  return mix_experts(in, routing, {in[2], in.optional(3)}, {in[4], in.optional(5)}, {in.optional(6), in.optional(7)});
+  const auto layer = [&](size_t first) {
+    return in.has(first) ? ExpertLayer{{in[first]}, in.optional(first + 1)} : ExpertLayer();
+  };
+  return mix_all_experts(in, route(in, router_probabilities(in), in[4].size(0)), {{in[2]}, in.optional(3)}, layer(4),
+                         layer(6));
+}
+
+int64_t bits_of_layer(Call& in, size_t number) {
+  return in.integer(text("fc{}_expert_weight_bits", number), in.integer("expert_weight_bits", 4));
 }
 
 /// Layer 1, 2 or 3 of QMoE. It has a scale for each output, or for each block of an output's inputs.
-ExpertLayer quantized_expert_layer(Call& in, size_t number) {
+ExpertLayer quantized_expert_layer(Call& in, size_t number, bool stays_packed) {
   const size_t first = 3 * number - 1;
-  if (!in.has(first)) return {};
-  const int64_t bits = in.integer(text("fc{}_expert_weight_bits", number), in.integer("expert_weight_bits", 4));
+  if (number == 3 && !in.has(first)) return {};
+  const int64_t bits = bits_of_layer(in, number);
   const Value numbers = unpacked(in[first], bits);
   require_rank(numbers, 3, 3, "the experts' weights");
-  const Value scales = in[first + 1];
-  const auto per_element = [&](Value x) {
-    if (x.rank() == 2) return insert_axis(x, 2);
-    return repeated_by_block(x, 2, floor_div(numbers.size(2), x.size(2)), numbers.size(2));
-  };
-  const Value zero = in.has(10 + number) ? per_element(slice(unpacked(in[10 + number], bits), -1, 0, scales.size(-1)))
-                                         : scalar(in.graph(), DType::f32, 1 << (bits - 1));
-  return {cast(dequantize(numbers, per_element(scales), zero), in[0].dtype()), in.optional(first + 2)};
+  const auto by_block = [&](Value x) { return x.rank() == 2 ? insert_axis(x, 2) : x; };
+  const Value scales = by_block(in[first + 1]);
+  const Dim block = floor_div(numbers.size(2), scales.size(2));
+  Value zeros = in.optional(10 + number);
+  if (zeros) zeros = cast(by_block(slice(unpacked(zeros, bits), -1, 0, in[first + 1].size(-1))), scales.dtype());
+
+  if (stays_packed) {
+    const WeightFormat format = {bits == 4 ? Encoding::int4 : Encoding::int8, block.constant()};
+    return {zeros ? Values{in[first], scales, zeros} : Values{in[first], scales}, in.optional(first + 2), format};
+  }
+  const auto per_element = [&](Value x) { return repeated_by_block(x, 2, block, numbers.size(2)); };
+  const Value zero = zeros ? per_element(zeros) : scalar(in.graph(), DType::f32, 1 << (bits - 1));
+  return {{cast(dequantize(numbers, per_element(scales), zero), in[0].dtype())}, in.optional(first + 2)};
 }
 
 Value quantized_mixture_of_experts(Call& in) {
-  const Value weights = in.has(14) ? at_least_f32(in[14]) : router_probabilities(in);
-  const Routing routing = route(in, weights, in.flag("normalize_routing_weights"));
-  if (in.integer("weights_prepacked", 0) == 1) {
+  // The attribute may leave that to the provider, and then only the shapes tell.
+  const bool is_transposed = in[2].rank() == 3 && in[3].rank() > 1 && in[2].size(1) != in[3].size(1);
+  if (in.integer("weights_prepacked", 0) == 1 || is_transposed) {
     fail(Fault::unsupported, "its weights are packed for onnxruntime's CUDA kernels; export the model for the CPU");
   }
-  return mix_experts(in, routing, quantized_expert_layer(in, 1), quantized_expert_layer(in, 2),
-                     quantized_expert_layer(in, 3));
+  const bool stays_packed = std::min({bits_of_layer(in, 1), bits_of_layer(in, 2), bits_of_layer(in, 3)}) >= 4;
+  const auto layer = [&](size_t number) { return quantized_expert_layer(in, number, stays_packed); };
+  const Routing routing = route(in, in.has(14) ? at_least_f32(in[14]) : router_probabilities(in), in[5].size(0));
+  return (stays_packed ? mix_chosen_experts : mix_all_experts)(in, routing, layer(1), layer(2), layer(3));
 }
 
 constexpr Operator expert_table[] = {
@@ -124,7 +159,7 @@ constexpr Operator expert_table[] = {
      "accuracy_level activation_alpha activation_beta activation_type block_size expert_weight_bits "
      "fc1_expert_weight_bits fc2_expert_weight_bits fc3_expert_weight_bits k normalize_routing_weights quant_type=int "
      "swiglu_fusion swiglu_limit swiglu_limit_after_activation=0 use_sparse_mixer=0 weights_prepacked",
-     "The same, with the weights widened when the engine is loaded. They are laid out as for onnxruntime's CPU."},
+     "Weights of 4 and 8 bits stay packed. They are laid out as for onnxruntime's CPU."},
 };
 
 }  // namespace

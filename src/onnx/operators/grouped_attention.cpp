@@ -1,5 +1,7 @@
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/reductions.hpp"
 #include "onnx/heads.hpp"
+#include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
 
 // GroupQueryAttention, which onnxruntime's model builder writes for decoders.
@@ -49,62 +51,150 @@ Heads grouped_heads(Call& in) {
   return heads;
 }
 
-Values group_query_attention(Call& in) {
-  Heads heads = grouped_heads(in);
-  const Value lengths = along(cast(in[gqa::seqlens_k], DType::i64) + 1, 0, 4);
-  const Value given_counts = unless_empty(in, gqa::query_seqlens);
-  const auto count_of = [&](Value x) {
-    return given_counts ? along(cast(given_counts, DType::i64), 0, 4) : size_like(lengths, x.size(1));
-  };
-  // A first prompt may be padded at its end, and is then longer than its sample's length.
-  const auto first_of = [&](Value x) { return maximum(lengths - count_of(x), 0); };
-  const Value places = first_of(heads.q) + heads.query_places();
-  if (in.flag("do_rotary")) {
-    const Value ids = unless_empty(in, gqa::position_ids) ? in[gqa::position_ids] : remove_axes(places, {1, 3});
-    for (Value* x : {&heads.q, &heads.k}) {
-      if (x->size(1) == 0) continue;
-      *x = rotated(*x, gather(in[gqa::cos_cache], ids, 0), gather(in[gqa::sin_cache], ids, 0),
-                   in.flag("rotary_interleaved"));
+/// Where each sample's new tokens lie in its sequence and in its cache. Each value is i64[batch, 1, 1, 1].
+class Placement {
+ public:
+  Placement(Call& in, const Dim& tokens)
+      : lengths_(along(cast(in[gqa::seqlens_k], DType::i64) + 1, 0, 4)), counts_(unless_empty(in, gqa::query_seqlens)) {
+    if (counts_) counts_ = along(cast(counts_, DType::i64), 0, 4);
+    const Dim past = in.has(gqa::past_key) ? in[gqa::past_key].size(2) : 0;
+    if (in.has(gqa::past_key)) in.require_equal(past, in[gqa::past_value].size(2), "the caches must be alike");
+    if (in.flag("sliding_window_cache")) {
+      window_ = in.integer("local_window_size", -1);
+      require(window_ > 0, "sliding_window_cache needs a positive local_window_size, not {}", window_);
+      in.require_at_most(window_, past, "a sliding cache must hold its window");
+      capacity_ = past;
+      room_ = past + tokens;
+      checked_lengths_ = lengths_;
+    } else {
+      room_ = max(in.size(in[gqa::total_sequence_length]), past);
+      checked_lengths_ = checked_indices(in, maximum(lengths_ - 1, 0), room_) + minimum(lengths_, 1);
     }
   }
-  if (in.has(gqa::past_key))
-    in.require_equal(in[gqa::past_key].size(2), in[gqa::past_value].size(2), "the caches must be alike");
-  const Dim room = max(in.size(in[gqa::total_sequence_length]), in.has(gqa::past_key) ? in[gqa::past_key].size(2) : 0);
-  for (const auto& [x, past] : {std::pair(&heads.k, gqa::past_key), std::pair(&heads.v, gqa::past_value)}) {
-    *x = swap_heads(written_into_cache(in.optional(past), *x, first_of(*x), count_of(*x), room));
+
+  /// The places of the cache that attention reads.
+  const Dim& room() const { return room_; }
+  Value lengths() const { return checked_lengths_; }
+  Value count_of(Value x) const { return counts_ ? counts_ : size_like(lengths_, x.size(1)); }
+  /// The place in the cache of the first token of `x`.
+  Value first_place(Value x) const { return resident(first_position(x, checked_lengths_)); }
+
+  /// Each token's position in its sequence, as [batch, tokens].
+  Value positions_of(Value x) const {
+    const Value positions = first_position(x, lengths_) + along(iota(graph_of(x), x.size(1)), 2, 4);
+    // The padding of a chunk may reach past the rotary table.
+    return remove_axes(counts_ ? minimum(positions, maximum(lengths_ - 1, 0)) : positions, {1, 3});
   }
 
-  const Value age = places - heads.key_places();
+  /// The output for a cache[batch, heads, room, size] that holds `x`. A sliding one drops its oldest places.
+  Value present(Value cache, Value x) const {
+    if (window_ == 0) return cache;
+    const Value kept = resident(lengths_);
+    const Value dropped = first_place(x) + minimum(count_of(x), lengths_) - kept;
+    const Value place = along(iota(graph_of(x), capacity_), 2, 4);
+    const Shape shape = {cache.size(0), cache.size(1), capacity_, cache.size(3)};
+    return select(less(place, kept), gather_elements(cache, broadcast(place + dropped, shape), 2), 0);
+  }
+
+ private:
+  /// A first prompt may be padded at its end, and is then longer than its sample's length.
+  Value first_position(Value x, Value lengths) const { return maximum(lengths - count_of(x), 0); }
+
+  /// How many of a sequence's first tokens the cache holds. A full sliding one drops all that the next cannot see.
+  Value resident(Value tokens) const {
+    if (window_ == 0) return tokens;
+    const Value capacity = size_like(tokens, capacity_);
+    const Value drop = size_like(tokens, capacity_ - window_ + 1);
+    return select(less_equal(tokens, capacity), tokens, (tokens - capacity - 1) % drop + size_like(tokens, window_));
+  }
+
+  Value lengths_;
+  Value checked_lengths_;
+  /// Null unless the tokens are padded.
+  Value counts_;
+  Dim room_;
+  /// These are of a sliding cache, and otherwise 0.
+  int64_t window_ = 0;
+  Dim capacity_;
+};
+
+/// The kernel reads each sample's cache where it lies, as one page.
+Value attend_to_cache(Call& in, Heads heads, Value first_place) {
+  const double scale = heads.take_scale(in);
+  const Dim& batch = heads.q.size(0);
+  const Dim& tokens = heads.q.size(1);
+  const Value offsets = iota(in.graph(), batch + 1) * size_like(first_place, tokens);
+  Values inputs = {reshape(heads.q, joined({batch * tokens}, sizes_from(heads.q, 2))),
+                   heads.k,
+                   heads.v,
+                   insert_axis(cast(iota(in.graph(), batch), DType::i32), 1),
+                   cast(reshape(first_place + size_like(first_place, tokens), {batch}), DType::i32),
+                   cast(offsets, DType::i32)};
+  if (heads.sinks) inputs.push_back(heads.sinks);
+  const int64_t window = std::max<int64_t>(in.integer("local_window_size", -1), 0);
+  const Value y = add_op(ops::PagedAttention{scale, std::max(in.number("softcap", 0), 0.0), window, tokens}, inputs);
+  return reshape(y, {batch, tokens, y.size(1) * y.size(2)});
+}
+
+/// For what that kernel cannot do. Returns the result and, if the node has a fourth output, the scores.
+Values attend_with_mask(Call& in, Heads heads, const Placement& placement) {
+  const Value age = placement.first_place(heads.q) + heads.query_places() - heads.key_places();
   const int64_t window = in.integer("local_window_size", -1);
   if (in.flag("causal", true)) {
     heads.show_only(window < 0 ? less_equal(0, age) : within(age, size_like(age, window)));
   } else {
     require(window < 0, "local_window_size must be -1 if causal is 0");
-    heads.show_only(less(heads.key_places(), lengths));
+    heads.show_only(less(heads.key_places(), placement.lengths()));
   }
   const Value hidden = heads.mask;
-  if (const Value bias = unless_empty(in, gqa::attention_bias)) heads.add_to_scores(resized(bias, 3, room));
+  const Value bias = unless_empty(in, gqa::attention_bias);
+  if (in.flag("sliding_window_cache") && (bias || in.wants_output(3))) {
+    fail(Fault::unsupported, "a sliding cache cannot have attention_bias or the fourth output");
+  }
+  if (bias) heads.add_to_scores(resized(bias, 3, placement.room()));
 
   const double scale = heads.take_scale(in);
   const double cap = in.number("softcap", 0);
-  Values results = {{}, swap_heads(heads.k), swap_heads(heads.v), {}};
-  if (cap <= 0 && !in.wants_output(3)) {
-    results[0] = merge_heads(heads.attend(scale, false));
-    return results;
-  }
+  if (cap <= 0 && !in.wants_output(3)) return {merge_heads(heads.attend(scale, false)), {}};
   const AttentionStages stages = heads.attend_in_stages(scale, false, cap);
-  results[0] = merge_heads(stages.result);
-  const Value scores = in.integer("qk_output", 0) == 2 ? stages.weights : select(equal(hidden, 0), stages.masked, 0);
-  if (in.flag("qk_output")) results[3] = slice(scores, 3, 0, in.size(in[gqa::total_sequence_length]));
-  return results;
+  if (!in.flag("qk_output")) return {merge_heads(stages.result), {}};
+  const Value scores = in.integer("qk_output") == 2 ? stages.weights : select(equal(hidden, 0), stages.masked, 0);
+  return {merge_heads(stages.result), slice(scores, 3, 0, in.size(in[gqa::total_sequence_length]))};
+}
+
+Values group_query_attention(Call& in) {
+  Heads heads = grouped_heads(in);
+  const Placement placement(in, heads.k.size(1));
+  if (in.flag("do_rotary")) {
+    const Value given = unless_empty(in, gqa::position_ids);
+    const Value positions = given ? given : placement.positions_of(heads.q);
+    const Value cosines = checked_gather(in, in[gqa::cos_cache], positions, 0);
+    const Value sines = checked_gather(in, in[gqa::sin_cache], positions, 0);
+    for (Value* x : {&heads.q, &heads.k}) {
+      if (x->size(1) != 0) *x = rotated(*x, cosines, sines, in.flag("rotary_interleaved"));
+    }
+  }
+  Values present;
+  for (const auto& [x, past] : {std::pair(&heads.k, gqa::past_key), std::pair(&heads.v, gqa::past_value)}) {
+    const Value cache =
+        written_into_cache(in.optional(past), *x, placement.first_place(*x), placement.count_of(*x), placement.room());
+    present.push_back(placement.present(cache, *x));
+    *x = swap_heads(cache);
+  }
+
+  const bool needs_mask = !in.flag("causal", true) || unless_empty(in, gqa::attention_bias) || in.wants_output(3) ||
+                          in.integer("local_window_size", -1) == 0;
+  const Values made = needs_mask ? attend_with_mask(in, heads, placement)
+                                 : Values{attend_to_cache(in, heads, placement.first_place(heads.q)), {}};
+  return {made[0], present[0], present[1], made[1]};
 }
 
 constexpr Operator grouped_attention_table[] = {
     {"com.microsoft.GroupQueryAttention", group_query_attention, 17,
      "causal do_rotary k_norm_epsilon k_quant_type=NONE kv_cache_bit_width kv_num_heads local_window_size num_heads "
-     "q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved scale sliding_window_cache=0 smooth_softmax softcap "
+     "q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved scale sliding_window_cache smooth_softmax softcap "
      "v_quant_type=NONE",
-     "Uses separate kernels with softcap or the fourth output."},
+     "Only plain causal attention, with any window, soft cap and sinks, needs no mask."},
 };
 
 }  // namespace

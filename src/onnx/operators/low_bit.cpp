@@ -1,5 +1,6 @@
 #include <array>
 
+#include "graph/ops/packed.hpp"
 #include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/scales.hpp"
@@ -8,26 +9,61 @@
 namespace ingot::onnx {
 namespace {
 
-Value matmul_n_bits(Call& in) {
-  const int64_t bits = in.integer("bits", 4);
-  const DType dtype = in[0].dtype();
-  const Dim columns = in.integer("N");
-  const Dim depth = in.integer("K");
-  const Dim block = in.integer("block_size");
-  const Dim blocks = ceil_div(depth, block);
-  const auto by_column = [&](Value x) { return reshape(x, {columns, floor_div(x.type().count(), columns)}); };
-  const Value numbers = reshape(unpacked(by_column(in[1]), bits), {columns, blocks, block});
-  const auto per_block = [&](Value x) {
-    const Value each = cast(reshape(x, {columns, blocks}), dtype);
+/// The weights of MatMulNBits, whose rows are padded to whole blocks.
+struct BlockWeights {
+  int64_t bits;
+  int64_t block;
+  /// [N, bytes]
+  Value codes;
+  /// [N, blocks]. The zeros may be null.
+  Value scales;
+  Value zeros;
+
+  explicit BlockWeights(Call& in) : bits(in.integer("bits", 4)), block(in.integer("block_size")) {
+    require(block > 0, "block_size must be positive, but is {}", block);
+    const Dim columns = in.integer("N");
+    const Dim blocks = ceil_div(in.integer("K"), block);
+    const auto by_column = [&](Value x) { return reshape(x, {columns, floor_div(x.type().count(), columns)}); };
+    codes = by_column(in[1]);
+    scales = reshape(in[2], {columns, blocks});
+    if (!in.has(3)) return;
+    zeros = in[3].dtype() == DType::u8 ? slice(unpacked(by_column(in[3]), bits), 1, 0, blocks) : in[3];
+    zeros = cast(reshape(zeros, scales.shape()), scales.dtype());
+  }
+
+  Dim depth() const { return scales.size(1) * block; }
+};
+
+Value packed_product(Call& in, const BlockWeights& weights, Value x) {
+  constexpr int64_t level_of_int8 = 4;
+  const WeightFormat format = {weights.bits == 4 ? Encoding::int4 : Encoding::int8, weights.block,
+                               in.integer("accuracy_level", 0) == level_of_int8};
+  Values inputs = {raise_rank(x, std::max(x.rank(), 2)), weights.codes, weights.scales};
+  if (weights.zeros) inputs.push_back(weights.zeros);
+  const Value y = add_op(ops::PackedMatMul{format}, inputs);
+  return x.rank() == 1 ? flatten(y) : y;
+}
+
+Value widened_product(Call& in, const BlockWeights& weights, Value x) {
+  const Shape shape = joined(weights.scales.shape(), {weights.block});
+  const auto per_block = [&](Value each) {
     // GPTQ may reorder the rows, and then g_idx gives each one's block.
     if (!in.has(4)) return insert_axis(each, 2);
-    return checked_gather(in, each, reshape(resized(flatten(in[4]), 0, blocks * block), {blocks, block}), 1);
+    return checked_gather(in, each, reshape(resized(flatten(in[4]), 0, weights.depth()), {shape[1], shape[2]}), 1);
   };
-  const Value zero = !in.has(3)                   ? scalar(in.graph(), dtype, 1 << (bits - 1))
-                     : in[3].dtype() == DType::u8 ? per_block(slice(unpacked(by_column(in[3]), bits), 1, 0, blocks))
-                                                  : per_block(in[3]);
-  const Value weights = reshape(centered(numbers, zero, dtype) * per_block(in[2]), {columns, blocks * block});
-  const Value y = matmul(in[0], transpose(slice(weights, 1, 0, depth), {1, 0}));
+  const Value numbers = reshape(unpacked(weights.codes, weights.bits), shape);
+  const Value zero = weights.zeros ? per_block(weights.zeros) : scalar(in.graph(), x.dtype(), 1 << (weights.bits - 1));
+  const Value real = centered(numbers, zero, x.dtype()) * cast(per_block(weights.scales), x.dtype());
+  return matmul(x, transpose(reshape(real, {shape[0], weights.depth()}), {1, 0}));
+}
+
+Value matmul_n_bits(Call& in) {
+  require_rank(in[0], 1, 64, "the input");
+  const BlockWeights weights(in);
+  const Value x = resized(with_shape(in[0], joined(sizes_between(in[0], 0, in[0].rank() - 1), {in.integer("K")})), -1,
+                          weights.depth());
+  const bool stays_packed = (weights.bits == 4 || weights.bits == 8) && !in.has(4);
+  const Value y = stays_packed ? packed_product(in, weights, x) : widened_product(in, weights, x);
   return in.has(5) ? y + in[5] : y;
 }
 
@@ -91,7 +127,7 @@ Value gather_block_quantized(Call& in) {
   const bool is_packed = in[0].dtype() == DType::u8;
   require(!is_packed || bits == 8 || axis + 1 < rank, "it cannot gather along the axis that is packed");
   require_rank(in[2], rank, rank, "the scales");
-  const Value indices = wrapped(in[1], in[0].size(axis));
+  const Value indices = wrapped(checked_indices(in, in[1], in[0].size(axis)), in[0].size(axis));
   const Value numbers = gather_quantized_rows(in, indices, axis);
 
   const int64_t result_axis = block_axis + (block_axis > axis ? indices.rank() - 1 : 0);
@@ -105,10 +141,7 @@ Value gather_block_quantized(Call& in) {
   if (in.has(3)) {
     zero = per_element(is_packed ? slice(unpacked(in[3], bits), -1, 0, in[2].size(-1)) : widened_constant(in, in[3]));
   }
-  const Value y = cast(dequantize(numbers, per_element(in[2]), zero), in[2].dtype());
-  // Unlike Gather, this gives zeros for an index that is out of range.
-  const Value is_valid = within(indices, size_like(indices, in[0].size(axis)));
-  return select(reshape(is_valid, joined(indices.shape(), Shape(rank - axis - 1, 1))), y, 0);
+  return cast(dequantize(numbers, per_element(in[2]), zero), in[2].dtype());
 }
 
 constexpr std::string_view widened_at_load = "The weights are widened to floats when the engine is loaded.";
@@ -117,7 +150,7 @@ constexpr Operator low_bit_table[] = {
     {"com.microsoft.GatherBlockQuantized", gather_block_quantized, 4, "bits block_size gather_axis quantize_axis"},
     {"com.microsoft.MatMulBnb4", matmul_bnb4, 3, "K N block_size quant_type training_mode transB", widened_at_load},
     {"com.microsoft.MatMulNBits", matmul_n_bits, 6, "K N accuracy_level bits block_size weight_prepacked=0",
-     widened_at_load},
+     "Weights of 4 and 8 bits stay packed. With 2 bits or g_idx they are widened when the engine is loaded."},
 };
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace ingot {
 /// Whether an Elementwise op with this function makes `value`.
 bool is_a(Function function, Value value);
 
-/// Whether the op is one of those that multiply matrices: MatMul, Conv, Attention or Recurrent.
+/// Whether the op multiplies matrices: a product, a convolution, attention or a recurrent layer.
 bool is_matrix_op(const Op& op);
 
 /// The same op on other inputs.

@@ -6,6 +6,7 @@
 
 #include "base/hash.hpp"
 #include "graph/build.hpp"
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
@@ -146,7 +147,7 @@ class Grouper {
   /// The anchor, then the longest run of nodes after it of which only the last is read from outside.
   std::vector<const Node*> find_epilogue(const Node& anchor) const {
     std::vector<const Node*> run = {&anchor};
-    if (anchor.types.size() != 1 || !rules_.takes_epilogue(anchor)) return run;
+    if (anchor.types.size() != 1 || anchor.op.as<ops::Write>() || !rules_.takes_epilogue(anchor)) return run;
     std::set<int> waiting;
     size_t closed = 1;
     int inputs = count_loads(anchor.inputs);
@@ -217,7 +218,8 @@ class Grouper {
   void place_anchor(const Node& anchor, int group) {
     result_.groups[group].members.push_back(&anchor);
     for (size_t operand = 0; operand < anchor.inputs.size(); ++operand) {
-      const Access access = rules_.access(anchor, operand);
+      const bool is_updated = operand == 0 && anchor.op.as<ops::Write>();
+      const Access access = is_updated ? Access::dense : rules_.access(anchor, operand);
       const Value value = anchor.inputs[operand];
       Values& bases = result_.groups[group].bases.emplace_back();
       if (access == Access::computed) {

@@ -4,8 +4,10 @@
 #include <bit>
 
 #include "graph/checks.hpp"
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/ops/packed.hpp"
 #include "graph/quantized.hpp"
 #include "graph/weights.hpp"
 #include "passes/driver/operands.hpp"
@@ -243,6 +245,11 @@ bool has_bounded_result(const Node& node) {
 
 bool is_addend(const Node& node, size_t operand) {
   if (is_quantized_gemm(node)) return operand >= 2;
+  if (node.op.as<ops::PagedAttention>()) return operand == 6;
+  // Scales for whole rows are few, and may be too small for f16.
+  if (weight_format_of(node.op)) {
+    return operand >= 2 && node.inputs.back().size(-1) == 1;
+  }
   return is_matrix_op(node.op) && operand == (node.op.as<ops::Attention>() ? 3 : 2);
 }
 

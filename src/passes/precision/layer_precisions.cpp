@@ -40,6 +40,12 @@ Precision LayerPrecisions::of(const Node& node) const {
   return *precision;
 }
 
+bool LayerPrecisions::is_pinned(const Node& node) const {
+  return std::ranges::any_of(node.origins, [&](const std::string& layer) {
+    return std::ranges::any_of(pins, [&](const Pin& pin) { return matches_pattern(layer, pin.pattern); });
+  });
+}
+
 double LayerPrecisions::input_range(const Node& node) const {
   double range = 0;
   for (const std::string& layer : node.origins) {

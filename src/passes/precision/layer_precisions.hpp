@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "graph/ops/packed.hpp"
 #include "passes/optimize.hpp"
 #include "passes/rules/constants.hpp"
 
@@ -22,9 +23,12 @@ struct LayerPrecisions {
   std::map<std::string, Precision> raised;
   /// By layer: the largest magnitude that its first input holds when quantised. Without one it is not quantised.
   std::map<std::string, double> input_ranges;
+  /// What the float weights of products are quantised to, if anything. Pinned layers keep theirs.
+  std::optional<Encoding> weights;
 
   /// Of a node that came from several layers: the widest that is pinned or raised.
   Precision of(const Node& node) const;
+  bool is_pinned(const Node& node) const;
   /// 0 if there is none.
   double input_range(const Node& node) const;
   /// Whether any layer may have it.

@@ -50,6 +50,8 @@ bool is_worth_folding(const Node& node) {
   if (!std::ranges::all_of(node.types, is_plain_data) || !std::ranges::all_of(inputs, is_plain_data)) return false;
   // Weights are stored at the engine's precision, even if that is wider.
   if (node.op.as<ops::Cast>() && is_float(inputs[0].dtype) && bits_of(inputs[0].dtype) >= 16) return true;
+  // No kernel reads a type that is narrower than a byte, so the host would convert it in every run.
+  if (node.op.as<ops::Cast>() && bits_of(inputs[0].dtype) < 8) return true;
   return total_bytes(node.types) <= std::max<double>(small_bytes, total_bytes(inputs));
 }
 

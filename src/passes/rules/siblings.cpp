@@ -4,6 +4,7 @@
 
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/ops/packed.hpp"
 #include "passes/driver/operands.hpp"
 #include "passes/fusion/grouping.hpp"
 
@@ -43,6 +44,10 @@ Layer layer_from(const Node& product, const UseLists& use_lists) {
 /// Whether two layers on one input differ only in their weights.
 bool are_alike(const Layer& a, const Layer& b) {
   if (a.size() != b.size() || a.front()->op != b.front()->op) return false;
+  if (a.front()->op.as<ops::PackedMatMul>() &&
+      !std::ranges::equal(a.front()->inputs, b.front()->inputs, {}, &Value::dtype, &Value::dtype)) {
+    return false;
+  }
   const auto corresponds = [&](Value x, Value y) {
     return is_literal(x) ? x == y : position_in(a, x) == position_in(b, y);
   };
@@ -70,13 +75,14 @@ bool may_be_sliced(const Node* node, const UseLists& use_lists) {
 bool has_mergeable_weights(const Node& node, const UseLists& use_lists) {
   const auto* conv = node.op.as<ops::Conv>();
   const bool is_plain = conv ? conv->groups == 1 : node.op.as<ops::MatMul>() && node.inputs[1].rank() == 2;
-  if (!is_plain || use_lists.is_fixed(node)) return false;
+  const bool is_packed = node.op.as<ops::PackedMatMul>() != nullptr;
+  if (!(is_plain || is_packed) || use_lists.is_fixed(node)) return false;
   const Value weights = node.inputs[1];
   const auto is_fixed = [&](Value input) { return use_lists.is_fixed(*input.node); };
   const bool has_plain_bias = node.inputs.size() != 3 || node.inputs[2].dtype() == weights.dtype();
-  return std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_fixed) && has_plain_bias &&
-         weights.size(-1) == node.inputs[0].size(-1) && weights.size(0).is_multiple_of(column_alignment) &&
-         use_lists.readers(*weights.node).size() == 1;
+  return std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_fixed) &&
+         (is_packed || (has_plain_bias && weights.size(-1) == node.inputs[0].size(-1))) &&
+         weights.size(0).is_multiple_of(column_alignment) && use_lists.readers(*weights.node).size() == 1;
 }
 
 /// Those of two or more layers, by the product of the first.
@@ -110,6 +116,7 @@ Value add_wide_product(const Family& family, Copier& copier) {
     const Values own = copier[layer.front()->inputs];
     weights.push_back(own[1]);
     if (own.size() == 4) scales.push_back(own[3]);
+    // For packed weights the third input is their scales and the fourth their zeros, which are joined alike.
     has_bias |= own.size() >= 3;
     biases.push_back(own.size() >= 3 ? own[2]
                                      : constant(copier.target(), Tensor(own[1].dtype(), {own[1].size(0).constant()})));

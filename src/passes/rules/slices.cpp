@@ -4,6 +4,7 @@
 
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/ops/packed.hpp"
 #include "graph/view.hpp"
 #include "passes/driver/operands.hpp"
 #include "passes/rules/rules.hpp"
@@ -51,7 +52,8 @@ bool is_independent_along(Value value, int64_t axis) {
   if (const auto* norm = value.as<ops::Normalize>()) return std::ranges::count(norm->axes, axis) == 0;
   if (const auto* softmax = value.as<ops::Softmax>()) return softmax->axis != axis;
   if (const auto* attention = value.as<ops::Attention>()) return axis == 1 && !attention->causal;
-  return value.as<ops::MatMul>() && value.input(1).rank() == 2 && axis < value.rank() - 1;
+  return (value.as<ops::MatMul>() || value.as<ops::PackedMatMul>()) && value.input(1).rank() == 2 &&
+         axis < value.rank() - 1;
 }
 
 /// Whether the slice can go on to such a kernel. If it stopped short, it would only part a kernel from its epilogue.

@@ -1,0 +1,148 @@
+import datetime
+import json
+import pathlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+from . import _core
+from ._engine import build, load
+from ._errors import FileError, InvalidError, UnsupportedError
+from ._generator import Generator
+from ._network import Path
+
+Messages = Sequence[Mapping[str, Any]]
+
+#: Where exporters put a decoder.
+MODEL_FILES = ("model.onnx", "decoder_model_merged.onnx", "onnx/model.onnx", "onnx/decoder_model_merged.onnx")
+MISSING_PACKAGES = "text needs two more packages: pip install tokenizers jinja2"
+
+
+def read_json(file: pathlib.Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_text(encoding="utf-8"))) if file.exists() else {}
+    except (TypeError, ValueError) as error:
+        raise InvalidError(f"{file} does not hold a JSON object: {error}") from None
+
+
+def first_file(folder: pathlib.Path, names: Sequence[Path]) -> pathlib.Path:
+    for name in names:
+        if (folder / name).is_file():
+            return folder / name
+    raise FileError(f"{folder} has no {' or '.join(map(str, names))}")
+
+
+class ChatTemplate:
+    """A model's Jinja template, with what `transformers` lets it use. It comes with the model, so it is sandboxed."""
+
+    def __init__(self, source: str, special_tokens: Mapping[str, str]) -> None:
+        try:
+            import jinja2.sandbox
+        except ImportError:
+            raise UnsupportedError(MISSING_PACKAGES) from None
+
+        def refuse(message: str) -> NoReturn:
+            raise jinja2.TemplateError(message)
+
+        self._environment = jinja2.sandbox.ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+        self._environment.filters["tojson"] = lambda value, **how: json.dumps(value, **{"ensure_ascii": False, **how})
+        self._environment.globals.update(
+            special_tokens, raise_exception=refuse, strftime_now=lambda form: datetime.datetime.now().strftime(form)
+        )
+        # These tags only mark the assistant's words for training.
+        source = re.sub(r"({%-?\s*)generation(\s*-?%})", r"\1if true\2", source)
+        self._source = re.sub(r"({%-?\s*)endgeneration(\s*-?%})", r"\1endif\2", source)
+        self._error_type = jinja2.TemplateError
+
+    def render(self, messages: Messages) -> str:
+        try:
+            return self._environment.from_string(self._source).render(messages=messages, add_generation_prompt=True)
+        except self._error_type as error:
+            raise InvalidError(f"the chat template fails: {error}") from None
+
+
+class LanguageModel:
+    """Works on text, with a folder that has an exported decoder and its `tokenizer.json`.
+
+    `file` names an ONNX model or an engine file, if it is not where exporters put it. `weights` and `precision` are
+    as for `build`, and the other options as for `Generator`.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        file: Path | None = None,
+        weights: str = "model",
+        precision: str = "model",
+        **options: Any,
+    ) -> None:
+        try:
+            import tokenizers
+        except ImportError:
+            raise UnsupportedError(MISSING_PACKAGES) from None
+        folder = pathlib.Path(folder)
+        self.tokenizer = tokenizers.Tokenizer.from_file(str(first_file(folder, ["tokenizer.json"])))
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+        config = read_json(folder / "tokenizer_config.json")
+        special = {name: value.get("content") if isinstance(value, dict) else value for name, value in config.items()}
+        self._special_tokens = {
+            name: text for name, text in special.items() if name.endswith("_token") and isinstance(text, str)
+        }
+        self._template = self._read_template(folder, config)
+        self.stop_tokens = self._read_stop_tokens(folder)
+
+        model = first_file(folder, MODEL_FILES if file is None else [file])
+        if _core.is_engine_file(str(model)):
+            engine = load(model, device="none")
+        else:
+            engine = build(model, device="none", weights=weights, precision=precision)
+        self.generator = Generator(engine, **options)
+
+    def chat(self, messages: str | Messages, max_new_tokens: int = 256, **settings: Any) -> str:
+        """Answers a question, or messages with a "role" and a "content". The settings are `Generator.stream`'s."""
+        return "".join(self.stream_chat(messages, max_new_tokens, **settings))
+
+    def complete(self, text: str, max_new_tokens: int = 256, **settings: Any) -> str:
+        """What follows a text, with no template."""
+        return "".join(self.stream_completion(text, max_new_tokens, **settings))
+
+    def stream_chat(self, messages: str | Messages, max_new_tokens: int = 256, **settings: Any) -> Iterator[str]:
+        """As `chat`, a piece at a time."""
+        if self._template is None:
+            raise InvalidError("this model has no chat template: use `complete`")
+        text = self._template.render([{"role": "user", "content": messages}] if isinstance(messages, str) else messages)
+        return self._stream(self.tokenizer.encode(text, add_special_tokens=False).ids, max_new_tokens, settings)
+
+    def stream_completion(self, text: str, max_new_tokens: int = 256, **settings: Any) -> Iterator[str]:
+        """As `complete`, a piece at a time."""
+        return self._stream(self.tokenizer.encode(text).ids, max_new_tokens, settings)
+
+    def _stream(self, prompt: list[int], max_new_tokens: int, settings: dict[str, Any]) -> Iterator[str]:
+        from tokenizers.decoders import DecodeStream
+
+        stops = settings.setdefault("stop_tokens", self.stop_tokens)
+        tokens = self.generator.stream(prompt, max_new_tokens, **settings)
+        # A token's text may depend on the one before it, and a character may take several tokens.
+        decoder = DecodeStream(skip_special_tokens=True)
+        for token in prompt:
+            decoder.step(self.tokenizer, token)
+        return filter(None, (decoder.step(self.tokenizer, token) for token in tokens if token not in stops))
+
+    def _read_template(self, folder: pathlib.Path, config: dict[str, Any]) -> ChatTemplate | None:
+        file = folder / "chat_template.jinja"
+        source = file.read_text(encoding="utf-8") if file.exists() else config.get("chat_template")
+        if isinstance(source, list):
+            source = next((each["template"] for each in source if each["name"] == "default"), None)
+        return ChatTemplate(source, self._special_tokens) if source else None
+
+    def _read_stop_tokens(self, folder: pathlib.Path) -> list[int]:
+        configs = [read_json(folder / name) for name in ("generation_config.json", "config.json")]
+        configs.append(read_json(folder / "genai_config.json").get("model", {}))
+        stops = [self.tokenizer.token_to_id(self._special_tokens.get("eos_token", ""))]
+        for given in (config.get("eos_token_id") for config in configs):
+            stops += given if isinstance(given, list) else [given]
+        return sorted({token for token in stops if token is not None})

@@ -1,0 +1,304 @@
+// Each key is read once for all the heads that share it. When there are few queries, threads split the keys between
+// them, and a second pass merges their results ("Flash-Decoding", Dao and others, 2023).
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "cpu/kernels/product.hpp"
+#include "graph/ops/decoding.hpp"
+
+namespace ingot::cpu {
+namespace {
+
+constexpr int64_t most_score_rows = 96;
+constexpr int64_t tile_keys = 64;
+constexpr int64_t most_splits = 16;
+
+/// Keys or values, [pages, page, heads, size], in their own type.
+class Pages {
+ public:
+  Pages(Builder& builder, const Lazy& x) : array_(builder.in_memory(x)) {
+    if (array_.sizes[3] > 1 && array_.strides[3] != 1) array_ = builder.dense(x);
+    element_bytes_ = bytes_of(array_.dtype);
+    if (array_.dtype != DType::f32) widen_ = find_conversion(builder.program().simd(), array_.dtype, DType::f32);
+  }
+
+  int64_t page() const { return array_.sizes[1]; }
+  int64_t size() const { return array_.sizes[3]; }
+  int64_t pitch() const { return array_.strides[1]; }
+  bool holds_floats() const { return widen_ == nullptr; }
+
+  /// Calls `visit(place, rows, count)` for each run of the places from `begin` to `end` that lies in one page.
+  template <typename Visit>
+  void for_each_run(const Frame& frame, const int64_t* table, int64_t head, int64_t begin, int64_t end,
+                    const Visit& visit) const {
+    while (begin < end) {
+      const int64_t number = std::clamp<int64_t>(table[begin / page()], 0, array_.sizes[0] - 1);
+      const int64_t count = std::min(end - begin, page() - begin % page());
+      const int64_t offset =
+          array_.offset + number * array_.strides[0] + begin % page() * pitch() + head * array_.strides[2];
+      visit(begin, frame.base<std::byte>(array_) + offset * element_bytes_, count);
+      begin += count;
+    }
+  }
+
+  void copy(const std::byte* rows, int64_t count, float* to, int64_t to_pitch) const {
+    if (widen_ != nullptr) return widen_({{{rows, pitch()}}, to, to_pitch, count, size()});
+    for (int64_t i = 0; i < count; ++i)
+      std::memcpy(to + i * to_pitch, rows + i * pitch() * sizeof(float), size() * sizeof(float));
+  }
+
+  /// One head's rows are too far apart for the processor to foresee.
+  void prefetch(const Frame& frame, const int64_t* table, int64_t head, int64_t begin, int64_t end) const {
+    for_each_run(frame, table, head, begin, end, [&](int64_t /*place*/, const std::byte* row, int64_t count) {
+      for (; count > 0; --count, row += pitch() * element_bytes_) {
+        for (int64_t at = 0; at < size() * element_bytes_; at += 64) __builtin_prefetch(row + at, 0, 2);
+      }
+    });
+  }
+
+ private:
+  Array array_;
+  int64_t element_bytes_ = 0;
+  MapFunction widen_ = nullptr;
+};
+
+/// An item is a block of one sequence's queries, the heads that share a key head, and a part of the keys.
+class PagedHeads {
+ public:
+  explicit PagedHeads(Anchor& anchor)
+      : simd_(&anchor.program().simd()),
+        op_(*anchor.node.op.as<ops::PagedAttention>()),
+        q_(anchor.builder.rows(anchor.inputs[0])),
+        k_(anchor.builder, anchor.inputs[1]),
+        v_(anchor.builder, anchor.inputs[2]),
+        table_(anchor.builder.dense(anchor.inputs[3])),
+        lengths_(anchor.builder.dense(anchor.inputs[4])),
+        offsets_(anchor.builder.dense(anchor.inputs[5])),
+        result_(anchor.results[0]),
+        key_heads_(anchor.inputs[1].shape[2]),
+        group_(q_.sizes[1] / key_heads_),
+        capacity_(table_.sizes[1] * k_.page()),
+        value_pitch_(divide_up(v_.size(), simd_->panel) * simd_->panel) {
+    Program& program = anchor.program();
+    if (anchor.inputs.size() > 6) sinks_ = anchor.builder.dense(anchor.inputs[6]);
+    const int64_t most_queries = std::max<int64_t>(op_.most_queries.evaluate(anchor.bindings), 1);
+    queries_ = std::clamp<int64_t>(most_score_rows / group_, 1, most_queries);
+    blocks_ = divide_up(most_queries, queries_);
+    if (program.threads() > 1)
+      splits_ = std::min({divide_up(4 * program.threads(), count()), divide_up(capacity_, 2 * tile_keys), most_splits});
+    parts_ = splits_ == 1 ? result_ : program.scratch(DType::f32, {splits_, result_.count()});
+    log_sums_ = program.scratch(DType::f32, {splits_, q_.sizes[0], q_.sizes[1]});
+
+    score_pitch_ = divide_up(capacity_, tile_keys) * tile_keys + most_lanes;
+    score_rows_ = multiples(queries_ * group_, score_pitch_);
+    for (int64_t row = 0; row < queries_ * group_; ++row) {
+      q_rows_.push_back(row / group_ * q_.strides[0] + row % group_ * q_.strides[1]);
+      result_rows_.push_back((row / group_ * q_.sizes[1] + row % group_) * v_.size());
+    }
+    scores_ = program.local<float>(queries_ * group_ * score_pitch_);
+    tile_ = program.local<float>(tile_keys * std::max(2 * k_.size(), value_pitch_));
+  }
+
+  int64_t count() const { return table_.sizes[0] * key_heads_ * blocks_ * splits_; }
+  int64_t cost() const { return capacity_ / splits_ * k_.size() * (8 + queries_ * group_) / 8; }
+
+  void attend(const Frame& frame, int64_t item) const {
+    const Block block = block_of(frame, item);
+    if (block.rows <= 0) return;
+    score(frame, block);
+    weigh(frame, block);
+    mix(frame, block);
+  }
+
+  /// Weighs each part by its share of the softmax's sum, which the sink joins.
+  void merge(const Frame& frame, int64_t token) const {
+    const int64_t heads = q_.sizes[1];
+    float* y = frame.first(result_) + token * heads * v_.size();
+    if (token >= frame.first<int64_t>(offsets_)[table_.sizes[0]]) return std::fill(y, y + heads * v_.size(), 0.F);
+    if (splits_ == 1 && !sinks_) return;
+    for (int64_t head = 0; head < heads; ++head, y += v_.size()) {
+      const float* log_sums = frame.first(log_sums_) + token * heads + head;
+      const float* parts = frame.first(parts_) + (token * heads + head) * v_.size();
+      std::array<float, most_splits + 1> shares{};
+      for (int64_t i = 0; i < splits_; ++i) shares[i] = log_sums[i * log_sums_.strides[0]];
+      shares[splits_] = sinks_ ? frame.first(*sinks_)[head] : -infinity;
+      if (simd_->softmax(shares.data(), shares.data(), splits_ + 1, false) == -infinity) shares = {};
+      for (int64_t at = 0; at < v_.size(); ++at) {
+        float sum = 0;
+        for (int64_t i = 0; i < splits_; ++i) sum += shares[i] * parts[i * result_.count() + at];
+        y[at] = sum;
+      }
+    }
+  }
+
+ private:
+  struct Block {
+    const int64_t* table = nullptr;
+    int64_t key_head = 0;
+    int64_t split = 0;
+    /// The first query's token, and its place among the keys.
+    int64_t token = 0;
+    int64_t position = 0;
+    int64_t rows = 0;
+    /// The keys.
+    int64_t begin = 0;
+    int64_t end = 0;
+  };
+
+  int64_t first_seen(int64_t position) const {
+    return op_.window > 0 ? std::max<int64_t>(position - op_.window + 1, 0) : 0;
+  }
+
+  Block block_of(const Frame& frame, int64_t item) const {
+    const int64_t sequence = item / splits_ / blocks_ / key_heads_;
+    const auto offset = [&](int64_t index) {
+      return std::clamp<int64_t>(frame.first<int64_t>(offsets_)[index], 0, q_.sizes[0]);
+    };
+    Block block{.table = frame.first<int64_t>(table_) + sequence * table_.sizes[1],
+                .key_head = item / splits_ / blocks_ % key_heads_,
+                .split = item % splits_,
+                .token = offset(sequence) + item / splits_ % blocks_ * queries_};
+    const int64_t left = offset(sequence + 1) - block.token;
+    block.rows = std::min(left, queries_) * group_;
+    block.position = frame.first<int64_t>(lengths_)[sequence] - left;
+    const int64_t end = std::clamp<int64_t>(block.position + std::min(left, queries_), 0, capacity_);
+    const int64_t begin = std::min(first_seen(block.position), end);
+    const int64_t share = divide_up(divide_up(end - begin, splits_), tile_keys) * tile_keys;
+    block.begin = std::min(begin + block.split * share, end);
+    block.end = std::min(block.begin + share, end);
+    return block;
+  }
+
+  /// Visits the runs of one tile. Meanwhile it fetches those of the next.
+  template <typename Visit>
+  void read_tile(const Frame& frame, const Pages& pages, const Block& block, int64_t begin, const Visit& visit) const {
+    const auto fetch_and_visit = [&](int64_t place, const std::byte* rows, int64_t count) {
+      pages.prefetch(frame, block.table, block.key_head, place + tile_keys,
+                     std::min(place + tile_keys + count, block.end));
+      visit(place - begin, rows, count);
+    };
+    pages.for_each_run(frame, block.table, block.key_head, begin, std::min(begin + tile_keys, block.end),
+                       fetch_and_visit);
+  }
+
+  void score(const Frame& frame, const Block& block) const {
+    float* tile = tile_.in(frame);
+    float* widened = tile + tile_keys * k_.size();
+    Multiply multiply{.a = frame.first(q_) + block.token * q_.strides[0] + block.key_head * group_ * q_.strides[1],
+                      .a_rows = q_rows_.data(),
+                      .depth = k_.size(),
+                      .b = tile,
+                      .b_pitch = tile_keys,
+                      .panel_pitch = simd_->panel,
+                      .c_rows = score_rows_.data(),
+                      .rows = block.rows};
+    for (int64_t begin = block.begin; begin < block.end; begin += tile_keys) {
+      read_tile(frame, k_, block, begin, [&](int64_t place, const std::byte* rows, int64_t count) {
+        if (!k_.holds_floats()) k_.copy(rows, count, widened, k_.size());
+        const float* from = k_.holds_floats() ? reinterpret_cast<const float*>(rows) : widened;
+        simd_->transpose(from, k_.holds_floats() ? k_.pitch() : k_.size(), tile + place, tile_keys, k_.size(), count);
+      });
+      multiply.c = scores_.in(frame) + begin - block.begin;
+      multiply.columns = std::min(tile_keys, block.end - begin);
+      simd_->multiply(multiply);
+    }
+  }
+
+  void scale_scores(float* scores, int64_t count) const {
+    std::array<float, most_lanes> factor{};
+    const Map map{{{scores}, {factor.data(), 0, 0}}, scores, 0, 1, count};
+    factor.fill(static_cast<float>(op_.softcap > 0 ? op_.scale / op_.softcap : op_.scale));
+    simd_->functions.mul(map);
+    if (op_.softcap == 0) return;
+    simd_->functions.tanh(map);
+    factor.fill(static_cast<float>(op_.softcap));
+    simd_->functions.mul(map);
+  }
+
+  void weigh(const Frame& frame, const Block& block) const {
+    const int64_t keys = block.end - block.begin;
+    for (int64_t row = 0; row < block.rows; ++row) {
+      const int64_t query = row / group_;
+      float* scores = scores_.in(frame) + score_rows_[row];
+      const int64_t begin = std::clamp<int64_t>(first_seen(block.position + query) - block.begin, 0, keys);
+      int64_t end = std::clamp(block.position + query + 1 - block.begin, begin, keys);
+      scale_scores(scores + begin, end - begin);
+      float log_sum = simd_->softmax(scores + begin, scores + begin, end - begin, false);
+      if (log_sum == -infinity) end = begin;
+      // The largest weight is the reciprocal of the sum.
+      if (end > begin && (splits_ > 1 || sinks_)) log_sum -= std::log(simd_->max(scores + begin, end - begin));
+      std::fill(scores, scores + begin, 0.F);
+      std::fill(scores + end, scores + keys, 0.F);
+      frame.first(log_sums_)[block.split * log_sums_.strides[0] + (block.token + query) * q_.sizes[1] +
+                             block.key_head * group_ + row % group_] = log_sum;
+    }
+  }
+
+  void mix(const Frame& frame, const Block& block) const {
+    float* tile = tile_.in(frame);
+    const int64_t first_head = block.token * q_.sizes[1] + block.key_head * group_;
+    Multiply multiply{.a_rows = score_rows_.data(),
+                      .b = tile,
+                      .b_pitch = value_pitch_,
+                      .panel_pitch = simd_->panel,
+                      .c = frame.first(parts_) + block.split * result_.count() + first_head * v_.size(),
+                      .c_rows = result_rows_.data(),
+                      .rows = block.rows,
+                      .columns = v_.size()};
+    // With no keys, one product of no depth stores the zeros.
+    for (int64_t begin = block.begin; begin < block.end || !multiply.accumulate; begin += tile_keys) {
+      read_tile(frame, v_, block, begin, [&](int64_t place, const std::byte* rows, int64_t count) {
+        v_.copy(rows, count, tile + place * value_pitch_, value_pitch_);
+      });
+      multiply.a = scores_.in(frame) + begin - block.begin;
+      multiply.depth = std::min(tile_keys, block.end - begin);
+      simd_->multiply(multiply);
+      multiply.accumulate = true;
+    }
+  }
+
+  const Simd* simd_;
+  ops::PagedAttention op_;
+  Array q_;
+  Pages k_;
+  Pages v_;
+  Array table_;
+  Array lengths_;
+  Array offsets_;
+  std::optional<Array> sinks_;
+  Array result_;
+  int64_t key_heads_;
+  int64_t group_;
+  int64_t capacity_;
+  int64_t value_pitch_;
+  /// In a block.
+  int64_t queries_ = 1;
+  int64_t blocks_ = 1;
+  int64_t splits_ = 1;
+  /// By split: the result over its keys alone, and the logarithm of their softmax's sum.
+  Array parts_;
+  Array log_sums_;
+  int64_t score_pitch_ = 0;
+  Ints score_rows_;
+  Ints q_rows_;
+  Ints result_rows_;
+  Local<float> scores_;
+  Local<float> tile_;
+};
+
+void plan_paged_attention(Anchor& anchor) {
+  const auto heads = std::make_shared<const PagedHeads>(anchor);
+  const Array& result = anchor.results[0];
+  anchor.program().add_pass(heads->count(), heads->cost(),
+                            [heads](const Frame& frame, int64_t item) { heads->attend(frame, item); });
+  anchor.program().add_pass(result.sizes[0], result.strides[0],
+                            [heads](const Frame& frame, int64_t token) { heads->merge(frame, token); });
+}
+
+}  // namespace
+
+constinit const Kernel paged_attention_kernel = {plan_paged_attention};
+
+}  // namespace ingot::cpu

@@ -1,0 +1,155 @@
+#include "generation/ports.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "graph/build.hpp"
+#include "graph/ops/control.hpp"
+#include "graph/ops/packed.hpp"
+#include "passes/driver/copier.hpp"
+#include "passes/driver/operands.hpp"
+#include "plan/shapes.hpp"
+
+namespace ingot::generation {
+namespace {
+
+/// The context of a model that has no table of positions to limit it.
+constexpr int64_t longest_context = int64_t{1} << 17;
+
+std::optional<size_t> output_named(const Graph& graph, const std::string& name) {
+  const auto found = std::ranges::find(graph.outputs(), name, &Graph::Output::label);
+  return found == graph.outputs().end() ? std::nullopt : std::optional<size_t>(found - graph.outputs().begin());
+}
+
+Ports::Input classify(Value input, const Graph& graph) {
+  using enum Ports::Kind;
+  const std::string& name = label_of(input);
+  if (name == "input_ids" || name == "decoder_input_ids") return {input, tokens};
+  if (name == "attention_mask" || name == "decoder_attention_mask") return {input, mask};
+  if (name == "position_ids") return {input, positions};
+  if (name == "cache_position") return {input, cache_position};
+  if (name == "use_cache_branch") return {input, has_past};
+  for (const std::string_view prefix : {"past_key_values", "past"}) {
+    const auto present =
+        name.starts_with(prefix) ? output_named(graph, "present" + name.substr(prefix.size())) : std::nullopt;
+    if (present) return {input, state, *present};
+  }
+  return {input, other};
+}
+
+void bind_size(const Dim& size, int64_t value, Bindings& bindings) {
+  if (const std::string* name = size.symbol_name()) bindings[*name] = value;
+}
+
+void check_port(const Ports::Input& input) {
+  using enum Ports::Kind;
+  const Value value = input.value;
+  if (input.kind != tokens && input.kind != mask && input.kind != positions) return;
+  require(value.rank() == 2, "input {} should be [batch, tokens], but is {}", quote(label_of(value)), value.type());
+  const bool fits = value.size(1).symbol_name() || (value.size(1) == 1 && input.kind != mask);
+  if (!fits && value.size(1).is_constant()) {
+    fail(Fault::unsupported, "input {} is {}: to generate text, export the model with a dynamic number of tokens",
+         quote(label_of(value)), value.type());
+  }
+}
+
+int64_t weight_bytes_of(const Node& node, const UseLists& use_lists) {
+  int64_t bytes = 0;
+  for (const Value input : node.inputs) {
+    if (is_matrix_op(node.op) && use_lists.is_fixed(*input.node)) bytes += input.type().bytes().constant();
+  }
+  if (!node.op.as<ops::GroupedMatMul>() || bytes == 0 || !node.inputs[1].size(1).is_constant()) return bytes;
+  return bytes / node.inputs[2].size(0).constant() * node.inputs[1].size(1).constant();
+}
+
+}  // namespace
+
+Ports::Ports(const Graph& graph) {
+  for (const Value input : graph.inputs()) check_port(inputs.emplace_back(classify(input, graph)));
+  const std::optional<size_t> found = output_named(graph, "logits");
+  require(find(Kind::tokens) && found,
+          R"(to generate text, a model needs the input "input_ids" and the output "logits")");
+  logits = *found;
+
+  // A state starts as short as it may be. Some exporters leave even its head size for the model's conditions to give.
+  first_sizes = sizes_for(0, 1);
+  for (const Input& input : inputs) {
+    for (int axis = 1; input.kind == Kind::state && axis < input.value.rank(); ++axis) {
+      const std::string* name = input.value.size(axis).symbol_name();
+      if (name != nullptr) guess(*name, axis == input.value.rank() - 2 ? 0 : 1, graph.conditions(), first_sizes);
+    }
+  }
+}
+
+Value Ports::find(Kind kind) const {
+  const auto found = std::ranges::find(inputs, kind, &Input::kind);
+  return found == inputs.end() ? Value() : found->value;
+}
+
+Bindings Ports::sizes_for(int64_t earlier, int64_t fresh) const {
+  Bindings bindings = first_sizes;
+  for (const auto& [value, kind, present] : inputs) {
+    if (kind == Kind::other || kind == Kind::has_past || value.rank() == 0) continue;
+    bind_size(value.size(0), 1, bindings);
+    if (kind == Kind::state && value.rank() > 2) bind_size(value.size(-2), earlier, bindings);
+    if (kind != Kind::state) bind_size(value.size(-1), kind == Kind::mask ? earlier + fresh : fresh, bindings);
+  }
+  return bindings;
+}
+
+Tensor Ports::fill(const Input& input, int64_t earlier, std::span<const int32_t> tokens) {
+  Ints elements(tokens.begin(), tokens.end());
+  if (input.kind == Kind::mask) elements.assign(earlier + tokens.size(), 1);
+  if (input.kind == Kind::has_past) elements = {earlier > 0 ? 1 : 0};
+  if (input.kind == Kind::positions || input.kind == Kind::cache_position)
+    std::iota(elements.begin(), elements.end(), earlier);
+  Ints shape(input.value.rank(), 1);
+  if (!shape.empty()) shape.back() = std::ssize(elements);
+  return Tensor::from_integers(input.value.dtype(), shape, elements);
+}
+
+ModelLimits::ModelLimits(const Graph& graph) : context(longest_context) {
+  const Ports ports(graph);
+  const Type& logits = graph.outputs()[ports.logits].value.type();
+  require(is_float(logits.dtype) && logits.rank() >= 2 && logits.shape.back().is_constant(),
+          "the logits should be floats whose last size is the vocabulary's, but are {}", logits);
+  vocabulary = logits.shape.back().constant();
+
+  // A table whose index follows from the tokens alone, or from their positions alone, limits those.
+  constexpr int from_tokens = 1;
+  constexpr int from_positions = 2;
+  std::vector<int> sources(graph.nodes().size());
+  for (const auto& [value, kind, present] : ports.inputs) {
+    const bool counts =
+        kind == Ports::Kind::mask || kind == Ports::Kind::positions || kind == Ports::Kind::cache_position;
+    sources[value.node->id] = (kind == Ports::Kind::tokens ? 0 : from_positions) | (counts ? 0 : from_tokens);
+  }
+  const UseLists use_lists(graph);
+  for (const Node* node : use_lists.nodes()) {
+    for (const Value input : node->inputs) sources[node->id] |= sources[input.node->id];
+    weight_bytes += weight_bytes_of(*node, use_lists);
+    const bool is_check = node->types.size() == 1 && is_a(Function::check_index, node->result());
+    const std::optional<double> size = is_check ? scalar_of(node->inputs[1]) : std::nullopt;
+    if (size && sources[node->id] == from_tokens) vocabulary = std::min(vocabulary, static_cast<int64_t>(*size));
+    if (size && sources[node->id] == from_positions) context = std::min(context, static_cast<int64_t>(*size));
+  }
+}
+
+GraphPtr with_past(const GraphPtr& graph) {
+  const Value flag = Ports(*graph).find(Ports::Kind::has_past);
+  if (!flag) return graph;
+  Copier copier(*graph);
+  const UseLists use_lists(*graph);
+  for (const Node* node : use_lists.nodes()) {
+    const auto* branch = node->op.as<ops::If>();
+    if (branch != nullptr && behind_views(node->inputs[0]) == flag) {
+      const Values arguments(node->inputs.begin() + 1, node->inputs.end());
+      copier.set(*node, inline_graph(copier.target(), *branch->then_branch, copier[arguments]));
+    } else {
+      copier.copy(*node);
+    }
+  }
+  return copier.finish();
+}
+
+}  // namespace ingot::generation

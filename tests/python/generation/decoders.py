@@ -1,0 +1,204 @@
+"""Tiny seeded decoders, spelled as exporters spell them, and a plain generation loop on onnxruntime."""
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+
+VOCABULARY, CONTEXT, WIDTH, HEADS, KEY_HEADS, HEAD, LAYERS, EXPERTS = 128, 96, 64, 4, 2, 16, 2, 4
+FLOAT, INT32, INT64 = TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64
+
+
+class Writer:
+    def __init__(self, prefix="", opset=21):
+        self.graph = helper.make_graph([], "decoder", [], [])
+        self.random = np.random.default_rng(0)
+        self.prefix = prefix
+        self.opset = opset
+
+    def op(self, kind, *inputs, out=(), **attributes):
+        """Inputs that are not names become constants."""
+        domain, _, kind = kind.rpartition(".")
+        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
+        out = out or [f"{self.prefix}{kind}_{len(self.graph.node)}"]
+        self.graph.node.append(helper.make_node(kind, names, out, domain=domain, **attributes))
+        return out[0]
+
+    def constant(self, value):
+        array = np.array(value, np.float32) if isinstance(value, float) else np.asarray(value)
+        name = f"{self.prefix}constant_{len(self.graph.initializer)}"
+        self.graph.initializer.append(numpy_helper.from_array(array, name))
+        return name
+
+    def weights(self, *shape, gain=1.0):
+        return (gain * self.random.standard_normal(shape)).astype(np.float32)
+
+    def codes(self, *shape):
+        return self.random.integers(256, size=shape, dtype=np.uint8)
+
+    def input(self, name, dtype, shape):
+        self.graph.input.append(helper.make_tensor_value_info(name, dtype, shape))
+        return name
+
+    def output(self, name):
+        self.graph.output.append(helper.make_tensor_value_info(name, FLOAT, None))
+        return name
+
+    def product(self, x, inputs, outputs, bits=0):
+        if not bits:
+            return self.op("MatMul", x, self.weights(inputs, outputs, gain=inputs**-0.5))
+        scales = self.weights(outputs * inputs // 32, gain=inputs**-0.5 * 4 / 2**bits)
+        codes = self.codes(outputs, inputs // 32, 4 * bits)
+        return self.op("com.microsoft.MatMulNBits", x, codes, scales, K=inputs, N=outputs, bits=bits, block_size=32)
+
+    def norm(self, x):
+        return self.op("LayerNormalization", x, 1 + self.weights(WIDTH, gain=0.1))
+
+    def model(self):
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(self.graph, ir_version=10, opset_imports=opsets)
+
+
+def feed_forward(net, x, bits=0):
+    gate, up = (net.product(x, WIDTH, 2 * WIDTH, bits) for _ in range(2))
+    return net.product(net.op("Mul", net.op("Mul", gate, net.op("Sigmoid", gate)), up), 2 * WIDTH, WIDTH, bits)
+
+
+def mixture_of_experts(net, x):
+    router = net.op("Reshape", net.product(x, WIDTH, EXPERTS), [-1, EXPERTS])
+    up = net.codes(EXPERTS, 2 * WIDTH, WIDTH // 2), net.weights(EXPERTS, 2 * WIDTH, gain=0.03)
+    down = net.codes(EXPERTS, WIDTH, WIDTH // 2), net.weights(EXPERTS, WIDTH, gain=0.03)
+    how = {"k": 2, "activation_type": "swiglu", "swiglu_fusion": 1, "normalize_routing_weights": 1}
+    return net.op("com.microsoft.QMoE", x, router, *up, "", *down, **how)
+
+
+def grouped_decoder(bits=0, sinks=False, experts=False, **attention):
+    """As onnxruntime-genai's builder writes one."""
+    net = Writer()
+    ids = net.input("input_ids", INT64, ["batch", "new"])
+    mask = net.input("attention_mask", INT64, ["batch", "total"])
+    last = net.op("Cast", net.op("Sub", net.op("ReduceSum", mask, [1]), [1]), to=INT32)
+    total = net.op("Cast", net.op("Gather", net.op("Shape", mask), 1), to=INT32)
+    angles = np.outer(np.arange(CONTEXT), 100.0 ** -np.linspace(0, 1, HEAD // 2)).astype(np.float32)
+    x = net.op("Gather", net.weights(VOCABULARY, WIDTH), ids)
+    for layer in range(LAYERS):
+        parts = [f"{layer}.key", f"{layer}.value"]
+        past = [net.input(f"past_key_values.{part}", FLOAT, ["batch", KEY_HEADS, "past", "head"]) for part in parts]
+        packed = net.product(net.norm(x), WIDTH, (HEADS + 2 * KEY_HEADS) * HEAD, bits)
+        more = np.cos(angles), np.sin(angles), "", "", net.weights(HEADS) if sinks else ""
+        out = [f"attended_{layer}", *(net.output(f"present.{part}") for part in parts)]
+        how = {"num_heads": HEADS, "kv_num_heads": KEY_HEADS, "do_rotary": 1, "scale": 0.6, **attention}
+        y = net.op("com.microsoft.GroupQueryAttention", packed, "", "", *past, last, total, *more, out=out, **how)
+        x = net.op("Add", x, net.product(y, WIDTH, WIDTH, bits))
+        x = net.op("Add", x, mixture_of_experts(net, net.norm(x)) if experts else feed_forward(net, net.norm(x), bits))
+    net.op("Identity", net.product(net.norm(x), WIDTH, VOCABULARY, bits), out=[net.output("logits")])
+    return net.model()
+
+
+def heads_of(net, x):
+    return net.op("Transpose", net.op("Reshape", net.product(x, WIDTH, WIDTH), [0, 0, HEADS, HEAD]), perm=[0, 2, 1, 3])
+
+
+def attend(net, x, keys, values, mask=None):
+    scores = net.op("Mul", net.op("MatMul", heads_of(net, x), net.op("Transpose", keys, perm=[0, 1, 3, 2])), 0.6)
+    y = net.op("MatMul", net.op("Softmax", net.op("Add", scores, mask) if mask else scores), values)
+    return net.product(net.op("Reshape", net.op("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, WIDTH]), WIDTH, WIDTH)
+
+
+def causal_mask(net, window, slope, chunk):
+    total, new = (net.op("Gather", net.op("Shape", name), 1) for name in ("attention_mask", "input_ids"))
+    keys = net.op("Range", 0, total, 1)
+    queries = net.op("Unsqueeze", net.op("Range", net.op("Sub", total, new), total, 1), [1])
+    age = net.op("Sub", queries, keys)
+    seen = net.op("And", net.op("GreaterOrEqual", age, 0), net.op("Less", age, window))
+    seen = net.op("And", seen, net.op("Equal", net.op("Div", queries, chunk), net.op("Div", keys, chunk)))
+    seen = net.op("And", seen, net.op("Cast", net.op("Unsqueeze", "attention_mask", [1, 2]), to=TensorProto.BOOL))
+    return net.op("Where", seen, net.op("Mul", net.op("Cast", age, to=FLOAT), slope) if slope else 0.0, -1e30)
+
+
+def write_plain_layers(net, has_past, has_encoder, window=CONTEXT, slope=0.0, chunk=CONTEXT):
+    def give(value, name):
+        return net.op("Identity", value, out=[net.output(net.prefix + name)])
+
+    mask = causal_mask(net, window, slope, chunk)
+    tables = ((VOCABULARY, "input_ids"), (CONTEXT, "position_ids"))
+    x = net.op("Add", *(net.op("Gather", net.weights(rows, WIDTH), index) for rows, index in tables))
+    for layer in range(LAYERS):
+        normed, cache = net.norm(x), []
+        for part in (f"{layer}.key", f"{layer}.value"):
+            fresh = heads_of(net, normed)
+            joined = net.op("Concat", f"past_key_values.{part}", fresh, axis=2) if has_past else fresh
+            cache.append(give(joined, f"present.{part}"))
+        x = net.op("Add", x, attend(net, normed, *cache, mask))
+        if has_encoder:
+            parts = [f"{layer}.encoder.key", f"{layer}.encoder.value"]
+            cache = [heads_of(net, "encoder_hidden_states") for _ in parts]
+            for part, made in zip(parts, cache, strict=True):
+                give(np.zeros((0, HEADS, 1, HEAD), np.float32) if has_past else made, f"present.{part}")
+            cache = [f"past_key_values.{part}" for part in parts] if has_past else cache
+            x = net.op("Add", x, attend(net, net.norm(x), *cache))
+        x = net.op("Add", x, feed_forward(net, net.norm(x)))
+    give(net.product(net.norm(x), WIDTH, VOCABULARY), "logits")
+    return net.graph
+
+
+def plain_decoder(has_past=True, merged=False, has_encoder=False, **mask):
+    """As Optimum writes one: attention in plain operators, and perhaps a branch for the first tokens."""
+    net = Writer()
+    for name, length in (("input_ids", "new"), ("attention_mask", "total"), ("position_ids", "new")):
+        net.input(name, INT64, ["batch", length])
+    for layer in range(LAYERS if has_past else 0):
+        for part in ("key", "value"):
+            net.input(f"past_key_values.{layer}.{part}", FLOAT, ["batch", HEADS, "past", HEAD])
+            if has_encoder:
+                net.input(f"past_key_values.{layer}.encoder.{part}", FLOAT, ["batch", HEADS, "kept", HEAD])
+    if has_encoder:
+        net.input("encoder_hidden_states", FLOAT, ["batch", "frames", WIDTH])
+    if not merged:
+        write_plain_layers(net, has_past, has_encoder, **mask)
+        return net.model()
+    later, first = (write_plain_layers(Writer(f"{past}/"), past, has_encoder, **mask) for past in (True, False))
+    out = [net.output(output.name.partition("/")[2]) for output in later.output]
+    net.op("If", net.input("use_cache_branch", TensorProto.BOOL, [1]), out=out, then_branch=later, else_branch=first)
+    return net.model()
+
+
+class Oracle:
+    def __init__(self, model: onnx.ModelProto, first_past=0):
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 3
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        self.session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+        shapes = {port.name: port.shape for port in self.session.get_inputs()}
+        self.names = set(shapes)
+        self.start = {
+            name: np.zeros((1, shape[1], first_past, HEAD), np.float32)
+            for name, shape in shapes.items()
+            if name.startswith("past")
+        }
+
+    def feed(self, tokens, earlier, state):
+        known = {
+            "input_ids": np.array([tokens[earlier:]]),
+            "attention_mask": np.ones((1, len(tokens)), np.int64),
+            "position_ids": np.arange(earlier, len(tokens))[None],
+            "use_cache_branch": np.array([earlier > 0]),
+        }
+        return {name: value for name, value in (known | state).items() if name in self.names}
+
+    def run(self, feed):
+        return dict(zip((port.name for port in self.session.get_outputs()), self.session.run(None, feed), strict=True))
+
+    def generate(self, prompt, count, **inputs):
+        tokens, earlier, state = list(prompt), 0, self.start | inputs
+        for _ in range(count):
+            results = self.run(self.feed(tokens, earlier, state))
+            earlier = len(tokens) if self.start else 0
+            tokens.append(int(results["logits"][0, -1].argmax()))
+            state |= {name.replace("present", "past_key_values"): x for name, x in results.items() if x.size}
+        return tokens[len(prompt) :]
+
+
+def prompts_of(*lengths):
+    random = np.random.default_rng(1)
+    return [random.integers(VOCABULARY, size=length).tolist() for length in lengths]

@@ -1,0 +1,70 @@
+import json
+import subprocess
+
+import onnx
+import pytest
+import tokenizers
+from decoders import VOCABULARY, Oracle, grouped_decoder
+
+TEMPLATE = """{{ bos_token }}
+{% for message in messages %}
+{% if message.role == "tool" %}{{ raise_exception("no tools") }}{% endif %}
+w3 {% generation %}{{ message.content }}{% endgeneration %}
+{% endfor %}
+{% if add_generation_prompt %} w4{% endif %}"""
+
+
+def words(tokens):
+    return "".join(f" w{token}" for token in tokens)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    onnx.save(grouped_decoder(), tmp_path / "model.onnx")
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel({f"w{i}": i for i in range(VOCABULARY)}, "w0"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    config = {"chat_template": TEMPLATE, "bos_token": {"content": "w1"}}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    return tmp_path
+
+
+def test_chat_uses_the_models_template_and_stop_token(ingot, folder):
+    expected = Oracle(grouped_decoder()).generate([1, 3, 20, 21, 4], 8)
+    assert ingot.LanguageModel(folder, device="cpu").chat("w20 w21", 8) == words(expected)
+    (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": [expected[4]]}))
+    model = ingot.LanguageModel(folder, device="cpu")
+    assert list(model.stream_completion("w1 w3 w20 w21 w4")) == [
+        words([t]) for t in expected[: expected.index(expected[4])]
+    ]
+    with pytest.raises(ingot.InvalidError, match="no tools"):
+        model.chat([{"role": "tool", "content": ""}])
+
+
+def test_a_template_cannot_reach_python(ingot, folder):
+    (folder / "chat_template.jinja").write_text("{{ messages.__class__.__mro__ }}")
+    with pytest.raises(ingot.InvalidError, match="unsafe"):
+        ingot.LanguageModel(folder, device="cpu").chat("w1")
+
+
+def test_a_folder_with_no_model_is_refused(ingot, folder):
+    (folder / "model.onnx").unlink()
+    with pytest.raises(ingot.FileError, match=r"has no model\.onnx"):
+        ingot.LanguageModel(folder)
+
+
+def test_the_command_times_generation_and_verifies_weights(site, folder):
+    def command(*words):
+        return subprocess.run([site / "ingot/bin/ingot", *words], cwd=folder, capture_output=True, text=True)
+
+    result = json.loads(command("bench", "model.onnx", "--device=cpu", "--generate=9:4x2", "--json").stdout)
+    assert (result["prompt_tokens"], result["new_tokens"], result["batch"], result["paged"]) == (9, 4, 2, True)
+    assert result["tokens_per_second"] == pytest.approx(2000 / result["token_ms"])
+    assert min(result["first_token_ms"], result["bandwidth_share"]) > 0
+    assert "does not fit the model's context" in command("bench", "model.onnx", "--generate=90:20").stderr
+    assert "expected PROMPT:NEW" in command("bench", "model.onnx", "--generate=9").stderr
+
+    shapes = "--shapes=input_ids:1x4,attention_mask:1x4,past_key_values.0.key:1x2x0x16"
+    verified = command("verify", "model.onnx", "--device=cpu", "--weights=int8", shapes)
+    assert verified.returncode == 0, verified.stdout + verified.stderr
+    assert 1e-3 < float(verified.stdout.partition("logits")[2].split()[0]) < 0.1
