@@ -69,7 +69,7 @@ def plain_weights(shapes):
 
 
 def model_of(graph, weights):
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> {graph}')
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18, "com.microsoft" : 1]> {graph}')
     model.graph.output[0].type.tensor_type.ClearField("shape")
     model.graph.initializer.extend(onnx.numpy_helper.from_array(array, name) for name, array in weights.items())
     return model
@@ -80,7 +80,11 @@ def input_of(engine):
 
 
 def error_of(engine, graph, weights):
-    (wanted,) = onnxruntime.InferenceSession(model_of(graph, weights).SerializeToString()).run(None, input_of(engine))
+    options = onnxruntime.SessionOptions()
+    # Its optimiser would round the input of a quantised product.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(model_of(graph, weights).SerializeToString(), options)
+    (wanted,) = session.run(None, input_of(engine))
     difference = engine.run(input_of(engine))["y"] - wanted
     return np.linalg.norm(difference) / np.linalg.norm(wanted) if difference.any() else 0
 
@@ -127,6 +131,27 @@ def test_int8_weights_are_quantised_again(ingot, either_device):
     engine.refit(weights)
     assert 1e-3 < error_of(engine, graph, weights) < 0.03
     np.testing.assert_array_equal(engine.run(input_of(engine))["y"], build(weights).run(input_of(engine))["y"])
+
+
+@pytest.mark.parametrize(
+    ("nodes", "shape", "dtype"),
+    [
+        ("real = DequantizeLinear(w, scales) y = MatMul(x, real)", (32, 16), np.int8),
+        (
+            "y = com.microsoft.MatMulNBits <K = 32, N = 16, bits = 4, block_size = 32> (x, w, scales)",
+            (16, 1, 16),
+            np.uint8,
+        ),
+    ],
+)
+def test_a_quantised_model_takes_other_codes_and_scales(nodes, shape, dtype, ingot, either_device):
+    graph = f"g (float[1, 32] x) => (float[] y) {{ {nodes} }}"
+    weights = {"w": np.zeros(shape, dtype), "scales": np.ones(16, np.float32)}
+    engine = ingot.build(model_of(graph, weights), device=either_device, refittable=True)
+    codes = np.random.default_rng(0).integers(256, size=shape).astype(dtype)
+    for changed in ({"w": codes}, draw({"scales": 16}, 0)):
+        engine.refit(changed)
+        assert_runs_as(engine, graph, weights := weights | changed)
 
 
 @pytest.mark.parametrize(
