@@ -1,26 +1,33 @@
 #!/usr/bin/env python3
-"""Exports networks, checks Ingot's outputs against onnxruntime's, and prints Ingot's times beside PyTorch's.
+"""Exports networks, checks Ingot's outputs against PyTorch's in FP32, and prints Ingot's times beside PyTorch's.
 
-Each model gets one engine for each precision, with a dynamic batch and a plan for each row. Times are median
-milliseconds with the inputs on the device, and only one program uses the GPU at a time. The exit status is 1 if a row
-fails, is further from onnxruntime's FP32 output than its precision allows, or runs partly on the host.
+Each model gets one engine for each precision, with a plan for each row. Times are median milliseconds with the inputs
+on the device, and only one program uses the GPU while it is timed. The exit status is 1 if a row fails, is further from
+the FP32 output than its precision allows, or runs partly on the host.
+
+Each stage keeps its results in the work folder, so stages can be run and repeated apart:
+
+  export   writes the models, their inputs and the expected outputs, where they are missing
+  build    builds the engines
+  ingot    checks and times the engines
+  pytorch  times PyTorch
 """
 
 import argparse
-import importlib
 import json
-import multiprocessing
 import os
+import shlex
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from multiprocessing.pool import AsyncResult
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from workers import Worker
 
 ROOT = Path(__file__).resolve().parent.parent
 BATCHES = {
@@ -50,46 +57,29 @@ OTHER_BATCHES = {
     "vae_decoder": [1, 4],
     "style_transfer": [1, 4],
 }
+RECENT_BATCHES = {
+    "sentences": [64],
+    "t5_encoder": [8],
+    "deberta_v3": [8],
+    "modernbert": [4],
+    "whisper_encoder": [8],
+    "sam_encoder": [1],
+    "rt_detr": [1],
+    "sd15_unet": [2],
+    "flux_3_blocks": [1],
+    "attention_64": [4],
+    "attention_128": [4],
+    "attention_128_causal": [4],
+}
 # For the 8-bit precisions it is what a cosine of 0.99 allows.
 TOLERANCES = {"fp16": 5e-3, "fp32": 1e-4, "tf32": 5e-3, "bf16": 4e-2, "int8": 0.14, "fp8": 0.14}
+# A top-k picks and orders axis 1 of these outputs, and rounding changes its picks: PyTorch's own FP16 is 1e-2 away.
+TOP_K_TOLERANCES = {"rt_detr": 2e-2}
 CALIBRATED = ("int8", "fp8")
 CALIBRATION_BATCH = 8
-PEERS = ("eager", "graph", "fused")
-LINE = "{:<20} {:>5} {:>9} {:>8} {:>8} {:>8} {:>8} {:>7} {:>8} {:>7} {:>7}  {}"
+PEERS = ("eager", "graph", "fused", "compiled")
+LINE = "{:<20} {:>5} {:>9} {:>8} {:>8} {:>8} {:>8} {:>8} {:>7} {:>8} {:>7} {:>7}  {}"
 HEADING = ("model", "batch", "precision", "Ingot", *PEERS, "speedup", "error", "kernels", "build s", "")
-
-
-def call(function: str, *arguments: object) -> Any:
-    """Takes "module.function", so that only the workers spend seconds importing PyTorch."""
-    module, name = function.split(".")
-    return getattr(importlib.import_module(module), name)(*arguments)
-
-
-class Worker:
-    """A process that makes calls in order, and that can be stopped if one hangs."""
-
-    def __init__(self, timeout: float) -> None:
-        self.pool = multiprocessing.get_context("spawn").Pool(1)
-        self.timeout = timeout
-        self.pending: list[AsyncResult[Any]] = []
-
-    def start(self, function: str, *arguments: object) -> None:
-        self.pending.append(self.pool.apply_async(call, (function, *arguments)))
-
-    def wait(self, count: int | None = None) -> Any:
-        """Waits for the oldest `count` calls, or for all, and returns the last one's result."""
-        result = None
-        for _ in range(len(self.pending) if count is None else count):
-            try:
-                result = self.pending.pop(0).get(self.timeout)
-            except multiprocessing.TimeoutError:
-                self.stop()
-                raise TimeoutError(f"no answer in {self.timeout:g} s") from None
-        return result
-
-    def stop(self) -> None:
-        self.pending.clear()
-        self.pool.terminate()
 
 
 @dataclass
@@ -123,34 +113,31 @@ class Row:
         )
 
 
-class Case:
-    """One model and its rows. Making one starts, in the background, all that needs no quiet GPU."""
+@contextmanager
+def noting_failure(rows: Iterable[Row]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        for row in rows:
+            row.problems.append(str(error))
 
-    def __init__(self, name: str, batches: list[int], options: argparse.Namespace, stack: ExitStack) -> None:
+
+class Case:
+    """One model and its rows."""
+
+    def __init__(self, name: str, batches: list[int], options: argparse.Namespace) -> None:
         self.name, self.batches, self.options = name, batches, options
         self.onnx: Path = options.work / f"{name}.onnx"
         self.samples: Path = options.work / f"{name}-calibration.npz"
-        self.preparer = Worker(options.timeout)
-        self.peer = Worker(options.timeout)
-        stack.callback(self.preparer.stop)
-        stack.callback(self.peer.stop)
+        self.rows = [self.kept_row(batch, precision) for precision in options.precision for batch in batches]
 
-        if not self.onnx.exists():
-            self.preparer.start("models.export", name, self.onnx)
-        for batch in batches:
-            if not self.inputs(batch).exists():
-                self.preparer.start("models.save_inputs", name, batch, self.inputs(batch))
-        if set(CALIBRATED) & set(options.precision) and not self.samples.exists():
-            self.preparer.start("models.save_inputs", name, CALIBRATION_BATCH, self.samples, 2)
-        self.calls_before_build = len(self.preparer.pending)
-        threads = max(1, len(os.sched_getaffinity(0)) // 4)
-        for batch in batches:
-            if not self.reference(batch).exists():
-                self.preparer.start(
-                    "models.save_reference", self.onnx, self.inputs(batch), self.reference(batch), threads
-                )
-        if options.pytorch:
-            self.peer.start("peers.warm_up", name)
+    def kept_row(self, batch: int, precision: str) -> Row:
+        row = Row(self.name, batch, precision)
+        kept = self.file(row, ".json")
+        return Row(**json.loads(kept.read_text()) | {"problems": []}) if kept.exists() else row
+
+    def file(self, row: Row, suffix: str = "") -> Path:
+        return self.onnx.with_name(f"{self.name}-{row.batch}-{row.precision}{suffix}")
 
     def inputs(self, batch: int) -> Path:
         return self.onnx.with_name(f"{self.name}-{batch}-inputs.npz")
@@ -169,26 +156,45 @@ class Case:
         sys.stderr.write(result.stderr)
         return result.stdout
 
-    def build(self, precision: str) -> float:
-        self.preparer.wait(min(self.calls_before_build, len(self.preparer.pending)))
-        self.calls_before_build = 0
-        flags: list[object] = ["--calibration", self.samples] if precision in CALIBRATED else []
+    def export(self) -> None:
+        with noting_failure(self.rows), Worker(self.options.timeout) as worker:
+            if not self.onnx.exists():
+                worker.call("models.export", self.name, self.onnx)
+            for batch in self.batches:
+                if not self.inputs(batch).exists():
+                    worker.call("models.save_inputs", self.name, batch, self.inputs(batch))
+            if set(CALIBRATED) & set(self.options.precision) and not self.samples.exists():
+                worker.call("models.save_inputs", self.name, CALIBRATION_BATCH, self.samples, 2)
+            if missing := {batch: path for batch in self.batches if not (path := self.reference(batch)).exists()}:
+                worker.call("models.save_references", self.name, missing)
+
+    def shape_flags(self) -> Iterator[str]:
         for batch in self.batches:
             arrays = np.load(self.inputs(batch)).items()
-            flags += ["--shapes", ",".join(f"{name}:{'x'.join(map(str, array.shape))}" for name, array in arrays)]
-        start = time.monotonic()
-        self.ingot("build", self.onnx, "-o", self.engine(precision), "--precision", precision, *flags)
-        return time.monotonic() - start
+            yield "--shapes=" + ",".join(f"{name}:{'x'.join(map(str, array.shape))}" for name, array in arrays)
 
-    def check(self, row: Row) -> None:
-        folder = self.options.work / f"{self.name}-{row.batch}-{row.precision}"
-        self.ingot("run", self.engine(row.precision), "--input", self.inputs(row.batch), "--output", folder)
-        found, expected = np.load(folder / "output_0.npy"), np.load(self.reference(row.batch)).astype(np.float64)
-        if found.shape != expected.shape:
-            raise RuntimeError(f"the output has the shape {found.shape}, not {expected.shape}")
-        row.error = float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
-        if not row.error <= TOLERANCES[row.precision]:
-            row.problems.append(f"the error is above {TOLERANCES[row.precision]:g}")
+    def build(self) -> None:
+        for precision in self.options.precision:
+            rows = [row for row in self.rows if row.precision == precision]
+            with noting_failure(rows):
+                self.engine(precision).unlink(missing_ok=True)
+                flags = [*self.shape_flags(), *shlex.split(self.options.build_flags)]
+                flags += ["--calibration", str(self.samples)] if precision in CALIBRATED else []
+                start = time.monotonic()
+                self.ingot("build", self.onnx, "-o", self.engine(precision), "--precision", precision, *flags)
+                for row in rows:
+                    row.build_s, row.median_ms, row.kernels, row.error = time.monotonic() - start, None, None, None
+
+    def check(self) -> None:
+        for row in self.rows:
+            with noting_failure([row]):
+                words = ("run", self.engine(row.precision), "--input", self.inputs(row.batch))
+                self.ingot(*words, "--output", self.file(row))
+                found, expected = np.load(self.file(row) / "output_0.npy"), np.load(self.reference(row.batch))
+                row.error = distance(found, expected, in_any_order=self.name in TOP_K_TOLERANCES)
+                tolerance = max(TOLERANCES[row.precision], TOP_K_TOLERANCES.get(self.name, 0))
+                if not row.error <= tolerance:
+                    row.problems.append(f"the error is above {tolerance:g}")
 
     def time_ingot(self, row: Row) -> None:
         words = ("bench", self.engine(row.precision), "--input", self.inputs(row.batch))
@@ -198,65 +204,73 @@ class Case:
         if result["host_operations"]:
             row.problems.append(f"{result['host_operations']} operations run on the host")
         if self.options.profiles:
-            path = self.options.profiles / f"{self.name}-{row.batch}-{row.precision}.txt"
+            path = self.options.profiles / self.file(row, ".txt").name
             path.write_text(self.ingot(*words, "--repeats", 5, "--profile"))
 
-    def time_pytorch(self, row: Row) -> None:
-        if self.options.pytorch and row.precision in ("fp16", "tf32"):
-            self.peer.start("peers.measure", self.name, row.batch, row.precision, self.options.repeats)
-            row.pytorch_ms = self.peer.wait()
+    def call_peer(self, peer: Worker, function: str, *arguments: object) -> None:
+        for row in (row for row in self.rows if row.precision in ("fp16", "tf32")):
+            with noting_failure([row]):
+                times = peer.call(function, self.name, row.batch, row.precision, self.options.compile, *arguments)
+                row.pytorch_ms = times or {}
 
 
-def settle(workers: list[Worker]) -> None:
-    """Waits for background work. A row that needed what failed here says so in its turn."""
-    for worker in workers:
-        try:
-            worker.wait()
-        except Exception as error:
-            print(f"warning: {error!r}", file=sys.stderr)
+def distance(found: np.ndarray, expected: np.ndarray, in_any_order: bool) -> float:
+    if found.shape != expected.shape:
+        raise RuntimeError(f"the output has the shape {found.shape}, not {expected.shape}")
+    if in_any_order:
+        found, expected = np.sort(found, 1), np.sort(expected, 1)
+    expected = expected.astype(np.float64)
+    return float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
 
 
-def measure(case: Case, precision: str, cases: list[Case]) -> list[Row]:
-    rows = [Row(case.name, batch, precision) for batch in case.batches]
-    build_s, build_problem = None, ""
-    try:
-        build_s = case.build(precision)
-    except Exception as error:
-        build_problem = str(error)
-    settle([other.preparer for other in cases])  # Eager PyTorch is only as fast as a free core lets it be.
-    for row in rows:
-        row.build_s = build_s
-        row.problems += [build_problem] if build_problem else []
-        for step in [case.time_pytorch] if build_problem else [case.check, case.time_ingot, case.time_pytorch]:
-            try:
-                step(row)
-            except Exception as error:
-                row.problems.append(str(error))
-        print(row, flush=True)
-        with (case.options.work / "results.jsonl").open("a") as results:
-            print(json.dumps(vars(row)), file=results)
-    return rows
+def in_parallel(step: Callable[[Case], None], cases: list[Case], jobs: int | None = None) -> None:
+    with ThreadPoolExecutor(jobs or os.cpu_count()) as threads:
+        list(threads.map(step, cases))
+
+
+def time_ingot(cases: list[Case]) -> None:
+    in_parallel(Case.check, cases)
+    for case in cases:
+        for row in case.rows:
+            with noting_failure([row]):
+                case.time_ingot(row)
+
+
+def time_pytorch(cases: list[Case], options: argparse.Namespace) -> None:
+    with ExitStack() as stack:
+        peers = {case: stack.enter_context(Worker(options.timeout)) for case in cases}
+        in_parallel(lambda case: case.call_peer(peers[case], "peers.warm_up"), cases)
+        for case in cases:
+            case.call_peer(peers[case], "peers.measure", options.repeats)
+            peers[case].stop()
 
 
 def parse_options() -> tuple[argparse.Namespace, dict[str, list[int]]]:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    known = BATCHES | OTHER_BATCHES
+    known = BATCHES | RECENT_BATCHES | OTHER_BATCHES
+    stages = ["export", "build", "ingot", "pytorch"]
     add("rows", nargs="*", metavar="MODEL[:BATCH]", help=f"of {', '.join(known)}; default: the first six")
-    add("--others", action="store_true", help="run the models after the first six")
+    add("--classic", dest="groups", action="append_const", const=BATCHES, help="run the first six")
+    add("--recent", dest="groups", action="append_const", const=RECENT_BATCHES, help="run the next twelve")
+    add("--others", dest="groups", action="append_const", const=OTHER_BATCHES, help="run the rest")
+    add("--stages", nargs="+", choices=stages, default=stages, help="default: all")
     add("--precision", nargs="+", choices=TOLERANCES, default=["fp16", "fp32"], help="default: fp16 and fp32")
     add("--ingot", type=Path, default=ROOT / "build/bin/ingot", help="the program to measure")
-    add("--work", type=Path, default=ROOT / "build/bench", help="keeps models and references for the next run")
+    add("--work", type=Path, default=ROOT / "build/bench", help="keeps each stage's results")
     add("--device", default="cuda", help="Ingot's device; PyTorch is timed only beside cuda")
+    add("--builds", type=int, default=1, metavar="N", help="builds at once; several disturb each other's tuning")
+    add("--build-flags", default="", metavar="FLAGS", help="for `ingot build`")
+    add("--compile", action="store_true", help="time torch.compile too, which takes minutes to compile")
     add("--no-pytorch", dest="pytorch", action="store_false", help="time Ingot alone")
     add("--profiles", type=Path, metavar="DIR", help="save each row's `ingot bench --profile` here")
     add("--repeats", type=int, default=200, help="timed runs for each figure but FP32's")
-    add("--timeout", type=float, default=180, metavar="SECONDS", help="for each step")
+    add("--timeout", type=float, default=400, metavar="SECONDS", help="for each step")
     options = parser.parse_args()
     options.pytorch &= options.device == "cuda"
 
     rows: dict[str, list[int]] = {}
-    for row in options.rows or (OTHER_BATCHES if options.others else BATCHES):
+    for row in [*options.rows, *(name for group in options.groups or [] for name in group)] or BATCHES:
         name, _, batch = row.partition(":")
         if name not in known or not (batch or "1").isdigit():
             parser.error(f"expected MODEL or MODEL:BATCH with one of {', '.join(known)}, but found {row!r}")
@@ -268,15 +282,22 @@ def main() -> int:
     options, chosen = parse_options()
     for folder in filter(None, (options.work, options.profiles)):
         folder.mkdir(parents=True, exist_ok=True)
-    (options.work / "results.jsonl").write_text("")
-    print(LINE.format(*HEADING), flush=True)
-    with ExitStack() as stack:
-        cases = [Case(name, batches, options, stack) for name, batches in chosen.items()]
-        settle([case.peer for case in cases])  # Building times kernels, so the GPU must be quiet from here on.
-        rows = [row for precision in options.precision for case in cases for row in measure(case, precision, cases)]
-    failed = sum(bool(row.problems) for row in rows)
-    print(f"{len(rows) - failed} rows passed, {failed} failed")
-    return 1 if failed else 0
+    cases = [Case(name, batches, options) for name, batches in chosen.items()]
+    if "export" in options.stages:
+        in_parallel(Case.export, cases)
+    if "build" in options.stages:
+        in_parallel(Case.build, cases, options.builds)
+    if "ingot" in options.stages:
+        time_ingot(cases)
+    if "pytorch" in options.stages and options.pytorch:
+        time_pytorch(cases, options)
+
+    print(LINE.format(*HEADING))
+    for case in cases:
+        for row in case.rows:
+            print(row)
+            case.file(row, ".json").write_text(json.dumps(vars(row)))
+    return 1 if any(row.problems for case in cases for row in case.rows) else 0
 
 
 if __name__ == "__main__":

@@ -22,7 +22,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from compare import BATCHES, CALIBRATION_BATCH, ROOT, TOLERANCES, call
+from compare import BATCHES, CALIBRATION_BATCH, ROOT, TOLERANCES
+from workers import call
 
 MODELS = [*BATCHES, "minilm_l6", "whisper_tiny_encoder"]
 ONNX_TYPES = {"float32": 1, "int64": 7}

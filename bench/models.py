@@ -1,4 +1,4 @@
-"""Standard architectures with seeded weights, so nothing is downloaded, and onnxruntime's outputs for them."""
+"""Standard architectures with seeded weights, so nothing is downloaded, and PyTorch's FP32 outputs for them."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from pathlib import Path
 import families
 import generators
 import numpy as np
-import onnxruntime
+import recent
 import torch
 from torch import Tensor, nn
 
@@ -20,6 +20,12 @@ Inputs = dict[str, Tensor]
 class Model:
     make: Callable[[], nn.Module]
     inputs: Callable[[int], Inputs]
+    # The batch that the exported model is fixed to, unless that is dynamic.
+    batch: int | None = None
+    # Exported by PyTorch's default exporter, rather than by its older one.
+    dynamo: bool = False
+    # Exported in FP16, as large models are.
+    half: bool = False
 
 
 def images(batch: int, side: int = 224) -> Inputs:
@@ -30,10 +36,14 @@ def clips(batch: int) -> Inputs:
     return {"clips": torch.randn(batch, 3, 16, 112, 112)}
 
 
-def tokens(batch: int) -> Inputs:
-    mask = torch.ones(batch, 128, dtype=torch.int64)
-    mask[:, 120:] = 0
-    return {"input_ids": torch.randint(1000, 30000, (batch, 128)), "attention_mask": mask}
+def tokens(batch: int, length: int = 128, shortest: int | None = None) -> Inputs:
+    lengths = torch.linspace(length - 8, shortest or length - 8, batch).long()
+    mask = (torch.arange(length) < lengths[:, None]).long()
+    return {"input_ids": torch.randint(1000, 30000, (batch, length)), "attention_mask": mask}
+
+
+def normal(**shapes: tuple[int, ...]) -> Callable[[int], Inputs]:
+    return lambda batch: {name: torch.randn(batch, *shape) for name, shape in shapes.items()}
 
 
 def frames(batch: int) -> Inputs:
@@ -65,10 +75,8 @@ def as_if_trained(model: nn.Module, inputs: Callable[[int], Inputs] = images) ->
         nn.init.uniform_(norm.bias, 0.0, 0.4)
         norm.momentum = None
     for layer in model.modules():
-        if isinstance(layer, nn.Linear) and not layer.weight.any():
-            nn.init.normal_(layer.weight, std=0.02)  # torchvision zeroes ViT's head
         if hasattr(layer, "layer_scale"):
-            nn.init.uniform_(layer.layer_scale, 0.2, 0.6)  # and all but switches off ConvNeXt's blocks
+            nn.init.uniform_(layer.layer_scale, 0.2, 0.6)  # torchvision all but switches off ConvNeXt's blocks
     if norms:
         with torch.no_grad():
             model.train()(*inputs(4).values())
@@ -128,6 +136,11 @@ class BiLstm(nn.Module):
         return self.head(self.lstm(frames)[0])
 
 
+def attention(head: int, causal: bool = False) -> Model:
+    shape = (4096, 2048 // head, head)
+    return Model(lambda: recent.Attention(causal), normal(q=shape, k=shape, v=shape), 4, dynamo=True, half=True)
+
+
 SUITE: dict[str, Model] = {
     "resnet50": Model(lambda: vision("resnet50"), images),
     "mobilenet_v2": Model(lambda: vision("mobilenet_v2"), images),
@@ -151,17 +164,46 @@ SUITE: dict[str, Model] = {
     "lstm_512": Model(lambda: families.Tagger(512), frames),
     "vae_decoder": Model(generators.vae_decoder, lambda batch: {"latents": torch.randn(batch, 4, 64, 64)}),
     "style_transfer": Model(generators.style_transfer, lambda batch: images(batch, 512)),
+    "sentences": Model(recent.SentenceEmbedder, lambda batch: tokens(batch, 256, shortest=16), 64, dynamo=True),
+    "t5_encoder": Model(recent.t5_encoder, lambda batch: tokens(batch, 512), 8),
+    "deberta_v3": Model(recent.deberta_v3, lambda batch: tokens(batch, 512), 8, dynamo=True),
+    "modernbert": Model(recent.modernbert, lambda batch: tokens(batch, 2048), 4, dynamo=True),
+    "whisper_encoder": Model(recent.whisper_encoder, spectrograms, 8, dynamo=True),
+    "sam_encoder": Model(recent.sam_encoder, lambda batch: images(batch, 1024), 1),
+    "rt_detr": Model(
+        lambda: as_if_trained(recent.rt_detr(), lambda batch: images(batch, 320)),
+        lambda batch: images(batch, 640),
+        1,
+        dynamo=True,
+    ),
+    "sd15_unet": Model(
+        recent.sd15_unet, normal(sample=(4, 64, 64), timestep=(), text=(77, 768)), 2, dynamo=True, half=True
+    ),
+    "flux_3_blocks": Model(recent.flux_3_blocks, recent.flux_inputs, 1, dynamo=True, half=True),
+    "attention_64": attention(64),
+    "attention_128": attention(128),
+    "attention_128_causal": attention(128, causal=True),
 }
 
 
 def load(name: str) -> nn.Module:
     torch.manual_seed(0)
-    return SUITE[name].make().eval()
+    model = SUITE[name].make()
+    # A fresh network's biases are zero and its gains are one, which an optimiser may drop. A trained one's are not.
+    for parameter in (parameter.data for parameter in model.parameters()):
+        if parameter.numel() > 1 and parameter.min() == parameter.max():
+            parameter += 0.02 * torch.randn_like(parameter)
+    return model.eval()
+
+
+def with_floats(x: Tensor, dtype: torch.dtype) -> Tensor:
+    return x.to(dtype) if x.is_floating_point() else x
 
 
 def sample(name: str, batch: int, seed: int = 1) -> Inputs:
     torch.manual_seed(seed)
-    return SUITE[name].inputs(batch)
+    dtype = torch.float16 if SUITE[name].half else torch.float32
+    return {label: with_floats(x, dtype) for label, x in SUITE[name].inputs(batch).items()}
 
 
 @contextmanager
@@ -175,18 +217,20 @@ def draft_of(path: Path) -> Iterator[Path]:
 @torch.enable_grad()  # without it attention takes a fused path that cannot be exported
 def export(name: str, path: Path) -> None:
     torch.set_num_threads(2)
-    inputs = sample(name, 2)
+    model = SUITE[name]
+    inputs = sample(name, model.batch or 2)
     with draft_of(path) as draft, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            load(name),
+            load(name).half() if model.half else load(name),
             tuple(inputs.values()),
             str(draft),
             input_names=list(inputs),
             output_names=["output"],
-            dynamic_axes={tensor: {0: "batch"} for tensor in [*inputs, "output"]},
-            opset_version=17,
-            dynamo=False,
+            dynamic_axes=None if model.batch else {tensor: {0: "batch"} for tensor in [*inputs, "output"]},
+            opset_version=None if model.dynamo else 17,
+            dynamo=model.dynamo,
+            verbose=False,
         )
 
 
@@ -195,9 +239,14 @@ def save_inputs(name: str, batch: int, path: Path, seed: int = 1) -> None:
         np.savez(draft, **{key: value.numpy() for key, value in sample(name, batch, seed).items()})
 
 
-def save_reference(model: Path, inputs: Path, path: Path, threads: int) -> None:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    with draft_of(path) as draft:
-        np.save(draft, session.run(None, dict(np.load(inputs)))[0])
+@torch.no_grad()
+def save_references(name: str, paths: dict[int, Path]) -> None:
+    """Saves the output for each batch."""
+    torch.set_num_threads(2)
+    torch.backends.cudnn.allow_tf32 = False
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    model = load(name).to(device)
+    for batch, path in paths.items():
+        output = model(*(with_floats(x, torch.float32).to(device) for x in sample(name, batch).values()))
+        with draft_of(path) as draft:
+            np.save(draft, output.cpu().numpy())

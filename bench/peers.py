@@ -1,14 +1,18 @@
 """Times PyTorch in FP16 or TF32 on the GPU: the median of CUDA-event timings, with the inputs already there.
 
-eager  the model as PyTorch runs it: channels-last, batch norm folded, cuDNN autotuned
-graph  the same, replayed as a CUDA graph
-fused  ResNet only: cuDNN's fused convolution + bias + add + ReLU, replayed as a CUDA graph
+eager     the model as PyTorch runs it: channels-last, batch norm folded, cuDNN autotuned
+graph     the same, replayed as a CUDA graph, if it can be captured
+fused     ResNet only: cuDNN's fused convolution + bias + add + ReLU, replayed as a CUDA graph
+compiled  torch.compile with frozen weights, replayed as a CUDA graph; not for recurrent layers
 """
 
+import contextlib
 import functools
 import statistics
+import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import models
 import torch
@@ -54,7 +58,8 @@ def prepared(model: nn.Module, dtype: torch.dtype) -> nn.Module:
     if any(isinstance(m, nn.BatchNorm2d | nn.BatchNorm3d) for m in model.modules()):
         from torch.fx.experimental.optimization import fuse
 
-        model = fuse(model)
+        with contextlib.suppress(Exception):  # It takes only networks that torch.fx can trace.
+            model = fuse(model)
     for layer in model.to(dtype).modules():
         if isinstance(layer, nn.Conv2d | nn.Conv3d | nn.ConvTranspose2d):
             layer.weight.data = channels_last(layer.weight.data)
@@ -78,7 +83,7 @@ def fused_resnet(net: nn.Module, x: Tensor) -> Tensor:
 
 
 def as_input(name: str, x: Tensor, dtype: torch.dtype) -> Tensor:
-    x = x.to(dtype) if x.is_floating_point() else x
+    x = models.with_floats(x, dtype)
     return channels_last(x) if name in ("images", "clips") else x
 
 
@@ -92,21 +97,44 @@ def inputs_on_gpu(name: str, batch: int, precision: str) -> list[Tensor]:
     return [as_input(label, x.cuda(), DTYPES[precision]) for label, x in models.sample(name, batch).items()]
 
 
-@torch.no_grad()
-def warm_up(name: str) -> None:
-    """Loads the model and the libraries that it needs. This takes seconds, and times nothing."""
-    on_gpu(name, "fp16")(*inputs_on_gpu(name, 2, "fp16"))
-    torch.cuda.synchronize()
-
-
-@torch.no_grad()
-def measure(name: str, batch: int, precision: str, repeats: int) -> dict[str, float]:
+@functools.cache
+def runs_of(name: str, batch: int, precision: str, with_compiler: bool) -> dict[str, Run]:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
     model, inputs = on_gpu(name, precision), inputs_on_gpu(name, batch, precision)
-    runs: dict[str, Run] = {"eager": lambda: model(*inputs)}
-    runs["graph"] = captured(runs["eager"])
+    runs: dict[str, Run] = {}
+    if with_compiler and not any(isinstance(m, nn.RNNBase) for m in model.modules()):
+        compiled = torch.compile(model, dynamic=False, options={"freezing": True, "compile_threads": 2})
+        runs["compiled"] = lambda: compiled(*inputs)
     if name.startswith("resnet"):
         torch.testing.assert_close(fused_resnet(model, *inputs), model(*inputs), atol=0.02, rtol=0.02)
-        runs["fused"] = captured(lambda: fused_resnet(model, *inputs))
-    return {mode: median_ms(run, repeats) for mode, run in runs.items()}
+        runs["fused"] = lambda: fused_resnet(model, *inputs)
+    return runs | {"graph": lambda: model(*inputs)}
+
+
+@torch.no_grad()
+def warm_up(name: str, batch: int, precision: str, with_compiler: bool) -> None:
+    """Loads and compiles what `measure` needs. This may take minutes, and needs no quiet GPU."""
+    for run in runs_of(name, batch, precision, with_compiler).values():
+        run()
+    torch.cuda.empty_cache()
+
+
+@torch.no_grad()
+def measure(name: str, batch: int, precision: str, with_compiler: bool, repeats: int) -> dict[str, float]:
+    runs = runs_of(name, batch, precision, with_compiler)
+    # cuDNN keeps its choices for each thread, so in a new one it tunes afresh, now that the GPU is quiet.
+    with ThreadPoolExecutor(1) as thread:
+        times: dict[str, float] = thread.submit(time_runs, runs, repeats).result()
+    return times
+
+
+@torch.no_grad()
+def time_runs(runs: dict[str, Run], repeats: int) -> dict[str, float]:
+    times = {"eager": median_ms(runs["graph"], min(repeats, 20))}
+    for mode, run in runs.items():
+        try:
+            times[mode] = median_ms(captured(run), repeats)
+        except RuntimeError as error:
+            print(f"warning: no figure for {mode}: {str(error)[:200]}", file=sys.stderr)
+    return times

@@ -16,7 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from compare import BATCHES, CALIBRATED, CALIBRATION_BATCH, OTHER_BATCHES, ROOT, call
+from compare import BATCHES, CALIBRATED, CALIBRATION_BATCH, OTHER_BATCHES, ROOT
+from workers import call
 
 ALL_BATCHES = BATCHES | OTHER_BATCHES
 DTYPES = {"float32": 1, "int64": 7}
