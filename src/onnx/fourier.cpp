@@ -95,11 +95,18 @@ Value fourier_sums(Call& in, Value x, const Dim& length, const Dim& bins, bool i
           x.type());
   const Shape batch = sizes_between(x, 0, x.rank() - 2);
   x = reshape(x, {product(batch), x.size(-2), x.size(-1)});
-  const auto branch = [&](auto transform) {
-    return [&, transform](Scope& scope) { return Values{transform(scope.capture(x), length, bins, inverse)}; };
+  // Memory is set aside for both branches, so each must be small when the other is taken.
+  const Dim is_long = min(max(length - longest_by_matrix, 0), 1);
+  const auto if_long = [&](Scope& scope) {
+    const Value signals = slice(scope.capture(x), 0, 0, is_long * x.size(0));
+    return Values{resized(long_transform(signals, length, bins, inverse), 0, x.size(0))};
   };
-  const Value is_short = less_equal(sizes(in.graph(), {length}, {}), longest_by_matrix);
-  return reshape(choose(in, is_short, branch(by_matrix), branch(long_transform))[0], joined(batch, {bins, 2}));
+  const auto if_short = [&](Scope& scope) {
+    const Value signals = slice(scope.capture(x), 1, 0, min(x.size(1), longest_by_matrix));
+    return Values{resized(by_matrix(signals, length, min(bins, longest_by_matrix), inverse), 1, bins)};
+  };
+  const Value y = choose(in, sizes(in.graph(), {is_long}, {}, DType::boolean), if_long, if_short)[0];
+  return reshape(y, joined(batch, {bins, 2}));
 }
 
 }  // namespace ingot::onnx

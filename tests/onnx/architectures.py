@@ -10,17 +10,22 @@ from pretrained_models import Calling, Run, Subject
 from torch import Tensor, nn
 
 WORDS = 96
-SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 64}
+SIZES: dict[str, Any] = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 64}
 ENCODER = SIZES | {"vocab_size": WORDS}
 DECODER = ENCODER | {"use_cache": False, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
 GROUPED = DECODER | {"num_key_value_heads": 2, "head_dim": 8}
-TWO_STACKS = {"d_model": 32} | {
+TWO_STACKS: dict[str, Any] = {"d_model": 32} | {
     f"{stack}_{size}": value
     for stack in ("encoder", "decoder")
     for size, value in {"layers": 1, "attention_heads": 4, "ffn_dim": 64}.items()
 }
-WAVEFORM = SIZES | {"conv_dim": (16, 16), "conv_stride": (5, 2), "conv_kernel": (10, 3), "num_conv_pos_embeddings": 16}
-RESNET = {"embedding_size": 8, "hidden_sizes": [16, 32, 32, 64], "depths": [1, 1, 1, 1]}
+WAVEFORM: dict[str, Any] = SIZES | {
+    "conv_dim": (16, 16),
+    "conv_stride": (5, 2),
+    "conv_kernel": (10, 3),
+    "num_conv_pos_embeddings": 16,
+}
+RESNET: dict[str, Any] = {"embedding_size": 8, "hidden_sizes": [16, 32, 32, 64], "depths": [1, 1, 1, 1]}
 
 
 def sentences() -> list[Run]:

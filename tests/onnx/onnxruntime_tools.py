@@ -13,7 +13,7 @@ from onnxruntime import quantization
 Feeds = list[dict[str, np.ndarray]]
 
 
-class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+class Calibration(quantization.CalibrationDataReader):
     def __init__(self, feeds: Feeds) -> None:
         self.feeds = iter(feeds)
 

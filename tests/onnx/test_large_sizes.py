@@ -45,7 +45,7 @@ def test_long_fourier_transforms(device, length, attributes):
     with Model(
         parse(f"(float[2,{length},{parts}] x) => (float[] y) {{ y = DFT <{attributes}> (x) }}"), device
     ) as ingot:
-        for size in (30_011, 12) if length == "n" else (length,):
+        for size in (300_007, 12) if length == "n" else (length,):
             x = np.random.default_rng(size).uniform(-1, 1, (2, size, parts)).astype(np.float32)
             spectrum = transform(x[..., 0] if parts == 1 else x[..., 0] + 1j * x[..., 1])
             assert_close(ingot(x)[0], np.stack([spectrum.real, spectrum.imag], -1).astype(np.float32), 2e-5)
