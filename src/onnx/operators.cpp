@@ -26,7 +26,10 @@ void check_attribute(const Operator& row, const Call& call, const std::string& n
        name, is_word ? quote(given) : given, supported);
 }
 
-std::string_view advice_for_missing(std::string_view domain) {
+std::string_view advice_for_missing(std::string_view domain, std::string_view type) {
+  if (domain == "com.microsoft" && (type.ends_with("Search") || type == "Sampling")) {
+    return "it holds a whole loop that generates text; export the decoder alone, and see docs/generation.md";
+  }
   if (domain == "ai.onnx.ml") {
     return "Ingot runs neural networks, and leaves out the trees and other classical models of ai.onnx.ml; run those "
            "with onnxruntime";
@@ -116,7 +119,7 @@ const Operator* find_operator(std::string_view domain, std::string_view type) {
 
 const Operator& require_operator(std::string_view domain, std::string_view type) {
   const Operator* found = find_operator(domain, type);
-  if (!found) fail(Fault::unsupported, "this operator is not supported; {}", advice_for_missing(domain));
+  if (!found) fail(Fault::unsupported, "this operator is not supported; {}", advice_for_missing(domain, type));
   return *found;
 }
 

@@ -79,6 +79,17 @@ ONNXRUNTIME_OPERATORS = [
     (TOKENS, "y", "UnfoldTensor <dim = 2, size = 4, step = 3> (x)"),
     (TOKENS, "y", "Trilu <upper = 0> (x)"),
     ("int16[n,t] q, int16[t,3] ids", "int32:y", "MatMulInteger16(q, ids)"),
+    (f"{TOKENS}, float[n,t,1] gate", "y", "GatedAdd(x, x, gate)"),
+    (f"{TOKENS}, float[8] G, float[n,t,16] gate", "y", "GatedRMSNorm(x, G, gate)"),
+    (f"{TOKENS}, float[16] B, float[16] G", "y, z", "LinearAttentionGate(x, B, G, x)"),
+    (TOKENS, "y", "ScaledSiLU <alpha = 3.0> (x)"),
+    (f"{TOKENS}, int64[3,n,t] ids, float[9,8] C, float[9,8] S", "y",
+     "MRotaryEmbedding <num_heads = 1, mrope_section = [2,3,3], scale = 0.5> (x, ids, C, S)"),
+    (f"{TOKENS}, int64[3,n,t] ids, float[9,8] C, float[9,8] S", "y",
+     "MRotaryEmbedding <num_heads = 1, mrope_section = [5,2,1], mrope_layout = 1, interleaved = 1> (x, ids, C, S)"),
+    ("float[n,t,t] x", "y", "Inverse(x)"),
+    ("float[b] bounds", "y, int64:places, int64:counts", "Unique(bounds)"),
+    ("float[n,2,t,4] x, float[2,3,3,3] W, int64[4] Pads", "y", "ConvTransposeWithDynamicPads(x, W, Pads)"),
 ]  # fmt: skip
 
 
@@ -90,6 +101,7 @@ def test_onnxruntimes_own_operators(device, inputs, outputs, node):
     declared = ", ".join(f"{dtype or 'float'}[] {name}" for dtype, _, name in typed if name != '""')
     graph = f"({inputs}) => ({declared}) {{ {', '.join(name for _, _, name in typed)} = com.microsoft.{node} }}"
     ranges = {"ids": range(9), "first": range(3), "lengths": range(1, 3), "C": range(-9, 9), "q": range(90, 140)}
+    ranges["Pads"] = [1, 0, 0, 2]
     scales = {"S": 0.0371, "T": 0.0113, "Z": 117} if "float S" in inputs and "float[5] T" not in inputs else {}
     runs = [
         {"n": 2, "t": 5, "p": 3, "seen": [[1, 1, 1, 0, 0], [1] * 5], "bounds": [4, 5, 1, 2]},

@@ -45,6 +45,11 @@ def test_a_domain_that_is_left_out_says_why(domain, advice):
         Model(parse(f"(float[2] x) => (float[] y) {{ y = {domain}.Anything(x) }}"), "cpu")
 
 
+def test_a_search_inside_a_model_points_to_the_generator():
+    with pytest.raises(IngotError, match="export the decoder alone"):
+        Model(parse("(float[2] x) => (float[] y) { y = com.microsoft.BeamSearch(x) }"), "cpu")
+
+
 def with_functions(bodies):
     header = '<domain: "local", opset_import: ["": 18, "local": 1]>'
     functions = "".join(f"{header} f{i} (a) => (c) {{ {body} }}" for i, body in enumerate(bodies))

@@ -59,14 +59,37 @@ Value rotary_embedding(Call& in) {
   return rotate_input(in, in.integer("num_heads", 0), angles(1), angles(2));
 }
 
-Value microsoft_rotary_embedding(Call& in) {
+/// onnxruntime may leave the number of heads to follow from the table of cosines.
+int64_t rotary_heads(Call& in) {
   require_rank(in[0], 3, 4, "the input");
   require_rank(in[2], 2, 2, "the cosines");
+  const int64_t heads = in.integer("num_heads", 0);
+  return heads == 0 && in[0].rank() == 3 ? floor_div(in[0].size(2), 2 * in[2].size(1)).constant() : heads;
+}
+
+Value microsoft_rotary_embedding(Call& in) {
+  const int64_t heads = rotary_heads(in);
   // A single position is the first token's.
   const Value places = in[1].rank() == 2 ? in[1] : along(iota(in.graph(), in[0].size(-2)), 1, 2) + as_scalar(in[1]);
-  int64_t heads = in.integer("num_heads", 0);
-  if (heads == 0 && in[0].rank() == 3) heads = floor_div(in[0].size(2), 2 * in[2].size(1)).constant();
   return rotate_input(in, heads, checked_gather(in, in[2], places, 0), checked_gather(in, in[3], places, 0));
+}
+
+/// A token has a time, a row and a column, and each of the three turns its own section of the pairs.
+Value multimodal_rotary_embedding(Call& in) {
+  const int64_t heads = rotary_heads(in);
+  const Shape sections = to_shape(in.integers("mrope_section"));
+  require(sections.size() == 3, "mrope_section must have 3 values, but is {}", sections);
+  const Value pair = iota(in.graph(), in[2].size(1));
+  const auto is_of = [&](int stream) {
+    if (in.flag("mrope_layout")) return equal(pair % 3, stream) & less(pair, size_like(pair, 3 * sections[stream]));
+    return less_equal(size_like(pair, sections[0] + (stream - 1) * sections[1]), pair);
+  };
+  const Value places = with_shape(in[1], {3, in[0].size(0), in[0].size(-2)});
+  const auto angles = [&](Value table) {
+    const auto of = [&](int stream) { return checked_gather(in, table, pick(places, 0, stream), 0); };
+    return select(is_of(2), of(2), select(is_of(1), of(1), of(0))) * in.number("scale", 1);
+  };
+  return rotate_input(in, heads, angles(in[2]), angles(in[3]));
 }
 
 constexpr Operator attention_table[] = {
@@ -76,6 +99,8 @@ constexpr Operator attention_table[] = {
      "Uses separate kernels with softcap or the fourth output. Before opset 25, mode 1 with no softcap gives the "
      "masked scores."},
     {"RotaryEmbedding", rotary_embedding, 4, "interleaved num_heads rotary_embedding_dim"},
+    {"com.microsoft.MRotaryEmbedding", multimodal_rotary_embedding, 4,
+     "interleaved is_packed_batching=0 mrope_layout mrope_section num_heads rotary_embedding_dim scale"},
     {"com.microsoft.RotaryEmbedding", microsoft_rotary_embedding, 4,
      "interleaved is_packed_batching=0 num_heads rotary_embedding_dim scale",
      "As in onnxruntime, scale has no effect."},

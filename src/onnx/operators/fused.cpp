@@ -1,3 +1,4 @@
+#include "onnx/activations.hpp"
 #include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/sliding.hpp"
@@ -71,6 +72,27 @@ Values skip_group_norm(Call& in) {
   return {group_norm(on_sum), sum};
 }
 
+Value gated_add(Call& in) { return in[0] + in[1] * (in.has(3) ? sigmoid(matmul(in[2], in[3])) : in[2]); }
+
+Value scaled_silu(Call& in) {
+  const Value x = in[0] * (in.has(1) ? Operand(cast(as_scalar(in[1]), in[0].dtype())) : in.number("alpha", 1));
+  return x * sigmoid(x);
+}
+
+/// Each run of as many elements as the gain has is normalised by itself.
+Value gated_rms_norm(Call& in) {
+  const Dim width = in[1].type().count();
+  const Value rows = reshape(at_least_f32(in[0]), {floor_div(in[0].type().count(), width), width});
+  const Value y = add_op(ops::Normalize{{1}, in.number("epsilon", 1e-5), false}, {rows}) * at_least_f32(flatten(in[1]));
+  const Value gate = at_least_f32(with_shape(in[2], in[0].shape()));
+  const bool is_silu = in.choice("activation", {"silu", "swish", "sigmoid"}) != "sigmoid";
+  return cast(reshape(y, in[0].shape()) * (is_silu ? gate * sigmoid(gate) : sigmoid(gate)), in[0].dtype());
+}
+
+Values linear_attention_gate(Call& in) {
+  return {cast(softplus(at_least_f32(in[0]) + in[1]) * in[2], in[0].dtype()), in.has(3) ? sigmoid(in[3]) : Value()};
+}
+
 Value gemm_fast_gelu(Call& in) { return apply(Function::gelu_tanh, {biased(in, matmul(in[0], in[1]), 2)}); }
 
 /// Like Softmax before opset 13, it runs over all the axes from `axis` on.
@@ -125,11 +147,15 @@ constexpr Operator fused_table[] = {
     {"com.microsoft.FusedGemm", fused_gemm, 3,
      "activation activation_alpha activation_beta activation_gamma alpha beta transA transB"},
     {"com.microsoft.FusedMatMul", fused_matmul, 2, "alpha transA transB transBatchA transBatchB"},
+    {"com.microsoft.GatedAdd", gated_add, 4},
+    {"com.microsoft.GatedRMSNorm", gated_rms_norm, 3, "activation epsilon"},
     {"com.microsoft.Gelu", bias_gelu, 1},
     {"com.microsoft.GemmFastGelu", gemm_fast_gelu, 3},
     {"com.microsoft.GroupNorm", group_norm, 3, "activation channels_last epsilon groups"},
+    {"com.microsoft.LinearAttentionGate", linear_attention_gate, 4},
     {"com.microsoft.NhwcConv", nhwc_conv, 3, "auto_pad dilations group kernel_shape pads strides"},
     {"com.microsoft.QuickGelu", quick_gelu, 1, "alpha"},
+    {"com.microsoft.ScaledSiLU", scaled_silu, 2, "alpha"},
     {"com.microsoft.SkipGroupNorm", skip_group_norm, 5, "activation channels_last epsilon groups"},
     {"com.microsoft.SkipLayerNormalization", skip_layer_normalization<true>, 5, "epsilon"},
     {"com.microsoft.SkipSimplifiedLayerNormalization", skip_layer_normalization<false>, 4, "epsilon"},
