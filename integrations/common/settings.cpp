@@ -72,7 +72,7 @@ int64_t Entries::take_number(const std::string& key, int64_t fallback) {
 }
 
 Settings Settings::take_from(Entries& entries, const std::string& folder) {
-  Settings settings = {.precision = take_precision(entries)};
+  Settings settings = {.precision = take_precision(entries), .weights = entries.take("weights", "model")};
   settings.threads = static_cast<int>(std::clamp<int64_t>(entries.take_number("threads"), -1, INT32_MAX));
   for (const char* key : {"shapes", "trt_profile_opt_shapes", "trt_profile_min_shapes", "trt_profile_max_shapes"}) {
     std::ranges::move(take_shapes(entries, key), std::back_inserter(settings.shapes));
@@ -90,7 +90,7 @@ Settings Settings::take_from(Entries& entries, const std::string& folder) {
 
 Options Settings::options() const {
   Options options;
-  options.precision(precision).threads(threads).calibration_cache(calibration_cache);
+  options.precision(precision).weights(weights).threads(threads).calibration_cache(calibration_cache);
   for (size_t plan = 0; plan < shapes.size(); ++plan) {
     for (const auto& [name, shape] : shapes[plan]) options.shape(name, shape, plan);
   }
@@ -98,7 +98,7 @@ Options Settings::options() const {
 }
 
 std::string Settings::key() const {
-  std::string key = precision;
+  std::string key = text(precision, ' ', weights);
   for (const NamedShapes& plan : shapes) {
     key += '\n';
     for (const auto& [name, shape] : plan) key += name + shape_text(shape);

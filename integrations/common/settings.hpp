@@ -37,6 +37,7 @@ struct Settings {
   std::string key() const;
 
   std::string precision;
+  std::string weights;
   /// One for each plan.
   std::vector<NamedShapes> shapes;
   /// In TensorRT's format.

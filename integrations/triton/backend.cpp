@@ -1,5 +1,6 @@
 // The library's entry points.
 #include "triton/batch_instance.hpp"
+#include "triton/generation_instance.hpp"
 
 #define INGOT_ENTRY_POINT extern "C" __attribute__((visibility("default"))) TRITONSERVER_Error*
 
@@ -12,6 +13,13 @@ Device device_for(TRITONBACKEND_ModelInstance* instance) {
     case TRITONSERVER_INSTANCEGROUPKIND_GPU: return Device::gpu(get(TRITONBACKEND_ModelInstanceDeviceId, instance));
     default: return Device::gpu_count() > 0 ? Device::gpu(0) : Device::cpu();
   }
+}
+
+Instance* make_instance(TRITONBACKEND_ModelInstance* handle, Model& model) {
+  const Device device = device_for(handle);
+  model.log()(INGOT_LOG_INFO, text("starts an instance on ", device.name()));
+  if (model.generates()) return new GenerationInstance(handle, model, device);
+  return new BatchInstance(handle, model, device);
 }
 
 Model* model_of(TRITONBACKEND_Model* model) { return static_cast<Model*>(get(TRITONBACKEND_ModelState, model)); }
@@ -42,8 +50,7 @@ INGOT_ENTRY_POINT TRITONBACKEND_ModelFinalize(TRITONBACKEND_Model* model) {
 INGOT_ENTRY_POINT TRITONBACKEND_ModelInstanceInitialize(TRITONBACKEND_ModelInstance* handle) {
   return guard([&] {
     Model& model = *model_of(get(TRITONBACKEND_ModelInstanceModel, handle));
-    Instance* instance = new BatchInstance(handle, model, device_for(handle));
-    check(TRITONBACKEND_ModelInstanceSetState(handle, instance));
+    check(TRITONBACKEND_ModelInstanceSetState(handle, make_instance(handle, model)));
   });
 }
 

@@ -57,6 +57,9 @@ bool share_a_free_first_size(const Ports& ports) {
 
 void refuse_unsupported(const Json& config) {
   const auto refuse = [](const char* feature) { fail("the back end does not support ", feature); };
+  if (at(config, "/model_transaction_policy/decoupled") == true && config.value("max_batch_size", 0) > 0) {
+    refuse("max_batch_size for a language model, whose generator does its own batching");
+  }
   if (!at(config, "/batch_input").empty()) refuse("batch_input");
   if (!at(config, "/batch_output").empty()) refuse("batch_output");
   if (!at(config, "/sequence_batching/state").empty()) refuse("the sequence batcher's implicit state");

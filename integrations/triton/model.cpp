@@ -1,7 +1,8 @@
 #include "triton/model.hpp"
 
 #include <filesystem>
-#include <utility>
+
+#include "triton/generation_ports.hpp"
 
 namespace ingot::integrations::triton {
 namespace {
@@ -40,33 +41,46 @@ Model::Model(TRITONBACKEND_Model* model)
       path_(find_model_file(version_folder(model), config_.file_name())) {
   Entries entries = config_.entries();
   settings_ = Settings::take_from(entries, version_folder(model));
+  if (generates()) {
+    max_batch_ = entries.take_number("max_batch");
+    step_tokens_ = entries.take_number("step_tokens");
+    cache_tokens_ = entries.take_number("cache_tokens");
+  }
   for (const auto& [key, value] : entries.left())
     log_(INGOT_LOG_WARNING, text("the parameter ", quote(key), " is not used"));
 
   if (!is_engine_file(path_)) network_ = Network::from_file(path_);
-  ports_ = network_ ? ports_in(*network_) : ports_in(Engine::load(path_, Options().device("none")));
+  ports_ = generates() ? generation_ports()
+           : network_  ? ports_in(*network_)
+                       : ports_in(Engine::load(path_, Options().device("none")));
   config_.complete(ports_);
-  if (settings_.shapes.empty()) settings_.shapes = config_.typical_shapes(ports_.inputs);
+  if (settings_.shapes.empty() && !generates()) settings_.shapes = config_.typical_shapes(ports_.inputs);
 }
 
-Engine Model::engine_on(Device device) {
+Options Model::placed(Options options, const std::string& device) const {
+  options.device(device).threads(settings_.threads).on_log(log_);
+  return options;
+}
+
+Engine Model::make_engine(const std::string& device) const {
+  if (network_) return Engine::build(*network_, placed(settings_.options(), device));
+  if (engines_.empty()) return Engine::load(path_, placed({}, device));
+  // The file may have changed since, and every device must serve the same model.
+  const std::string file = engines_.begin()->second.serialize();
+  return Engine::load_memory(file.data(), file.size(), placed({}, device));
+}
+
+Engine Model::engine_for(const std::string& device) {
   const std::lock_guard lock(mutex_);
-  if (const auto known = engines_.find(device.ordinal()); known != engines_.end()) return known->second;
-  const auto placed = [&](Options options) {
-    options.device(device.name()).threads(settings_.threads).on_log(log_);
-    return options;
-  };
-  const auto make = [&] {
-    if (network_) return Engine::build(*network_, placed(settings_.options()));
-    if (engines_.empty()) return Engine::load(path_, placed({}));
-    // The file may have changed since, and every device must serve the same model.
-    const std::string file = engines_.begin()->second.serialize();
-    return Engine::load_memory(file.data(), file.size(), placed({}));
-  };
-  const Engine engine = engines_.emplace(device.ordinal(), make()).first->second;
+  if (!engines_.contains(device)) engines_.emplace(device, make_engine(device));
   network_.reset();
-  log_(INGOT_LOG_INFO, text("runs on ", device.name()));
-  return engine;
+  return engines_.at(device);
+}
+
+Generator Model::generator_on(Device device) {
+  Options options = placed({}, device.name());
+  // A generator makes plans of its own, so the engine needs none.
+  return Generator(engine_for("none"), options.generation_limits(max_batch_, step_tokens_, cache_tokens_));
 }
 
 }  // namespace ingot::integrations::triton

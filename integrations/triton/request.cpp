@@ -51,8 +51,13 @@ void Response::send(bool is_last, const Failure& failure) && {
 Request::Request(TRITONBACKEND_Request* request, TRITONBACKEND_ModelInstance* instance)
     : handle_(request, release), instance_(instance) {}
 
+void Request::require_wanted() const {
+  if (get(TRITONBACKEND_RequestIsCancelled, handle_.get()))
+    throw Error(INGOT_ERROR_CANCELLED, "the request was cancelled");
+}
+
 void Request::read(const Ports& ports) {
-  if (is_cancelled()) throw Error(INGOT_ERROR_CANCELLED, "the request was cancelled");
+  require_wanted();
   inputs_.resize(ports.inputs.size());
   for (uint32_t index = get(TRITONBACKEND_RequestInputCount, handle_.get()); index-- > 0;) {
     TRITONBACKEND_Input* input = nullptr;

@@ -45,7 +45,8 @@ class Request {
   /// After that: one for each port.
   const std::vector<Input>& inputs() const { return inputs_; }
   bool wants(size_t output) const { return is_wanted_[output]; }
-  bool is_cancelled() const { return get(TRITONBACKEND_RequestIsCancelled, handle_.get()); }
+  /// Throws if the client has cancelled it.
+  void require_wanted() const;
 
   Response respond() const { return Response(handle_.get()); }
   /// Each request ends with one of these two, which also count it in the statistics.

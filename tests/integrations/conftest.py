@@ -1,9 +1,12 @@
 import ctypes
+import gc
 import os
+from importlib import import_module
 
 import numpy as np
 import onnx
 import pytest
+from triton_server import Server
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -53,3 +56,30 @@ def cuda():
         return Cuda()
     except OSError:
         pytest.skip("there is no GPU")
+
+
+@pytest.fixture(scope="module")
+def server(build_folder, tmp_path_factory):
+    server = Server(os.environ["INGOT_TRITON_SERVER"], build_folder, tmp_path_factory.mktemp("triton"))
+    yield server
+    # The server waits for its clients to go.
+    gc.collect()
+    assert server.stop() == 0, server.log.read_text()
+
+
+@pytest.fixture
+def admin(server):
+    return import_module("tritonclient.http").InferenceServerClient(server.http)
+
+
+@pytest.fixture
+def load(server, admin, request):
+    """Adds a model to the repository under the test's name, and loads it."""
+
+    def load(contents, config="", file="model.onnx"):
+        name = "".join(filter(str.isalnum, request.node.name))[-80:]
+        server.add(name, contents, config, file)
+        admin.load_model(name)
+        return name
+
+    return load

@@ -1,7 +1,6 @@
 """The back end in the real server, which INGOT_TRITON_SERVER names. `make test-triton` fetches it and runs these."""
 
 import ctypes
-import gc
 import os
 import threading
 import time
@@ -13,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from triton_server import Server
 
 if "INGOT_TRITON_SERVER" not in os.environ:
     pytest.skip("Triton is not here: run `make test-triton`", allow_module_level=True)
@@ -42,33 +40,6 @@ class Client:
     def infer(self, model, outputs=(), **inputs):
         wanted = [self.module.InferRequestedOutput(name) for name in outputs]
         return self.raw.infer(model, self.tensors(inputs), outputs=wanted or None)
-
-
-@pytest.fixture(scope="module")
-def server(build_folder, tmp_path_factory):
-    server = Server(os.environ["INGOT_TRITON_SERVER"], build_folder, tmp_path_factory.mktemp("triton"))
-    yield server
-    # The server waits for its clients to go.
-    gc.collect()
-    assert server.stop() == 0, server.log.read_text()
-
-
-@pytest.fixture
-def admin(server):
-    return Client(server, "http").raw
-
-
-@pytest.fixture
-def load(server, admin, request):
-    """Adds a model to the repository under the test's name, and loads it."""
-
-    def load(contents, config="", file="model.onnx"):
-        name = "".join(filter(str.isalnum, request.node.name))[-80:]
-        server.add(name, contents, config, file)
-        admin.load_model(name)
-        return name
-
-    return load
 
 
 @pytest.fixture(params=["http", "grpc"])
