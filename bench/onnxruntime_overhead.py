@@ -16,10 +16,10 @@ MODEL = '<ir_version: 9, opset_import: ["" : 18]> g (float[n,64] x) => (float[n,
 Call = Callable[[], object]
 
 
-def microseconds(calls: dict[str, Call], burst: int = 200) -> dict[str, float]:
+def microseconds(calls: dict[str, Call], burst: int = 20) -> dict[str, float]:
     """Medians of bursts, which take turns so that a busy machine slows them alike."""
     times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(100):
+    for _ in range(1000):
         for name, call in calls.items():
             start = time.perf_counter()
             for _ in range(burst):

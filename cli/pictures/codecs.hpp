@@ -4,11 +4,14 @@
 
 namespace ingot::cli {
 
+inline constexpr std::string_view exif_prefix("Exif\0\0", 6);
+
 struct Decoded {
   /// Red, green and blue, as stored.
   Picture picture;
-  /// From its TIFF header on. Empty if there is none.
+  /// Either may be empty, and either may say which way is up.
   std::string exif;
+  std::string xmp;
 };
 
 Decoded decode_jpeg(std::string_view contents);

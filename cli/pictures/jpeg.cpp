@@ -33,7 +33,8 @@ class JpegReader : jpeg_decompress_struct {
       jpeg_save_markers(this, JPEG_APP0 + 1, 0xFFFF);
       jpeg_read_header(this, TRUE);
     });
-    Decoded decoded = {Picture(image_height, image_width, num_components == 4 ? 4 : 3), exif()};
+    Decoded decoded = {Picture(image_height, image_width, num_components == 4 ? 4 : 3), metadata(exif_prefix),
+                       metadata("http://ns.adobe.com/xap/1.0/")};
     out_color_space = num_components == 4 ? JCS_CMYK : JCS_RGB;
     call([&] {
       jpeg_start_decompress(this);
@@ -53,11 +54,10 @@ class JpegReader : jpeg_decompress_struct {
     work();
   }
 
-  std::string exif() const {
-    constexpr std::string_view prefix("Exif\0\0", 6);
+  std::string metadata(std::string_view prefix) const {
     for (const jpeg_marker_struct* marker = marker_list; marker != nullptr; marker = marker->next) {
       const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-      if (data.starts_with(prefix)) return std::string(data.substr(prefix.size()));
+      if (data.starts_with(prefix)) return std::string(data);
     }
     return "";
   }

@@ -1,6 +1,7 @@
 #include "pictures/picture.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "pictures/codecs.hpp"
 #include "text.hpp"
@@ -11,8 +12,9 @@ namespace {
 bool is_jpeg(std::string_view start) { return start.starts_with("\xFF\xD8\xFF"); }
 bool is_png(std::string_view start) { return start.starts_with("\x89PNG\r\n\x1A\n"); }
 
-/// From 1, which is upright, to 8. Damaged EXIF counts as upright, as it does in viewers.
-uint32_t orientation_in(std::string_view exif) {
+/// From 1, which is upright, to 8. Damaged EXIF gives nothing.
+std::optional<uint32_t> exif_orientation(std::string_view exif) {
+  while (exif.starts_with(exif_prefix)) exif.remove_prefix(exif_prefix.size());
   constexpr uint32_t orientation_tag = 0x0112;
   constexpr uint32_t long_type = 4;
   const auto read = [&](uint64_t offset, size_t size) {
@@ -26,6 +28,14 @@ uint32_t orientation_in(std::string_view exif) {
   for (uint64_t index = 0; index < read(directory, 2); ++index) {
     const uint64_t entry = directory + 2 + 12 * index;
     if (read(entry, 2) == orientation_tag) return read(entry + 8, read(entry + 2, 2) == long_type ? 4 : 2);
+  }
+  return std::nullopt;
+}
+
+uint32_t xmp_orientation(std::string_view xmp) {
+  for (const std::string_view lead : {"tiff:Orientation=\"", "tiff:Orientation>"}) {
+    const size_t start = xmp.find(lead);
+    if (start != std::string_view::npos && start + lead.size() < xmp.size()) return xmp[start + lead.size()] - '0';
   }
   return 1;
 }
@@ -60,7 +70,7 @@ bool is_picture(std::string_view start) { return is_jpeg(start) || is_png(start)
 Picture decode_picture(std::string_view contents) {
   if (!is_picture(contents)) fail("it is not a JPEG or PNG picture");
   Decoded decoded = is_jpeg(contents) ? decode_jpeg(contents) : decode_png(contents);
-  return upright(std::move(decoded.picture), orientation_in(decoded.exif));
+  return upright(std::move(decoded.picture), exif_orientation(decoded.exif).value_or(xmp_orientation(decoded.xmp)));
 }
 
 Picture to_grey(const Picture& rgb) {

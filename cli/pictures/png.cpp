@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <iomanip>
+#include <sstream>
 
 #include "console.hpp"
 #include "pictures/codecs.hpp"
@@ -18,6 +20,8 @@ class PngReader {
         info_(png_create_info_struct(png_)) {
     if (info_ == nullptr) throw std::bad_alloc();
     png_set_read_fn(png_, this, read_bytes);
+    // Each chunk of text may inflate to 8 MB, so those past this many are skipped.
+    png_set_chunk_cache_max(png_, 32);
   }
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
@@ -35,13 +39,31 @@ class PngReader {
       // EXIF may follow the pixels.
       png_read_end(png_, info_);
     });
-    png_uint_32 size = 0;
-    png_byte* exif = nullptr;
-    png_get_eXIf_1(png_, info_, &size, &exif);
-    return {std::move(picture), {exif, exif + size}};
+    return {std::move(picture), exif(), text_named("XML:com.adobe.xmp")};
   }
 
  private:
+  std::string text_named(std::string_view key) const {
+    png_text* texts = nullptr;
+    const int count = png_get_text(png_, info_, &texts, nullptr);
+    const png_text* found = std::find_if(texts, texts + count, [&](const png_text& each) { return each.key == key; });
+    return found == texts + count ? "" : found->text;
+  }
+
+  std::string exif() const {
+    png_uint_32 size = 0;
+    png_byte* bytes = nullptr;
+    if (png_get_eXIf_1(png_, info_, &size, &bytes) != 0) return {bytes, bytes + size};
+    // ImageMagick writes it as text: a name, a size, and lines of hexadecimal digits.
+    std::istringstream profile(text_named("Raw profile type exif"));
+    std::string word;
+    std::string decoded;
+    for (profile >> word >> word; profile >> std::setw(2) >> word;) {
+      decoded += static_cast<char>(std::strtol(word.c_str(), nullptr, 16));
+    }
+    return decoded;
+  }
+
   void ask_for_rgb() {
     png_set_expand(png_);
     png_set_strip_16(png_);

@@ -76,6 +76,10 @@ int64_t start_of(int64_t old_size, int64_t new_size) {
 }  // namespace
 
 Picture resized(Picture picture, int64_t height, int64_t width, Interpolation interpolation) {
+  // Each pass rounds, so their order shows in the result. This is Pillow's, which first does what saves the most work.
+  if (picture.height - height > std::max<int64_t>(2 * (picture.width - width), 0)) {
+    picture = with_height(picture, height, interpolation);
+  }
   if (width != picture.width) picture = with_width(picture, width, interpolation);
   if (height != picture.height) picture = with_height(picture, height, interpolation);
   return picture;

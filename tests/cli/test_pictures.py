@@ -44,6 +44,8 @@ def interlaced_png(pixels):
 
 def every_kind():
     little_endian_exif = b"II*\0" + struct.pack("<IHHHIII", 8, 1, 0x0112, 3, 1, 6, 0)
+    profile = "Raw profile type exif\0\nexif\n      32\n" + (b"Exif\0\0" + little_endian_exif).hex("\n", -20)
+    xmp = b'<rdf:Description tiff:Orientation="8"/>'
     return {
         **{f"{mode}.png": encoded(photo().convert(mode), "png") for mode in ("1", "L", "P", "RGB")},
         **{f"{mode}.JPG": encoded(photo().convert(mode), "jpeg") for mode in ("L", "RGB")},
@@ -56,6 +58,10 @@ def every_kind():
         "transparent palette.png": encoded(photo().quantize(16), "png", transparency=3),
         "interlaced.png": interlaced_png(noise(11, 13, 3)),
         "late exif.png": png(5, 7, 8, 2, noise(5, 7, 3), after=chunk(b"eXIf", little_endian_exif)),
+        "exif as text.png": png(5, 7, 8, 2, noise(5, 7, 3), after=chunk(b"tEXt", profile.encode())),
+        "xmp.png": png(5, 7, 8, 2, noise(5, 7, 3), after=chunk(b"iTXt", b"XML:com.adobe.xmp" + bytes(5) + xmp)),
+        "xmp.jpg": encoded(photo(), "jpeg", xmp=xmp),
+        "exif over xmp.jpg": encoded(photo(), "jpeg", 1, xmp=xmp),
         "progressive.jpg": encoded(photo(), "jpeg", progressive=True),
         "inks.jpg": encoded(Image.fromarray(noise(9, 12, 4), "CMYK"), "jpeg"),
         "misnamed.jpg": encoded(photo(), "png"),
@@ -105,7 +111,7 @@ def test_each_kind_in_a_folder_gives_pillows_bytes(ingot, save_model, folder, mo
 
 
 @pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
-@pytest.mark.parametrize(("height", "width"), [(8, 11), (90, 131), (37, 20), (64, 2)])
+@pytest.mark.parametrize(("height", "width"), [(8, 11), (90, 131), (37, 20), (64, 2), (10, 45), (30, 60)])
 def test_resizing_gives_pillows_bytes(tensor_for, interpolation, height, width):
     image = Image.fromarray(noise(37, 50, 3))
     expected = image.resize((width, height), Image.Resampling[interpolation.upper()])
