@@ -27,6 +27,11 @@ const DriverDescription& nvidia_driver() {
   return driver;
 }
 
+std::string batch_size_name(const Engine& engine) {
+  const nlohmann::json name = nlohmann::json::parse(engine.describe()).at("batch");
+  return name.is_null() ? "" : name.get<std::string>();
+}
+
 std::vector<std::string> problems_of(const Network& network) {
   return field_of_each(nlohmann::json::parse(network.describe()).at("problems"), "message");
 }

@@ -17,6 +17,10 @@ struct DriverDescription {
 /// The driver that Ingot uses. Looking takes none of a GPU's memory.
 const DriverDescription& nvidia_driver();
 
+/// The name of the free size that counts a batch, if it is certain that no item's results depend on another item.
+/// Otherwise it is empty.
+std::string batch_size_name(const Engine& engine);
+
 /// Why the model that was parsed last cannot be built. Each message names its node.
 std::vector<std::string> problems_of(const Network& network);
 

@@ -47,14 +47,6 @@ Json describe(const Port& port, bool has_batches) {
   return tensor;
 }
 
-bool share_a_free_first_size(const Ports& ports) {
-  const auto shares = [&](const Port& port) {
-    return !port.shape.empty() && port.shape[0] == INGOT_DYNAMIC && port.first_size == ports.inputs[0].first_size;
-  };
-  return !ports.inputs.empty() && std::ranges::all_of(ports.inputs, shares) &&
-         std::ranges::all_of(ports.outputs, shares);
-}
-
 void refuse_unsupported(const Json& config) {
   const auto refuse = [](const char* feature) { fail("the back end does not support ", feature); };
   if (at(config, "/model_transaction_policy/decoupled") == true && config.value("max_batch_size", 0) > 0) {
@@ -108,7 +100,6 @@ std::vector<NamedShapes> Config::typical_shapes(const std::vector<Port>& inputs)
 
 void Config::complete(const Ports& ports) {
   if (get(TRITONBACKEND_ModelAutoCompleteConfig, model_)) {
-    choose_batching(ports);
     // With sequences, the inputs that are not listed come from the batcher.
     if (!json_.contains("sequence_batching") || at(json_, "/input").empty()) add_missing("input", ports.inputs);
     if (at(json_, "/output").empty()) add_missing("output", ports.outputs);
@@ -118,9 +109,12 @@ void Config::complete(const Ports& ports) {
   require_suited("output", ports.outputs);
 }
 
-void Config::choose_batching(const Ports& ports) {
-  const bool lists_tensors = !at(json_, "/input").empty() || !at(json_, "/output").empty();
-  if (max_batch_size() > 0 || lists_tensors || !share_a_free_first_size(ports)) return;
+bool Config::leaves_batching_open() const {
+  return get(TRITONBACKEND_ModelAutoCompleteConfig, model_) && max_batch_size() == 0 && at(json_, "/input").empty() &&
+         at(json_, "/output").empty();
+}
+
+void Config::use_default_batching() {
   const Json server = json_of(get(TRITONBACKEND_BackendConfig, get(TRITONBACKEND_ModelBackend, model_)));
   const Json& size = at(server, "/cmdline/default-max-batch-size");
   json_["max_batch_size"] = size.is_null() ? 0 : integer_of(size);
@@ -143,9 +137,10 @@ void Config::require_suited(const char* side, const std::vector<Port>& ports) co
 
     Shape shape = inner_shape(tensor);
     if (max_batch_size() > 0) shape.insert(shape.begin(), max_batch_size());
+    const Shape own = max_batch_size() > 0 ? port->shape : served_shape(port->shape);
     const auto agree = [](int64_t a, int64_t b) { return a == b || a == INGOT_DYNAMIC || b == INGOT_DYNAMIC; };
     const std::string type = tensor.value("data_type", "");
-    if (type == config_type(*port) && std::ranges::equal(shape, served_shape(port->shape), agree)) continue;
+    if (type == config_type(*port) && std::ranges::equal(shape, own, agree)) continue;
     fail(side, ' ', quote(name), " is ", config_type(*port), shape_text(port->shape), " in the model, but ", type,
          shape_text(shape), " in the configuration", max_batch_size() > 0 ? ", with max_batch_size first" : "");
   }

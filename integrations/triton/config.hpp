@@ -23,11 +23,13 @@ class Config {
   /// For the smallest batch and the largest, of the inputs whose other sizes are fixed.
   std::vector<NamedShapes> typical_shapes(const std::vector<Port>& inputs) const;
 
+  /// Whether it says nothing of batches or tensors, and may be completed.
+  bool leaves_batching_open() const;
+  void use_default_batching();
   /// Adds what was left out, if the server allows that. Throws unless the whole then suits the ports.
   void complete(const Ports& ports);
 
  private:
-  void choose_batching(const Ports& ports);
   void add_missing(const char* side, const std::vector<Port>& ports);
   void require_suited(const char* side, const std::vector<Port>& ports) const;
   void publish() const;

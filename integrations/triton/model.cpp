@@ -1,7 +1,9 @@
 #include "triton/model.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
+#include "common/descriptions.hpp"
 #include "triton/generation_ports.hpp"
 
 namespace ingot::integrations::triton {
@@ -31,6 +33,12 @@ Ports ports_in(const Source& source) {
   return {ports_of(source.inputs()), ports_of(source.outputs())};
 }
 
+bool has_independent_rows(const Engine& engine) {
+  const std::string batch = batch_size_name(engine);
+  const auto has_rows = [&](const Value& value) { return !value.shape().empty() && value.shape_text()[0] == batch; };
+  return std::ranges::all_of(engine.inputs(), has_rows) && std::ranges::all_of(engine.outputs(), has_rows);
+}
+
 }  // namespace
 
 Model::Model(TRITONBACKEND_Model* model)
@@ -50,11 +58,23 @@ Model::Model(TRITONBACKEND_Model* model)
     log_(INGOT_LOG_WARNING, text("the parameter ", quote(key), " is not used"));
 
   if (!is_engine_file(path_)) network_ = Network::from_file(path_);
-  ports_ = generates() ? generation_ports()
-           : network_  ? ports_in(*network_)
-                       : ports_in(Engine::load(path_, Options().device("none")));
+  if (generates()) {
+    ports_ = generation_ports();
+    config_.complete(ports_);
+  } else {
+    configure_for_batches();
+  }
+}
+
+void Model::configure_for_batches() {
+  const auto unplaced_engine = [&] {
+    return network_ ? Engine::build(*network_, placed({}, "none")) : Engine::load(path_, placed({}, "none"));
+  };
+  ports_ = network_ ? ports_in(*network_) : ports_in(unplaced_engine());
+  // A free first size may as well count time, and then joining requests would mix their data.
+  if (config_.leaves_batching_open() && has_independent_rows(unplaced_engine())) config_.use_default_batching();
   config_.complete(ports_);
-  if (settings_.shapes.empty() && !generates()) settings_.shapes = config_.typical_shapes(ports_.inputs);
+  if (settings_.shapes.empty()) settings_.shapes = config_.typical_shapes(ports_.inputs);
 }
 
 Options Model::placed(Options options, const std::string& device) const {

@@ -26,6 +26,7 @@ class Model {
   Generator generator_on(Device device);
 
  private:
+  void configure_for_batches();
   Options placed(Options options, const std::string& device) const;
   Engine make_engine(const std::string& device) const;
   Engine engine_for(const std::string& device);

@@ -17,10 +17,7 @@ TRITONSERVER_DataType triton_type(DataType type) {
 
 std::vector<Port> ports_of(const std::vector<Value>& values) {
   std::vector<Port> ports;
-  for (const Value& value : values) {
-    const std::vector<std::string> sizes = value.shape_text();
-    ports.push_back({value.name(), triton_type(value.type()), value.shape(), sizes.empty() ? "" : sizes.front()});
-  }
+  for (const Value& value : values) ports.push_back({value.name(), triton_type(value.type()), value.shape()});
   return ports;
 }
 

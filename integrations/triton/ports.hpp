@@ -11,8 +11,6 @@ struct Port {
   std::string name;
   TRITONSERVER_DataType type = TRITONSERVER_TYPE_INVALID;
   Shape shape;
-  /// As Ingot writes it. Equal texts are equal sizes.
-  std::string first_size;
   bool is_optional = false;
 };
 

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "graph/batch.hpp"
+
 namespace ingot::api {
 namespace {
 
@@ -89,6 +91,7 @@ std::string nodes_json(const ModelSummary& summary) { return dump({{"nodes", lis
 
 std::string engine_json(const ingot_engine& engine) {
   const EngineDescription description = engine.engine.describe();
+  const std::optional<std::string> batch = find_batch_symbol(*engine.engine.portable_graph());
   return dump({{"inputs", list(engine.inputs, describe_value)},
                {"outputs", list(engine.outputs, describe_value)},
                {"refittable_weights", list(engine.engine.weights(), describe_weight)},
@@ -97,6 +100,7 @@ std::string engine_json(const ingot_engine& engine) {
                {"weight_bytes", description.weight_bytes},
                {"device_weight_bytes", description.device_weight_bytes},
                {"operators", description.operators},
+               {"batch", batch ? Json(*batch) : Json()},
                {"can_fail", description.can_fail},
                {"plans", list(description.plans, describe_plan)},
                {"stale_targets", description.stale_targets}});

@@ -73,7 +73,7 @@ def test_subgraphs_read_inputs_weights_and_results_from_outside(make_model, norm
 def test_sizes_may_depend_on_data(make_model):
     model = make_model("(float[n] x) => (int64[1,k] at, float[n] y) { at = NonZero(x)  y = Neg(x) }")
     session = open_session(model)
-    for x in ([1, 0, 2], [0, 0, 3], [0, 0, 0], [1, 2, 3], []):
+    for x in ([], [1, 0, 2], [0, 0, 3], [0, 0, 0], [1, 2, 3], []):
         compare(session, model, x=np.array(x, np.float32))
 
 

@@ -140,6 +140,13 @@ def test_a_model_with_no_batch_axis_may_have_scalars_and_sizes_from_data(server,
         assert result.as_numpy("at").tolist() == expected
 
 
+def test_a_model_whose_rows_meet_is_not_batched_unasked(admin, load, make_model):
+    name = load(make_model("(float[n,4] x) => (float[n,4] y) { y = Softmax <axis = 0> (x) }"))
+    config = admin.get_model_config(name)
+    assert (config["max_batch_size"], config["input"][0]["dims"]) == (0, [-1, 4])
+    assert "dynamic_batching" not in config
+
+
 def test_an_output_whose_first_axis_is_not_the_batch_is_never_cut_up(server, load, make_model):
     name = load(make_model("(float[n,4] x) => (float[m,4] y) { y = Concat <axis = 0> (x, x) }"), "max_batch_size: 8")
     with pytest.raises(InferenceServerException, match="first axis is not the batch"):
