@@ -14,7 +14,7 @@ std::vector<std::string> field_of_each(const nlohmann::json& items, const char* 
 DriverDescription describe_driver() {
   try {
     const auto driver = nlohmann::json::parse(detail::make_string(ingot_system_describe_driver));
-    return {driver.at("path"), field_of_each(driver.at("gpus"), "name")};
+    return {field_of_each(driver.at("gpus"), "name")};
   } catch (const Error& error) {
     return {.problem = error.what()};
   }

@@ -8,7 +8,6 @@
 namespace ingot::integrations {
 
 struct DriverDescription {
-  std::string path;
   std::vector<std::string> gpu_names;
   /// Why there are no GPUs, if there are none.
   std::string problem;
