@@ -69,7 +69,8 @@ def server(build_folder, tmp_path_factory):
 
 @pytest.fixture
 def admin(server):
-    return import_module("tritonclient.http").InferenceServerClient(server.http)
+    with import_module("tritonclient.http").InferenceServerClient(server.http) as client:
+        yield client
 
 
 @pytest.fixture
