@@ -16,7 +16,7 @@ from torch._functorch.aot_autograd import make_boxed_func
 from torch.utils._pytree import tree_leaves
 
 from .._engine import build
-from .._errors import InvalidError
+from .._errors import InvalidError, UnsupportedError
 from .._log import logger
 from .._options import make_options
 from ._constants import ConstantWeights
@@ -33,6 +33,8 @@ OPTIONS = {*inspect.signature(build).parameters, "freeze"} - {"model", "device",
 
 def compile_graph(graph: fx.GraphModule, examples: Sequence[Any], options: Mapping[str, Any] | None = None) -> Any:
     """`options` are "freeze" and those of `ingot.build`, such as {"precision": "fp16"}."""
+    if torch.__version__ < (2, 9):
+        raise UnsupportedError(f"Ingot's back end needs PyTorch 2.9 or later, but this is {torch.__version__}")
     options = {"threads": torch.get_num_threads(), **(options or {})}
     if unknown := options.keys() - OPTIONS:
         raise InvalidError(f"Ingot has no options {sorted(unknown)} for torch.compile; it has {sorted(OPTIONS)}")
