@@ -55,6 +55,8 @@ class Pages {
       for (; count > 0; --count, row += pitch() * element_bytes_) {
         for (int64_t at = 0; at < size() * element_bytes_; at += 64) __builtin_prefetch(row + at, 0, 2);
       }
+      // GCC takes a function that only prefetches to have no effect, and drops its calls.
+      asm volatile("");
     });
   }
 

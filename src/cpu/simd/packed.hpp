@@ -192,10 +192,11 @@ constexpr PackedFunctions packed_functions() {
       .unpack = {unpack<4, from_integer_codes>, unpack<8, from_integer_codes>, unpack<8, from_float_codes<4, 3>>,
                  unpack<4, from_float_codes<2, 1>>},
       .round_input = round_input,
-      .multiply_int4 = multiply_packed<ByteLanes, 4>,
+      .multiply_int4 = multiply_packed<typename ByteLanes::ForNibbles, 4>,
   };
-  if constexpr (!HWY_ARCH_X86 || !std::is_same_v<ByteLanes, Bytes>)
+  if constexpr (!HWY_ARCH_X86 || !std::is_same_v<ByteLanes, Bytes>) {
     functions.multiply_int8 = multiply_packed<ByteLanes, 8>;
+  }
   return functions;
 }
 

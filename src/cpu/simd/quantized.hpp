@@ -20,8 +20,33 @@ struct IntegerSums {
 // sums into more registers than there are.
 #if HWY_ARCH_X86
 
+/// For at most 32 products of a 4-bit code and an i8, whose sums in pairs all fit 16 bits.
+struct NibblePairs {
+  static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sums) {
+#if HWY_TARGET == HWY_SSE4
+    asm("pmaddubsw %2, %1; paddw %1, %0" : "+x"(sums.raw), "+&x"(a.raw) : "x"(b.raw));
+#else
+    Vector pairs;
+    asm("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0" : "+v"(sums.raw), "=&v"(pairs.raw) : "v"(a.raw), "vm"(b.raw));
+#endif
+    return sums;
+  }
+
+  static HWY_INLINE Vector to_float(Vector sums) {
+    const auto ones = hn::Set(hn::Repartition<int16_t, decltype(floats)>(), 1).raw;
+#if HWY_TARGET == HWY_SSE4
+    asm("pmaddwd %1, %0" : "+x"(sums.raw) : "xm"(ones));
+#else
+    asm("vpmaddwd %1, %0, %0" : "+v"(sums.raw) : "vm"(ones));
+#endif
+    return IntegerSums::to_float(sums);
+  }
+};
+
 /// The first instruction adds neighbouring products in 16 bits: see `Simd::sums_pairs_in_16_bits`.
 struct BytePairs : IntegerSums {
+  using ForNibbles = NibblePairs;
+
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sums) {
     const auto ones = hn::Set(hn::Repartition<int16_t, decltype(floats)>(), 1).raw;
 #if HWY_TARGET == HWY_SSE4
@@ -39,6 +64,8 @@ using Bytes = BytePairs;
 
 /// With VNNI.
 struct ByteQuads : IntegerSums {
+  using ForNibbles = ByteQuads;
+
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sums) {
 #if HWY_TARGET == HWY_AVX3
     asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
@@ -53,6 +80,8 @@ struct ByteQuads : IntegerSums {
 
 /// One product of a u8 and an i8 fits in 16 bits.
 struct Bytes : IntegerSums {
+  using ForNibbles = Bytes;
+
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sums) {
     const uint16x8_t x = vreinterpretq_u16_f32(a.raw);
     const int16x8_t w = vreinterpretq_s16_f32(b.raw);
