@@ -87,6 +87,18 @@ TEST(CpuPagedAttention, ServesARaggedBatch) {
   }
 }
 
+TEST(CpuPagedAttention, SplitsTheKeysOfADecodingStep) {
+  expect_matches_reference(R"(
+    table = input("table", i32[2, 3])
+    lengths = input("lengths", i32[2])
+    offsets = input("offsets", i32[3])
+    q = input("q", f32[2, 6, 32])
+    cache = input("cache", f32[4, 50, 2, 32])
+    y = paged_attention(q, cache, cache, table, lengths, offsets)
+    output("y", y))",
+                           {.inputs = {i32s({2, 3}, {3, 0, 2, 1, 0, 0}), i32s({2}, {147, 2}), i32s({3}, {0, 1, 2})}});
+}
+
 TEST(CpuSample, KeepsTheTokensThatTopKAndTopPAllow) {
   std::vector<double> settings;
   for (int row = 0; row < 48; ++row) {

@@ -1,5 +1,6 @@
-// Each key is read once for all the heads that share it. When there are few queries, threads split the keys between
-// them, and a second pass merges their results ("Flash-Decoding", Dao and others, 2023).
+// Each key is read once for all the heads that share it. When there are few queries the keys are split, and a second
+// pass merges the results ("Flash-Decoding", Dao and others, 2023). That gives every thread work, and all the heads
+// take one split in turn, so that the cache is read from memory in order.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -13,7 +14,6 @@ namespace {
 
 constexpr int64_t most_score_rows = 96;
 constexpr int64_t tile_keys = 64;
-constexpr int64_t most_splits = 16;
 
 /// Keys or values, [pages, page, heads, size], in their own type.
 class Pages {
@@ -49,12 +49,12 @@ class Pages {
       std::memcpy(to + i * to_pitch, rows + i * pitch() * sizeof(float), size() * sizeof(float));
   }
 
-  /// One head's rows are too far apart for the processor to foresee.
-  void prefetch(const Frame& frame, const int64_t* table, int64_t head, int64_t begin, int64_t end) const {
-    for_each_run(frame, table, head, begin, end, [&](int64_t /*place*/, const std::byte* row, int64_t count) {
-      for (; count > 0; --count, row += pitch() * element_bytes_) {
-        for (int64_t at = 0; at < size() * element_bytes_; at += 64) __builtin_prefetch(row + at, 0, 2);
-      }
+  /// Fetches every head's row of one place.
+  void prefetch(const Frame& frame, const int64_t* table, int64_t place) const {
+    // A head whose rows lie together needs no help.
+    if (array_.strides[2] != size()) return;
+    for_each_run(frame, table, 0, place, place + 1, [&](int64_t /*place*/, const std::byte* row, int64_t /*count*/) {
+      for (int64_t at = 0; at < array_.sizes[2] * size() * element_bytes_; at += 64) __builtin_prefetch(row + at, 0, 2);
       // GCC takes a function that only prefetches to have no effect, and drops its calls.
       asm volatile("");
     });
@@ -88,9 +88,11 @@ class PagedHeads {
     const int64_t most_queries = std::max<int64_t>(op_.most_queries.evaluate(anchor.bindings), 1);
     queries_ = std::clamp<int64_t>(most_score_rows / group_, 1, most_queries);
     blocks_ = divide_up(most_queries, queries_);
-    if (program.threads() > 1)
-      splits_ = std::min({divide_up(4 * program.threads(), count()), divide_up(capacity_, 2 * tile_keys), most_splits});
-    parts_ = splits_ == 1 ? result_ : program.scratch(DType::f32, {splits_, result_.count()});
+    const int64_t for_threads = program.threads() > 1 ? divide_up(4 * program.threads(), count()) : 1;
+    splits_ = std::min(most_queries == 1 ? capacity_ : for_threads, divide_up(capacity_, tile_keys));
+    // The merge reads whole panels.
+    parts_ = merges() ? program.scratch(DType::f32, {splits_ * result_.count() + simd_->panel}) : result_;
+    shares_ = program.local<float>(splits_ + 1);
     log_sums_ = program.scratch(DType::f32, {splits_, q_.sizes[0], q_.sizes[1]});
 
     score_pitch_ = divide_up(capacity_, tile_keys) * tile_keys + most_lanes;
@@ -119,19 +121,23 @@ class PagedHeads {
     const int64_t heads = q_.sizes[1];
     float* y = frame.first(result_) + token * heads * v_.size();
     if (token >= frame.first<int64_t>(offsets_)[table_.sizes[0]]) return std::fill(y, y + heads * v_.size(), 0.F);
-    if (splits_ == 1 && !sinks_) return;
-    for (int64_t head = 0; head < heads; ++head, y += v_.size()) {
+    if (!merges()) return;
+    float* shares = shares_.in(frame);
+    for (int64_t head = 0; head < heads; ++head) {
       const float* log_sums = frame.first(log_sums_) + token * heads + head;
-      const float* parts = frame.first(parts_) + (token * heads + head) * v_.size();
-      std::array<float, most_splits + 1> shares{};
       for (int64_t i = 0; i < splits_; ++i) shares[i] = log_sums[i * log_sums_.strides[0]];
       shares[splits_] = sinks_ ? frame.first(*sinks_)[head] : -infinity;
-      if (simd_->softmax(shares.data(), shares.data(), splits_ + 1, false) == -infinity) shares = {};
-      for (int64_t at = 0; at < v_.size(); ++at) {
-        float sum = 0;
-        for (int64_t i = 0; i < splits_; ++i) sum += shares[i] * parts[i * result_.count() + at];
-        y[at] = sum;
-      }
+      if (simd_->softmax(shares, shares, splits_ + 1, false) == -infinity) std::fill_n(shares, splits_, 0.F);
+      simd_->multiply({.a = shares,
+                       .a_rows = &Multiply::no_offset,
+                       .depth = splits_,
+                       .b = frame.first(parts_) + (token * heads + head) * v_.size(),
+                       .b_pitch = result_.count(),
+                       .panel_pitch = simd_->panel,
+                       .c = y + head * v_.size(),
+                       .c_rows = &Multiply::no_offset,
+                       .rows = 1,
+                       .columns = v_.size()});
     }
   }
 
@@ -147,7 +153,11 @@ class PagedHeads {
     /// The keys.
     int64_t begin = 0;
     int64_t end = 0;
+    /// How many keys the next split has.
+    int64_t next_keys = 0;
   };
+
+  bool merges() const { return splits_ > 1 || sinks_; }
 
   int64_t first_seen(int64_t position) const {
     return op_.window > 0 ? std::max<int64_t>(position - op_.window + 1, 0) : 0;
@@ -159,9 +169,9 @@ class PagedHeads {
       return std::clamp<int64_t>(frame.first<int64_t>(offsets_)[index], 0, q_.sizes[0]);
     };
     Block block{.table = frame.first<int64_t>(table_) + sequence * table_.sizes[1],
-                .key_head = item / splits_ / blocks_ % key_heads_,
-                .split = item % splits_,
-                .token = offset(sequence) + item / splits_ % blocks_ * queries_};
+                .key_head = item / blocks_ % key_heads_,
+                .split = item / blocks_ / key_heads_ % splits_,
+                .token = offset(sequence) + item % blocks_ * queries_};
     const int64_t left = offset(sequence + 1) - block.token;
     block.rows = std::min(left, queries_) * group_;
     block.position = frame.first<int64_t>(lengths_)[sequence] - left;
@@ -170,15 +180,23 @@ class PagedHeads {
     const int64_t share = divide_up(divide_up(end - begin, splits_), tile_keys) * tile_keys;
     block.begin = std::min(begin + block.split * share, end);
     block.end = std::min(block.begin + share, end);
+    block.next_keys = blocks_ == 1 ? std::min(share, end - block.end) : 0;
     return block;
   }
 
-  /// Visits the runs of one tile. Meanwhile it fetches those of the next.
+  /// Visits the runs of one tile. A split takes two passes for each head, over which the next one is fetched evenly.
   template <typename Visit>
   void read_tile(const Frame& frame, const Pages& pages, const Block& block, int64_t begin, const Visit& visit) const {
+    const int64_t keys = block.end - block.begin;
+    const int64_t done = (2 * block.key_head + (&pages == &v_ ? 1 : 0)) * keys - block.begin;
+    const auto ahead = [&](int64_t place) {
+      return block.end + (done + place) * block.next_keys / (2 * key_heads_ * keys);
+    };
     const auto fetch_and_visit = [&](int64_t place, const std::byte* rows, int64_t count) {
-      pages.prefetch(frame, block.table, block.key_head, place + tile_keys,
-                     std::min(place + tile_keys + count, block.end));
+      for (int64_t next = ahead(place), end = ahead(place + count); next < end; ++next) {
+        k_.prefetch(frame, block.table, next);
+        v_.prefetch(frame, block.table, next);
+      }
       visit(place - begin, rows, count);
     };
     pages.for_each_run(frame, block.table, block.key_head, begin, std::min(begin + tile_keys, block.end),
@@ -230,7 +248,7 @@ class PagedHeads {
       float log_sum = simd_->softmax(scores + begin, scores + begin, end - begin, false);
       if (log_sum == -infinity) end = begin;
       // The largest weight is the reciprocal of the sum.
-      if (end > begin && (splits_ > 1 || sinks_)) log_sum -= std::log(simd_->max(scores + begin, end - begin));
+      if (end > begin && merges()) log_sum -= std::log(simd_->max(scores + begin, end - begin));
       std::fill(scores, scores + begin, 0.F);
       std::fill(scores + end, scores + keys, 0.F);
       frame.first(log_sums_)[block.split * log_sums_.strides[0] + (block.token + query) * q_.sizes[1] +
@@ -249,16 +267,25 @@ class PagedHeads {
                       .c_rows = result_rows_.data(),
                       .rows = block.rows,
                       .columns = v_.size()};
-    // With no keys, one product of no depth stores the zeros.
-    for (int64_t begin = block.begin; begin < block.end || !multiply.accumulate; begin += tile_keys) {
-      read_tile(frame, v_, block, begin, [&](int64_t place, const std::byte* rows, int64_t count) {
-        v_.copy(rows, count, tile + place * value_pitch_, value_pitch_);
-      });
+    const auto add = [&](int64_t begin, int64_t count) {
       multiply.a = scores_.in(frame) + begin - block.begin;
-      multiply.depth = std::min(tile_keys, block.end - begin);
+      multiply.depth = count;
       simd_->multiply(multiply);
       multiply.accumulate = true;
+    };
+    // A few rows read each value once, so they gain nothing from a copy.
+    const bool reads_in_place = v_.holds_floats() && v_.size() == value_pitch_ && block.rows <= simd_->tile_rows;
+    if (reads_in_place) multiply.b_pitch = v_.pitch();
+    for (int64_t begin = block.begin; begin < block.end; begin += tile_keys) {
+      read_tile(frame, v_, block, begin, [&](int64_t place, const std::byte* rows, int64_t count) {
+        if (!reads_in_place) return v_.copy(rows, count, tile + place * value_pitch_, value_pitch_);
+        multiply.b = reinterpret_cast<const float*>(rows);
+        add(begin + place, count);
+      });
+      if (!reads_in_place) add(begin, std::min(tile_keys, block.end - begin));
     }
+    // A product of no depth stores zeros.
+    if (block.begin == block.end) add(block.begin, 0);
   }
 
   const Simd* simd_;
@@ -288,6 +315,7 @@ class PagedHeads {
   Ints result_rows_;
   Local<float> scores_;
   Local<float> tile_;
+  Local<float> shares_;
 };
 
 void plan_paged_attention(Anchor& anchor) {
