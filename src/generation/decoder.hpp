@@ -68,7 +68,7 @@ class Decoder {
   /// A cache with room for this many tokens, which must go before the decoder does. Throws Fault::memory if there is
   /// none.
   virtual std::unique_ptr<SequenceCache> open(const Request& request, int64_t tokens) = 0;
-  /// Returns the token that follows each chunk.
+  /// Returns the token that follows each chunk, or `no_token`.
   virtual std::vector<int32_t> run(std::span<const Chunk> chunks) = 0;
 };
 

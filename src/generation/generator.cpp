@@ -100,7 +100,7 @@ void Generator::admit(std::vector<TokenEvent>& events) {
     } catch (const Error& error) {
       // Memory comes back as the running requests end.
       if (error.fault() == Fault::memory && !running_.empty()) return;
-      events.push_back({.request = next.id, .finish = Finish::error, .error = error.what()});
+      events.push_back(next.fail(error.what()));
     }
   }
 }
@@ -120,28 +120,31 @@ void Generator::advance(std::span<Sequence> sequences, std::vector<TokenEvent>& 
   try {
     tokens = decoder_->run(chunks);
   } catch (const Error& error) {
-    for (Sequence& sequence : sequences) {
-      events.push_back({.request = sequence.id, .finish = Finish::error, .error = error.what()});
-      sequence.cache = nullptr;
-    }
+    for (Sequence& sequence : sequences) events.push_back(sequence.fail(error.what()));
   }
   for (size_t i = 0; i < tokens.size(); ++i) {
     Sequence& sequence = sequences[i];
     sequence.done = std::ssize(chunks[i].tokens);
-    if (sequence.done < std::ssize(sequence.tokens)) continue;
-    events.push_back({sequence.id, tokens[i], sequence.append(tokens[i])});
-    if (events.back().finish != Finish::none) sequence.cache = nullptr;
+    if (sequence.done == std::ssize(sequence.tokens)) events.push_back(sequence.append(tokens[i]));
   }
 }
 
 // The standard fixes the generator's numbers, but not those of its distributions.
 void Generator::Sequence::draw_uniform() { uniform = static_cast<float>(random() >> 40) * 0x1p-24F; }
 
-Finish Generator::Sequence::append(int32_t token) {
+TokenEvent Generator::Sequence::append(int32_t token) {
+  if (token == no_token) return fail("the model's logits are NaN or infinite: if it is in FP16, try precision fp32");
   tokens.push_back(token);
   draw_uniform();
-  if (std::ranges::count(request.stop_tokens, token) > 0) return Finish::stop;
-  return std::ssize(tokens) == most_tokens ? Finish::length : Finish::none;
+  const bool stops = std::ranges::count(request.stop_tokens, token) > 0;
+  if (!stops && std::ssize(tokens) < most_tokens) return {id, token};
+  cache = nullptr;
+  return {id, token, stops ? Finish::stop : Finish::length};
+}
+
+TokenEvent Generator::Sequence::fail(std::string message) {
+  cache = nullptr;
+  return {id, no_token, Finish::error, std::move(message)};
 }
 
 }  // namespace ingot::generation

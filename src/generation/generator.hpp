@@ -13,7 +13,7 @@ enum class Finish : uint8_t { none, stop, length, error };
 /// A request's next token. With an error there is none.
 struct TokenEvent {
   uint64_t request = 0;
-  int32_t token = -1;
+  int32_t token = no_token;
   Finish finish = Finish::none;
   std::string error;
 };
@@ -55,7 +55,9 @@ class Generator {
     std::unique_ptr<SequenceCache> cache;
 
     void draw_uniform();
-    Finish append(int32_t token);
+    /// These release the cache if the request ends.
+    TokenEvent append(int32_t token);
+    TokenEvent fail(std::string message);
   };
 
   void admit(std::vector<TokenEvent>& events);

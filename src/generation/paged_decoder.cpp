@@ -157,7 +157,8 @@ class PagedDecoder final : public Decoder {
 
     std::vector<int32_t> chosen;
     for (const Chunk& chunk : chunks) {
-      chosen.push_back(tokens.elements<int32_t>()[chosen.size() + (chunk.sampling->is_greedy() ? 0 : drawn)]);
+      const int32_t* own = tokens.elements<int32_t>().data() + chosen.size();
+      chosen.push_back(own[0] == no_token || chunk.sampling->is_greedy() ? own[0] : own[drawn]);
     }
     return chosen;
   }

@@ -116,12 +116,15 @@ class PlainDecoder final : public Decoder {
     const int64_t draws = chunk.sampling->is_greedy() ? 0 : 1;
     upload(Tensor(DType::f32, {draws, std::ssize(settings)}, settings.data(), nullptr), settings_);
     choice_.set_input_shape(1, settings_.shape);
-    const std::array tokens = {tokens_[0].reserve(*device_, sizeof(int32_t)),
-                               tokens_[1].reserve(*device_, sizeof(int32_t))};
-    choice_.execute(std::array<const void*, 2>{last_row, settings_.memory.address()}, tokens, stream_.get());
-    const Tensor token(DType::i32, {});
-    download(*device_, tokens[draws], token, stream_.get());
-    return token.elements<int32_t>()[0];
+    // Each of the two results starts where a vector may.
+    constexpr int64_t drawn = 4;
+    const Tensor tokens(DType::i32, {drawn + draws});
+    auto* results = static_cast<int32_t*>(tokens_.reserve(*device_, tokens.byte_count()));
+    choice_.execute(std::array<const void*, 2>{last_row, settings_.memory.address()},
+                    std::array<void*, 2>{results, results + drawn}, stream_.get());
+    download(*device_, results, tokens, stream_.get());
+    const std::span<const int32_t> chosen = tokens.elements<int32_t>();
+    return chosen[0] == no_token || draws == 0 ? chosen[0] : chosen[drawn];
   }
 
   GraphPtr graph_;
@@ -132,7 +135,7 @@ class PlainDecoder final : public Decoder {
   std::vector<DeviceTensor> inputs_;
   std::vector<DeviceTensor> outputs_;
   DeviceTensor settings_;
-  std::array<DeviceMemory, 2> tokens_;
+  DeviceMemory tokens_;
   Context context_;
   Context choice_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/error.hpp"
 #include "graph/build.hpp"
@@ -25,7 +26,8 @@ std::array<float, ops::Sample::setting_count> Sampling::settings(float uniform) 
 void add_token_outputs(Value logits, Value settings) {
   Graph& graph = *logits.node->graph;
   graph.set_origins({"sampling"});
-  graph.add_output("likeliest", cast(add_op(ops::ArgReduce{1}, {logits}), DType::i32));
+  const Value is_finite = less(abs(reduce(Reduction::max, logits, {1})), std::numeric_limits<double>::infinity());
+  graph.add_output("likeliest", select(is_finite, cast(add_op(ops::ArgReduce{1}, {logits}), DType::i32), no_token));
   graph.add_output("drawn", add_op(ops::Sample{}, {slice(logits, 0, 0, settings.size(0)), settings}));
 }
 

@@ -22,6 +22,9 @@ struct Sampling {
   std::array<float, ops::Sample::setting_count> settings(float uniform) const;
 };
 
+/// Stands for the likeliest token where the largest logit is NaN or infinite.
+inline constexpr int32_t no_token = -1;
+
 /// Adds two i32 outputs: the likeliest token of each row of `logits`, and a drawn one for each row of `settings`. So
 /// when no request samples there are no settings, and nothing is drawn.
 void add_token_outputs(Value logits, Value settings);

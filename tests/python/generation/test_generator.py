@@ -179,6 +179,19 @@ def test_a_bad_request_is_refused_and_the_others_go_on(ingot, engine, oracle, pr
     assert list(other) == oracle.generate([5], 3)
 
 
+@pytest.mark.parametrize("make", [grouped_decoder, lambda: plain_decoder(has_past=False)], ids=["paged", "plain"])
+def test_logits_that_are_nan_end_only_their_own_request(ingot, either_device, make):
+    model = make()
+    table = next(tensor for tensor in model.graph.initializer if tensor.dims == [VOCABULARY, WIDTH])
+    table.raw_data = np.float32("nan").tobytes() + table.raw_data[4:]
+    generator = ingot.Generator(ingot.build(model, device=either_device), cache_tokens=64)
+    spoilt, other = generator.stream([0] * 20, 3, temperature=1), generator.stream([5], 3)
+    with pytest.raises(ingot.Error, match="logits are NaN or infinite"):
+        list(spoilt)
+    later = generator.stream([6] * 17, 3)
+    assert [list(other), list(later)] == [Oracle(model).generate(prompt, 3) for prompt in ([5], [6] * 17)]
+
+
 def test_a_model_that_is_no_decoder_is_refused(ingot, digits):
     with pytest.raises(ingot.InvalidError, match='needs the input "input_ids"'):
         ingot.Generator(ingot.build(digits, device="cpu"))
