@@ -1,22 +1,27 @@
 """Tiny seeded decoders, spelled as exporters spell them, and a plain generation loop on onnxruntime."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
+
+Arrays = dict[str, np.ndarray]
 
 VOCABULARY, CONTEXT, WIDTH, HEADS, KEY_HEADS, HEAD, LAYERS, EXPERTS = 128, 96, 64, 4, 2, 16, 2, 4
 FLOAT, INT32, INT64 = TensorProto.FLOAT, TensorProto.INT32, TensorProto.INT64
 
 
 class Writer:
-    def __init__(self, prefix="", opset=21):
+    def __init__(self, prefix: str = "", opset: int = 21) -> None:
         self.graph = helper.make_graph([], "decoder", [], [])
         self.random = np.random.default_rng(0)
         self.prefix = prefix
         self.opset = opset
 
-    def op(self, kind, *inputs, out=(), **attributes):
+    def op(self, kind: str, *inputs: Any, out: Sequence[str] = (), **attributes: Any) -> str:
         """Inputs that are not names become constants."""
         domain, _, kind = kind.rpartition(".")
         names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
@@ -24,55 +29,55 @@ class Writer:
         self.graph.node.append(helper.make_node(kind, names, out, domain=domain, **attributes))
         return out[0]
 
-    def constant(self, value):
+    def constant(self, value: Any) -> str:
         array = np.array(value, np.float32) if isinstance(value, float) else np.asarray(value)
         name = f"{self.prefix}constant_{len(self.graph.initializer)}"
         self.graph.initializer.append(numpy_helper.from_array(array, name))
         return name
 
-    def weights(self, *shape, gain=1.0):
+    def weights(self, *shape: int, gain: float = 1.0) -> np.ndarray:
         return (gain * self.random.standard_normal(shape)).astype(np.float32)
 
-    def codes(self, *shape):
+    def codes(self, *shape: int) -> np.ndarray:
         return self.random.integers(256, size=shape, dtype=np.uint8)
 
-    def input(self, name, dtype, shape):
+    def input(self, name: str, dtype: int, shape: Sequence[int | str]) -> str:
         self.graph.input.append(helper.make_tensor_value_info(name, dtype, shape))
         return name
 
-    def output(self, name):
+    def output(self, name: str) -> str:
         self.graph.output.append(helper.make_tensor_value_info(name, FLOAT, None))
         return name
 
-    def product(self, x, inputs, outputs, bits=0):
+    def product(self, x: str, inputs: int, outputs: int, bits: int = 0) -> str:
         if not bits:
             return self.op("MatMul", x, self.weights(inputs, outputs, gain=inputs**-0.5))
         scales = self.weights(outputs * inputs // 32, gain=inputs**-0.5 * 4 / 2**bits)
         codes = self.codes(outputs, inputs // 32, 4 * bits)
         return self.op("com.microsoft.MatMulNBits", x, codes, scales, K=inputs, N=outputs, bits=bits, block_size=32)
 
-    def norm(self, x):
+    def norm(self, x: str) -> str:
         return self.op("LayerNormalization", x, 1 + self.weights(WIDTH, gain=0.1))
 
-    def model(self):
+    def model(self) -> onnx.ModelProto:
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(self.graph, ir_version=10, opset_imports=opsets)
 
 
-def feed_forward(net, x, bits=0):
+def feed_forward(net: Writer, x: str, bits: int = 0) -> str:
     gate, up = (net.product(x, WIDTH, 2 * WIDTH, bits) for _ in range(2))
     return net.product(net.op("Mul", net.op("Mul", gate, net.op("Sigmoid", gate)), up), 2 * WIDTH, WIDTH, bits)
 
 
-def mixture_of_experts(net, x):
+def mixture_of_experts(net: Writer, x: str) -> str:
     router = net.op("Reshape", net.product(x, WIDTH, EXPERTS), [-1, EXPERTS])
     up = net.codes(EXPERTS, 2 * WIDTH, WIDTH // 2), net.weights(EXPERTS, 2 * WIDTH, gain=0.03)
     down = net.codes(EXPERTS, WIDTH, WIDTH // 2), net.weights(EXPERTS, WIDTH, gain=0.03)
-    how = {"k": 2, "activation_type": "swiglu", "swiglu_fusion": 1, "normalize_routing_weights": 1}
+    how: dict[str, Any] = {"k": 2, "activation_type": "swiglu", "swiglu_fusion": 1, "normalize_routing_weights": 1}
     return net.op("com.microsoft.QMoE", x, router, *up, "", *down, **how)
 
 
-def grouped_decoder(bits=0, sinks=False, experts=False, **attention):
+def grouped_decoder(bits: int = 0, sinks: bool = False, experts: bool = False, **attention: Any) -> onnx.ModelProto:
     """As onnxruntime-genai's builder writes one."""
     net = Writer()
     ids = net.input("input_ids", INT64, ["batch", "new"])
@@ -95,17 +100,17 @@ def grouped_decoder(bits=0, sinks=False, experts=False, **attention):
     return net.model()
 
 
-def heads_of(net, x):
+def heads_of(net: Writer, x: str) -> str:
     return net.op("Transpose", net.op("Reshape", net.product(x, WIDTH, WIDTH), [0, 0, HEADS, HEAD]), perm=[0, 2, 1, 3])
 
 
-def attend(net, x, keys, values, mask=None):
+def attend(net: Writer, x: str, keys: str, values: str, mask: str = "") -> str:
     scores = net.op("Mul", net.op("MatMul", heads_of(net, x), net.op("Transpose", keys, perm=[0, 1, 3, 2])), 0.6)
     y = net.op("MatMul", net.op("Softmax", net.op("Add", scores, mask) if mask else scores), values)
     return net.product(net.op("Reshape", net.op("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, WIDTH]), WIDTH, WIDTH)
 
 
-def causal_mask(net, window, slope, chunk):
+def causal_mask(net: Writer, window: int = CONTEXT, slope: float = 0.0, chunk: int = CONTEXT) -> str:
     total, new = (net.op("Gather", net.op("Shape", name), 1) for name in ("attention_mask", "input_ids"))
     keys = net.op("Range", 0, total, 1)
     queries = net.op("Unsqueeze", net.op("Range", net.op("Sub", total, new), total, 1), [1])
@@ -116,11 +121,11 @@ def causal_mask(net, window, slope, chunk):
     return net.op("Where", seen, net.op("Mul", net.op("Cast", age, to=FLOAT), slope) if slope else 0.0, -1e30)
 
 
-def write_plain_layers(net, has_past, has_encoder, window=CONTEXT, slope=0.0, chunk=CONTEXT):
-    def give(value, name):
+def write_plain_layers(net: Writer, has_past: bool, has_encoder: bool, **hiding: Any) -> onnx.GraphProto:
+    def give(value: Any, name: str) -> str:
         return net.op("Identity", value, out=[net.output(net.prefix + name)])
 
-    mask = causal_mask(net, window, slope, chunk)
+    mask = causal_mask(net, **hiding)
     tables = ((VOCABULARY, "input_ids"), (CONTEXT, "position_ids"))
     x = net.op("Add", *(net.op("Gather", net.weights(rows, WIDTH), index) for rows, index in tables))
     for layer in range(LAYERS):
@@ -129,7 +134,7 @@ def write_plain_layers(net, has_past, has_encoder, window=CONTEXT, slope=0.0, ch
             fresh = heads_of(net, normed)
             joined = net.op("Concat", f"past_key_values.{part}", fresh, axis=2) if has_past else fresh
             cache.append(give(joined, f"present.{part}"))
-        x = net.op("Add", x, attend(net, normed, *cache, mask))
+        x = net.op("Add", x, attend(net, normed, cache[0], cache[1], mask))
         if has_encoder:
             parts = [f"{layer}.encoder.key", f"{layer}.encoder.value"]
             cache = [heads_of(net, "encoder_hidden_states") for _ in parts]
@@ -142,7 +147,9 @@ def write_plain_layers(net, has_past, has_encoder, window=CONTEXT, slope=0.0, ch
     return net.graph
 
 
-def plain_decoder(has_past=True, merged=False, has_encoder=False, **mask):
+def plain_decoder(
+    has_past: bool = True, merged: bool = False, has_encoder: bool = False, **mask: Any
+) -> onnx.ModelProto:
     """As Optimum writes one: attention in plain operators, and perhaps a branch for the first tokens."""
     net = Writer()
     for name, length in (("input_ids", "new"), ("attention_mask", "total"), ("position_ids", "new")):
@@ -164,7 +171,7 @@ def plain_decoder(has_past=True, merged=False, has_encoder=False, **mask):
 
 
 class Oracle:
-    def __init__(self, model: onnx.ModelProto, first_past=0):
+    def __init__(self, model: onnx.ModelProto, first_past: int = 0) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -177,7 +184,7 @@ class Oracle:
             if name.startswith("past")
         }
 
-    def feed(self, tokens, earlier, state):
+    def feed(self, tokens: list[int], earlier: int, state: Arrays) -> Arrays:
         known = {
             "input_ids": np.array([tokens[earlier:]]),
             "attention_mask": np.ones((1, len(tokens)), np.int64),
@@ -186,10 +193,10 @@ class Oracle:
         }
         return {name: value for name, value in (known | state).items() if name in self.names}
 
-    def run(self, feed):
+    def run(self, feed: Arrays) -> Arrays:
         return dict(zip((port.name for port in self.session.get_outputs()), self.session.run(None, feed), strict=True))
 
-    def generate(self, prompt, count, **inputs):
+    def generate(self, prompt: list[int], count: int, **inputs: np.ndarray) -> list[int]:
         tokens, earlier, state = list(prompt), 0, self.start | inputs
         for _ in range(count):
             results = self.run(self.feed(tokens, earlier, state))
@@ -199,6 +206,6 @@ class Oracle:
         return tokens[len(prompt) :]
 
 
-def prompts_of(*lengths):
+def prompts_of(*lengths: int) -> list[list[int]]:
     random = np.random.default_rng(1)
     return [random.integers(VOCABULARY, size=length).tolist() for length in lengths]

@@ -4,6 +4,7 @@ python exported.py DEVICE MODEL.onnx...
 """
 
 import sys
+from typing import Any
 
 import ingot
 import numpy as np
@@ -12,7 +13,7 @@ import onnxruntime
 TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
 
-def teacher_forced_logits(session, tokens, default_shapes):
+def teacher_forced_logits(session: Any, tokens: list[int], default_shapes: dict[str, list[int]]) -> Any:
     """The logits after each token, from one run with an empty past."""
     feed = {
         "input_ids": np.array([tokens]),
@@ -28,7 +29,7 @@ def teacher_forced_logits(session, tokens, default_shapes):
     return session.run(["logits"], {port.name: feed[port.name] for port in session.get_inputs()})[0][0]
 
 
-def compare(path, device):
+def compare(path: str, device: str) -> str:
     """Says how many tokens are onnxruntime's likeliest, and how far the worst is from that, in logits."""
     engine = ingot.build(path, device="none")
     generator = ingot.Generator(engine, device=device, threads=1, step_tokens=32)
