@@ -170,6 +170,25 @@ def plain_decoder(
     return net.model()
 
 
+def standard_decoder() -> onnx.ModelProto:
+    """With the Attention and RotaryEmbedding of opset 23."""
+    net = Writer(opset=23)
+    ids, positions = (net.input(name, INT64, ["batch", "new"]) for name in ("input_ids", "position_ids"))
+    angles = np.outer(np.arange(CONTEXT), 100.0 ** -np.linspace(0, 1, HEAD // 2)).astype(np.float32)
+    x = net.op("Gather", net.weights(VOCABULARY, WIDTH), ids)
+    for layer in range(LAYERS):
+        parts, normed = [f"{layer}.key", f"{layer}.value"], net.norm(x)
+        past = [net.input(f"past_key_values.{part}", FLOAT, ["batch", HEADS, "past", HEAD]) for part in parts]
+        q, k = (
+            net.op("RotaryEmbedding", heads_of(net, normed), np.cos(angles), np.sin(angles), positions) for _ in "qk"
+        )
+        out = [f"attended_{layer}", *(net.output(f"present.{part}") for part in parts)]
+        y = net.op("Attention", q, k, heads_of(net, normed), "", *past, out=out, is_causal=1)
+        x = net.op("Add", x, net.op("Reshape", net.op("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, WIDTH]))
+    net.op("Identity", net.product(net.norm(x), WIDTH, VOCABULARY), out=[net.output("logits")])
+    return net.model()
+
+
 class Oracle:
     def __init__(self, model: onnx.ModelProto, first_past: int = 0) -> None:
         options = onnxruntime.SessionOptions()

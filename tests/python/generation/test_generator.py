@@ -3,7 +3,7 @@ import itertools
 
 import numpy as np
 import pytest
-from decoders import CONTEXT, VOCABULARY, WIDTH, Oracle, grouped_decoder, plain_decoder, prompts_of
+from decoders import CONTEXT, VOCABULARY, WIDTH, Oracle, grouped_decoder, plain_decoder, prompts_of, standard_decoder
 
 SLIDING = {"local_window_size": 5, "sliding_window_cache": 1}
 #: Each has a model, and whether it can have a paged cache.
@@ -14,6 +14,7 @@ DECODERS = {
     "softcap": (lambda: grouped_decoder(softcap=2.0), True),
     "sinks-experts": (lambda: grouped_decoder(sinks=True, experts=True), True),
     "sliding-cache": (lambda: grouped_decoder(**SLIDING), True),
+    "standard": (standard_decoder, True),
     "plain": (plain_decoder, True),
     "plain-window": (lambda: plain_decoder(window=6), True),
     "merged": (lambda: plain_decoder(merged=True), True),
