@@ -85,6 +85,8 @@ void add_products(Cases& c) {
   c.add("matmul with gelu", {apply(Function::gelu, {c.linear(c.input(f16, {c.length, 1096}), 96)})});
   const Value gated = c.linear(c.input(f16, {c.length, 200}), 96) * 8.0;
   c.add("matmul with silu", {sigmoid(gated) * gated});
+  const Value both = c.linear(c.input(f16, {c.batch, 19, 72}), 96);
+  c.add("large gated matmul", {slice(both, 2, 0, 48) * apply(Function::gelu, {slice(both, 2, 48, 48)})});
   c.add("matmul to odd f32", {cast(c.linear(c.input(f16, {c.batch, 64}), 37) * c.input(f16, {37}), f32)});
   c.add("matmul of odd depth", {c.linear(c.input(f16, {c.length, 45}), 50)});
   c.add("matmul of a slice", {c.linear(slice(c.input(f16, {300, 96}), 1, 32, 24), 144)});
@@ -240,6 +242,17 @@ void add_byte_products(Cases& c) {
   c.add("bytes by a plain cast", {cast(c.input(f32, {c.length, 40}) * 1200.0, f8e4m3)});
 }
 
+/// A rotary embedding of x[tokens, heads, size].
+Value rotated(Cases& c, Value x, bool in_pairs) {
+  const Dim half = floor_div(x.size(2), 2);
+  const Value split =
+      reshape(x, in_pairs ? Shape{x.size(0), x.size(1), half, 2} : Shape{x.size(0), x.size(1), 2, half});
+  const int64_t axis = in_pairs ? 3 : 2;
+  const Value turned = reshape(concat({-slice(split, axis, 1, 1), slice(split, axis, 0, 1)}, axis), x.shape());
+  const Value straight = x * c.input(f16, {x.size(0), 1, x.size(2)});
+  return straight + turned * c.input(f16, {x.size(0), 1, x.size(2)});
+}
+
 void add_rows(Cases& c) {
   const Value normal = add_op(ops::Normalize{{2}, 1e-5}, {c.input(f16, {c.batch, 7, 776})});
   c.add("layer norm", {normal * c.input(f16, {776}) + c.input(f16, {776})});
@@ -250,6 +263,20 @@ void add_rows(Cases& c) {
   const Value pixels = c.input(f16, {2, 1700, 1, 16});
   const Value groups = reshape(c.conv(pixels, 40, window_over(pixels, 1, 1, 0)), {2, 1700, 4, 10});
   c.add("group norm", {add_op(ops::Normalize{{1, 3}, 1e-5}, {groups}) * c.input(f16, {4, 10})});
+  const Value skip = concat({c.input(f16, {c.batch, c.length, 3, 40}), c.input(f16, {c.batch, c.length, 3, 8})}, 3);
+  const Value joined = add_op(ops::Normalize{{1, 3}, 1e-5}, {reshape(skip, {c.batch, c.length * 3, 8, 6})});
+  c.add("group norm of parts", {joined * sigmoid(joined)});
+  const Value place = reshape(iota(c.graph(), int64_t{2} * 9000 * 15), {2, 9000, 5, 3});
+  const Value spoilt =
+      select(equal(place, 77), HUGE_VAL, select(equal(place, 200'000), NAN, c.input(f32, place.shape())));
+  c.add("group norm of special values", {add_op(ops::Normalize{{1, 3}, 1e-5}, {spoilt + 2.0})});
+  for (const bool in_pairs : {true, false}) {
+    const Value heads = add_op(ops::Normalize{{2}, 1e-5, false}, {c.input(f16, {c.length, 3, 32})});
+    c.add(text("norm rotated in {}", in_pairs ? "pairs" : "halves"),
+          {rotated(c, heads * c.input(f16, {32}), in_pairs)});
+  }
+  const Value tokens = add_op(ops::Normalize{{2}, 1e-5}, {c.input(f16, {c.batch, 7, 40})});
+  c.add("norm with and without positions", {tokens, tokens + c.input(f16, {7, 40})});
   c.add("max of groups", {reduce(Reduction::max, c.input(f32, {c.length, 71, 5, 3}), {0, 1, 3})});
   c.add("long max", {reduce(Reduction::max, c.input(f32, {c.length, 700}) - 1.0, {0, 1})});
   c.add("integer max", {reduce(Reduction::max, c.input(i64, {6, c.batch, 50}), {0, 2})});
@@ -268,6 +295,10 @@ void add_movement(Cases& c) {
   c.add("concat and pad", {sigmoid(pad(joined, {0, 2, 1}, {0, -1, 2}, 1.5))});
   const Value rows = gather(c.input(f16, {c.batch, 16, 9, 11}), c.input(i64, {20}), 2);
   c.add("gather pixels", {gather(rows, c.input(i64, {22}), 3) * c.input(f16, {22})});
+  c.add("rotation in pairs", {rotated(c, c.input(f16, {c.length, 3, 16}), true)});
+  const Value centres = c.input(f32, {c.length, 2});
+  c.add("interleaved corners", {concat({centres - 0.5, slice(c.input(f32, {c.length, 4}), 1, 3, 2, -2)}, 1)});
+  c.add("gather of elements", {gather(c.input(f16, {9, 11}), c.input(i32, {c.batch, 16}), 1)});
   c.add("gather",
         {gather(c.input(f16, {11, 24}), c.input(i64, {c.batch, c.length}), 0) + c.input(f16, {c.length, 24})});
 }
@@ -286,6 +317,44 @@ void add_ordering(Cases& c) {
   const Value labels = minimum(c.input(i64, {2, c.length}), 1.0);
   c.add("suppress", {add_op(ops::NonMaxSuppression{}, {concat({low, low + 0.5}, 2), labels, c.input(f32, {})})});
   c.add("reinterpret", {add_op(ops::Reinterpret{i32}, {c.input(f32, {c.length})})});
+}
+
+/// Samples each of three levels at two points for each query and head, and takes a weighted sum.
+void add_deformable_attention(Cases& c) {
+  const Value points = c.input(f32, {20, 2, 3, 2}) * 30.0;
+  Values levels;
+  for (const int64_t level : {0, 1, 2}) {
+    const Value pixels = c.input(f16, {12 - level, 32});
+    const Value place = reshape(slice(points, 2, level, 1), {20, 2, 2});
+    const Value before = apply(Function::floor, {place});
+    const auto tap = [&](Value at, Value weight) {
+      const Value term = gather(pixels, cast(at, i64), 0) * reshape(cast(weight, f16), {20, 2, 2, 1});
+      return select(reshape(less(at, 10.0), {20, 2, 2, 1}), term, 0.0);
+    };
+    const Value first = tap(before, 1.0 - (place - before));
+    levels.push_back(first + tap(before + 1.0, place - before));
+  }
+  c.add("deformable attention", {reduce(Reduction::sum, concat(levels, 2) * c.input(f16, {20, 2, 6, 1}), {2})});
+}
+
+void add_computed_masks(Cases& c) {
+  const Value x = c.input(f16, {c.batch, 84, 2, 64});
+  const Value by_row = cast(c.input(f16, {c.batch, 2, 84, 6, 1}), f32);
+  const Value by_column = cast(c.input(f16, {c.batch, 2, 84, 1, 14}), f32);
+  c.add("attention with a bias by row and column",
+        {add_op(ops::Attention{0.4}, {x, x, x, reshape((by_row + by_column) * 8.0, {c.batch, 2, 84, 84})})});
+
+  const Value y = c.input(f16, {c.batch, 96, 2, 64});
+  const Value padding = select(c.input(boolean, {c.batch, 1, 1, 96}), c.input(f32, {1, 2, 96, 96}), -1e30);
+  c.add("large attention with a bias and padding", {add_op(ops::Attention{0.4}, {y, y, y, padding})});
+
+  const Value q = c.input(f16, {2, 40, 2, 64});
+  const Value positions = reshape(broadcast(c.weights({1, 2, 16, 64}), {2, 2, 16, 64}), {4, 16, 64});
+  const Value products = add_op(ops::MatMul{}, {reshape(move_axis(q, 2, 1), {4, 40, 64}), positions});
+  const Value distance = reshape(iota(c.graph(), 40), {40, 1}) - iota(c.graph(), 40);
+  const Value places = reshape(iota(c.graph(), 160) * 16.0, {4, 40, 1}) + minimum(abs(distance), 15.0);
+  const Value bias = gather(cast(reshape(products, {2560}), f32), places, 0) / 0.3;
+  c.add("attention with a gathered bias", {add_op(ops::Attention{0.4}, {q, q, q, reshape(bias, {2, 2, 40, 40})})});
 }
 
 void add_sequences(Cases& c) {
@@ -339,7 +408,8 @@ Bindings case_hint(const KernelCase& one) {
 std::vector<KernelCase> kernel_cases() {
   Cases cases;
   for (const auto add : {add_products, add_convolutions, add_shared_windows, add_chains, add_pairs, add_other_operands,
-                         add_byte_products, add_rows, add_movement, add_ordering, add_sequences})
+                         add_byte_products, add_rows, add_movement, add_ordering, add_deformable_attention,
+                         add_computed_masks, add_sequences})
     add(cases);
   return cases.finish();
 }

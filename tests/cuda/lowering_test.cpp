@@ -7,6 +7,7 @@
 #include "cuda/closeness.hpp"
 #include "cuda/kernel_cases.hpp"
 #include "graph/ops/control.hpp"
+#include "passes/driver/copier.hpp"
 #include "passes/fusion/fusion.hpp"
 #include "reference/reference.hpp"
 
@@ -50,14 +51,37 @@ TEST(Lowering, LetsOneWindowMakeSeveralPixels) {
   EXPECT_EQ(weights("conv of pixels repeated 1x3"), (Ints{32, 3, 2, 64}));
 }
 
-TEST(Lowering, StoresNoLargeTensorInF32AroundAGroupNorm) {
-  GraphPtr graph;
-  EXPECT_EQ(anchors_for("group norm", graph).size(), 5);
-  for (const Node& node : graph->nodes()) {
-    if (node.types[0].count().constant() > 10'000) {
-      EXPECT_EQ(node.types[0].dtype, DType::f16);
-    }
+/// The types of what a case's kernels store in each run on sm_90.
+std::string stored_by(std::string_view name, const std::optional<Bindings>& hint = {}) {
+  const KernelCase one = kernel_case(name);
+  const GraphPtr lowered = lower(*one.graph, Architecture::of(90), hint.value_or(case_hint(one)));
+  const UseLists use_lists(*lowered);
+  std::vector<Types> stored;
+  for (const Node* node : use_lists.nodes()) {
+    if (node->op.as<ops::Fused>() && !use_lists.is_fixed(*node)) stored.push_back(node->types);
   }
+  return text("{}", stored);
+}
+
+TEST(Lowering, StoresNothingElseAroundANorm) {
+  EXPECT_EQ(stored_by("group norm"), "[[f16[2, 1700, 1, 40]], [f16[2, 1700, 4, 10]]]");
+  EXPECT_EQ(stored_by("group norm of parts"), "[[f16[batch, 3*length, 8, 6]]]");
+  EXPECT_EQ(stored_by("norm rotated in pairs"), "[[f16[length, 3, 32]]]");
+  EXPECT_EQ(stored_by("norm rotated in halves"), "[[f16[length, 3, 32]]]");
+  EXPECT_EQ(stored_by("norm with and without positions"), "[[f16[batch, 7, 40], f16[batch, 7, 40]]]");
+}
+
+TEST(Lowering, ComputesLargeMasksInAttention) {
+  EXPECT_EQ(stored_by("attention with a bias by row and column"), "[[f16[batch, 84, 2, 64]]]");
+  EXPECT_EQ(stored_by("large attention with a bias and padding"), "[[f16[batch, 96, 2, 64]]]");
+  EXPECT_EQ(stored_by("attention with a gathered bias"), "[[f16[2, 2, 40, 16]], [f16[2, 40, 2, 64]]]");
+}
+
+TEST(Lowering, SamplesAndSumsInOneKernel) { EXPECT_EQ(stored_by("deformable attention"), "[[f16[20, 2, 1, 32]]]"); }
+
+TEST(Lowering, SplitsOnlyALargeGatedProduct) {
+  EXPECT_EQ(stored_by("large gated matmul"), "[[f16[batch, 19, 48]], [f16[batch, 19, 48]]]");
+  EXPECT_EQ(stored_by("large gated matmul", case_sizes()), "[[f16[batch, 19, 96]], [f16[batch, 19, 48]]]");
 }
 
 TEST(Lowering, MultipliesWideHeadsIn16Bits) {

@@ -27,7 +27,14 @@ Kernels kernels_of(const Graph& fused) {
   return kernels;
 }
 
-Kernels fused(const std::string& source, const FusionRules& rules = gpu_rules()) {
+/// With these, small graphs are fused as large ones would be.
+FusionRules free_launches() {
+  FusionRules rules = gpu_rules();
+  rules.costs.operations_per_launch = 0;
+  return rules;
+}
+
+Kernels fused(const std::string& source, const FusionRules& rules = free_launches()) {
   const GraphPtr graph = parse_graph(source);
   const GraphPtr result = fuse(*graph, rules);
   expect_same_results(*result, *graph);
@@ -94,7 +101,7 @@ TEST(Fusion, AnInterpolationAlongTwoAxesIsOneKernel) {
       a = gather(x, low)  b = gather(x, high)  rows = add(a, b)
       c = gather(rows, low, axis=1)  d = gather(rows, high, axis=1)  y = add(c, d))");
   EXPECT_EQ(fused(source), Kernels{"gather gather add gather gather add"});
-  FusionRules whole = gpu_rules();
+  FusionRules whole = free_launches();
   whole.computes_by_element = false;
   EXPECT_EQ(fused(source, whole), (Kernels{"gather gather add", "gather gather add"}));
 }
@@ -113,6 +120,51 @@ TEST(Fusion, EachTableThatFollowsFromSizesIsOneKernel) {
       a = sqrt(share)  b = exp(share)  first = reshape(a, shape=[n, 1])  second = reshape(b, shape=[n, 1])
       scaled = mul(x, first)  y = add(scaled, second)  output("y", y))"),
             (Kernels{"sizes cast iota cast div sqrt", "sizes cast iota cast div exp", "mul add"}));
+}
+
+TEST(Fusion, SmallArithmeticIsRepeatedToSaveALaunch) {
+  const std::string source = square("t = mul(x, w)  a = softmax(t)  b = softmax(t, axis=1)  y = matmul(a, b)");
+  EXPECT_EQ(fused(source), (Kernels{"mul", "softmax", "softmax", "matmul"}));
+  EXPECT_EQ(fused(source, gpu_rules()), (Kernels{"mul softmax", "mul softmax", "matmul"}));
+}
+
+TEST(Fusion, WhatAVectorSharesIsComputedOnceForIt) {
+  const auto scaled = [](int width) {
+    return fused(text(
+        R"(x = input("x", f32[6, {}])  s = input("s", f32[6, 1])  e = exp(s)  y = mul(x, e)  output("y", y))", width));
+  };
+  EXPECT_EQ(scaled(32), Kernels{"exp mul"});
+  EXPECT_EQ(scaled(30), (Kernels{"exp", "mul"}));
+  EXPECT_EQ(scaled(64), (Kernels{"exp", "mul"}));
+}
+
+TEST(Fusion, AMaskThatLayersShareIsStoredOnlyIfItFitsTheCache) {
+  const std::string source = R"(
+      x = input("x", f32[5, 6, 2, 4])  seen = input("seen", bool[5, 1, 1, 6])  bias = constant(f32[1, 2, 6, 6])
+      mask = select(seen, bias, -10000)  a = attention(x, x, x, mask)  y = attention(a, a, a, mask)  output("y", y))";
+  FusionRules small_cache = gpu_rules();
+  small_cache.costs.cached_bytes = 1000;
+  EXPECT_EQ(fused(source, gpu_rules()), (Kernels{"select", "attention", "attention"}));
+  EXPECT_EQ(fused(source, small_cache), (Kernels{"select attention", "select attention"}));
+}
+
+TEST(Fusion, AMaskThatHeadsShareIsStored) {
+  EXPECT_EQ(fused(R"(
+      x = input("x", f32[5, 6, 2, 4])  seen = input("seen", f32[5, 1, 6, 6])
+      mask = mul(seen, 3)  y = attention(x, x, x, mask)  output("y", y))",
+                  gpu_rules()),
+            (Kernels{"mul", "attention"}));
+}
+
+TEST(Fusion, ANormsEpilogueMovesElementsOnlyWithinRows) {
+  const auto swapped = [](const std::string& second, const std::string& shape, int axis) {
+    return fused(square(text(R"(
+        n = normalize(x, axes=[1])  a = slice(n, starts=[0, 0], steps=[1, 1], shape={1})
+        b = slice(n, starts={0}, steps=[1, 1], shape={1})  c = concat(b, a, axis={2})  y = add(n, c))",
+                             second, shape, axis)));
+  };
+  EXPECT_EQ(swapped("[0, 3]", "[6, 3]", 1), Kernels{"normalize slice slice concat add"});
+  EXPECT_EQ(swapped("[3, 0]", "[3, 6]", 0), (Kernels{"normalize", "slice slice concat add"}));
 }
 
 TEST(Fusion, WorkOnConstantsStaysApart) {

@@ -195,6 +195,40 @@ TEST(Weights, SiblingsKeepTheirEpilogues) {
       u = constant(f32[8, 4])  a = matmul(x, u)  v = constant(f32[8, 4])  b = matmul(x, v)  g = gelu(a)  y = mul(g, b))");
 }
 
+/// How many products there are once the graph from x[n, 4] to y is optimised.
+ptrdiff_t count_products(const std::string& lines) {
+  const GraphPtr graph = parse_graph("x = input(\"x\", f32[n, 4])" + lines + " output(\"y\", y)");
+  const GraphPtr optimized = optimize(*graph, Precision::model, {});
+  expect_same_results(*optimized, *graph);
+  return std::ranges::count_if(optimized->nodes(), [](const Node& node) { return node.op.as<ops::MatMul>(); });
+}
+
+TEST(Weights, SiblingsAreMergedWhereNoEpilogueIsLost) {
+  const std::string both = "u = constant(f32[8, 4])  a = matmul(x, u)  v = constant(f32[8, 4])  b = matmul(x, v)\n";
+  EXPECT_EQ(count_products(both + R"(
+      pixels = input("pixels", f32[n, 3, 8])  c = reshape(a, shape=[n, 1, 8])  d = reshape(b, shape=[n, 1, 8])
+      e = add(pixels, c)  y = mul(e, d))"),
+            1);
+  EXPECT_EQ(count_products(both + "places = constant(f32[5, 4])  p = matmul(places, u)  y = concat(b, p, a)"), 1);
+}
+
+TEST(Layout, ASliceComesBeforeHeadsAreMergedIntoTheBatch) {
+  expect_rewritten("f32[5, 7, 3, 2, 4]", R"(
+      t = transpose(x, order=[2, 0, 3, 1, 4])  r = reshape(t, shape=[3, 10, 7, 4])
+      s = slice(r, starts=[1, 0, 0, 0], steps=[1, 1, 1, 1], shape=[1, 10, 7, 4])
+      q = reshape(s, shape=[5, 2, 7, 4])  y = transpose(q, order=[0, 2, 1, 3]))",
+                   R"(
+      s = slice(x, starts=[0, 0, 1, 0, 0], steps=[1, 1, 1, 1, 1], shape=[5, 7, 1, 2, 4])
+      y = reshape(s, shape=[5, 7, 2, 4]))");
+}
+
+TEST(Slices, ComeBeforeColumnsAreJoined) {
+  expect_rewritten("f32[5, 6]",
+                   "e = exp(x)  c = concat(x, e, axis=1)  y = slice(c, starts=[2, 0], steps=[1, 1], shape=[3, 12])", R"(
+      e = exp(x)  a = slice(x, starts=[2, 0], steps=[1, 1], shape=[3, 6])
+      b = slice(e, starts=[2, 0], steps=[1, 1], shape=[3, 6])  y = concat(a, b, axis=1))");
+}
+
 /// `lines` go from t, which is x with its channels first, to u, whose channels are then put last again.
 void expect_no_transposes(const std::string& lines, const std::string& after) {
   expect_rewritten("f32[n, 5, 6]",

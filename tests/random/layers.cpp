@@ -51,6 +51,18 @@ Value masked(Draws& draws, Value scores) {
   }
 }
 
+/// Mixes each element with its partner, a neighbour or the one half a row away, as a rotary embedding does.
+Value maybe_rotated(Draws& draws, Value x) {
+  if (!x.size(-1).is_multiple_of(2) || !draws.one_in(2)) return x;
+  Shape shape = x.shape();
+  shape.back() = floor_div(shape.back(), 2);
+  const int64_t axis = x.rank() - draws.below(2);
+  shape.insert(shape.begin() + axis, 2);
+  const Value split = reshape(x, shape);
+  const Value turned = reshape(concat({-slice(split, axis, 1, 1), slice(split, axis, 0, 1)}, axis), x.shape());
+  return turned * draws.numbers_for(x.shape(), -1, 1) + x;
+}
+
 /// [batch, heads, tokens, size], from a projection to `distinct` heads.
 Value project_heads(Draws& draws, Value x, int64_t distinct, int64_t heads, int64_t size) {
   const Dim batch = x.size(0);
@@ -66,6 +78,11 @@ Value random_linear(Draws& draws, Value x) {
   if (x.rank() < 2) return {};
   if (draws.one_in(4) || !x.size(-1).is_constant()) return tanh(matmul(x, sigmoid(x)) * 0.125);
   const int64_t outputs = draws.one_of({1, 3, 8, 8, 13, 16, 40});
+  if (draws.one_in(6)) {
+    const Value both = linear(draws, x, 2 * outputs);
+    const Value gate = sigmoid(slice(both, -1, 0, outputs));
+    return gate * slice(both, -1, outputs, outputs);
+  }
   return affine(draws, linear(draws, x, outputs), x.rank() - 1);
 }
 
@@ -101,7 +118,8 @@ Value random_norm(Draws& draws, Value x) {
   if (x.rank() == 0) return {};
   const Ints axes = draws.one_in(2) ? Ints{x.rank() - 1} : draws.axes(x.rank());
   const bool centered = draws.one_in(2);
-  if (draws.one_in(2)) return affine(draws, add_op(ops::Normalize{axes, 0.25, centered}, {x}), axes.back());
+  if (draws.one_in(2))
+    return maybe_rotated(draws, affine(draws, add_op(ops::Normalize{axes, 0.25, centered}, {x}), axes.back()));
   const Value y = centered ? x - reduce(Reduction::mean, x, axes) : x;
   const Value root = sqrt(reduce(Reduction::mean, apply(Function::pow, y, 2), axes) + 0.25);
   return draws.one_in(2) ? y / root : 1 / root * y;

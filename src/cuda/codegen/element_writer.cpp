@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "cuda/codegen/overflow.hpp"
 #include "graph/ops/elementwise.hpp"
@@ -96,6 +97,12 @@ void ElementWriter::provide(std::string_view name, Value value, const Affine& in
   remember(key_of(value, index), std::string(name));
 }
 
+void ElementWriter::provide_row(std::string_view name, Value norm) {
+  add_function_parameter(name);
+  row_result_ = norm;
+  row_function_ = name;
+}
+
 void ElementWriter::ignore(Value value, const Affine& index) {
   remember(key_of(value, index), make(value.dtype(), false, "0"));
 }
@@ -112,7 +119,9 @@ std::string ElementWriter::compute(Value value, const Affine& index) {
 std::optional<std::string> ElementWriter::try_compute(Value value, const Affine& index) {
   const Op& op = value.node->op;
   if (value.type().count() == 0) return make(value.dtype(), false, "0");
+  if (std::optional<std::string> lane = try_lane(value, index)) return lane;
   if (op.as<ops::Input>()) return load(value, index);
+  if (value == row_result_) return compute_in_row(value, index);
   if (const auto* constant = op.as<ops::Constant>()) {
     return make(value.dtype(), false,
                 may_be_a_scale(value) ? source().passed_number(static_cast<float>(constant->value.number(0)))
@@ -127,6 +136,7 @@ std::optional<std::string> ElementWriter::try_compute(Value value, const Affine&
   if (const auto* concat = op.as<ops::Concat>()) return try_concat(value, concat->axis, index);
   if (const auto* gather = op.as<ops::Gather>()) return try_gather(value, gather->axis, index);
   if (op.as<ops::Pad>()) return try_pad(value, index);
+  if (prefetches_) return make(value.dtype(), false, "0");
   fail(Fault::internal, "a kernel cannot compute {} element by element", op.name());
 }
 
@@ -143,6 +153,11 @@ std::string ElementWriter::load(Value input, const Affine& index) {
   std::string name = declare(input.dtype(), true);
   line(text("{} = load<{}>({} + ({}));", name, width(), pointer, print(index)));
   return name;
+}
+
+std::string ElementWriter::compute_in_row(Value norm, const Affine& index) {
+  const std::string x = compute(norm.input(0), index);
+  return make(norm.dtype(), widths_.at(x) > 1, text("{}(at({}, e), 0)", row_function_, x));
 }
 
 std::string ElementWriter::compute_sizes(Value value, const Affine& index) {
@@ -218,6 +233,7 @@ bool ElementWriter::stays_together(const Affine& coordinate, const Dim& boundary
 }
 
 std::optional<std::string> ElementWriter::try_concat(Value value, int64_t axis, const Affine& index) {
+  if (std::optional<std::string> name = try_interleaving(value, axis, index)) return name;
   const auto coordinates = split(index, around(value.shape(), axis, value.size(axis)));
   if (!coordinates) return std::nullopt;
   const Affine& along = (*coordinates)[1];
@@ -225,19 +241,56 @@ std::optional<std::string> ElementWriter::try_concat(Value value, int64_t axis, 
   if (!std::all_of(parts.begin(), parts.end(), [&](Value part) { return stays_together(along, part.size(axis)); }))
     return std::nullopt;
 
-  std::string name = declare(value.dtype(), index.is_vector());
+  const auto compute_part = [&](Value part, const Dim& start) {
+    const Dim& size = part.size(axis);
+    return compute(part, join_coordinates({(*coordinates)[0], bounded(along + -start, size), (*coordinates)[2]},
+                                          around(value.shape(), axis, size)));
+  };
   Dim start = 0;
+  for (const Value part : parts) {
+    const bool is_known = along.terms.empty() && !along.is_vector() && known_at_most(start, along.offset);
+    if (is_known && known_at_most(along.offset + 1, start + part.size(axis))) return compute_part(part, start);
+    start += part.size(axis);
+  }
+
+  std::string name = declare(value.dtype(), index.is_vector());
+  start = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
-    const Dim& size = parts[i].size(axis);
-    const std::string test = text("if ({} < {})", print(along), source().expression(start + size));
+    const std::string test = text("if ({} < {})", print(along), source().expression(start + parts[i].size(axis)));
     open_block(i == 0 ? test : "else " + (i + 1 < parts.size() ? test : ""));
-    const Affine in_part = join_coordinates({(*coordinates)[0], bounded(along + -start, size), (*coordinates)[2]},
-                                            around(value.shape(), axis, size));
-    assign(name, text("at({}, e)", compute(parts[i], in_part)));
+    assign(name, text("at({}, e)", compute_part(parts[i], start)));
     close_block();
-    start += size;
+    start += parts[i].size(axis);
   }
   return name;
+}
+
+/// Where the parts take turns within one vector, as the pairs of a rotary embedding do, each element's part is known.
+std::optional<std::string> ElementWriter::try_interleaving(Value value, int64_t axis, const Affine& index) {
+  const Dim period = product(std::span(value.shape()).subspan(axis));
+  if (index.step != 1 || !is_multiple(index, width()) || !period.is_constant() || width() % period.constant() != 0)
+    return std::nullopt;
+  const Dim count = value.type().count();
+  const Affine first =
+      define(text("unsigned_div<Index>({}, {})", print(index), width()), ceil_div(count, width())) * width();
+  const std::optional<Vector> outer = std::exchange(interleaved_, Vector{count, index, first});
+  std::string name = declare(value.dtype(), true);
+  for (int lane = 0; lane < width(); ++lane)
+    line(text("{}[{}] = {}[0];", name, lane, try_concat(value, axis, first + lane).value()));
+  interleaved_ = outer;
+  return name;
+}
+
+/// Such parts mostly come from the same vector of an earlier value, which is then computed whole.
+std::optional<std::string> ElementWriter::try_lane(Value value, const Affine& index) {
+  if (!interleaved_ || index.is_vector() || index.terms != interleaved_->first.terms) return std::nullopt;
+  const Dim lane = index.offset;
+  if (value.type().count() != interleaved_->count || !known_at_most(0, lane) || !known_at_most(lane + 1, width()))
+    return std::nullopt;
+  const std::optional<Vector> vector = std::exchange(interleaved_, std::nullopt);
+  const std::string whole = compute(value, vector->index);
+  interleaved_ = vector;
+  return make(value.dtype(), false, text("at({}, {})", whole, source().expression(lane)));
 }
 
 std::optional<std::string> ElementWriter::try_pad(Value value, const Affine& index) {
@@ -277,16 +330,29 @@ std::optional<std::string> ElementWriter::try_pad(Value value, const Affine& ind
 std::optional<std::string> ElementWriter::try_gather(Value value, int64_t axis, const Affine& index) {
   const Value data = value.input(0);
   const Value indices = value.input(1);
-  auto coordinates = split(index, around(data.shape(), axis, indices.type().count()));
-  if (!coordinates || (*coordinates)[1].is_vector()) return std::nullopt;
+  const auto coordinates = split(index, around(data.shape(), axis, indices.type().count()));
+  if (!coordinates) return std::nullopt;
+  const Affine& before = (*coordinates)[0];
+  const Affine& along = (*coordinates)[1];
+  const Affine& after = (*coordinates)[2];
+  if (along.is_vector() && (before.is_vector() || after.is_vector())) return std::nullopt;
 
-  const std::string size = source().expression(data.size(axis));
+  const Dim& size = data.size(axis);
+  const auto compute_at = [&](const std::string& chosen) {
+    const Affine place = define(text("clamp_index<Index>({}, {})", chosen, source().expression(size)), size);
+    return compute(data, join_coordinates({before, place, after}, around(data.shape(), axis, size)));
+  };
+  const auto compute_all = [&] {
+    const std::string chosen = compute(indices, along);
+    if (!along.is_vector()) return compute_at(chosen + "[0]");
+    return element_by_element(value.dtype(), {0, {}, 1},
+                              [&](const Affine& lane) { return compute_at(text("at({}, {})", chosen, print(lane))); });
+  };
+  // What is computed outside a block can be used again, as the corners of a sample use their coordinates.
+  if (known_at_most(1, size)) return compute_all();
   std::string name = make(value.dtype(), index.is_vector(), "0");
-  open_block(text("if ({} > 0)", size));
-  (*coordinates)[1] =
-      define(text("clamp_index<Index>({}[0], {})", compute(indices, (*coordinates)[1]), size), data.size(axis));
-  assign(name,
-         text("at({}, e)", compute(data, join_coordinates(*coordinates, around(data.shape(), axis, data.size(axis))))));
+  open_block(text("if ({} > 0)", source().expression(size)));
+  assign(name, text("at({}, e)", compute_all()));
   close_block();
   return name;
 }

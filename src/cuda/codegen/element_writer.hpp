@@ -16,6 +16,9 @@ class ElementWriter : public FunctionWriter {
   /// Adds a parameter that holds the elements of `value` at `index`: an anchor's results, for its epilogue.
   void provide(std::string_view name, Value value, const Affine& index);
 
+  /// Adds a parameter that turns an element of a norm's input into its result, for the other places of the same row.
+  void provide_row(std::string_view name, Value norm);
+
   /// Takes the elements of `value` at `index` as zero, where only the other operands matter.
   void ignore(Value value, const Affine& index);
 
@@ -34,9 +37,12 @@ class ElementWriter : public FunctionWriter {
   std::optional<std::string> try_compute(Value value, const Affine& index);
   std::optional<std::string> try_restrided(Value value, const View& view, const Affine& index);
   std::optional<std::string> try_concat(Value value, int64_t axis, const Affine& index);
+  std::optional<std::string> try_interleaving(Value value, int64_t axis, const Affine& index);
+  std::optional<std::string> try_lane(Value value, const Affine& index);
   std::optional<std::string> try_pad(Value value, const Affine& index);
   std::optional<std::string> try_gather(Value value, int64_t axis, const Affine& index);
   std::string compute_elementwise(Value value, const Affine& index);
+  std::string compute_in_row(Value norm, const Affine& index);
   std::string compute_sizes(Value value, const Affine& index);
   std::string load(Value input, const Affine& index);
   /// Checks the numbers that are about to be rounded to `value`'s type.
@@ -53,7 +59,18 @@ class ElementWriter : public FunctionWriter {
   /// Whether `coordinate` is on one side of `boundary` for all its elements.
   bool stays_together(const Affine& coordinate, const Dim& boundary) const;
 
+  /// A vector of a tensor of `count` elements, and the index of its first element as a multiple of the width.
+  struct Vector {
+    Dim count;
+    Affine index;
+    Affine first;
+  };
+
   std::map<std::string, int> widths_;
+  Value row_result_;
+  std::string row_function_;
+  /// This is set while the elements of that vector are computed one by one.
+  std::optional<Vector> interleaved_;
   /// While set, it says which inputs to prefetch, and nothing is loaded.
   std::function<bool(Value input)> prefetches_;
 };

@@ -55,6 +55,11 @@ Affine FunctionWriter::vector_parameter(std::string_view name, const Dim& limit)
   return add_local(std::string(name), limit, width_) + Affine{0, {}, width_ > 1 ? 1 : 0};
 }
 
+void FunctionWriter::add_function_parameter(std::string_view name) {
+  template_head_ = "  template <typename Function>\n";
+  add_parameter(text("Function {}", name));
+}
+
 Affine FunctionWriter::define(const std::string& expression, const Dim& limit, int64_t multiple) {
   const std::string key = text("{} below {} by {}", expression, limit, multiple);
   if (const std::string* name = recall(key)) {
@@ -94,6 +99,10 @@ std::optional<FunctionWriter::Division> FunctionWriter::divide(const Affine& x, 
   Affine whole;
   Affine rest;
   share_out(x.offset, divisor, whole.offset, rest.offset);
+  if (x.offset.is_constant() && x.offset.constant() > 0 && divisor.is_constant()) {
+    whole.offset = floor_div(x.offset, divisor);
+    rest.offset = floor_mod(x.offset, divisor);
+  }
   share_out(x.step, divisor, whole.step, rest.step);
   for (const auto& [local, coefficient] : x.terms)
     share_out(coefficient, divisor, whole.terms[local], rest.terms[local]);
@@ -194,7 +203,8 @@ const std::string* FunctionWriter::recall(const std::string& key) const {
 }
 
 void FunctionWriter::finish(std::string_view result_type, std::string_view name) {
-  source_.add_function(text("  INLINE {} {}({}) const {{\n{}  }}\n", result_type, name, join(parameters_), body_));
+  source_.add_function(
+      text("{}  INLINE {} {}({}) const {{\n{}  }}\n", template_head_, result_type, name, join(parameters_), body_));
 }
 
 }  // namespace ingot::cuda

@@ -43,6 +43,8 @@ class FunctionWriter {
   /// Adds one that is a multiple of the width, and stands for that many neighbouring indices.
   Affine vector_parameter(std::string_view name, const Dim& limit);
   void add_parameter(std::string declaration) { parameters_.push_back(std::move(declaration)); }
+  /// Adds the one parameter that takes a lambda.
+  void add_function_parameter(std::string_view name);
 
   /// Adds a local that holds `expression`, which lies in [0, limit) and is a multiple of `multiple`.
   Affine define(const std::string& expression, const Dim& limit, int64_t multiple = 1);
@@ -88,6 +90,7 @@ class FunctionWriter {
   KernelSource& source_;
   int width_;
   int names_ = 0;
+  std::string template_head_;
   std::vector<std::string> parameters_;
   std::vector<Local> locals_;
   std::string body_;

@@ -42,22 +42,26 @@ bool accepts(const Node& node) {
   return std::ranges::all_of(node.inputs, usable, &Value::type) && std::ranges::all_of(node.types, usable);
 }
 
-/// Whether each element of a body's quantised result follows from the same element of its one input, and from nothing
-/// else.
-bool only_quantizes(const Graph& body) {
+/// Whether each element of a body's result needs only the same element of `input`.
+bool maps_in_place(const Graph& body, Value input) {
   const auto stays_in_place = [](const Node& node) {
     return node.op.role() == Role::elementwise || node.op.as<ops::Reshape>() || node.op.as<ops::Input>() ||
            is_literal(node.result());
   };
-  return body.inputs().size() == 1 && is_quantized(body.outputs().front().value.dtype()) &&
+  return body.outputs().front().value.type().count() == input.type().count() &&
          std::ranges::all_of(body.nodes(), stays_in_place);
 }
 
-/// A norm or a softmax whose result is read both as it is and quantised stores both forms.
-bool stores_both_forms(const Graph& first, const Graph& second, Value /*input*/) {
+bool only_quantizes(const Graph& body) {
+  return body.inputs().size() == 1 && is_quantized(body.outputs().front().value.dtype()) &&
+         maps_in_place(body, body.inputs().front());
+}
+
+/// A norm or a softmax whose result is read both as it is and, say, quantised or with positions added stores both.
+bool stores_both_forms(const Graph& first, const Graph& second, Value input) {
   const Node* anchor = anchor_of(first);
   return anchor != nullptr && (anchor->op.as<ops::Normalize>() || anchor->op.as<ops::Softmax>()) &&
-         only_quantizes(second);
+         first.inputs().size() + second.inputs().size() <= most_body_inputs && maps_in_place(second, input);
 }
 
 bool chains_attention_to_quantization(const Graph& first, const Graph& second, Value input) {
@@ -74,20 +78,25 @@ Access access(const Node& anchor, size_t operand) {
                                                                                             : Access::rows;
   }
   if (anchor.op.as<ops::MatMul>()) return operand < 2 ? Access::rows : Access::strided;
-  if (anchor.op.as<ops::Attention>()) return operand < 3 ? Access::rows : Access::strided;
+  if (anchor.op.as<ops::Attention>()) return operand < 3 ? Access::rows : Access::inner_loop;
   if (anchor.op.as<ops::Recurrent>()) return operand < 2 ? Access::strided : Access::computed;
   return Access::dense;
 }
 
 }  // namespace
 
-FusionRules fusion_rules() { return {accepts, access, takes_epilogue}; }
+FusionRules fusion_rules(const Bindings& hint) {
+  const FusionCosts costs = {
+      .vector_width = 8, .operations_per_launch = 1 << 20, .cached_bytes = 16 << 20, .hint = hint};
+  return {
+      .accepts = accepts, .access = access, .takes_epilogue = takes_epilogue, .rearranges_rows = true, .costs = costs};
+}
 
 GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bindings& hint) {
   std::vector<Rule> rules = matrix_rules(architecture, hint);
   std::ranges::move(row_rules(architecture, hint), std::back_inserter(rules));
   rules.push_back(definition_rule([](const Node& /*node*/) { return false; }));
-  const GraphPtr fused = fuse(*rewrite(portable, rules), fusion_rules());
+  const GraphPtr fused = fuse(*rewrite(portable, rules), fusion_rules(hint));
   const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
     return architecture.multiplies(input.dtype()) && chains_conv_to_depthwise(first, second, input);
   };

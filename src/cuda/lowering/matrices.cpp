@@ -215,7 +215,14 @@ std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings&
                              rule("absorb-upsampling", absorb_upsampling),
                              rule("split-into-phases", split_into_phases),
                              rule("slice-for-stride", slice_for_stride),
-                             rule("join-summed-products", join_summed_products)};
+                             rule("join-summed-products", join_summed_products),
+                             rule("cheapen-mask", cheapen_mask),
+                             rule("split-batch-axes", split_batch_axes)};
+  rules.push_back({"split-gated-product", [&](const Node& node, const Uses& uses) {
+                     const Value split =
+                         node.op.as<ops::Elementwise>() ? split_gated_product(node.result(), uses, hint) : Value();
+                     return split ? Values{split} : Values{};
+                   }});
   if (!architecture.features().mma) rules.insert(rules.begin(), rule("bytes-in-floats", quantized_gemm_in_floats));
   for (const Rule& aligning : {rule("widen-groups", widen_groups), rule("align-filters", align_filters),
                                rule("align-channels", align_channels)}) {

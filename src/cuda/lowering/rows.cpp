@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cuda/lowering/rules.hpp"
+#include "cuda/tactics/group_norm.hpp"
 #include "graph/build.hpp"
 #include "graph/integer.hpp"
 
@@ -108,6 +109,7 @@ std::vector<Rule> row_rules(const Architecture& architecture, const Bindings& hi
     const auto* reduction = node.op.as<ops::Reduce>();
     const auto* normalize = node.op.as<ops::Normalize>();
     if (reduction == nullptr && normalize == nullptr) return {};
+    if (has_group_norm_kernel(node)) return {};
     const Value x = node.inputs[0];
     const Cut how = choose_cut(x, reduction != nullptr ? reduction->axes : normalize->axes, architecture, hint);
     if (how.pieces == 0) return {};

@@ -35,6 +35,16 @@ Value absorb_upsampling(Value result, const Uses& uses);
 /// further channels of plain convolutions, and then interleaves them.
 Value split_into_phases(Value result, const Uses& uses);
 
+/// Makes the work that leads to an attention's mask cheap enough for the kernel's inner loop.
+Value cheapen_mask(Value result, const Uses& uses);
+
+/// A gated layer multiplies one half of a product's columns by a function of the other. As two products, that work
+/// is their epilogues, and only half as much is stored.
+Value split_gated_product(Value result, const Uses& uses, const Bindings& hint);
+
+/// Heads that were merged into the batch of a product get their own axis again, if that saves copying an operand.
+Value split_batch_axes(Value result, const Uses& uses);
+
 std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings& hint);
 std::vector<Rule> row_rules(const Architecture& architecture, const Bindings& hint);
 

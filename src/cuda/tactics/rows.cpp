@@ -98,6 +98,7 @@ void write_results(KernelSource& source, const RowProblem& problem) {
   ElementWriter finish(source, problem.config.width);
   const Affine at = index_parameters(finish, problem);
   finish.provide("results", job.anchor->result(), at);
+  finish.provide_row("result_of", job.anchor->result());
   finish.finish_with("finish", job.outputs(), at);
 
   ElementWriter prefetch(source, problem.config.width);
@@ -158,6 +159,7 @@ void propose_rows(const Job& job, Candidates& candidates) {
     const int64_t each = divide_up(vectors, sharers);
     const bool fits = problem->length().is_constant() && each * config.width <= (config.threads > 256 ? 16 : 48);
     config.cached_vectors = problem->keeps_shape && fits ? static_cast<int>(each) : 0;
+    config.unroll = problem->length().is_constant() ? static_cast<int>(std::clamp<int64_t>(each, 1, 4)) : 4;
     candidates.push_back({.name = rows_name(*problem),
                           .microseconds = estimate_rows(job, *problem, each),
                           .write = [&job, problem](Indices indices) { return write_rows(job, *problem, indices); },

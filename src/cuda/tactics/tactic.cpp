@@ -14,9 +14,9 @@ Candidates propose(const Job& job) {
   } else if (anchors_of(job.body).size() > 1) {
     propose_conv_depthwise(job, candidates);
   } else {
-    for (const auto tactic : {propose_pointwise, propose_transpose, propose_rows, propose_depthwise, propose_simt_gemm,
-                              propose_multistage_gemm, propose_warp_specialized_gemm, propose_attention_mma,
-                              propose_attention_wgmma, propose_recurrent, propose_ordering}) {
+    for (const auto tactic : {propose_pointwise, propose_transpose, propose_rows, propose_group_norm, propose_depthwise,
+                              propose_simt_gemm, propose_multistage_gemm, propose_warp_specialized_gemm,
+                              propose_attention_mma, propose_attention_wgmma, propose_recurrent, propose_ordering}) {
       tactic(job, candidates);
     }
   }

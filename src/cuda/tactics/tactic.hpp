@@ -31,6 +31,7 @@ using Candidates = std::vector<Candidate>;
 void propose_pointwise(const Job& job, Candidates& candidates);
 void propose_transpose(const Job& job, Candidates& candidates);
 void propose_rows(const Job& job, Candidates& candidates);
+void propose_group_norm(const Job& job, Candidates& candidates);
 void propose_depthwise(const Job& job, Candidates& candidates);
 void propose_simt_gemm(const Job& job, Candidates& candidates);
 void propose_multistage_gemm(const Job& job, Candidates& candidates);

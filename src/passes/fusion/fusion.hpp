@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 
 #include "graph/graph.hpp"
 
@@ -11,7 +12,7 @@
 //   - Before the anchor come the light ops that each of its operands may absorb: see `Access`.
 //   - After the anchor may come an epilogue: Elementwise, Cast and Reshape ops that keep the number of elements,
 //     so that element i of the body's one output needs only element i of the anchor's. Their other operands are any
-//     light ops.
+//     light ops. With `FusionRules::rearranges_rows`, a norm's may also hold Slices and Concats within each row.
 //   - An anchor with several results has no epilogue, and they are all the body's outputs, in order.
 //
 // Afterwards a graph holds only sources, Fused ops, control ops, Reshapes, which cost nothing, and the ops that
@@ -20,11 +21,24 @@ namespace ingot {
 
 /// How a kernel can read an operand.
 enum class Access : uint8_t {
-  dense,     ///< Only from memory, in order: it absorbs Reshapes.
-  rows,      ///< As `strided`, but the last axis must have stride 1.
-  parts,     ///< As `rows`, or a Concat along the last axis of operands that are each read so.
-  strided,   ///< It absorbs view ops, as far as `view_of` can follow them.
-  computed,  ///< It absorbs any light ops.
+  dense,       ///< Only from memory, in order: it absorbs Reshapes.
+  rows,        ///< As `strided`, but the last axis must have stride 1.
+  parts,       ///< As `rows`, or a Concat along the last axis of operands that are each read so.
+  strided,     ///< It absorbs view ops, as far as `view_of` can follow them.
+  computed,    ///< It absorbs any light ops.
+  inner_loop,  ///< As `computed`, but arithmetic bounds the kernel's speed, so it absorbs only a few.
+};
+
+/// What decides between storing a value and computing it again. These change no result.
+struct FusionCosts {
+  /// A thread computes this many neighbouring elements together, and what they share only once.
+  int vector_width = 1;
+  /// A launch takes as long as this many simple operations.
+  double operations_per_launch = 0;
+  /// A value of up to this size is read from the cache.
+  double cached_bytes = std::numeric_limits<double>::infinity();
+  /// The likely values of symbols.
+  Bindings hint;
 };
 
 /// What a back end's kernels can take.
@@ -35,6 +49,9 @@ struct FusionRules {
   std::function<bool(const Node& anchor)> takes_epilogue;
   /// Whether a kernel computes just the elements that it reads of a light op, so that reading a part costs a part.
   bool computes_by_element = true;
+  /// Whether the epilogue of a norm over the last axis may read any place of its row, as a rotary embedding does.
+  bool rearranges_rows = false;
+  FusionCosts costs;
 };
 
 GraphPtr fuse(const Graph& graph, const FusionRules& rules);

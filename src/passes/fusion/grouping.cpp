@@ -1,50 +1,31 @@
 #include "passes/fusion/grouping.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
-#include "base/hash.hpp"
-#include "graph/build.hpp"
 #include "graph/ops/decoding.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/ops/reductions.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
 #include "graph/view.hpp"
+#include "passes/fusion/recomputation.hpp"
 
 namespace ingot {
 namespace {
 
 constexpr size_t longest_view_chain = 16;
-constexpr double most_repeats = 4;
-constexpr size_t most_demands = 4;
-constexpr double most_table_elements = 4096;
-constexpr int64_t typical_size = 32;
+constexpr size_t longest_epilogue = 48;
+/// An epilogue is computed again for each place that its slices read.
+constexpr int most_epilogue_moves = 6;
+/// An inner loop is unrolled many times, and has few registers to spare.
+constexpr int most_inner_loop_nodes = 16;
 
-/// A kernel's wish for the elements of a value.
-struct Demand {
-  int group = 0;
-  /// Two demands of one group with the same path ask for the same element at the same time.
-  uint64_t path = 0;
-  /// About how often each element is asked for.
-  double repeats = 1;
-  /// About what part of the elements is asked for.
-  double share = 1;
-};
-
+/// How much a group has taken in.
 struct Load {
-  int nodes = 0;
-  int inputs = 0;
+  double nodes = 0;
+  std::unordered_set<Value> inputs;
 };
-
-double typical_count(Value value) {
-  double count = 1;
-  for (const Dim& size : value.shape()) {
-    const bool known = size.is_constant();
-    count *= static_cast<double>(known ? std::max<int64_t>(size.constant(), 1) : typical_size);
-  }
-  return count;
-}
 
 int count_loads(const Values& inputs) {
   return static_cast<int>(std::ranges::count_if(inputs, [](Value input) { return !is_literal(input); }));
@@ -55,40 +36,32 @@ bool fits(const View& view, Access access) {
   return view.shape.empty() || view.shape.back() == 1 || view.strides.back() == 1;
 }
 
-/// Views, counting, widening and casts of a graph's input cost no more than a load of their result would.
-bool is_free(const Node& node) {
-  if (node.op.as<ops::Cast>()) {
-    const Value input = node.inputs[0];
-    const bool is_narrow = is_quantized(input.dtype()) || (is_float(input.dtype()) && bits_of(input.dtype()) == 16);
-    return input.as<ops::Input>() || (is_narrow && !constant_of(input) && !input.as<ops::Weight>());
+/// The first axis along which a Slice or a Concat moves elements.
+std::optional<int64_t> first_moved_axis(const Node& node) {
+  if (const auto* concat = node.op.as<ops::Concat>()) return concat->axis;
+  const auto* slice = node.op.as<ops::Slice>();
+  for (int64_t axis = 0; slice != nullptr && axis < std::ssize(slice->shape); ++axis) {
+    if (slice->steps[axis] != 1 || slice->shape[axis] != node.inputs[0].size(axis)) return axis;
   }
-  return node.op.role() == Role::view || node.inputs.empty();
+  return std::nullopt;
 }
 
-/// A lookup costs what a load of its stored result would, and index arithmetic hides behind the loads that it serves.
-bool is_cheap(const Node& node) {
-  const bool is_index_work = node.op.role() == Role::elementwise && !is_float(node.types[0].dtype);
-  return is_index_work || node.op.as<ops::Cast>() || node.op.as<ops::Gather>();
-}
-
-/// Work that is done again in less time than storing it would take.
-bool is_simple(const Node& node) {
-  using enum Function;
-  const auto* op = node.op.as<ops::Elementwise>();
-  return op == nullptr || std::ranges::count(std::array{neg, add, sub, mul, min, max, select}, op->function) > 0;
-}
-
-Demand passed_on(Demand demand, const Node& reader, size_t operand) {
-  const Value input = reader.inputs[operand];
-  const bool elementwise = reader.op.role() == Role::elementwise;
-  if (reader.op.as<ops::Reshape>() || (elementwise && input.shape() == reader.types[0].shape)) return demand;
-  demand.path = hash_combine(hash_combine(demand.path, reader.id), operand);
-  if (elementwise || reader.op.as<ops::Broadcast>() || reader.op.as<ops::Gather>()) {
-    demand.repeats *= typical_count(reader.result()) / typical_count(input);
-  } else if (reader.op.as<ops::Slice>()) {
-    demand.share *= typical_count(reader.result()) / typical_count(input);
+/// If `run` holds a norm over the last axis and work within its rows, this says whether `node` is such work too.
+bool stays_within_rows(const Node& node, const std::vector<const Node*>& run) {
+  const Value x = run.front()->result();
+  const auto* norm = x.as<ops::Normalize>();
+  if (norm == nullptr || norm->axes != Ints{x.rank() - 1} || !known_at_most(2, x.size(-1))) return false;
+  const Shape& shape = node.types[0].shape;
+  if (node.op.role() == Role::elementwise) {
+    return std::ranges::none_of(
+        node.inputs, [&](Value input) { return std::ranges::count(run, input.node) > 0 && input.shape() != shape; });
   }
-  return demand;
+  const std::optional<int64_t> axis = first_moved_axis(node);
+  if (!axis) return node.op.as<ops::Reshape>() != nullptr;
+  const Dim rows = product(std::span(x.shape()).first(x.rank() - 1));
+  const Dim untouched = product(std::span(shape).first(*axis));
+  const auto moves = std::ranges::count_if(run, [](const Node* one) { return first_moved_axis(*one).has_value(); });
+  return moves < most_epilogue_moves && floor_div(untouched, rows) * rows == untouched;
 }
 
 /// First each anchor claims its epilogue. Then, from the last node to the first, each light node either joins the
@@ -96,18 +69,13 @@ Demand passed_on(Demand demand, const Node& reader, size_t operand) {
 class Grouper {
  public:
   Grouper(const Graph& graph, const UseLists& use_lists, const FusionRules& rules)
-      : use_lists_(use_lists), rules_(rules), owner_(graph.nodes().size(), -1), demands_(graph.nodes().size()) {
+      : use_lists_(use_lists),
+        rules_(rules),
+        recomputation_(graph, use_lists, rules),
+        owner_(graph.nodes().size(), -1),
+        demands_(graph.nodes().size()) {
     result_.is_stored.resize(graph.nodes().size());
     result_.group_at.resize(graph.nodes().size(), -1);
-    follows_from_sizes_.resize(graph.nodes().size());
-    const auto is_known = [&](Value input) {
-      return use_lists.is_fixed(*input.node) || follows_from_sizes_[input.node->id];
-    };
-    for (const Node* node : use_lists.nodes()) {
-      follows_from_sizes_[node->id] = node->op.role() != Role::source && node->op.role() != Role::kernel &&
-                                      node->op.role() != Role::control && !use_lists.is_fixed(*node) &&
-                                      std::ranges::all_of(node->inputs, is_known);
-    }
   }
 
   Grouping run() {
@@ -138,10 +106,14 @@ class Grouper {
     return group;
   }
 
-  bool continues_epilogue(const Node& node, const Node& anchor) const {
-    return owner_[node.id] < 0 && (node.op.role() == Role::elementwise || node.op.as<ops::Reshape>()) &&
-           node.types[0].count() == anchor.types[0].count() &&
-           use_lists_.is_fixed(node) == use_lists_.is_fixed(anchor) && is_fusible(node);
+  bool continues_epilogue(const Node& node, const std::vector<const Node*>& run) const {
+    const Node& anchor = *run.front();
+    if (owner_[node.id] >= 0 || use_lists_.is_fixed(node) != use_lists_.is_fixed(anchor) || !is_fusible(node))
+      return false;
+    if (rules_.rearranges_rows && stays_within_rows(node, run)) return true;
+    const auto keeps_count = [&](const Node* one) { return one->types[0].count() == anchor.types[0].count(); };
+    return (node.op.role() == Role::elementwise || node.op.as<ops::Reshape>()) && keeps_count(&node) &&
+           std::ranges::all_of(run, keeps_count);
   }
 
   /// The anchor, then the longest run of nodes after it of which only the last is read from outside.
@@ -151,17 +123,18 @@ class Grouper {
     std::set<int> waiting;
     size_t closed = 1;
     int inputs = count_loads(anchor.inputs);
-    while (!use_lists_.is_output(*run.back()) && run.size() < most_body_nodes / 2) {
+    while (!use_lists_.is_output(*run.back()) && run.size() < longest_epilogue) {
       for (const Node* reader : use_lists_.readers(*run.back())) waiting.insert(reader->id);
       if (waiting.empty()) break;
       const Node& next = anchor.graph->nodes()[waiting.extract(waiting.begin()).value()];
-      if (!continues_epilogue(next, anchor)) break;
+      if (!continues_epilogue(next, run)) break;
       for (const Value input : next.inputs) {
         if (!is_literal(input) && std::ranges::find(run, input.node) == run.end()) ++inputs;
       }
       if (inputs > most_body_inputs / 2) break;
       run.push_back(&next);
-      if (waiting.empty() && !next.op.as<ops::Reshape>()) closed = run.size();
+      const bool is_whole = next.types[0].count() == anchor.types[0].count();
+      if (waiting.empty() && is_whole && !next.op.as<ops::Reshape>()) closed = run.size();
     }
     run.resize(closed);
     run.resize(length_without_dequantization(run));
@@ -175,6 +148,7 @@ class Grouper {
     if (readers[0]->op.role() == Role::kernel && rules_.access(*readers[0], 0) != Access::computed) return run.size();
     for (size_t length = run.size(); length > 1; --length) {
       const Node& last = *run[length - 1];
+      if (last.types[0].count() != run[0]->types[0].count()) break;
       if (is_quantized(last.types[0].dtype)) return length;
       const auto is_at_hand = [&](Value input) { return is_literal(input) || input.node == run[length - 2]; };
       if (!is_simple(last) || !std::ranges::all_of(last.inputs, is_at_hand)) break;
@@ -190,7 +164,7 @@ class Grouper {
     for (const Node* node : run) {
       ++loads_[group].nodes;
       for (const Value input : node->inputs) {
-        if (!is_literal(input) && owner_[input.node->id] != group) ++loads_[group].inputs;
+        if (!is_literal(input) && owner_[input.node->id] != group) loads_[group].inputs.insert(input);
       }
     }
   }
@@ -222,8 +196,8 @@ class Grouper {
       const Access access = is_updated ? Access::dense : rules_.access(anchor, operand);
       const Value value = anchor.inputs[operand];
       Values& bases = result_.groups[group].bases.emplace_back();
-      if (access == Access::computed) {
-        demands_[value.node->id].push_back({.group = group, .path = operand + 1});
+      if (access == Access::computed || access == Access::inner_loop) {
+        demands_[value.node->id].push_back(demand_of(anchor, operand, group, access));
         continue;
       }
       for (const Value part : access == Access::parts ? parts_of(value) : Values{value}) {
@@ -257,55 +231,37 @@ class Grouper {
     std::ranges::stable_sort(demands, {}, key);
     demands.erase(std::ranges::unique(demands, {}, key).begin(), demands.end());
 
-    bool store = result_.is_stored[node.id];
-    // A constant is better transposed once, at load, than read across its rows in every run.
-    const bool is_always_inlined = is_free(node) && !(node.op.as<ops::Transpose>() && use_lists_.is_fixed(node));
-    if (store || (!is_always_inlined && !pays_to_inline(node, demands))) {
-      store = true;
-    } else {
+    std::vector<const Node*> roots;
+    for (const Demand& demand : demands) roots.push_back(result_.groups[demand.group].root);
+    bool store = result_.is_stored[node.id] || !recomputation_.pays(node, demands, roots);
+    if (!store) {
       for (const Demand& demand : demands) store |= !try_to_join(node, demand);
     }
 
     if (store && node.op.as<ops::Reshape>()) {
       leave_outside(node);
     } else if (store) {
-      const int group = open_group(node);
-      loads_[group] = {.nodes = 1, .inputs = count_loads(node.inputs)};
-      join(node, {.group = group});
+      const Demand own = {.group = open_group(node)};
+      loads_[own.group] = with_node({}, node, own);
+      join(node, own);
     }
   }
 
-  /// Whether only sizes go into the node and into the kernels that want it, as for the places and weights of a resize.
-  /// Such tables are small, so a launch costs more than doing their work again.
-  bool is_index_table(const Node& node, std::span<const Demand> demands) const {
-    const auto is_for_a_table = [&](const Demand& demand) {
-      const Node& root = *result_.groups[demand.group].root;
-      return follows_from_sizes_[root.id] && typical_count(root.result()) <= most_table_elements;
-    };
-    return follows_from_sizes_[node.id] && !demands.empty() && demands.size() <= 2 * most_demands &&
-           std::ranges::all_of(demands, is_for_a_table);
-  }
-
-  bool pays_to_inline(const Node& node, std::span<const Demand> demands) const {
-    double work = 0;
-    for (const Demand& demand : demands) {
-      if (use_lists_.is_fixed(node) && !use_lists_.is_fixed(*result_.groups[demand.group].root)) return false;
-      work += demand.repeats * demand.share;
+  Load with_node(Load load, const Node& node, const Demand& demand) const {
+    const bool is_shared = demand.lanes == Lanes::shared || node.op.role() == Role::view;
+    load.nodes += is_shared ? 1.0 / rules_.costs.vector_width : 1;
+    load.inputs.erase(node.result());
+    for (const Value input : node.inputs) {
+      if (!is_literal(input)) load.inputs.insert(input);
     }
-    if (is_index_table(node, demands)) return true;
-    if (demands.size() == 1) return demands[0].repeats <= most_repeats || is_cheap(node);
-    if (demands.empty() || demands.size() > most_demands || !rules_.computes_by_element) return false;
-    // Readers that split a value between them repeat no work. One kernel that reads it at a few places, as an
-    // interpolation does, finds its operands in the cache.
-    const bool is_one_kernel = demands.front().group == demands.back().group;
-    return work < 1.001 || (is_one_kernel && work <= most_repeats && is_simple(node));
+    return load;
   }
 
   bool try_to_join(const Node& node, const Demand& demand) {
-    const Load& load = loads_[demand.group];
-    const Load grown = {load.nodes + 1, load.inputs + std::max(count_loads(node.inputs) - 1, 0)};
-    if (grown.nodes > most_body_nodes || grown.inputs > most_body_inputs) return false;
-    loads_[demand.group] = grown;
+    Load grown = with_node(loads_[demand.group], node, demand);
+    const int most_nodes = demand.is_in_inner_loop ? most_inner_loop_nodes : most_body_nodes;
+    if (grown.nodes > most_nodes || grown.inputs.size() > most_body_inputs) return false;
+    loads_[demand.group] = std::move(grown);
     join(node, demand);
     return true;
   }
@@ -313,20 +269,19 @@ class Grouper {
   void join(const Node& node, const Demand& demand) {
     result_.groups[demand.group].members.push_back(&node);
     for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
-      demands_[node.inputs[operand].node->id].push_back(passed_on(demand, node, operand));
+      demands_[node.inputs[operand].node->id].push_back(passed_on(demand, node, operand, rules_.costs.vector_width));
     }
   }
 
   const UseLists& use_lists_;
   const FusionRules& rules_;
+  Recomputation recomputation_;
   Grouping result_;
   /// By group.
   std::vector<Load> loads_;
   /// By node id: the group whose anchor or epilogue it is, or -1.
   std::vector<int> owner_;
   std::vector<std::vector<Demand>> demands_;
-  /// By node id: whether it is light work on constants and on the values of symbols.
-  std::vector<bool> follows_from_sizes_;
 };
 
 }  // namespace

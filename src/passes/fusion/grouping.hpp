@@ -6,8 +6,9 @@
 // The deciding half of fusion: which nodes each kernel computes.
 namespace ingot {
 
-/// Bounds on one body, which keep generated kernels quick to compile and their arguments few.
-inline constexpr int most_body_nodes = 96;
+/// Bounds on one body, which keep generated kernels quick to compile and their arguments few. A node that a whole
+/// vector shares counts as one element of it.
+inline constexpr int most_body_nodes = 160;
 inline constexpr int most_body_inputs = 32;
 
 struct Group {

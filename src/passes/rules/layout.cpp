@@ -89,6 +89,24 @@ Value through_movement(Value result, const Uses& uses) {
   return transpose(add_op(*op, inputs), *order);
 }
 
+/// A reshape after a transpose may merge axes so that strides cannot describe a slice of it. Of the slice they can.
+Value through_slice(Value result, const Uses& uses) {
+  const auto* op = result.as<ops::Slice>();
+  const bool applies = op && result.input(0).as<ops::Reshape>() && !uses.is_fixed(result);
+  const std::optional<Shuffle> shuffle = applies ? shuffle_of(result.input(0)) : std::nullopt;
+  if (!shuffle) return {};
+  ops::Slice early = {Shape(shuffle->inner.size(), 0), Ints(shuffle->inner.size(), 1), shuffle->inner};
+  for (int axis = 0; axis < result.rank(); ++axis) {
+    if (op->steps[axis] == 1 && op->shape[axis] == result.input(0).size(axis)) continue;
+    if (shuffle->sources[axis].size() > 1) return {};
+    const int64_t source = shuffle->sources[axis].front();
+    early.starts[source] = op->starts[axis];
+    early.steps[source] = op->steps[axis];
+    early.shape[source] = op->shape[axis];
+  }
+  return shuffle->finish(add_op(early, {shuffle->start()}), result.shape());
+}
+
 Value through_gather(Value result, const Uses& uses) {
   const auto* op = result.as<ops::Gather>();
   const Ints* order = op && !uses.is_fixed(result.input(0)) ? order_of(result.input(0)) : nullptr;
@@ -167,9 +185,13 @@ Value through_matmul(Value result, const Uses& uses) {
 }  // namespace
 
 Rules layout_rules() {
-  return {rule("transpose-after-elementwise", through_elementwise), rule("transpose-after-concat", through_concat),
-          rule("transpose-after-movement", through_movement),       rule("transpose-after-gather", through_gather),
-          rule("transpose-after-reduction", through_reduction),     rule("transpose-after-matmul", through_matmul)};
+  return {rule("transpose-after-elementwise", through_elementwise),
+          rule("transpose-after-concat", through_concat),
+          rule("transpose-after-movement", through_movement),
+          rule("transpose-after-gather", through_gather),
+          rule("transpose-after-reduction", through_reduction),
+          rule("transpose-after-matmul", through_matmul),
+          rule("transpose-after-slice", through_slice)};
 }
 
 }  // namespace ingot

@@ -58,16 +58,21 @@ bool are_alike(const Layer& a, const Layer& b) {
 
 /// Whether a slice would serve the readers as well. It would not if it had to be copied, or cost an epilogue.
 bool may_be_sliced(const Node* node, const UseLists& use_lists) {
+  const auto is_free = [](const Node* reader) {
+    return reader->op.as<ops::Reshape>() || (reader->op.as<ops::Cast>() && reader->types[0].dtype == DType::f32);
+  };
   while (!use_lists.is_output(*node) && use_lists.readers(*node).size() == 1 &&
-         use_lists.readers(*node).front()->op.as<ops::Reshape>()) {
+         is_free(use_lists.readers(*node).front())) {
     node = use_lists.readers(*node).front();
   }
-  const auto is_elementwise = [](const Node* reader) { return reader->op.role() == Role::elementwise; };
+  const auto is_epilogue = [&](const Node* reader) {
+    return reader->op.role() == Role::elementwise && reader->types[0].shape == node->types[0].shape;
+  };
   const auto needs_copy = [](const Node* reader) {
     const auto* conv = reader->op.as<ops::Conv>();
     return (conv && conv->groups > 1) || reader->op.as<ops::Pool>() || reader->op.role() == Role::control;
   };
-  return !use_lists.is_output(*node) && !std::ranges::all_of(use_lists.readers(*node), is_elementwise) &&
+  return !use_lists.is_output(*node) && !std::ranges::all_of(use_lists.readers(*node), is_epilogue) &&
          std::ranges::none_of(use_lists.readers(*node), needs_copy);
 }
 
@@ -79,10 +84,12 @@ bool has_mergeable_weights(const Node& node, const UseLists& use_lists) {
   if (!(is_plain || is_packed) || use_lists.is_fixed(node)) return false;
   const Value weights = node.inputs[1];
   const auto is_fixed = [&](Value input) { return use_lists.is_fixed(*input.node); };
+  const auto runs_each_time = [&](const Node* reader) { return !use_lists.is_fixed(*reader); };
   const bool has_plain_bias = node.inputs.size() != 3 || node.inputs[2].dtype() == weights.dtype();
   return std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_fixed) &&
          (is_packed || (has_plain_bias && weights.size(-1) == node.inputs[0].size(-1))) &&
-         weights.size(0).is_multiple_of(column_alignment) && use_lists.readers(*weights.node).size() == 1;
+         weights.size(0).is_multiple_of(column_alignment) &&
+         std::ranges::count_if(use_lists.readers(*weights.node), runs_each_time) == 1;
 }
 
 /// Those of two or more layers, by the product of the first.

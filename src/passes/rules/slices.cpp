@@ -93,8 +93,19 @@ Value slice_first(Value result, const Uses& uses) {
   return redo(whole, inputs);
 }
 
+/// A matrix kernel reads the parts of a Concat where they lie, but only if no slice comes between.
+Value slice_each_part(Value result, const Uses& uses) {
+  const std::optional<Cut> cut = cut_of(result);
+  const auto* joined = cut ? result.input(0).as<ops::Concat>() : nullptr;
+  if (!joined || joined->axis != result.rank() - 1 || cut->axis == joined->axis) return {};
+  if (uses.count(result.input(0)) > 1) return {};
+  Values parts = result.input(0).node->inputs;
+  for (Value& part : parts) part = cut->of(part);
+  return concat(parts, joined->axis);
+}
+
 }  // namespace
 
-Rules slice_rules() { return {rule("slice-first", slice_first)}; }
+Rules slice_rules() { return {rule("slice-first", slice_first), rule("slice-each-part", slice_each_part)}; }
 
 }  // namespace ingot

@@ -250,9 +250,12 @@ using Math = typename Conditional<same<T, Wide<T>>, Exact, Approx>::Type;
 /// A negative index counts from the end. Clamping keeps the load safe while `Checks` reports an index out of range.
 template <typename Size, typename T>
 INLINE Size clamp_index(T index, Size size) {
-  if (!is_signed<T> && u64(index) >= u64(size)) return size - 1;
-  const i64 place = i64(index) < 0 ? i64(index) + size : i64(index);
-  return place < 0 ? 0 : lesser<i64>(place, size - 1);
+  if constexpr (is_signed<T>) {
+    const auto place = index < 0 ? index + size : index + Size(0);
+    return place < 0 ? 0 : lesser<decltype(index + size)>(place, size - 1);
+  } else {
+    return lesser<u64>(index, size - 1);
+  }
 }
 
 // Linear indices are never negative, and unsigned division is cheaper.

@@ -5,8 +5,8 @@
 #include "rows/config.hpp"
 
 /// The Problem gives `rows()`, `length()`, `element(row, position)` and `write(index, results)`. If the output keeps
-/// the input's shape, it also gives `index_of(row, position)`, `finish(row, position, values)` and `prefetch_fixed(row,
-/// position)`. If not, it gives `finish(row, values)`.
+/// the input's shape, it also gives `index_of(row, position)`, `finish(row, position, values, term)` and
+/// `prefetch_fixed(row, position)`. If not, it gives `finish(row, values)`.
 template <const RowsConfig& config, typename Problem, bool keeps_shape>
 struct Row {
   using Element = typename Problem::Element;
@@ -51,7 +51,7 @@ struct Row {
         if (position(i) < p.length()) visit(position(i), cache[i]);
       }
     } else {
-      constexpr int unroll = 4;
+      constexpr int unroll = config.unroll;
       for (Index first = 0; position(first) < p.length(); first += unroll) {
         Values loaded[unroll];
         EACH(i, unroll) loaded[i] = p.element(index, clamped_position(first + i));
@@ -118,7 +118,7 @@ struct Row {
   INLINE void write_each(Term term) const {
     const auto finish = [&](Index position, Values x) {
       EACH(e, width) x[e] = term(x[e], e);
-      return p.finish(index, position, x);
+      return p.finish(index, position, x, term);
     };
     if (!exists) return;
     if constexpr (cached > 0) {
