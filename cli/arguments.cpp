@@ -370,6 +370,9 @@ class Grammar {
         ->allow_extra_args(false);
     add_weights_or_format(command);
     command.add_flag("--no-replan", arguments_.no_replan, "Refuse an engine file that has no plan for this device");
+    command.add_option("--tune", arguments_.tuning, "How many candidate GPU kernels to time; the default is quick")
+        ->type_name("none|quick|full")
+        ->check(CLI::IsMember({"none", "quick", "full"}).description(""));
     add_debugging(command);
     add_verbosity(command);
   }

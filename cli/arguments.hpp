@@ -81,6 +81,7 @@ struct Arguments {
   int threads = 0;
   bool no_replan = false;
   std::string dump_folder;
+  std::string tuning = "quick";
   int64_t max_rewrites = -1;
   std::string tactics;
   bool verbose = false;

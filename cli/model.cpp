@@ -159,7 +159,7 @@ Options Model::options() const {
   if (!arguments_.device.empty()) options.device(arguments_.device);
   if (!arguments_.precision.empty()) options.precision(arguments_.precision);
   for (const std::string& target : arguments_.targets) options.add_target(target);
-  options.threads(arguments_.threads).replan(!arguments_.no_replan).on_log(log);
+  options.tuning(arguments_.tuning).threads(arguments_.threads).replan(!arguments_.no_replan).on_log(log);
   options.dump_folder(arguments_.dump_folder).max_rewrites(arguments_.max_rewrites).tactics(arguments_.tactics);
   options.on_progress([](const std::string& stage, int64_t done, int64_t total) {
     show_progress(stage, done, total);

@@ -117,6 +117,7 @@ void bind_options(nb::module_& module) {
       .def("threads", &Options::threads, self)
       .def("precision", &Options::precision, self)
       .def("weights", &Options::weights, self)
+      .def("tuning", &Options::tuning, self)
       .def("generation_limits", &Options::generation_limits, self)
       .def("add_target", &Options::add_target, self)
       .def("shape", &Options::shape, self)

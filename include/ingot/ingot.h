@@ -246,6 +246,9 @@ INGOT_API ingot_status ingot_options_set_precision(ingot_options* options, const
 /* "model" (the default), or "int4", "int8" or "fp8" to quantise the float weights of matrix products, which then stay
  * packed in memory. It needs no samples. Layers that are pinned to a precision keep their weights. */
 INGOT_API ingot_status ingot_options_set_weights(ingot_options* options, const char* weights);
+/* How many candidate GPU kernels a build times: "none", "quick" (the default), which times those that are likeliest to
+ * matter, or "full". It changes speed alone. */
+INGOT_API ingot_status ingot_options_set_tuning(ingot_options* options, const char* tuning);
 /* Plans for an architecture such as "sm_86", which need not be present, or for a device by its name. An engine built
  * with targets can only be described and saved. */
 INGOT_API ingot_status ingot_options_add_target(ingot_options* options, const char* target);

@@ -118,6 +118,7 @@ def build(
     device: str = "auto",
     shapes: Shapes | Sequence[Shapes] = (),
     targets: Sequence[str] = (),
+    tune: str = "quick",
     threads: int = 0,
     memory_limit: int = 0,
     progress: Progress | None = None,
@@ -134,6 +135,8 @@ def build(
     Each entry of `shapes` adds a plan tuned for those input shapes; other shapes still run. An engine for `targets`,
     such as ["sm_86"], needs no GPU to build, and can only be described, saved and pickled.
 
+    `tune` says how many candidate GPU kernels are timed: "none", "quick" or "full".
+
     `weights` may be "int4", "int8" or "fp8", to quantise the weights of matrix products and keep them packed.
 
     `samples` is any iterable of typical inputs, read once, for calibration and for `max_error`. `ranges` gives the
@@ -142,7 +145,7 @@ def build(
     With `refittable`, which is True or a list of such patterns, `Engine.refit` can replace the model's weights.
     """
     options = make_options(device, threads, memory_limit, progress).precision(precision).max_error(max_error)
-    options.weights(weights)
+    options.weights(weights).tuning(tune)
     ranks = {}
     for plan, named_shapes in enumerate([shapes] if isinstance(shapes, Mapping) else shapes):
         for name, shape in named_shapes.items():

@@ -67,6 +67,16 @@ ingot_status ingot_options_set_precision(ingot_options* options, const char* pre
   });
 }
 
+ingot_status ingot_options_set_tuning(ingot_options* options, const char* tuning) {
+  return guard([&] {
+    const std::map<std::string, Tuning> choices = {
+        {"none", Tuning::none}, {"quick", Tuning::quick}, {"full", Tuning::full}};
+    const auto found = choices.find(given_text(tuning, "tuning"));
+    require(found != choices.end(), "tuning cannot be {}: choose none, quick or full", quote(tuning));
+    given(options, "options").build.tuning = found->second;
+  });
+}
+
 ingot_status ingot_options_set_weights(ingot_options* options, const char* weights) {
   return guard([&] {
     const std::map<std::string, std::optional<Encoding>> choices = {

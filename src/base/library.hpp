@@ -23,6 +23,10 @@ class Library {
   std::string path_;
 };
 
+/// Gives a name under which the library at `path` loads once more, with its own global variables and locks. It is a
+/// temporary copy that ends with the process. Throws where there can be none.
+std::string private_copy_of_library(const std::string& path);
+
 /// Whether opening a library by its bare name failed because there is none, and not because it is broken.
 bool is_absent(const Error& error, const std::string& name);
 

@@ -1,9 +1,12 @@
 #include "base/library.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
+#include <unistd.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 
 #include "base/file.hpp"
@@ -22,6 +25,17 @@ Library::Library(const std::string& name) : handle_(dlopen(name.c_str(), RTLD_NO
 }
 
 void* Library::find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+// The descriptor stays open, since the loader would take a later file with the same name for this one.
+std::string private_copy_of_library(const std::string& path) {
+  std::error_code error;
+  const int copy = open(std::filesystem::temp_directory_path(error).c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRWXU);
+  const std::string name = text("/proc/self/fd/{}", copy);
+  if (copy >= 0 && std::filesystem::copy_file(path, name, std::filesystem::copy_options::overwrite_existing, error))
+    return name;
+  if (copy >= 0) close(copy);
+  fail(Fault::device, "cannot make a temporary copy of {}", path);
+}
 
 // The loader's message starts with a path if it found a file.
 bool is_absent(const Error& error, const std::string& name) {

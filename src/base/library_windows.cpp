@@ -37,6 +37,10 @@ void* Library::find(const char* symbol) const {
   return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(handle_), symbol));
 }
 
+std::string private_copy_of_library(const std::string& path) {
+  fail(Fault::device, "Windows cannot delete a copy of {} while it is loaded", path);
+}
+
 bool is_absent(const Error& error, const std::string& name) {
   return std::string_view(error.what()).starts_with(name + ':');
 }

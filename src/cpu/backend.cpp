@@ -40,7 +40,7 @@ class CpuCompiler final : public Compiler {
   }
 
   bool computes(const Node& node) const override { return node.op.as<ops::Fused>() != nullptr; }
-  void implement(std::span<Task> /*tasks*/, const Bindings& /*hint*/, const Log& /*log*/) override {}
+  void implement(std::span<const PlanTasks> /*plans*/, const Log& /*log*/) override {}
 
  private:
   const Simd& simd_;

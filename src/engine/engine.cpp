@@ -47,6 +47,7 @@ Blueprint make_blueprint(const Graph& graph, std::shared_ptr<Device>& device, co
                          const Log& log, const std::function<void(Blueprint&)>& make_portable) {
   Blueprint blueprint{std::string(release_name()), options.precision};
   blueprint.note = options.note;
+  blueprint.tuning = options.tuning;
   blueprint.constant_digests = options.constant_digests;
   blueprint.hints = hints_for(graph, options.shapes, log);
   std::vector<Target> targets;
@@ -164,8 +165,10 @@ Engine Engine::derive(const GraphPtr& portable, std::shared_ptr<Device> device, 
                       const Log& log) const {
   const std::shared_ptr<const Revision> source = state_->revisions.latest();
   // With a device that is named, one that has no compiler is an error, and is not replaced.
-  const BuildOptions options = {
-      .device = {device->target()}, .precision = source->blueprint.precision, .shapes = shapes};
+  const BuildOptions options = {.device = {device->target()},
+                                .precision = source->blueprint.precision,
+                                .shapes = shapes,
+                                .tuning = source->blueprint.tuning};
   Blueprint blueprint = make_blueprint(*portable, device, options, log, [&](Blueprint& draft) {
     draft.portable = portable;
     draft.narrowed = source->blueprint.narrowed;

@@ -100,7 +100,7 @@ class StepInputs {
     }
   }
 
-  Tensor tensor() const { return {DType::i32, {std::ssize(words_)}, words_.data(), nullptr}; }
+  std::span<const int32_t> words() const { return words_; }
   int64_t start_of(size_t input) const { return starts_[input]; }
 
  private:
@@ -121,6 +121,22 @@ class StepInputs {
   StepSizes sizes_;
   Ints starts_ = {0};
   std::vector<int32_t> words_;
+};
+
+/// Memory that both the host and the device reach, so that a step waits only once.
+class MappedWords {
+ public:
+  int32_t* reserve(Device& device, int64_t count) {
+    if (count > capacity_) {
+      block_ = device.allocate_mapped(2 * count * int64_t{sizeof(int32_t)});
+      capacity_ = 2 * count;
+    }
+    return static_cast<int32_t*>(block_.get());
+  }
+
+ private:
+  std::shared_ptr<void> block_;
+  int64_t capacity_ = 0;
 };
 
 class PagedDecoder final : public Decoder {
@@ -150,14 +166,12 @@ class PagedDecoder final : public Decoder {
     const StepSizes sizes = sizes_for(chunks);
     // The likeliest tokens are followed by the drawn ones.
     const int64_t drawn = divide_up(sizes.sequences, 4) * 4;
-    const Tensor tokens(DType::i32, {drawn + sizes.draws});
-    auto* results = static_cast<int32_t*>(results_.reserve(*device_, tokens.byte_count()));
+    int32_t* results = results_.reserve(*device_, drawn + sizes.draws);
     context_.execute(place_inputs(sizes, chunks), std::array<void*, 3>{results, results + drawn}, stream_.get());
-    download(*device_, results, tokens, stream_.get());
 
     std::vector<int32_t> chosen;
     for (const Chunk& chunk : chunks) {
-      const int32_t* own = tokens.elements<int32_t>().data() + chosen.size();
+      const int32_t* own = results + chosen.size();
       chosen.push_back(own[0] == no_token || chunk.sampling->is_greedy() ? own[0] : own[drawn]);
     }
     return chosen;
@@ -179,7 +193,12 @@ class PagedDecoder final : public Decoder {
 
   std::vector<const void*> place_inputs(const StepSizes& sizes, std::span<const Chunk> chunks) {
     const StepInputs inputs(sizes, chunks);
-    const auto* words = static_cast<const int32_t*>(inputs_.upload(*device_, inputs.tensor(), stream_.get()));
+    // Every layer reads them, so they are copied to the device's own memory.
+    int32_t* staged = staged_inputs_.reserve(*device_, std::ssize(inputs.words()));
+    std::ranges::copy(inputs.words(), staged);
+    const auto bytes = static_cast<int64_t>(inputs.words().size_bytes());
+    auto* words = static_cast<int32_t*>(inputs_.reserve(*device_, bytes));
+    device_->copy(words, staged, bytes, CopyKind::within_device, stream_.get());
     std::vector<const void*> addresses;
     for (const Ints& shape : sizes.shapes()) {
       context_.set_input_shape(addresses.size(), shape);
@@ -200,7 +219,8 @@ class PagedDecoder final : public Decoder {
   PagePool pool_;
   int64_t shaped_pages_ = 0;
   DeviceMemory inputs_;
-  DeviceMemory results_;
+  MappedWords staged_inputs_;
+  MappedWords results_;
   Context context_;
 };
 

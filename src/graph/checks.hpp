@@ -36,7 +36,8 @@ inline constexpr float largest_f16 = 65504;
 /// Whether a finite number rounds to an infinity. An infinity or a NaN is the model's own, and is passed on.
 inline bool overflows_f16(float x) {
   constexpr float half_way_to_next = 65520;
-  return (std::abs(x) >= half_way_to_next) & (std::abs(x) < std::numeric_limits<float>::infinity());
+  // With no branch, the loops that call it are vectorised.
+  return (int{std::abs(x) >= half_way_to_next} & int{std::abs(x) < std::numeric_limits<float>::infinity()}) != 0;
 }
 
 }  // namespace ingot

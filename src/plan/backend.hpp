@@ -31,6 +31,24 @@ struct Task {
 /// A compiler throws this if it has found no kernel for some work, and will lower that work differently the next time.
 struct PlanAgain : std::exception {};
 
+/// How many of a task's candidate kernels are timed on the device. The rest are judged by their estimates.
+enum class Tuning : uint8_t {
+  none,
+  /// Only those that are likeliest to save much of a plan's time.
+  quick,
+  full,
+};
+
+/// The tasks that one plan has added.
+struct PlanTasks {
+  std::span<Task> tasks;
+  /// By task: how often the plan calls it.
+  std::span<const int> uses;
+  /// It has a value for every symbol.
+  Bindings hint;
+  Tuning tuning = Tuning::none;
+};
+
 class Compiler {
  public:
   virtual ~Compiler() = default;
@@ -48,14 +66,14 @@ class Compiler {
   /// Whether the device computes this node. If not, the reference does, on the host.
   virtual bool computes(const Node& node) const = 0;
 
-  /// Fills in the routines, all at once so that they compile in parallel. `hint` has a value for every symbol.
-  virtual void implement(std::span<Task> tasks, const Bindings& hint, const Log& log) = 0;
+  /// If it does, each suits the sizes of one plan. If not, plans share their tasks.
+  virtual bool makes_routines() const { return false; }
+  /// Fills in the routines of all plans at once, so that they compile in parallel.
+  virtual void implement(std::span<const PlanTasks> plans, const Log& log) = 0;
 
   /// Lets matrix work on this type use tensor cores, which for f32 means TF32, and returns whether there are such.
   virtual bool use_tensor_cores(DType /*operands*/) { return false; }
 
-  /// While this is off, kernels are chosen by their estimates alone: many times sooner, and a few percent worse.
-  virtual void set_tuning(bool /*on*/) {}
   /// A task that has candidate kernels whose names match the pattern gets one of those.
   virtual void prefer_tactics(const std::string& /*pattern*/) {}
 };
@@ -131,6 +149,8 @@ class Device {
 
   /// 256-byte aligned. Releasing it waits for the runs that have ended, and is safe after the Device is gone.
   virtual std::shared_ptr<void> allocate(int64_t bytes) = 0;
+  /// Gives host memory that counts as the device's too. It suits a few bytes, whose copies would each cost a wait.
+  virtual std::shared_ptr<void> allocate_mapped(int64_t bytes) { return allocate(bytes); }
   /// In stream order. Host memory may be reused, or read, as soon as this returns.
   virtual void copy(void* to, const void* from, int64_t bytes, CopyKind kind, Stream stream) = 0;
   /// Writes four bytes in stream order, without waiting.

@@ -1,6 +1,7 @@
 #include "plan/planner.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
 #include "graph/build.hpp"
@@ -74,7 +75,7 @@ class Planner {
   Planner(SharedParts& parts, Compiler& compiler, const Bindings& hint, const Layers& narrowed)
       : parts_(&parts), compiler_(&compiler), narrowed_(&narrowed), writer_(hint), bound_(hint) {}
 
-  Plan plan(const Graph& graph, const Log& log) {
+  void add_graph(const Graph& graph, Tuning tuning) {
     Buffers inputs;
     for (const Value input : graph.inputs()) {
       inputs.push_back(
@@ -82,13 +83,13 @@ class Planner {
     }
     std::vector<Condition> pending = graph.conditions();
     writer_.plan().conditions = take_decidable(pending);
-    Buffers outputs = add_nodes(graph, inputs, std::move(pending));
-
-    parts_->implement(*compiler_, writer_.plan().hint, log);
-    Types output_types;
-    for (const Graph::Output& output : graph.outputs()) output_types.push_back(output.value.type());
-    return writer_.finish(parts_->set().tasks, std::move(outputs), output_types);
+    outputs_ = add_nodes(graph, inputs, std::move(pending));
+    for (const Graph::Output& output : graph.outputs()) output_types_.push_back(output.value.type());
+    parts_->end_plan(writer_.plan().hint, tuning, compiler_->makes_routines());
   }
+
+  /// The tasks must have their routines by now.
+  Plan finish() { return writer_.finish(parts_->set().tasks, std::move(outputs_), output_types_); }
 
  private:
   /// Returns the buffers of the graph's outputs. Each `pending` condition is checked as soon as it can be.
@@ -362,6 +363,8 @@ class Planner {
     return writer_.add_buffer(Buffer::Storage::constant, constant, parts_->set().constants[constant].bytes);
   }
 
+  Buffers outputs_;
+  Types output_types_;
   SharedParts* parts_;
   Compiler* compiler_;
   const Layers* narrowed_;
@@ -373,19 +376,21 @@ class Planner {
 }  // namespace
 
 PlanSet make_plans(const Graph& portable, std::span<const Bindings> hints, Compiler& compiler, const Log& log,
-                   std::span<const Bindings> untuned, const Layers& narrowed) {
+                   std::span<const Bindings> untuned, const Layers& narrowed, Tuning tuning) {
   PlanSet set{compiler.target()};
   SharedParts parts(set);
-  const auto add_plans = [&](std::span<const Bindings> some, bool tuning) {
-    compiler.set_tuning(tuning);
+  std::deque<Planner> planners;
+  const auto add_plans = [&](std::span<const Bindings> some, Tuning own_tuning) {
     for (const Bindings& hint : some) {
       const GraphPtr lowered = compiler.lower(portable, hint);
       if (log.on_dump) log.on_dump(Dump::graph, "lowered for " + compiler.target(), to_string(*lowered));
-      set.plans.push_back(Planner(parts, compiler, hint, narrowed).plan(*lowered, log));
+      planners.emplace_back(parts, compiler, hint, narrowed).add_graph(*lowered, own_tuning);
     }
   };
-  add_plans(hints, true);
-  add_plans(untuned, false);
+  add_plans(hints, tuning);
+  add_plans(untuned, Tuning::none);
+  parts.implement(compiler, log);
+  for (Planner& planner : planners) set.plans.push_back(planner.finish());
   return set;
 }
 

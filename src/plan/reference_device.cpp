@@ -61,7 +61,7 @@ class ReferenceCompiler : public Compiler {
   }
 
   bool computes(const Node& node) const override { return !node.op.as<ops::Custom>(); }
-  void implement(std::span<Task> /*tasks*/, const Bindings& /*hint*/, const Log& /*log*/) override {}
+  void implement(std::span<const PlanTasks> /*plans*/, const Log& /*log*/) override {}
 
   bool use_tensor_cores(DType operands) override {
     uses_tf32_ |= operands == DType::f32;

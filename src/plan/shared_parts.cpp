@@ -79,8 +79,11 @@ bool is_static(const Task& task) {
 int SharedParts::add_task(Task task) {
   const uint64_t hash = hash_task(task);
   for (auto [entry, end] = tasks_by_hash_.equal_range(hash); entry != end; ++entry) {
-    if (same_task(set_->tasks[entry->second], task)) return entry->second;
+    if (!same_task(set_->tasks[entry->second], task)) continue;
+    ++uses_[entry->second];
+    return entry->second;
   }
+  uses_.push_back(1);
   set_->tasks.push_back(std::move(task));
   return tasks_by_hash_.emplace(hash, set_->tasks.size() - 1)->second;
 }
@@ -124,20 +127,24 @@ std::vector<int> SharedParts::add_packing(Task task, const std::vector<int>& inp
   return results;
 }
 
-void SharedParts::implement(Compiler& compiler, const Bindings& hint, const Log& log) {
-  compiler.implement(std::span(set_->tasks).subspan(implemented_tasks_), hint, log);
-  implemented_tasks_ = set_->tasks.size();
+void SharedParts::end_plan(const Bindings& hint, Tuning tuning, bool has_routines) {
+  plans_.push_back({set_->tasks.size(), hint, tuning});
+  if (!has_routines) return;
+  std::erase_if(tasks_by_hash_, [&](const auto& entry) { return !is_static(set_->tasks[entry.second]); });
+}
 
-  for (; implemented_packings_ < set_->packings.size(); ++implemented_packings_) {
-    Packing& packing = set_->packings[implemented_packings_];
+void SharedParts::implement(Compiler& compiler, const Log& log) {
+  std::vector<PlanTasks> plans;
+  size_t first = 0;
+  for (const auto& [end, hint, tuning] : plans_) {
+    plans.push_back({std::span(set_->tasks).subspan(first, end - first), std::span(uses_).subspan(first, end - first),
+                     hint, tuning});
+    first = end;
+  }
+  compiler.implement(plans, log);
+  for (Packing& packing : set_->packings) {
     for (const Dim& bytes : set_->tasks[packing.task].routine.scratch) packing.operands.push_back(add_packed(bytes));
   }
-
-  // A routine that was tuned for this hint is not offered to the next plan.
-  std::erase_if(tasks_by_hash_, [&](const auto& entry) {
-    const Task& task = set_->tasks[entry.second];
-    return !task.routine.variants.empty() && !is_static(task);
-  });
 }
 
 }  // namespace ingot

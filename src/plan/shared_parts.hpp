@@ -23,8 +23,10 @@ class SharedParts {
   /// Returns the constants that a static task makes from the constants `inputs`.
   std::vector<int> add_packing(Task task, const std::vector<int>& inputs, const Origins& origins);
 
-  /// Has the compiler implement the tasks that were added since the last call.
-  void implement(Compiler& compiler, const Bindings& hint, const Log& log);
+  /// Ends the tasks of one plan. A routine that suits only some sizes is not offered to the next.
+  void end_plan(const Bindings& hint, Tuning tuning, bool has_routines);
+  /// Has the compiler implement the tasks of all plans.
+  void implement(Compiler& compiler, const Log& log);
 
   const PlanSet& set() const { return *set_; }
 
@@ -32,8 +34,13 @@ class SharedParts {
   int add_packed(const Dim& bytes);
 
   PlanSet* set_;
-  size_t implemented_tasks_ = 0;
-  size_t implemented_packings_ = 0;
+  struct EndedPlan {
+    size_t task_count = 0;
+    Bindings hint;
+    Tuning tuning = Tuning::none;
+  };
+  std::vector<EndedPlan> plans_;
+  std::vector<int> uses_;
   std::unordered_multimap<uint64_t, int> tasks_by_hash_;
   std::unordered_multimap<uint64_t, int> constants_by_hash_;
   std::map<std::string, int> weights_by_name_;

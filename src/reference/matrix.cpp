@@ -141,8 +141,9 @@ Tensor compute(const ops::Attention& op, const Work& work) {
   const std::vector<double> v = widened(work.inputs[2]);
   const std::vector<double> mask = widened_or_zeros(work.inputs, 3, 1);
   const Ints mask_strides = work.inputs.size() > 3 ? strides_of(work.inputs[3].shape()) : Ints(4);
-  const std::vector<double> keep = work.inputs.size() > 4 ? widened(work.inputs[4]) : std::vector<double>{1};
-  const Ints keep_strides = work.inputs.size() > 4 ? strides_of(work.inputs[4].shape()) : Ints(4);
+  const bool has_keep = op.has_keep(work.inputs.size());
+  const std::vector<double> keep = has_keep ? widened(work.inputs[4]) : std::vector<double>{1};
+  const Ints keep_strides = has_keep ? strides_of(work.inputs[4].shape()) : Ints(4);
   const int64_t queries = work.shape[1];
   const int64_t heads = work.shape[2];
   const int64_t value_size = work.shape[3];

@@ -7,8 +7,10 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "graph/build.hpp"
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/ordering.hpp"
+#include "graph/ops/packed.hpp"
 #include "graph/quantized.hpp"
 
 namespace ingot::cuda {
@@ -370,6 +372,12 @@ void add_sequences(Cases& c) {
         {add_op(ops::Attention{0.5, true},
                 {c.input(f16, {1, 200, 4, 40}), c.input(f16, {1, 200, 2, 40}), c.input(f16, {1, 200, 2, 24})})});
 
+  for (const bool causal : {false, true}) {
+    const Value heads = c.input(f16, {c.batch, 400, 1, 32});
+    c.add("attention to ranges of keys", {add_op(ops::Attention{.scale = 0.4, .causal = causal, .safe_softmax = causal},
+                                                 {heads, heads, heads, c.input(f32, {c.batch, 1, 400, 400})})});
+  }
+
   c.add("cross attention",
         {add_op(ops::Attention{0.3}, {c.input(f16, {c.batch, 130, 2, 128}), c.input(f16, {c.batch, 700, 2, 128}),
                                       c.input(f16, {c.batch, 700, 2, 80}), c.input(f32, {1, 2, 130, 700})})});
@@ -395,6 +403,64 @@ void add_sequences(Cases& c) {
   add("plain cell backward", f32, {Cell::plain, Direction::backward}, 20, true);
 }
 
+void add_decoding_products(Cases& c) {
+  const auto weights = [&](Values inputs, Shape rows, const WeightFormat& format, bool has_zeros) {
+    const Dim k = inputs[0].size(-1);
+    rows.push_back(floor_div(k * format.bits(), 8));
+    inputs.push_back(c.input(u8, rows));
+    rows.back() = floor_div(k, format.block);
+    for (int i = 0; i < (has_zeros ? 2 : 1); ++i) inputs.push_back(c.input(has_zeros ? f32 : inputs[0].dtype(), rows));
+    return inputs;
+  };
+  const auto packed = [&](Value x, int64_t columns, const WeightFormat& format, bool has_zeros = false) {
+    return add_op(ops::PackedMatMul{format}, weights({x}, {columns}, format, has_zeros));
+  };
+  const auto norm = [&](int64_t tokens, int64_t k, bool centered) {
+    return add_op(ops::Normalize{{1}, 1e-5, centered}, {c.input(f16, {tokens, k})}) * c.input(f16, {k});
+  };
+  c.add("decoding with dense weights", {c.plus_residual(c.linear(c.input(f16, {c.batch, 1048}), 70))});
+  c.add("decoding bf16 after a layer norm", {c.linear(cast(norm(2, 200, true), bf16), 40)});
+  c.add("decoding int4 after an RMS norm", {packed(norm(1, 2080, false), 50, {Encoding::int4, 32})});
+  c.add("decoding int4 with zeros", {c.plus_residual(packed(c.input(f16, {11, 192}), 40, {Encoding::int4, 64}, true))});
+  c.add("decoding int8", {packed(c.input(f16, {c.batch, 144}), 40, {Encoding::int8, 144}, true)});
+  c.add("decoding fp8", {packed(c.input(f16, {1, 128}), 40, {Encoding::fp8, 128})});
+  c.add("decoding fp4", {packed(c.input(f16, {1, 128}), 40, {Encoding::fp4, 32})});
+  c.add("decoding f32 with odd blocks", {packed(c.input(f32, {c.batch, 42}), 40, {Encoding::int4, 7})});
+  c.add("decoding a batch of int8", {packed(c.input(f16, {c.length, 592}), 75, {Encoding::int8, 16})});
+  c.add("decoding a batch of fp4", {packed(c.input(f16, {20, 1056}), 40, {Encoding::fp4, 32})});
+  for (const auto& [tokens, rows] : {std::pair<Dim, int64_t>(2, 1), {2, 2}, {c.length, 1}, {200, 2}}) {
+    const Values routed = {c.input(f16, {tokens, rows, 128}), c.input(i32, {tokens, 2})};
+    c.add("decoding experts", {add_op(ops::GroupedMatMul{}, weights(routed, {5, 24}, {}, false))});
+  }
+}
+
+void add_decoding_tokens(Cases& c) {
+  c.add("decoding's likeliest token", {add_op(ops::ArgReduce{1}, {c.input(f16, {2, 50'008})})});
+  c.add("decoding's drawn token", {add_op(ops::Sample{}, {c.input(f16, {6, 9000}) * 20.0, c.input(f32, {6, 4})})});
+  c.add("decoding's drawn token of few", {add_op(ops::Sample{}, {c.input(f32, {6, 37}), c.input(f32, {6, 4})})});
+}
+
+void add_decoding_attention(Cases& c) {
+  const Value fresh = concat({c.input(f16, {c.batch, 2, 16}) * 3.0, c.input(f16, {c.batch, 2, 16})}, 1);
+  c.add("decoding's cache write", {add_op(ops::Write{}, {c.input(f16, {20, 4, 16}), c.input(i32, {c.batch}), fresh})});
+  const auto add = [&](const std::string& name, DType dtype, ops::PagedAttention op, int64_t group, int64_t size,
+                       int64_t page, bool has_sinks) {
+    const Value cache = c.input(dtype, {20, page, 4, size});
+    Values inputs = {c.input(dtype, {op.most_queries + c.batch, 2 * group, size}) * 2.0,
+                     slice(cache, 2, 0, 2),
+                     slice(cache, 2, 2, 2),
+                     c.input(i32, {c.batch, 200 / page}),
+                     c.input(i32, {c.batch}),
+                     c.input(i32, {c.batch + 1})};
+    if (has_sinks) inputs.push_back(c.input(f32, {2 * group}));
+    c.add(name, {add_op(op, inputs)});
+  };
+  add("decoding's attention", f16, {.scale = 0.5}, 4, 64, 16, false);
+  add("decoding's attention with a prompt", f16, {.scale = 0.5, .most_queries = 45}, 3, 40, 16, true);
+  add("decoding's attention in a window", bf16, {.scale = 0.5, .softcap = 2, .window = 50, .most_queries = 20}, 1, 32,
+      25, false);
+}
+
 }  // namespace
 
 Bindings case_sizes() { return {{"batch", 3}, {"length", 77}}; }
@@ -407,9 +473,10 @@ Bindings case_hint(const KernelCase& one) {
 
 std::vector<KernelCase> kernel_cases() {
   Cases cases;
-  for (const auto add : {add_products, add_convolutions, add_shared_windows, add_chains, add_pairs, add_other_operands,
-                         add_byte_products, add_rows, add_movement, add_ordering, add_deformable_attention,
-                         add_computed_masks, add_sequences})
+  for (const auto add :
+       {add_products, add_convolutions, add_shared_windows, add_chains, add_pairs, add_other_operands,
+        add_byte_products, add_rows, add_movement, add_ordering, add_deformable_attention, add_computed_masks,
+        add_sequences, add_decoding_products, add_decoding_tokens, add_decoding_attention})
     add(cases);
   return cases.finish();
 }

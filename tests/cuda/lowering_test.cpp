@@ -3,11 +3,16 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "cuda/closeness.hpp"
 #include "cuda/kernel_cases.hpp"
+#include "cuda/lowering/rules.hpp"
+#include "graph/build.hpp"
 #include "graph/ops/control.hpp"
 #include "passes/driver/copier.hpp"
+
+#include "graph/ops/matrix.hpp"
 #include "passes/fusion/fusion.hpp"
 #include "reference/reference.hpp"
 
@@ -23,6 +28,32 @@ TEST(Lowering, KeepsTheResults) {
     const Tensor lowered = reference::evaluate(*lower(*one.graph, Architecture::of(90), case_hint(one)), inputs)[0];
     ASSERT_EQ(lowered.shape(), expected.shape()) << one.name;
     EXPECT_TRUE(is_close(lowered, expected, tolerance_for(*one.graph, false) / 2)) << one.name;
+  }
+}
+
+TEST(Lowering, FindsTheRangeOfKeysOnlyWhereItSaysAllThatTheMaskDoes) {
+  struct Row {
+    double outside;
+    int64_t first, end;
+    double at_key_50;
+    Ints range;
+  };
+  const std::vector<Row> rows = {
+      {-INFINITY, 10, 90, 0, {10, 90}},     {-65504, 0, 200, 0, {0, 200}}, {-65504, 60, 61, -1e9, {60, 61}},
+      {-INFINITY, 0, 0, -INFINITY, {0, 0}}, {-65504, 0, 0, -65504},        {-1e4, 10, 90, 0},
+      {-INFINITY, 10, 90, -INFINITY},       {-INFINITY, 10, 90, 0.5},      {-INFINITY, 10, 90, NAN}};
+  const Tensor mask(DType::f32, {std::ssize(rows), 1, 1, 200});
+  for (int64_t i = 0; i < mask.count(); ++i) {
+    const Row& row = rows[i / 200];
+    mask.set_number(i, i % 200 == 50 ? row.at_key_50 : i % 200 >= row.first && i % 200 < row.end ? 0 : row.outside);
+  }
+  Graph graph;
+  const Value x = constant(graph, Tensor(DType::f16, {std::ssize(rows), 200, 1, 8}));
+  graph.add_output("", with_key_ranges(*add_op(ops::Attention{}, {x, x, x, constant(graph, mask)}).node, {}).input(4));
+  const Tensor ranges = reference::evaluate(graph, {})[0];
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
+    const Ints found = {ranges.elements<int32_t>()[2 * i], ranges.elements<int32_t>()[2 * i + 1]};
+    EXPECT_EQ(found[1] < 0 ? Ints() : found, rows[i].range) << "row " << i;
   }
 }
 

@@ -94,9 +94,13 @@ TEST(KernelCases, ReachEveryTemplateWithEachFlagOnAndOff) {
     }
   }
   // These kernels share a config with others, and do not read these fields.
-  EXPECT_EQ(join(one_way),
-            "last_wins of Normalize, last_wins of Reduce, b_is_fixed of SimtGemm, last_wins of Softmax, "
-            "uses_tensor_cores of StreamingRnn, weights_are_fixed of StreamingRnn");
+  EXPECT_EQ(
+      join(one_way),
+      "ping_pong of FlashAttention2, last_wins of Normalize, causal of PagedAttention, has_keep of PagedAttention, "
+      "has_key_ranges of PagedAttention, has_mask of PagedAttention, ping_pong of PagedAttention, "
+      "quantizes of PagedAttention, safe_softmax of PagedAttention, last_wins of Reduce, b_is_fixed of SimtGemm, "
+      "last_wins of Softmax, "
+      "uses_tensor_cores of StreamingRnn, weights_are_fixed of StreamingRnn");
 }
 
 }  // namespace

@@ -5,7 +5,10 @@
 #include "cuda/closeness.hpp"
 #include "cuda/lowering/lowering.hpp"
 #include "cuda/tactics/tactic.hpp"
+#include "cuda/trial_inputs.hpp"
 #include "graph/build.hpp"
+#include "graph/ops/control.hpp"
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/ordering.hpp"
 #include "reference/reference.hpp"
 
@@ -39,12 +42,15 @@ Task slow_copy(const Toolchain& toolchain, const Dim& words, const Bindings& siz
 
 TrialRunner::TrialRunner(Device& device, const Toolchain& toolchain, const Trial& trial)
     : device_(&device), toolchain_(&toolchain), trial_(&trial) {
-  std::mt19937 random(1);
-  std::vector<Tensor> inputs;
-  for (const Type& type : trial.task.inputs) inputs.push_back(random_tensor(type, random));
+  const std::vector<Tensor> inputs = trial_inputs(trial.task);
   expected_ = reference::evaluate(trial.task.op, inputs, sizes_);
   for (const Tensor& input : inputs) add_operand({input.bytes().begin(), input.bytes().end()});
-  for (const Tensor& result : expected_) add_operand(std::vector(result.bytes().size() + 2 * guard_bytes, poison));
+  for (const Tensor& result : expected_) {
+    std::vector contents(result.bytes().size() + 2 * guard_bytes, poison);
+    if (const Value output = trial.task.op.as<ops::Fused>()->body->outputs().front().value; output.as<ops::Write>())
+      std::ranges::copy(input_behind(output.input(0), inputs).bytes(), contents.begin() + guard_bytes);
+    add_operand(std::move(contents));
+  }
   for (const int64_t bytes : evaluate(trial.scratch, sizes_)) scratch_.push_back(device.allocate(bytes));
 }
 

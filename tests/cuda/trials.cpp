@@ -75,7 +75,9 @@ class Chooser {
     EXPECT_FALSE(candidates.empty()) << trial.name;
     trial.task.fixed = with_weights.task.fixed;
     for (const Candidate& candidate : candidates) {
-      if (!candidate.scratch.empty()) trial.scratch = candidate.scratch;
+      trial.scratch.resize(std::max(trial.scratch.size(), candidate.scratch.size()));
+      for (size_t i = 0; i < candidate.scratch.size(); ++i)
+        trial.scratch[i] = max(trial.scratch[i], candidate.scratch[i]);
     }
 
     const size_t spread = std::min(candidates.size(), spread_);

@@ -89,12 +89,21 @@ inline double __longlong_as_double(long long x) { return __builtin_bit_cast(doub
 inline int __float2int_rn(float x) { return x != x ? 0 : int(fmin(fmax(rint(double(x)), -0x1p31), 0x1p31 - 1)); }
 inline unsigned __float2uint_rn(float x) { return unsigned(fmin(fmax(rint(double(x)), 0.0), 0x1p32 - 1)); }
 
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  const unsigned long long bytes = static_cast<unsigned long long>(high) << 32 | low;
+  unsigned result = 0;
+  for (int i = 0; i < 4; ++i) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
+  return result;
+}
+
 // A thread runs until it waits, so a plain update is atomic.
 inline unsigned atomicInc(unsigned* counter, unsigned most) {
   const unsigned old = *counter;
   *counter = old >= most ? 0 : old + 1;
   return old;
 }
+
+inline unsigned atomicAdd(unsigned* sum, unsigned term) { return (*sum += term) - term; }
 
 inline void __nanosleep(unsigned /*nanoseconds*/) {}
 inline void __syncthreads() { ingot::emulator::sync_block(); }

@@ -26,7 +26,13 @@ class FakeCompiler : public Compiler {
 
   bool computes(const Node& node) const override { return !settings_.declined.contains(node.op.name()); }
 
-  void implement(std::span<Task> tasks, const Bindings& hint, const Log& log) override {
+  bool makes_routines() const override { return true; }
+
+  void implement(std::span<const PlanTasks> plans, const Log& log) override {
+    for (const PlanTasks& plan : plans) implement_plan(plan.tasks, plan.hint, log);
+  }
+
+  static void implement_plan(std::span<Task> tasks, const Bindings& hint, const Log& log) {
     log.progress("tuning", 0, std::ssize(tasks));
     for (Task& task : tasks) {
       const Dim bytes = task.results.at(0).bytes();

@@ -24,7 +24,7 @@ class Outliner : public Compiler {
     return cuda::lower(portable, architecture_, hint);
   }
   bool computes(const Node& node) const override { return node.op.as<ops::Fused>() != nullptr; }
-  void implement(std::span<Task> /*tasks*/, const Bindings& /*hint*/, const Log& /*log*/) override {}
+  void implement(std::span<const PlanTasks> /*plans*/, const Log& /*log*/) override {}
 
  private:
   cuda::Architecture architecture_;

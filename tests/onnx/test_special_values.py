@@ -130,6 +130,17 @@ def test_a_query_that_sees_no_key_gives_what_the_model_says(device, masking, fil
     compare(device, attention(masking), runs, precision=precision, tolerance=tolerance)
 
 
+@pytest.mark.parametrize("filler", [-1e4, LOWEST, -np.inf])
+@pytest.mark.parametrize("masking", ["a = Add(s, pad)", "hidden = Where(seen, pad, lowest)  a = Add(s, hidden)"])
+def test_long_masks_give_what_the_model_says(device, masking, filler):
+    """A GPU skips the tiles of keys that these hide."""
+    runs = [left_padded(300, filler) for _ in range(3)]
+    runs[1] |= {"seen": np.broadcast_to(np.tri(300, k=20) - np.tri(300, k=-20), (2, 1, 300, 300))}
+    runs[2] |= {"pad": runs[2]["pad"][..., ::-1].copy()}
+    graph = attention(masking).replace(",n", ",300")
+    compare(device, graph, runs, precision="fp16", tolerance=1e-2)
+
+
 @pytest.mark.parametrize("precision", ["model", "fp16"])
 def test_a_softmax_whose_nans_are_zeroed_gives_zeros(device, precision):
     graph = attention(

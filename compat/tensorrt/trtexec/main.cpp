@@ -47,6 +47,7 @@ struct ProfiledEngine {
 ProfiledEngine build_engine(const Settings& settings) {
   const Network network = read_network(settings);
   Options options = engine_options(settings);
+  options.tuning(settings.tuning);
   choose_precision(settings, network, options);
   std::vector<NamedShapes> profiles;
   std::vector<std::string> bounds;

@@ -132,13 +132,15 @@ void check_pool_sizes(const Flag& flag) {
 }
 
 /// A workspace bounds only scratch memory. Ingot's memory limit counts weights too, so it would fail builds that pass.
-std::vector<Flag> take_tuning(Flags& flags) {
-  std::vector<Flag> given =
-      flags.take_all(text("--workspace --memPoolSize --builderOptimizationLevel --sparsity {}", tuning_flags));
+std::vector<Flag> take_tuning(Flags& flags, Settings& settings) {
+  for (const Flag& flag : flags.take_all("--builderOptimizationLevel")) {
+    const int64_t level = flag.integer(0, 5);
+    settings.tuning = level == 0 ? "none" : level <= 3 ? "quick" : "full";
+  }
+  std::vector<Flag> given = flags.take_all(text("--workspace --memPoolSize --sparsity {}", tuning_flags));
   for (const Flag& flag : given) {
     if (flag.name == "--workspace") flag.number(0, 1e18);
     if (flag.name == "--memPoolSize") check_pool_sizes(flag);
-    if (flag.name == "--builderOptimizationLevel") flag.integer(0, 5);
     if (flag.name == "--sparsity" && flag.one_of("disable|enable|force") == "force") {
       fail("Not supported: --sparsity=force: it would zero half of the weights");
     }
@@ -281,7 +283,7 @@ Settings read_settings(Flags flags) {
   Settings settings;
   read_precision(flags, settings);
   refuse_unsupported(flags);
-  std::vector<Flag> ignored = take_tuning(flags);
+  std::vector<Flag> ignored = take_tuning(flags, settings);
   std::ranges::move(read_calibration(flags, settings), std::back_inserter(ignored));
   std::ranges::move(read_layer_types(flags, settings), std::back_inserter(ignored));
   flags.take_all(redundant_flags);

@@ -80,6 +80,7 @@ struct Settings {
   /// Patterns for the names of layers, and their precisions.
   std::vector<std::pair<std::string, std::string>> pins;
   int device = 0;
+  std::string tuning = "quick";
   bool verbose = false;
   std::vector<ShapeProfile> profiles;
   std::optional<Flag> input_formats;

@@ -22,6 +22,7 @@ class Options {
   Options& threads(int count) { return set(ingot_options_set_threads, count); }
   Options& precision(const std::string& name) { return set(ingot_options_set_precision, name.c_str()); }
   Options& weights(const std::string& name) { return set(ingot_options_set_weights, name.c_str()); }
+  Options& tuning(const std::string& level) { return set(ingot_options_set_tuning, level.c_str()); }
   Options& add_target(const std::string& name) { return set(ingot_options_add_target, name.c_str()); }
   Options& shape(const std::string& input, const Shape& sizes, size_t plan = 0) {
     return set(ingot_options_set_shape, plan, input.c_str(), sizes.data(), sizes.size());

@@ -1,6 +1,7 @@
 #include "cuda/codegen/accessors.hpp"
 
 #include "graph/ops/movement.hpp"
+#include "graph/ops/packed.hpp"
 
 namespace ingot::cuda {
 
@@ -29,7 +30,8 @@ void write_accessor(KernelSource& source, std::string_view name, Value value, in
 void write_bias(KernelSource& source, int width) { write_bias(source, "bias", *source.job().anchor, width); }
 
 void write_bias(KernelSource& source, std::string_view name, const Node& anchor, int width) {
-  if (anchor.inputs.size() > 2) return write_accessor(source, name, anchor.inputs[2], width);
+  const bool has_bias = anchor.inputs.size() > 2 && weight_format_of(anchor.op) == nullptr;
+  if (has_bias) return write_accessor(source, name, anchor.inputs[2], width);
   // Adding a negative zero changes nothing, so the compiler leaves it out.
   source.add_function(text("  INLINE auto {}(Index) const {{ return splat<{}>({}(-0.0)); }}\n", name, width,
                            stored_name(computed_type(anchor.types[0].dtype))));

@@ -4,8 +4,10 @@
 #include <cmath>
 
 #include "graph/checks.hpp"
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/ops/packed.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
 #include "passes/driver/operands.hpp"
@@ -100,7 +102,10 @@ OverflowCheck overflow_check(const Job& job, Value value) {
 bool is_stored(Value value) {
   const Graph& body = *value.node->graph;
   const auto reads_from_memory = [&](const Node& node) {
-    return (node.op.as<ops::Conv>() || node.op.as<ops::Pool>()) && node.inputs[0] == value;
+    if (node.op.as<ops::Write>()) return node.inputs[2] == value;
+    const bool rounds_first_input = node.op.traits().multiplied_inputs > 0 || node.op.as<ops::Pool>() ||
+                                    node.op.as<ops::PagedAttention>() || weight_format_of(node.op) != nullptr;
+    return rounds_first_input && node.inputs[0] == value;
   };
   return std::ranges::count(body.outputs(), value, &Graph::Output::value) > 0 ||
          std::ranges::any_of(body.nodes(), reads_from_memory);

@@ -9,6 +9,7 @@
 #include "cuda/compiler/custom_kernel.hpp"
 #include "cuda/compiler/fallbacks.hpp"
 #include "cuda/compiler/kernel_batch.hpp"
+#include "cuda/compiler/quick_tuning.hpp"
 #include "cuda/compiler/search.hpp"
 #include "cuda/compiler/tuner.hpp"
 #include "cuda/lowering/lowering.hpp"
@@ -42,32 +43,33 @@ class GpuCompiler final : public Compiler {
 
   bool computes(const Node& node) const override { return node.op.as<ops::Fused>() || is_custom_kernel(node.op); }
 
-  void implement(std::span<Task> tasks, const Bindings& hint, const Log& log) override {
+  bool makes_routines() const override { return true; }
+
+  void implement(std::span<const PlanTasks> plans, const Log& log) override {
     fallbacks_.report(log);
     std::deque<Search> searches;
-    std::vector<Search*> undecided;
-    for (Task& task : tasks) {
-      if (is_custom_kernel(task.op)) {
-        task.routine = compile_custom_kernel(task, toolchain_);
-      } else {
-        undecided.push_back(&searches.emplace_back(task, fallbacks_.architecture_for(task), hint));
-      }
-    }
-    apply_debug_options(searches, log);
-    compile_contenders(undecided, log);
-    plan_again_if_any_failed();
-    std::erase_if(undecided, [](const Search* search) { return search->contenders.size() == 1; });
-
-    for (size_t done = 0; done < undecided.size(); ++done) {
-      // An earlier task may have differed from this one only in its scales.
-      recall_winner(*undecided[done]);
-      if (undecided[done]->contenders.size() > 1) tune_or_estimate(*undecided[done], log);
-      log.progress("tuning", static_cast<int64_t>(done) + 1, std::ssize(undecided));
-    }
+    size_t preferred = 0;
+    for (const PlanTasks& plan : plans) preferred += begin_searches(plan, searches, log);
+    report_preferred(preferred, searches.size(), log);
     for (Search& search : searches) {
-      search.add_fallbacks(wide_fallbacks_[to_string(search.job.body)]);
+      search.write_wide_fallback(wide_fallbacks_[to_string(search.job.body)]);
+      if (search.wide_fallback) batch_.add(search.wide_fallback->program);
+    }
+
+    for (size_t done = 0; done < searches.size(); ++done) {
+      Search& search = searches[done];
+      await_contenders(search, log);
+      // An earlier task may have differed from this one only in its scales.
+      if (search.contenders.size() > 1) recall_winner(search);
+      if (search.contenders.size() > 1 && !must_plan_again_) {
+        tune_or_estimate(search, log);
+        log.progress("tuning", static_cast<int64_t>(done) + 1, std::ssize(searches));
+      }
+      if (must_plan_again_) continue;
+      search.add_fallbacks();
       for (const Contender& contender : search.contenders) batch_.add(contender.program);
     }
+    plan_again_if_any_failed();
     batch_.compile(log);
     for (const Search& search : searches) search.task.routine = routine_of(search);
     plan_again_if_any_failed();
@@ -82,19 +84,42 @@ class GpuCompiler final : public Compiler {
     return architecture_.multiplies(operands);
   }
 
-  void set_tuning(bool on) override { tuning_ = on; }
   void prefer_tactics(const std::string& pattern) override { preferred_tactics_ = pattern; }
 
  private:
-  void apply_debug_options(std::deque<Search>& searches, const Log& log) const {
-    size_t matched = 0;
-    for (Search& search : searches) {
-      if (log.on_dump) search.job.label = search.task.layer;
-      if (!preferred_tactics_.empty() && search.prefer(preferred_tactics_)) ++matched;
+  /// Queues the contenders of a plan's tasks, and returns how many of those have a preferred one.
+  size_t begin_searches(const PlanTasks& plan, std::deque<Search>& searches, const Log& log) {
+    std::vector<Search*> own;
+    size_t preferred = 0;
+    for (size_t i = 0; i < plan.tasks.size(); ++i) {
+      Task& task = plan.tasks[i];
+      if (is_custom_kernel(task.op)) {
+        task.routine = compile_custom_kernel(task, toolchain_);
+        continue;
+      }
+      Search& search = *own.emplace_back(&searches.emplace_back(task, fallbacks_.architecture_for(task), plan.hint));
+      search.uses = plan.uses[i];
+      if (log.on_dump) search.job.label = task.layer;
+      if (!preferred_tactics_.empty() && search.prefer(preferred_tactics_)) ++preferred;
+      const bool tunes = tuner_ && plan.tuning != Tuning::none && is_worth_tuning(search.job);
+      search.shortlist(tunes ? search.candidates.front().shortlist_size : 1);
     }
-    if (preferred_tactics_.empty() || searches.empty()) return;
-    log.write(matched > 0 ? Severity::info : Severity::warning, "{} of {} tasks have a kernel that matches {}", matched,
-              searches.size(), quote(preferred_tactics_));
+    if (plan.tuning == Tuning::quick) trim_for_quick_tuning(own);
+    for (Search* search : own) {
+      if (search->contenders.size() > 1) {
+        search->key = tuning_key(*search);
+        recall_winner(*search);
+      }
+      for (const Contender& contender : search->contenders) batch_.add(contender.program);
+    }
+    batch_.start();
+    return preferred;
+  }
+
+  void report_preferred(size_t preferred, size_t all, const Log& log) const {
+    if (preferred_tactics_.empty() || all == 0) return;
+    log.write(preferred > 0 ? Severity::info : Severity::warning, "{} of {} tasks have a kernel that matches {}",
+              preferred, all, quote(preferred_tactics_));
   }
 
   void dump(const std::deque<Search>& searches, const Log& log) {
@@ -105,29 +130,20 @@ class GpuCompiler final : public Compiler {
     batch_.dump(programs, log);
   }
 
-  /// Goes down each search's candidates until some compile.
-  void compile_contenders(std::vector<Search*> searches, const Log& log) {
-    while (!searches.empty()) {
-      for (Search* search : searches) {
-        search->shortlist(tuner_ && tuning_ && is_worth_tuning(search->job) ? search->candidates.front().shortlist_size
-                                                                            : 1);
-        if (search->contenders.size() > 1) {
-          search->key = tuning_key(*search);
-          recall_winner(*search);
-        }
-        for (const Contender& contender : search->contenders) batch_.add(contender.program);
-      }
-      batch_.compile(log);
-      for (Search* search : searches) drop_failures(*search, log);
-      std::erase_if(searches, [](const Search* search) {
-        return !search->contenders.empty() || search->considered == search->candidates.size();
-      });
+  /// Goes down the search's candidates until one compiles.
+  void await_contenders(Search& search, const Log& log) {
+    drop_failures(search, log);
+    while (search.contenders.empty() && search.considered < search.candidates.size()) {
+      search.add_next_candidate();
+      batch_.add(search.contenders.back().program);
+      drop_failures(search, log);
     }
   }
 
   void drop_failures(Search& search, const Log& log) {
     std::string reason;
     std::erase_if(search.contenders, [&](const Contender& contender) {
+      batch_.wait_for(contender.program, log);
       if (batch_.failure(contender.program).empty()) return false;
       reason = text("{}: {}", contender.candidate->name, batch_.failure(contender.program));
       log.write(Severity::verbose, "skipping {}", reason);
@@ -211,7 +227,6 @@ class GpuCompiler final : public Compiler {
     while (!confirmed && search.contenders.size() == 2 && search.considered < search.candidates.size()) {
       search.add_next_candidate();
       batch_.add(search.contenders.back().program);
-      batch_.compile(log);
       drop_failures(search, log);
       confirmed = check();
     }
@@ -245,7 +260,6 @@ class GpuCompiler final : public Compiler {
   bool must_plan_again_ = false;
   KernelBatch batch_{toolchain_};
   std::optional<Tuner> tuner_;
-  bool tuning_ = true;
   std::string preferred_tactics_;
   /// This names, by body, the candidate that serves sizes past all guards.
   std::map<std::string, std::string> wide_fallbacks_;

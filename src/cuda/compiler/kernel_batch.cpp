@@ -1,11 +1,20 @@
 #include "cuda/compiler/kernel_batch.hpp"
 
-#include <atomic>
+#include <chrono>
 #include <utility>
 
 #include "base/threads.hpp"
+#include "cuda/toolchain/nvrtc_instances.hpp"
 
 namespace ingot::cuda {
+
+KernelBatch::~KernelBatch() {
+  {
+    const std::lock_guard lock(mutex_);
+    waiting_.clear();
+  }
+  for (std::thread& thread : threads_) thread.join();
+}
 
 void KernelBatch::add(const Program& program) {
   if (program.next) add(*program.next);
@@ -13,25 +22,61 @@ void KernelBatch::add(const Program& program) {
   if (!added) return;
   entry->second.kernel = std::make_shared<Kernel>(program.kernel);
   entry->second.kernel->oldest_driver = toolchain_.oldest_driver();
+  const std::lock_guard lock(mutex_);
   waiting_.push_back(&*entry);
 }
 
-void KernelBatch::compile(const Log& log) {
-  const auto waiting = std::exchange(waiting_, {});
-  if (waiting.empty()) return;
-  const std::string stage = "compiling kernels";
-  std::atomic<int64_t> done = 0;
-  ThreadPool().for_each(std::ssize(waiting), [&](int64_t item, int thread) {
-    auto& [source, entry] = *waiting[item];
-    if (thread == 0) log.progress(stage, done, std::ssize(waiting));
+void KernelBatch::start() {
+  // Loading NVRTC again takes as long as a few kernels do.
+  constexpr int64_t kernels_per_instance = 12;
+  static const int cores = usable_cores();
+  const std::lock_guard lock(mutex_);
+  const int64_t wanted = std::min<int64_t>(cores, std::ssize(waiting_));
+  const int64_t instances = std::clamp<int64_t>(
+      std::min(wanted / threads_per_nvrtc, std::ssize(waiting_) / kernels_per_instance), 1, most_nvrtc_instances);
+  for (; working_threads_ < wanted; ++working_threads_)
+    threads_.emplace_back(&KernelBatch::work, this, static_cast<int>(working_threads_ % instances));
+}
+
+void KernelBatch::work(int instance) {
+  std::unique_lock lock(mutex_);
+  while (!waiting_.empty()) {
+    auto& [source, entry] = *waiting_.front();
+    waiting_.pop_front();
+    lock.unlock();
     try {
-      entry.kernel->image = toolchain_.compile(source);
-    } catch (const Error& error) {
+      entry.kernel->image = toolchain_.compile(source, instance);
+    } catch (const std::exception& error) {
       entry.failure = error.what();
     }
-    ++done;
-  });
-  log.progress(stage, done, std::ssize(waiting));
+    lock.lock();
+    entry.is_finished = true;
+    ++finished_;
+    finished_one_.notify_one();
+  }
+  --working_threads_;
+}
+
+void KernelBatch::wait_until(const std::function<bool()>& is_ready, const Log& log) {
+  start();
+  std::unique_lock lock(mutex_);
+  while (!is_ready()) {
+    finished_one_.wait_for(lock, std::chrono::milliseconds(200));
+    const int64_t finished = finished_;
+    lock.unlock();
+    log.progress("compiling kernels", finished, std::ssize(entries_));
+    lock.lock();
+  }
+}
+
+void KernelBatch::wait_for(const Program& program, const Log& log) {
+  const Entry& entry = entries_.at(program.source);
+  wait_until([&] { return entry.is_finished; }, log);
+  if (program.next) wait_for(*program.next, log);
+}
+
+void KernelBatch::compile(const Log& log) {
+  wait_until([&] { return finished_ == std::ssize(entries_); }, log);
 }
 
 void KernelBatch::dump(const std::vector<const Program*>& programs, const Log& log) {

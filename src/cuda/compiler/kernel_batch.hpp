@@ -1,24 +1,33 @@
 #pragma once
 
+#include <condition_variable>
+#include <deque>
 #include <map>
 #include <memory>
-#include <optional>
+#include <mutex>
+#include <thread>
 
 #include "cuda/codegen/kernel_source.hpp"
 #include "cuda/toolchain/toolchain.hpp"
 
 namespace ingot::cuda {
 
-/// Collects programs and compiles them side by side, each distinct one once.
+/// A queue of programs that other threads compile, each distinct one once, while the caller times those that are ready.
 class KernelBatch {
  public:
   explicit KernelBatch(const Toolchain& toolchain) : toolchain_(toolchain) {}
+  ~KernelBatch();
+  KernelBatch(const KernelBatch&) = delete;
+  KernelBatch& operator=(const KernelBatch&) = delete;
 
   void add(const Program& program);
-  /// Compiles what was added since the last time.
+  /// Sets threads to work on what has been added, in that order.
+  void start();
+  /// These start the work too, and wait for one program or for all.
+  void wait_for(const Program& program, const Log& log);
   void compile(const Log& log);
 
-  /// Empty if it compiled.
+  /// Of a program that was waited for. It is empty if that compiled.
   const std::string& failure(const Program& program) const;
   /// Of a program that compiled.
   std::vector<Launch> launches(const Program& program) const;
@@ -29,13 +38,24 @@ class KernelBatch {
   struct Entry {
     std::shared_ptr<Kernel> kernel;
     std::string failure;
+    bool is_finished = false;
     bool is_dumped = false;
   };
+
+  void work(int instance);
+  void wait_until(const std::function<bool()>& is_ready, const Log& log);
 
   const Toolchain& toolchain_;
   /// By source.
   std::map<std::string, Entry> entries_;
-  std::vector<std::pair<const std::string, Entry>*> waiting_;
+  std::vector<std::thread> threads_;
+
+  /// It guards the members below, and each entry until that is finished.
+  std::mutex mutex_;
+  std::condition_variable finished_one_;
+  std::deque<std::pair<const std::string, Entry>*> waiting_;
+  int64_t finished_ = 0;
+  int working_threads_ = 0;
 };
 
 }  // namespace ingot::cuda

@@ -56,23 +56,28 @@ void Search::sort_by(const std::vector<double>& times) {
   for (auto& [time, one] : by_time) contenders.push_back(std::move(one));
 }
 
-void Search::add_fallbacks(std::string& wide_fallback) {
-  const Candidate& winner = *contenders.back().candidate;
-  const Candidate& universal = winner.universal ? winner : *std::ranges::find(candidates, true, &Candidate::universal);
-  if (!std::ranges::all_of(winner.guards, excludes_only_empty_tensors))
-    contenders.push_back(write(universal, Indices::narrow));
-  if (contenders.back().guards.empty()) return;
-  const auto known = std::ranges::find(candidates, wide_fallback, &Candidate::name);
-  contenders.push_back(write(known != candidates.end() && known->universal ? *known : universal, Indices::wide));
-  wide_fallback = contenders.back().candidate->name;
+const Candidate& Search::first_universal() const { return *std::ranges::find(candidates, true, &Candidate::universal); }
+
+void Search::write_wide_fallback(std::string& name) {
+  if (narrow_guards_.empty() || !all_hold(narrow_guards_, job.hint)) return;
+  const auto known = std::ranges::find(candidates, name, &Candidate::name);
+  wide_fallback = write(known != candidates.end() && known->universal ? *known : first_universal(), Indices::wide);
+  name = wide_fallback->candidate->name;
+}
+
+void Search::add_fallbacks() {
+  const std::vector<Condition>& guards = contenders.back().candidate->guards;
+  if (!guards.empty() && !(wide_fallback && std::ranges::all_of(guards, excludes_only_empty_tensors)))
+    contenders.push_back(write(first_universal(), Indices::narrow));
+  if (wide_fallback) contenders.push_back(*wide_fallback);
 }
 
 Shape Search::scratch() const {
   Shape largest;
-  for (const Candidate& candidate : candidates) {
-    largest.resize(std::max(largest.size(), candidate.scratch.size()));
-    for (size_t i = 0; i < candidate.scratch.size(); ++i)
-      largest[i] = largest[i] == 0 ? candidate.scratch[i] : max(largest[i], candidate.scratch[i]);
+  for (const Contender& contender : contenders) {
+    const Shape& own = contender.candidate->scratch;
+    largest.resize(std::max(largest.size(), own.size()));
+    for (size_t i = 0; i < own.size(); ++i) largest[i] = largest[i] == 0 ? own[i] : max(largest[i], own[i]);
   }
   return largest;
 }

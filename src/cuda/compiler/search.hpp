@@ -18,10 +18,13 @@ struct Search {
   Candidates candidates = propose(job);
   /// These are the shortlist, and once one has won, it and its fallbacks for sizes where its guards fail.
   std::vector<Contender> contenders;
+  std::optional<Contender> wide_fallback;
   /// This many of the candidates have been written.
   size_t considered = 0;
   /// The tuning cache keeps the winner under this key.
   std::string key;
+  /// The plan calls the task this often.
+  int uses = 1;
 
   Search(Task& fused, const Architecture& architecture, const Bindings& hint);
 
@@ -32,13 +35,16 @@ struct Search {
   void shortlist(size_t most);
   void sort_by(const std::vector<double>& times);
   void keep_only(size_t winner) { contenders = {Contender(contenders[winner])}; }
-  /// `wide_fallback` names the candidate that other plans use for sizes past all guards, so that they share a kernel.
-  void add_fallbacks(std::string& wide_fallback);
+  /// Sizes past all guards need 64-bit indices. `name` is the candidate that other plans use for them, so that they
+  /// share a kernel. It does not depend on the winner, and so can compile while that is being found.
+  void write_wide_fallback(std::string& name);
+  void add_fallbacks();
 
-  /// Gives buffers that are large enough for any candidate.
+  /// Gives buffers that are large enough for each contender.
   Shape scratch() const;
 
  private:
+  const Candidate& first_universal() const;
   Contender write(const Candidate& candidate, Indices indices) const;
 
   std::vector<Condition> narrow_guards_ = narrow_index_guards(job);

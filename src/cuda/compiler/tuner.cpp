@@ -36,7 +36,7 @@ struct Layout {
   }
 
  private:
-  static constexpr int64_t most_copied_bytes = int64_t{32} << 20;
+  static constexpr int64_t most_copied_bytes = int64_t{64} << 20;
 
   int64_t take(int64_t size) { return std::exchange(bytes, bytes + (size / 1024 + 1) * 1024); }
 };

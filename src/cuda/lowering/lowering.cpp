@@ -6,8 +6,12 @@
 #include "cuda/tactics/conv_depthwise.hpp"
 #include "cuda/tactics/gemm/back_to_back.hpp"
 #include "cuda/tactics/gemm/problem.hpp"
+#include "cuda/tactics/gemv.hpp"
+#include "cuda/tactics/paged_attention.hpp"
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/ordering.hpp"
+#include "graph/ops/packed.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
 #include "passes/driver/operands.hpp"
@@ -72,6 +76,9 @@ bool chains_attention_to_quantization(const Graph& first, const Graph& second, V
 
 Access access(const Node& anchor, size_t operand) {
   if (anchor.op.reduced_axes() || anchor.op.as<ops::Scatter>() || anchor.op.as<ops::Scan>()) return Access::computed;
+  if (anchor.op.as<ops::Write>() || anchor.op.as<ops::Sample>()) return Access::computed;
+  if (anchor.op.as<ops::PagedAttention>())
+    return operand == 0 ? Access::computed : operand < 3 ? Access::rows : Access::dense;
   const auto* conv = anchor.op.as<ops::Conv>();
   if (operand == 0 && (conv != nullptr ? !is_depthwise(anchor) : anchor.op.as<ops::MatMul>() != nullptr)) {
     return (conv == nullptr || conv->groups == 1) && is_readable_in_parts(anchor.inputs[0]) ? Access::parts
@@ -81,6 +88,13 @@ Access access(const Node& anchor, size_t operand) {
   if (anchor.op.as<ops::Attention>()) return operand < 3 ? Access::rows : Access::inner_loop;
   if (anchor.op.as<ops::Recurrent>()) return operand < 2 ? Access::strided : Access::computed;
   return Access::dense;
+}
+
+/// This is asked of the ops that have a definition in simpler ones.
+bool has_kernel(const Node& node, const Architecture& architecture) {
+  if (node.op.as<ops::PagedAttention>()) return has_paged_attention_kernel(node, architecture);
+  if (node.op.as<ops::GroupedMatMul>()) return has_gemv_kernel(node, architecture);
+  return node.op.as<ops::Write>() || node.op.as<ops::PackedMatMul>() || node.op.as<ops::Sample>();
 }
 
 }  // namespace
@@ -95,7 +109,7 @@ FusionRules fusion_rules(const Bindings& hint) {
 GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bindings& hint) {
   std::vector<Rule> rules = matrix_rules(architecture, hint);
   std::ranges::move(row_rules(architecture, hint), std::back_inserter(rules));
-  rules.push_back(definition_rule([](const Node& /*node*/) { return false; }));
+  rules.push_back(definition_rule([&](const Node& node) { return has_kernel(node, architecture); }));
   const GraphPtr fused = fuse(*rewrite(portable, rules), fusion_rules(hint));
   const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
     return architecture.multiplies(input.dtype()) && chains_conv_to_depthwise(first, second, input);
@@ -106,7 +120,10 @@ GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bi
   const auto back_to_back = [&](const Graph& first, const Graph& second, Value input) {
     return can_run_back_to_back(first, second, input, architecture, hint);
   };
-  const GraphPtr chained = chain(*chain(*fused, on_tensor_cores), on_the_way);
+  const auto norm_in_gemv = [&](const Graph& first, const Graph& second, Value input) {
+    return gemv_takes_norm(first, second, input, architecture, hint);
+  };
+  const GraphPtr chained = chain_recomputing(*chain(*chain(*fused, on_tensor_cores), on_the_way), norm_in_gemv);
   return pair_up(*chain_keeping_both(*chained, stores_both_forms), back_to_back);
 }
 

@@ -183,7 +183,7 @@ Value expand_attention(const Node& node) {
   const DType wide = bits_of(q.dtype()) < 32 ? DType::f32 : q.dtype();
   // The cast joins the product's epilogue, which has the sums unrounded.
   Value scores = cast(add_op(ops::MatMul{}, {move_axis(q, 2, 1), by_head(node.inputs[1])}), wide) * op.scale;
-  if (node.inputs.size() > 4) scores = select(node.inputs[4], scores, 0.0);
+  if (op.has_keep(node.inputs.size())) scores = select(node.inputs[4], scores, 0.0);
   if (node.inputs.size() > 3) scores = scores + cast(node.inputs[3], wide);
   if (op.causal) {
     const Value query = reshape(iota(*node.graph, q.size(1)), {q.size(1), 1});
@@ -211,7 +211,12 @@ std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings&
     const bool lacks_kernel = node.op.as<ops::Attention>() && !has_attention_kernel(node, architecture);
     return lacks_kernel ? Values{expand_attention(node)} : Values{};
   };
+  const auto add_ranges = [&](const Node& node, const Uses& /*uses*/) {
+    const Value result = node.op.as<ops::Attention>() ? with_key_ranges(node, hint) : Value();
+    return result ? Values{result} : Values{};
+  };
   std::vector<Rule> rules = {{"expand-attention", expand},
+                             {"add-key-ranges", add_ranges},
                              rule("absorb-upsampling", absorb_upsampling),
                              rule("split-into-phases", split_into_phases),
                              rule("slice-for-stride", slice_for_stride),

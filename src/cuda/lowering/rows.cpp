@@ -102,6 +102,26 @@ Value normalize_in_pieces(const ops::Normalize& op, Value x, const Cut& how, con
   return (mean - widened(x)) * (-1.0 / sqrt(mean_of((sample - mean) * (sample - mean)) + op.epsilon));
 }
 
+/// Finds the best of each piece of the last axis, and then the best of those. Padding never wins, as it comes last.
+Value arg_reduce_in_pieces(const ops::ArgReduce& op, Value x) {
+  constexpr int64_t piece = 2048;
+  Graph& graph = *x.node->graph;
+  Shape result = x.shape();
+  const Dim length = std::exchange(result.back(), 1);
+  const Dim rows = product(result);
+  const Dim pieces = ceil_div(length, piece);
+  const Value padded = pad(reshape(x, {rows, length}), {0, 0}, {0, pieces * piece - length},
+                           neutral_of(op.largest ? Reduction::max : Reduction::min));
+  const Value within =
+      reshape(add_op(ops::ArgReduce{2, op.largest}, {reshape(padded, {rows, pieces, piece})}), {rows, pieces});
+  const Value row = reshape(iota(graph, rows), {rows, 1});
+  const Value places = within + reshape(iota(graph, pieces), {1, pieces}) * piece;
+  const Value bests = gather(reshape(x, {rows * length}), row * sizes(graph, {length}, {}) + places, 0);
+  const Value best = add_op(ops::ArgReduce{1, op.largest}, {bests});
+  return reshape(best * piece + gather(reshape(within, {rows * pieces}), row * sizes(graph, {pieces}, {}) + best, 0),
+                 result);
+}
+
 }  // namespace
 
 std::vector<Rule> row_rules(const Architecture& architecture, const Bindings& hint) {
@@ -117,7 +137,13 @@ std::vector<Rule> row_rules(const Architecture& architecture, const Bindings& hi
                                       : normalize_in_pieces(*normalize, x, how, hint),
                  x.dtype())};
   };
-  return {{"cut-long-rows", cut_long_rows}};
+  const auto cut_arg_reduce = [&](const Node& node, const Uses& /*uses*/) -> Values {
+    const auto* op = node.op.as<ops::ArgReduce>();
+    if (op == nullptr || op->last || op->axis != node.inputs[0].rank() - 1) return {};
+    if (choose_cut(node.inputs[0], {op->axis}, architecture, hint).pieces == 0) return {};
+    return {arg_reduce_in_pieces(*op, node.inputs[0])};
+  };
+  return {{"cut-long-rows", cut_long_rows}, {"cut-long-arg-reduce", cut_arg_reduce}};
 }
 
 }  // namespace ingot::cuda

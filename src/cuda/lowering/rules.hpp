@@ -45,6 +45,10 @@ Value split_gated_product(Value result, const Uses& uses, const Bindings& hint);
 /// Heads that were merged into the batch of a product get their own axis again, if that saves copying an operand.
 Value split_batch_axes(Value result, const Uses& uses);
 
+/// Most masks only leave each query one run of keys: those of padding, of windows and of causality. This finds those
+/// runs once for all the layers that share a mask, so that their kernels skip the hidden tiles and never read the mask.
+Value with_key_ranges(const Node& attention, const Bindings& hint);
+
 std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings& hint);
 std::vector<Rule> row_rules(const Architecture& architecture, const Bindings& hint);
 

@@ -34,6 +34,8 @@ class GpuDevice final : public Device {
 
   std::shared_ptr<void> allocate(int64_t bytes) override { return gpu_->allocate(bytes); }
 
+  std::shared_ptr<void> allocate_mapped(int64_t bytes) override { return gpu_->allocate_mapped(bytes); }
+
   void copy(void* to, const void* from, int64_t bytes, CopyKind kind, Stream stream) override {
     if (bytes == 0) return;
     const Gpu::Scope scope(*gpu_);

@@ -76,16 +76,20 @@ AttentionConfig attention_config(const Job& job) {
   const auto& op = *job.anchor_as<ops::Attention>();
   const Values& operands = job.anchor->inputs;
   require(std::isfinite(op.scale), "the scale must be a finite number, but is {}", op.scale);
-  return {.operand_bytes = bytes_of(operands[0].dtype()),
-          .head_size = static_cast<int>(operands[0].size(3).constant()),
-          .value_size = static_cast<int>(operands[2].size(3).constant()),
-          .scale = op.scale,
-          .causal = op.causal,
-          .safe_softmax = op.safe_softmax,
-          .has_mask = operands.size() > 3,
-          .has_keep = operands.size() > 4,
-          .mask_width = operands.size() > 3 ? common_width({operands[3].size(3), operands.back().size(3)}, 2) : 1,
-          .quantizes = job.output() != job.anchor->result()};
+  return {
+      .operand_bytes = bytes_of(operands[0].dtype()),
+      .head_size = static_cast<int>(operands[0].size(3).constant()),
+      .value_size = static_cast<int>(operands[2].size(3).constant()),
+      .scale = op.scale,
+      .causal = op.causal,
+      .safe_softmax = op.safe_softmax,
+      .has_mask = operands.size() > 3,
+      .has_keep = op.has_keep(operands.size()),
+      .has_key_ranges = op.has_key_ranges,
+      .mask_width = operands.size() > 3
+                        ? common_width({operands[3].size(3), operands[op.has_keep(operands.size()) ? 4 : 3].size(3)}, 2)
+                        : 1,
+      .quantizes = job.output() != job.anchor->result()};
 }
 
 void write_attention_problem(KernelSource& source, const AttentionConfig& config) {
@@ -98,6 +102,7 @@ void write_attention_problem(KernelSource& source, const AttentionConfig& config
   source.size("kv_heads", operands[1].size(2));
   if (config.quantizes) write_quantization(source, job.anchor->result(), job.output(), 2);
   if (config.has_keep) write_accessor(source, "keep", operands[4], config.mask_width);
+  if (config.has_key_ranges) write_accessor(source, "key_range", operands[4], 2);
   if (!config.has_mask) return;
   write_accessor(source, "mask", operands[3], config.mask_width);
   ElementWriter prefetch(source, 1);

@@ -21,7 +21,7 @@ int occupancy_for_wgmma(const Architecture& gpu, const AttentionConfig& config) 
 }
 
 std::string name_for_wgmma(const AttentionConfig& config) {
-  return text("wgmma attention {}x{}", config.tile_q(), config.tile_kv);
+  return text("wgmma attention {}x{}{}", config.tile_q(), config.tile_kv, config.ping_pong ? ", ping-pong" : "");
 }
 
 Program write_with_wgmma(const Job& job, const std::vector<TensorMapRecipe>& operands, const AttentionConfig& config) {
@@ -45,7 +45,9 @@ double estimate_with_wgmma(const Job& job, const AttentionConfig& config) {
   const double mma = elements / 32, loads = elements / 20, softmax = 100 + config.tile_kv * 4.0;
   const int warpgroups = config.warps / 4, resident = occupancy_for_wgmma(job.architecture, config);
   const double tile =
-      std::max(warpgroups * (std::max(mma, softmax) + std::min(mma, softmax) / (warpgroups * resident)), loads);
+      std::max(warpgroups * (std::max(mma, softmax) +
+                             std::min(mma, softmax) / (warpgroups * resident + (config.ping_pong ? 1 : 0))),
+               loads);
   return wave_microseconds(job, job.likely(attention_blocks(job, config)),
                            microseconds_of(job, tiles * tile + prologue_cycles / resident),
                            1.5 + microseconds_of(job, tiles * softmax)) +
@@ -71,7 +73,7 @@ void propose_attention_wgmma(const Job& job, Candidates& candidates) {
   const Dim& keys = job.anchor->inputs[1].size(1);
   const int64_t sixteens = std::max<int64_t>(divide_up(job.likely(keys), 16), 1);
   std::set<int> tile_sizes;
-  for (const int most : {4, 8, 16})
+  for (const int most : {4, 8, 11, 16})
     tile_sizes.insert(16 * static_cast<int>(divide_up(sixteens, divide_up(sixteens, most))));
   AttentionConfig config = attention_config(job);
   for (const int tile_kv : tile_sizes) {
@@ -80,8 +82,17 @@ void propose_attention_wgmma(const Job& job, Candidates& candidates) {
     for (config.warps = 4; config.warps <= 16; config.warps += 4) {
       if (registers_for_wgmma(config) > 248 || occupancy_for_wgmma(job.architecture, config) == 0) continue;
       if (config.warps > 4 && config.tile_q() - 64 >= job.likely(job.anchor->inputs[0].size(1))) continue;
-      candidates.push_back({name_for_wgmma(config), estimate_with_wgmma(job, config), guards,
-                            [&job, operands, config](Indices) { return write_with_wgmma(job, operands, config); }});
+      for (const bool ping_pong : {false, true}) {
+        config.ping_pong = ping_pong;
+        if (ping_pong && (config.warps == 4 || sixteens * 16 < 4 * tile_kv)) continue;
+        candidates.push_back({name_for_wgmma(config),
+                              estimate_with_wgmma(job, config),
+                              guards,
+                              [&job, operands, config](Indices) { return write_with_wgmma(job, operands, config); },
+                              false,
+                              {},
+                              8});
+      }
     }
   }
 }

@@ -1,4 +1,4 @@
-// The ops of graph/ops/ordering.hpp. Apart from the sort, each has one kernel for every size.
+// The ops of graph/ops/ordering.hpp, and Write. Apart from the sort, each has one kernel for every size.
 #include "graph/ops/ordering.hpp"
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 #include "cuda/codegen/accessors.hpp"
 #include "cuda/tactics/cost_model.hpp"
 #include "cuda/tactics/tactic.hpp"
+#include "graph/ops/decoding.hpp"
 #include "ordering/config.hpp"
 #include "pointwise/config.hpp"
 
@@ -44,6 +45,17 @@ Program write_scatter(KernelSource& source, const Values& operands, const ops::S
   return source.finish(ceil_div(data.count(), range * (config.threads / 32)), {config.threads});
 }
 
+Program write_sample(KernelSource& source, const Values& operands, const ops::Sample& /*op*/) {
+  const Value logits = operands[0];
+  const kernels::OrderingConfig config = {1024};
+  const int width = common_width({logits.size(1)}, 8);
+  source.size("length", logits.size(1));
+  write_accessor(source, "logits", logits, width);
+  write_accessor(source, "settings", operands[1], ops::Sample::setting_count);
+  source.instantiate("ordering/sample.cuh", text("Sample<config, Problem, {}>", width), config);
+  return source.finish(logits.size(0), {config.threads});
+}
+
 Program write_scan(KernelSource& source, const Values& operands, const ops::Scan& op) {
   const kernels::OrderingConfig config = {threads_along(source.job(), operands[0].size(-1))};
   source.size("length", operands[0].size(-1));
@@ -70,6 +82,20 @@ Program write_reinterpret(KernelSource& source, const Values& operands, const op
   source.reads("input", source.job().view(0));
   source.instantiate("pointwise/reinterpret.cuh", "Reinterpret<config, Problem>", config);
   return source.finish(ceil_div(operands[0].type().count(), config.threads), {config.threads});
+}
+
+Program write_rows_in_place(KernelSource& source, const Values& operands, const ops::Write& /*op*/) {
+  const Value rows = operands[2];
+  const Dim length = product(std::span(rows.shape()).subspan(1));
+  const kernels::PointwiseConfig config = {128, common_width({length}, std::min(16 / bytes_of(rows.dtype()), 8))};
+  source.size("slots", operands[0].size(0));
+  source.size("rows", rows.size(0));
+  source.size("length", length);
+  write_element(source, "slot", operands[1]);
+  ElementWriter element(source, config.width);
+  element.finish_with("element", {rows}, coordinate_parameters(element, {rows.size(0), length}));
+  source.instantiate("pointwise/write_rows.cuh", "WriteRows<config, Problem>", config);
+  return source.finish(ceil_div(rows.type().count(), int64_t{config.threads} * config.width), {config.threads});
 }
 
 template <OpStruct T>
@@ -148,6 +174,8 @@ void propose_sort(const Job& job, Candidates& candidates) {
 
 void propose_ordering(const Job& job, Candidates& candidates) {
   propose_for(job, candidates, "scatter", write_scatter);
+  propose_for(job, candidates, "write rows", write_rows_in_place);
+  propose_for(job, candidates, "sample", write_sample);
   propose_for(job, candidates, "scan", write_scan);
   propose_sort(job, candidates);
   propose_for(job, candidates, "nms", write_nms);

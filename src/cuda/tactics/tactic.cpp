@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ops/control.hpp"
+#include "graph/ops/reductions.hpp"
 #include "passes/fusion/fusion.hpp"
 
 namespace ingot::cuda {
@@ -11,11 +12,14 @@ Candidates propose(const Job& job) {
   Candidates candidates;
   if (job.anchor_as<ops::Fused>() != nullptr) {
     propose_back_to_back(job, candidates);
+  } else if (anchors_of(job.body).size() > 1 && anchors_of(job.body).front()->op.as<ops::Normalize>()) {
+    propose_gemv(job, candidates);
   } else if (anchors_of(job.body).size() > 1) {
     propose_conv_depthwise(job, candidates);
   } else {
     for (const auto tactic : {propose_pointwise, propose_transpose, propose_rows, propose_group_norm, propose_depthwise,
-                              propose_simt_gemm, propose_multistage_gemm, propose_warp_specialized_gemm,
+                              propose_simt_gemm, propose_multistage_gemm, propose_warp_specialized_gemm, propose_gemv,
+                              propose_mixed_input_gemm, propose_unpacked_gemm, propose_paged_attention,
                               propose_attention_mma, propose_attention_wgmma, propose_recurrent, propose_ordering}) {
       tactic(job, candidates);
     }

@@ -36,12 +36,16 @@ void propose_depthwise(const Job& job, Candidates& candidates);
 void propose_simt_gemm(const Job& job, Candidates& candidates);
 void propose_multistage_gemm(const Job& job, Candidates& candidates);
 void propose_warp_specialized_gemm(const Job& job, Candidates& candidates);
+void propose_mixed_input_gemm(const Job& job, Candidates& candidates);
+void propose_unpacked_gemm(const Job& job, Candidates& candidates);
+void propose_gemv(const Job& job, Candidates& candidates);
+void propose_paged_attention(const Job& job, Candidates& candidates);
 void propose_attention_mma(const Job& job, Candidates& candidates);
 void propose_attention_wgmma(const Job& job, Candidates& candidates);
 void propose_ordering(const Job& job, Candidates& candidates);
 void propose_recurrent(const Job& job, Candidates& candidates);
 
-// These take the two kinds of job that have two anchors.
+// These take jobs that have two anchors, and so does `propose_gemv` if the first is a norm.
 void propose_back_to_back(const Job& job, Candidates& candidates);
 void propose_conv_depthwise(const Job& job, Candidates& candidates);
 

@@ -6,6 +6,7 @@
 #include "base/file.hpp"
 #include "base/hash.hpp"
 #include "cuda/toolchain/nvrtc_fit.hpp"
+#include "cuda/toolchain/nvrtc_instances.hpp"
 #include "cuda/toolchain/nvrtc_search.hpp"
 
 namespace ingot::cuda {
@@ -77,10 +78,10 @@ std::string Toolchain::ptx_of(const std::string& source) const {
   return ptx;
 }
 
-std::string Toolchain::compile(const std::string& source) const {
+std::string Toolchain::compile(const std::string& source, int instance) const {
   const std::string key = identify(source);
   if (auto image = cache_.find(key)) return *std::move(image);
-  std::string image = nvrtc_->compile(source, architecture_, options_);
+  std::string image = nvrtc_instance(*nvrtc_, instance, architecture_).compile(source, architecture_, options_);
   cache_.store(key, image);
   return image;
 }

@@ -22,7 +22,8 @@ class Toolchain {
 
   /// Text that covers all that the compiled form of `source` depends on.
   std::string identify(const std::string& source) const;
-  std::string compile(const std::string& source) const;
+  /// See `nvrtc_instance`.
+  std::string compile(const std::string& source, int instance = 0) const;
   /// Gives the kernel's PTX as text, for people.
   std::string ptx_of(const std::string& source) const;
 

@@ -27,6 +27,8 @@ struct Blueprint {
   /// The layers that the build moved to f16, whose overflow is therefore Ingot's to mend. The model's own are not.
   Layers narrowed;
   ConstantDigests constant_digests;
+  /// It applies to any later plans too. The file does not hold it.
+  Tuning tuning = Tuning::quick;
 };
 
 /// As "0.1.0".

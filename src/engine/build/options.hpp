@@ -29,6 +29,7 @@ struct BuildOptions {
   Precision precision = Precision::model;
   /// One plan is tuned for each. They are hints: any valid shape runs, and an input may be left out.
   std::vector<NamedShapes> shapes;
+  Tuning tuning = Tuning::quick;
   AccuracyOptions accuracy;
   DebugOptions debug;
   /// The caller's text, which the engine keeps.

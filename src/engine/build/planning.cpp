@@ -117,7 +117,7 @@ PlanSet plan_for(const Blueprint& blueprint, Compiler& compiler, const Log& log)
   const auto between = compiler.is_for_host() ? std::vector<Bindings>() : hints_between(graph, blueprint.hints);
   for (;;) {
     try {
-      PlanSet set = make_plans(graph, blueprint.hints, compiler, log, between, blueprint.narrowed);
+      PlanSet set = make_plans(graph, blueprint.hints, compiler, log, between, blueprint.narrowed, blueprint.tuning);
       report_host_work(set, compiler.is_for_host(), log);
       return set;
     } catch (const PlanAgain&) {

@@ -117,9 +117,10 @@ Types Pool::infer(const Operands& in) const {
   return {slide(in, window, in[0].shape.back())};
 }
 
-Types Attention::infer(const Operands& in) const {  // NOLINT(readability-convert-member-functions-to-static)
-  in.require_count(3, 5);
-  for (size_t i = 0; i < in.size(); ++i) {
+Types Attention::infer(const Operands& in) const {
+  in.require_count(has_key_ranges ? 5 : 3, 5);
+  const size_t count = in.size() - (has_key_ranges ? 1 : 0);
+  for (size_t i = 0; i < count; ++i) {
     require_rank(in[i], 4, "each operand of attention");
     if (i < 4) require_float(in[i]);
     if (i == 4) require(in[i].dtype == DType::boolean, "the scores to keep must be booleans, not {}", in[i]);
@@ -130,7 +131,11 @@ Types Attention::infer(const Operands& in) const {  // NOLINT(readability-conver
   require_shape(in, in[1], {q[0], k[1], k[2], q[3]}, "the keys");
   require_shape(in, in[2], {q[0], k[1], k[2], in[2].shape[3]}, "the values");
   in.require_equal(floor_mod(q[2], k[2]), 0, "the key heads must divide the query heads");
-  for (size_t i = 3; i < in.size(); ++i) {
+  if (has_key_ranges) {
+    require(in[4].dtype == DType::i32, "the ranges of keys must be i32, not {}", in[4]);
+    require_shape(in, in[4], {in[3].shape[0], 1, in[3].shape[2], 2}, "the ranges of keys");
+  }
+  for (size_t i = 3; i < count; ++i) {
     Shape scores = {q[0], q[2], q[1], k[1]};
     for (int axis = 0; axis < 4; ++axis) {
       if (in[i].shape[axis] == 1) scores[axis] = 1;

@@ -87,8 +87,18 @@ struct Attention {
   bool causal = false;
   /// Whether a query whose scores are all -inf gives zeros. If not, it gives NaN, as Softmax does.
   bool safe_softmax = true;
+  /// The input after the mask is then i32 key_ranges[batch, 1, queries, 2], sized as the mask is, and there is no
+  /// `keep`. It changes no result. It says that a query's mask is 0 from the first key up to the second, and hides all
+  /// others. If the second is negative it says nothing.
+  bool has_key_ranges = false;
 
-  Fields fields() { return {{1, "scale", &scale}, {2, "causal", &causal}, {3, "safe_softmax", &safe_softmax}}; }
+  Fields fields() {
+    return {{1, "scale", &scale},
+            {2, "causal", &causal},
+            {3, "safe_softmax", &safe_softmax},
+            {4, "has_key_ranges", &has_key_ranges}};
+  }
+  bool has_keep(size_t input_count) const { return input_count > 4 && !has_key_ranges; }
   Types infer(const Operands& in) const;
   static Dim flops(const Types& in, const Types& out) { return 2 * (in[0].count() + out[0].count()) * in[1].shape[1]; }
 };

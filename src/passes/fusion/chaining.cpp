@@ -11,7 +11,9 @@
 namespace ingot {
 namespace {
 
-enum class Joint : uint8_t { chained, keeping_both, paired };
+enum class Joint : uint8_t { chained, recomputing, keeping_both, paired };
+
+bool keeps_both(Joint joint) { return joint == Joint::keeping_both || joint == Joint::paired; }
 
 /// Its inputs are those of `second`, with those of `first` in place of the one at `position`.
 GraphPtr joined_body(const GraphPtr& first, const GraphPtr& second, size_t position, Joint joint) {
@@ -32,7 +34,7 @@ GraphPtr joined_body(const GraphPtr& first, const GraphPtr& second, size_t posit
     arguments.push_back(add_part(first, first_arguments)[0]);
   }
   Values results = add_part(second, arguments);
-  if (joint != Joint::chained) results.insert(results.begin(), arguments[position]);
+  if (keeps_both(joint)) results.insert(results.begin(), arguments[position]);
   for (const Value result : results) body->add_output(text("out{}", body->outputs().size()), result);
   return body;
 }
@@ -55,9 +57,10 @@ class Chainer {
  private:
   bool may_join(const Node& source, const Node& reader, const UseLists& use_lists) const {
     const std::vector<const Node*>& readers = use_lists.readers(source);
-    if (use_lists.is_fixed(source) || readers.front() != &reader || std::ranges::count(readers, &reader) > 1)
-      return false;
-    return joint_ != Joint::chained || (readers.size() == 1 && !use_lists.is_output(source));
+    if (use_lists.is_fixed(source) || std::ranges::count(readers, &reader) > 1) return false;
+    if (joint_ == Joint::recomputing) return true;
+    if (readers.front() != &reader) return false;
+    return keeps_both(joint_) || (readers.size() == 1 && !use_lists.is_output(source));
   }
 
   bool try_to_chain(const Node& node, const UseLists& use_lists, Copier& copier) {
@@ -80,7 +83,7 @@ class Chainer {
       append_origins(origins, node.origins);
       copier.target().set_origins(std::move(origins));
       Values results = copier.target().add(ops::Fused{body}, std::move(inputs)).results();
-      if (joint_ != Joint::chained) {
+      if (keeps_both(joint_)) {
         copier.set(source, {results.front()});
         results.erase(results.begin());
       }
@@ -99,6 +102,10 @@ class Chainer {
 }  // namespace
 
 GraphPtr chain(const Graph& fused, const ChainRule& can_chain) { return Chainer(can_chain, Joint::chained).run(fused); }
+
+GraphPtr chain_recomputing(const Graph& fused, const ChainRule& can_chain) {
+  return Chainer(can_chain, Joint::recomputing).run(fused);
+}
 
 GraphPtr chain_keeping_both(const Graph& fused, const ChainRule& can_chain) {
   return Chainer(can_chain, Joint::keeping_both).run(fused);

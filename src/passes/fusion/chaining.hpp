@@ -13,7 +13,10 @@ using ChainRule = std::function<bool(const Graph& first, const Graph& second, Va
 /// anchors.
 GraphPtr chain(const Graph& fused, const ChainRule& can_chain);
 
-/// Does the same for a Fused op that has further readers, with the first of them. The body has both their results.
+/// Does the same for every reader, so each computes the Fused op again. It stays only if something else still reads it.
+GraphPtr chain_recomputing(const Graph& fused, const ChainRule& can_chain);
+
+/// Does as `chain` for a Fused op that has further readers, with the first of them. The body has both their results.
 GraphPtr chain_keeping_both(const Graph& fused, const ChainRule& can_chain);
 
 /// Does as `chain_keeping_both`, but the body holds the two Fused ops themselves, so that it can still run as two

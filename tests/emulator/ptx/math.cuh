@@ -1,6 +1,7 @@
 // The host twin of src/cuda/kernels/ptx/math.cuh.
 #pragma once
 #include "interface.hpp"
+#include "ptx/cvt.cuh"
 #include "types.cuh"
 
 namespace ptx {
@@ -10,5 +11,12 @@ namespace ptx {
 [[gnu::const]] f32 ex2_approx_ftz(f32 x);
 [[gnu::const]] f32 rcp_approx_ftz(f32 x);
 [[gnu::const]] f32 tanh_approx(f32 x);
+
+inline u32 fma_rn_f16x2(u32 a, u32 b, u32 c) {
+  const auto half = [&](int shift) {
+    return u32(cvt_rn_f16_f32(cvt_f32_f16(a >> shift) * cvt_f32_f16(b >> shift) + cvt_f32_f16(c >> shift))) << shift;
+  };
+  return half(0) | half(16);
+}
 
 }  // namespace ptx

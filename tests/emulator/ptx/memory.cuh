@@ -20,6 +20,8 @@ namespace ptx {
 inline void prefetch_global_l1(const void*) {}
 inline void prefetch_global_l2(const void*) {}
 
+[[gnu::no_sanitize_thread, gnu::noipa]] inline i32 ld_relaxed_gpu(const i32* address) { return *address; }
+
 inline void cp_async_cg(u32 to, const void* from, int source_bytes) {
   ingot::emulator::cp_async(to, from, 16, source_bytes);
 }

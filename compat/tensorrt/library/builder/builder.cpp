@@ -125,6 +125,8 @@ class Build {
     ingot::Options options = device_options(gpu, builder_, builder_.getGpuAllocator());
     Phases phases(config_.getProgressMonitor());
     options.on_progress(std::bind_front(&Phases::report, &phases));
+    const int level = config_.getBuilderOptimizationLevel();
+    options.tuning(level == 0 ? "none" : level <= 3 ? "quick" : "full");
     options.note(write_note(note_));
     for (size_t plan = 0; plan < std::max<size_t>(note_.profiles.size(), 1); ++plan) {
       const ProfileShapes none;

@@ -3,7 +3,31 @@
 
 namespace ingot::kernels {
 
-/// Configures `FlashAttention2` and `FlashAttention3`. A block takes `tile_q()` queries of one head.
+/// Describes what only `PagedAttention` has. Its rows are the heads of a group, query by query.
+struct PagedConfig {
+  /// This many heads share one key head.
+  int group = 1;
+  /// Split-KV deals a sequence's tiles of keys to this many blocks in turn.
+  int splits = 1;
+  /// These are 0 if there is none.
+  int window = 0;
+  double softcap = 0;
+  INGOT_CONFIG(PagedConfig, group, splits, window, softcap)
+};
+
+/// Configures `CombineSplits`.
+struct CombineConfig {
+  int threads = 128;
+  int splits = 1;
+  int value_size = 0;
+  bool has_sinks = false;
+  INGOT_CONFIG(CombineConfig, threads, splits, value_size, has_sinks)
+
+  /// This many lanes share the splits of 8 outputs.
+  constexpr int lanes() const { return lesser(ceil_div(splits, 4), 32); }
+};
+
+/// Configures `PagedAttention`, `FlashAttention2` and `FlashAttention3`. A block takes `tile_q()` queries of one head.
 struct AttentionConfig {
   int warps = 0;
   /// Each warp holds this many fragments of 16 queries. `FlashAttention3` takes only one.
@@ -11,6 +35,8 @@ struct AttentionConfig {
   int tile_kv = 0;
   /// One stage is enough where all the keys fit in one tile.
   int stages = 2;
+  /// The warpgroups of `FlashAttention3` take turns to issue their MMAs, so one's softmax runs under another's.
+  bool ping_pong = false;
 
   int operand_bytes = 2;
   int load_width = 8;
@@ -23,11 +49,14 @@ struct AttentionConfig {
   /// The mask is added to the scores, which are first set to 0 wherever `keep` is false.
   bool has_mask = false;
   bool has_keep = false;
+  bool has_key_ranges = false;
   int mask_width = 1;
   /// The results go through the Problem's `quantize`.
   bool quantizes = false;
-  INGOT_CONFIG(AttentionConfig, warps, fragments, tile_kv, stages, operand_bytes, load_width, head_size, value_size,
-               scale, causal, safe_softmax, has_mask, has_keep, mask_width, quantizes)
+  PagedConfig paged;
+  INGOT_CONFIG(AttentionConfig, warps, fragments, tile_kv, stages, ping_pong, operand_bytes, load_width, head_size,
+               value_size, scale, causal, safe_softmax, has_mask, has_keep, has_key_ranges, mask_width, quantizes,
+               paged)
 
   constexpr int threads() const { return 32 * warps; }
   constexpr int tile_q() const { return 16 * fragments * warps; }

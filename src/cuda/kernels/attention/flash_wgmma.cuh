@@ -1,7 +1,7 @@
 // FlashAttention-3 (Shah and others, 2024) for sm_90a, with its overlap within a warpgroup: while the softmax of one
 // tile runs, the tensor cores multiply the last tile's probabilities by its values. There is no producer warp.
 #pragma once
-#include "attention/online_softmax.cuh"
+#include "attention/query_tile.cuh"
 #include "common/mbarrier.cuh"
 #include "mma/wgmma.cuh"
 
@@ -17,8 +17,8 @@ struct FlashAttention3 {
   static constexpr int q_subtile_bytes = 64 * 128, kv_subtile_bytes = tile_kv * 128;
 
   const Problem& p;
-  const QueryTile<config> tile{p};
-  int kv_tiles = stages == 1 ? 1 : ceil_div(tile.keys, tile_kv);
+  QueryTile<config> tile{p};
+  int kv_tiles = 1;
   const Warpgroup<warpgroups> own;
   int first_query = tile.first_query + 64 * own.index;
 
@@ -31,6 +31,7 @@ struct FlashAttention3 {
   /// This counts, for each stage, the warpgroups that are done with it.
   u32* finished = shared_pointer<u32>(storage.finished);
 
+  INLINE int key_of(int n) const { return tile.first_key + n * tile_kv; }
   INLINE u32 k_of(int n) const { return shared + storage.k + n % stages * k_subtiles * kv_subtile_bytes; }
   INLINE u32 v_of(int n) const { return shared + storage.v + n % stages * v_subtiles * kv_subtile_bytes; }
 
@@ -40,13 +41,13 @@ struct FlashAttention3 {
     EACH(i, subtiles) tma_load(to + i * rows * 128, full, map, 64 * i, head, first, tile.batch);
   }
   INLINE void load_k(int n) const {
-    if (n < kv_tiles) load_rows<k_subtiles, tile_kv>(k_of(n), k_full[n % stages], p.k, tile.kv_head, n * tile_kv);
+    if (n < kv_tiles) load_rows<k_subtiles, tile_kv>(k_of(n), k_full[n % stages], p.k, tile.kv_head, key_of(n));
   }
   INLINE void load_v(int n) const {
-    if (n < kv_tiles) load_rows<v_subtiles, tile_kv>(v_of(n), v_full[n % stages], p.v, tile.kv_head, n * tile_kv);
+    if (n < kv_tiles) load_rows<v_subtiles, tile_kv>(v_of(n), v_full[n % stages], p.v, tile.kv_head, key_of(n));
   }
 
-  INLINE void prologue() const {
+  INLINE void prologue() {
     if (threadIdx.x == 0) {
       EACH(stage, stages) {
         k_full[stage].init(1);
@@ -64,6 +65,8 @@ struct FlashAttention3 {
     __syncthreads();
     wait_for_prerequisite_grids();
     if (own.thread == 0) load_rows<k_subtiles, 64>(q, q_full, p.q, tile.head, first_query);
+    tile.read_key_ranges(p);
+    if (stages > 1) kv_tiles = ceil_div(tile.end_key - tile.first_key, tile_kv);
     if (threadIdx.x == 32) {
       EACH(n, stages) {
         load_k(n);
@@ -85,6 +88,7 @@ struct FlashAttention3 {
 
   INLINE void prefetch_mask(int n) const {
     if constexpr (config.has_mask) {
+      if (!tile.reads_mask) return;
       const int query = lesser(first_query + own.warp_row + own.lane / 2, p.queries() - 1);
       EACH(i, ceil_div(tile_kv, 64)) {
         p.prefetch_mask(tile.batch, tile.head, query, lesser(n * tile_kv + 64 * i + own.lane % 2 * 32, p.keys() - 1));
@@ -114,15 +118,15 @@ struct FlashAttention3 {
   }
 
   INLINE Pack<f32, 2> softmax_step(OnlineSoftmax<config>& softmax, Scores<config>& scores, int n) const {
-    const int first_key = n * tile_kv, query = first_query + own.warp_row + own.lane / 4;
+    const int first_key = key_of(n), query = first_query + own.warp_row + own.lane / 4;
     fence_accumulators(scores);
-    if (first_key + tile_kv <= (config.causal ? lesser(p.keys(), first_query + 1) : p.keys())) {
+    if (tile.sees_all(first_query, first_key)) {
       tile.template apply_mask<false>(p, query, first_key, scores);
     } else {
       tile.template apply_mask<true>(p, query, first_key, scores);
     }
     if (stages > 1) prefetch_mask(n + 1);
-    return softmax.step(scores);
+    return softmax.step(scores, tile.reads_mask);
   }
 
   /// Each warp stages its own rows, and stores them with TMA.
@@ -152,12 +156,22 @@ struct FlashAttention3 {
     ptx::cp_async_bulk_wait_group_read();
   }
 
+  /// In the ping-pong schedule each warpgroup waits at its own named barrier, at which the one before it arrives.
+  INLINE void wait_for_turn() const {
+    if (config.ping_pong) ptx::bar_sync(1 + own.index, 256);
+  }
+  INLINE void end_turn(int n) const {
+    const bool is_last = own.index == warpgroups - 1;
+    if (config.ping_pong && (is_last ? n + 1 < kv_tiles : n > 0)) ptx::bar_arrive(is_last ? 1 : 2 + own.index, 256);
+  }
+
   INLINE void main_loop(Outputs<config>& outputs) const {
     OnlineSoftmax<config> softmax;
     Scores<config> scores;
     Probabilities probabilities;
     const auto convert_scores = [&] { EACH(k, tile_kv / 16) probabilities[k] = to_fragment<Operand>(scores + 8 * k); };
     issue_qk(scores, 0);
+    end_turn(0);
     ptx::wgmma_wait_group<0>();
     refill(0);
     softmax_step(softmax, scores, 0);
@@ -165,19 +179,21 @@ struct FlashAttention3 {
 
 #pragma unroll 1
     for (int n = 1; n < kv_tiles; ++n) {
+      wait_for_turn();
       issue_qk(scores, n);
       issue_pv(outputs, probabilities, n - 1);
+      end_turn(n);
       ptx::wgmma_wait_group<1>();
       const Pack<f32, 2> rescale = softmax_step(softmax, scores, n);
       ptx::wgmma_wait_group<0>();
       fence_accumulators(outputs);
       fence_accumulators(scores);
       refill(n);
-      scale_rows(outputs, rescale);
+      rescale_rows(outputs, rescale);
       convert_scores();
     }
     issue_pv(outputs, probabilities, kv_tiles - 1);
-    const Pack<f32, 2> normalizers = softmax.normalizers(tile.keys > 0);
+    const Pack<f32, 2> normalizers = softmax.normalizers(p.keys() > 0);
     ptx::wgmma_wait_group<0>();
     fence_accumulators(outputs);
     scale_rows(outputs, normalizers);
@@ -185,7 +201,7 @@ struct FlashAttention3 {
 
   static INLINE void run(const Problem& p) {
     launch_dependent_grids();
-    const FlashAttention3 warpgroup = {p};
+    FlashAttention3 warpgroup = {p};
     warpgroup.prologue();
     Outputs<config> outputs;
     warpgroup.main_loop(outputs);

@@ -28,21 +28,29 @@ struct StagingTile {
     }
   }
 
-  /// Gives the offset of this lane's row for `ldmatrix`, or of its ith pair, in fragment `n` of a subtile.
-  INLINE u32 offset_of(int subtile, int m, int n, int i) const {
+  /// Gives the offset of this lane's row for `ldmatrix`, or of its first pair, in fragment `n` of the first 64 rows.
+  INLINE u32 lane_offset(int n) const {
     const int row = consumer.warp_row + (in_pairs ? consumer.lane / 4 : consumer.lane % 16);
     const int column = in_pairs ? consumer.lane % 4 * 2 : consumer.lane / 16 * 8;
-    const u32 first = tma_swizzle<row_bytes>(row * row_bytes + column * element_bytes);
-    const int pair = in_pairs ? i % 2 * 8 * row_bytes + i / 2 * 8 : 0;
-    return subtile * config.subtile_bytes() + (first ^ 16 * n * element_bytes) + 64 * m * row_bytes + pair;
+    return tma_swizzle<row_bytes>(row * row_bytes + column * element_bytes) ^ 16 * n * element_bytes;
+  }
+
+  /// This is added last, so that it becomes an instruction's immediate and takes no register.
+  static INLINE int constant_offset(int subtile, int m) {
+    return subtile * config.subtile_bytes() + 64 * m * row_bytes;
+  }
+
+  INLINE u32 address_of(int subtile, int m, int n) const {
+    return address + lane_offset(n) + constant_offset(subtile, m);
   }
 
   INLINE u16& pair_at(int subtile, int m, int n, int i) const {
-    return *reinterpret_cast<u16*>(shared_pointer<char>(offset) + offset_of(subtile, m, n, i));
+    return shared_pointer<u16>(offset +
+                               lane_offset(n))[constant_offset(subtile, m) / 2 + i % 2 * 4 * row_bytes + i / 2 * 4];
   }
 
   INLINE Fragment read(int subtile, int m, int n) const {
-    if constexpr (!in_pairs) return ptx::ldmatrix_x4(address + offset_of(subtile, m, n, 0));
+    if constexpr (!in_pairs) return ptx::ldmatrix_x4(address_of(subtile, m, n));
     Fragment pairs;
     EACH(i, 4) pairs[i] = pair_at(subtile, m, n, i);
     return pairs;
@@ -52,7 +60,7 @@ struct StagingTile {
     if constexpr (in_pairs) {
       EACH(i, 4) pair_at(subtile, m, n, i) = pairs[i];
     } else {
-      ptx::stmatrix_x4(address + offset_of(subtile, m, n, 0), pairs);
+      ptx::stmatrix_x4(address_of(subtile, m, n), pairs);
     }
   }
 };

@@ -3,7 +3,7 @@
 
 namespace ingot::kernels {
 
-/// Configures `Scan`, `Scatter` and `NonMaxSuppression`.
+/// Configures `Sample`, `Scan`, `Scatter` and `NonMaxSuppression`.
 struct OrderingConfig {
   int threads = 128;
   INGOT_CONFIG(OrderingConfig, threads)

@@ -31,4 +31,11 @@ INLINE f32 tanh_approx(f32 x) {
   return x;
 }
 
+/// Computes a * b + c in each half of the registers.
+INLINE u32 fma_rn_f16x2(u32 a, u32 b, u32 c) {
+  u32 d;
+  asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(d) : "r"(a), "r"(b), "r"(c));
+  return d;
+}
+
 }  // namespace ptx

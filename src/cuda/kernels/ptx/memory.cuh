@@ -17,6 +17,13 @@ INLINE u32 cvta_to_shared(const void* pointer) {
 INLINE void prefetch_global_l1(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
 INLINE void prefetch_global_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
+/// Reads past the L1 cache, and may race with a write.
+INLINE i32 ld_relaxed_gpu(const i32* address) {
+  i32 value;
+  asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(value) : "l"(address));
+  return value;
+}
+
 /// Starts to copy `source_bytes` past the L1 cache, and fills the rest of 16 bytes with zeros.
 INLINE void cp_async_cg(u32 to, const void* from, int source_bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(source_bytes) : "memory");
