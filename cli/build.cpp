@@ -51,7 +51,7 @@ ExitStatus build(const Arguments& arguments) {
   prepare_to_write(arguments.output, model.is_engine_file() ? "" : arguments.model);
   refuse_to_overwrite_sources(arguments);
 
-  const Engine engine = model.is_engine_file() ? model.rebuild() : model.open();
+  const Engine engine = model.is_engine_file() ? model.rebuild() : model.build();
   save(engine, arguments);
 
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;

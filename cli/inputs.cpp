@@ -86,6 +86,7 @@ size_t position_of(const std::string& name, const std::vector<Value>& inputs) {
 bool is_unnamed(const GivenArray& array) { return array.name.empty() || array.naming == Naming::message; }
 
 bool fits(const Shape& shape, const Value& input) {
+  if (input.shape_text() == std::vector<std::string>{"any_shape"}) return true;
   return std::ranges::equal(shape, input.shape(),
                             [](int64_t size, int64_t wanted) { return wanted == INGOT_DYNAMIC || size == wanted; });
 }

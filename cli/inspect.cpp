@@ -66,6 +66,7 @@ void print_operators(const std::map<std::string, int64_t>& operators) {
 void print_plans(const ModelDescription& model, bool every_kernel) {
   print("\nPlans ({}, {} of weights)", model.precision == "model" ? "the model's own types" : model.precision,
         size_text(model.weight_bytes));
+  if (model.plans.empty() && model.stale_targets.empty()) print("  They are made when it runs, for the inputs given.");
   for (const Plan& plan : model.plans) {
     print("  {}", plan.summary());
     std::vector<Row> rows;

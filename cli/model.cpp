@@ -85,6 +85,7 @@ Model::Model(Arguments arguments)
 
 Network Model::empty_network() const {
   Network network;
+  if (allows_late_planning_) network.allow_late_planning();
   for (const std::string& pattern : arguments_.refittable) {
     pattern.empty() ? network.make_refittable() : network.make_refittable(pattern);
   }
@@ -141,6 +142,12 @@ Engine Model::open(bool every_input) {
   match(network_.inputs(), every_input);
   const auto build = [&](const Options& options) { return Engine::build(network_, options); };
   return refitted(build_with(network_.inputs(), build), arguments_);
+}
+
+Engine Model::build() {
+  allows_late_planning_ = arrays_.empty() && arguments_.accuracy.calibration.empty();
+  network_ = empty_network();
+  return open();
 }
 
 Engine Model::rebuild() {

@@ -25,6 +25,8 @@ class Model {
   /// Loads an engine file, or builds an engine from an ONNX file. With `every_input`, one that is not given is an
   /// error.
   Engine open(bool every_input = false);
+  /// As `open`, but what the inputs decide may be left to the engine's runs.
+  Engine build();
   /// Plans an engine file afresh.
   Engine rebuild();
 
@@ -55,6 +57,7 @@ class Model {
   std::vector<GivenArray> arrays_;
   Network network_;
   bool parsed_ = false;
+  bool allows_late_planning_ = false;
   std::vector<Value> ports_;
   std::vector<Tensor> inputs_;
   size_t selected_run_ = 0;

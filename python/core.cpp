@@ -82,6 +82,7 @@ void bind_network(nb::module_& module) {
           nb::arg(), nb::arg() = "", WithoutGil())
       .def("connect", &Network::connect)
       .def("fix_input", &Network::fix_input)
+      .def("allow_late_planning", &Network::allow_late_planning)
       .def("fix_rank", &Network::fix_rank)
       .def("add_input",
            [](Network& network, const std::string& name, DataType type,
@@ -199,6 +200,7 @@ void bind_engine(nb::module_& module) {
       .def("default_shape", &Engine::default_shape)
       .def("note", &Engine::note)
       .def("device", &Engine::device)
+      .def("is_deferred", &Engine::is_deferred)
       .def("describe", &Engine::describe);
 
   nb::class_<Context>(module, "Context")

@@ -172,6 +172,10 @@ INGOT_API ingot_status ingot_network_parse_memory(ingot_network* network, const 
 INGOT_API ingot_status ingot_network_fix_input(ingot_network* network, const char* name, const ingot_tensor* tensor);
 /* Says, before parsing, how many axes an input has, in case the model does not. */
 INGOT_API ingot_status ingot_network_fix_rank(ingot_network* network, const char* name, size_t rank);
+/* Says, before parsing, that what those two would give may be left to the runs. The engine then keeps the model, and
+ * ingot_context_run plans for each new set of ranks and deciding elements. A port whose rank is not known has one size,
+ * named "any_shape". This holds for a network of one model, with nothing added and nothing refittable. */
+INGOT_API ingot_status ingot_network_allow_late_planning(ingot_network* network);
 /* Says, before parsing, that the next model's inputs are these values, in order, whatever types it declares for them.
  * That model then adds no inputs and no outputs, and its names may repeat the network's: they are found first. */
 INGOT_API ingot_status ingot_network_connect(ingot_network* network, const ingot_value* const* inputs, size_t count);
@@ -343,6 +347,8 @@ INGOT_API ingot_status ingot_engine_infer_output(const ingot_engine* engine, con
                                                  int64_t* shape, int64_t* largest, ingot_tensor** elements);
 /* "cuda", "cpu", "reference" or "none". With "cuda" a context's buffers are GPU memory, and otherwise host memory. */
 INGOT_API const char* ingot_engine_device(const ingot_engine* engine);
+/* Whether all its planning was left to its runs. It then runs only by ingot_context_run, _time and _profile. */
+INGOT_API int ingot_engine_is_deferred(const ingot_engine* engine);
 /* Waits for all the work on a CUDA stream of the engine's GPU, for callers that have no CUDA library to do it with.
  * It fails if a run that was enqueued on that stream has failed, or any replay of a captured run. */
 INGOT_API ingot_status ingot_engine_synchronize(const ingot_engine* engine, void* stream);
@@ -377,7 +383,8 @@ INGOT_API ingot_status ingot_engine_without_weights(const ingot_engine* source, 
 
 /* ---- Contexts: the working memory of one run at a time. Inputs and outputs are in the engine's order. ------------ */
 
-/* Returns device memory for an output once its shape is known, or NULL to fail the run. NULL is fine for 0 bytes. */
+/* Returns device memory for an output once its shape is known, or NULL to fail the run. NULL is fine for 0 bytes. The
+ * rank is lower than the output's if a Squeeze that names no axes has met a size of 1. */
 typedef void* (*ingot_output_allocator)(void* user, size_t output, const int64_t* shape, size_t rank, size_t bytes);
 
 /* Returns non-zero to stop a run, which then fails with INGOT_ERROR_CANCELLED. */

@@ -36,4 +36,11 @@ std::vector<std::string> problems_of(const Network& network) {
   return field_of_each(nlohmann::json::parse(network.describe()).at("problems"), "message");
 }
 
+std::vector<bool> squeezed_outputs(const Engine& engine) {
+  const nlohmann::json axes = nlohmann::json::parse(engine.describe()).at("squeezed_axes");
+  std::vector<bool> is_squeezed;
+  for (const Value& output : engine.outputs()) is_squeezed.push_back(axes.contains(output.name()));
+  return is_squeezed;
+}
+
 }  // namespace ingot::integrations

@@ -23,4 +23,7 @@ std::string batch_size_name(const Engine& engine);
 /// Why the model that was parsed last cannot be built. Each message names its node.
 std::vector<std::string> problems_of(const Network& network);
 
+/// By output: whether its rank may be lower in some runs.
+std::vector<bool> squeezed_outputs(const Engine& engine);
+
 }  // namespace ingot::integrations

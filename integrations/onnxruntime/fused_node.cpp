@@ -127,7 +127,7 @@ void FusedNode::run(Runner& runner, OrtKernelContext* call) const {
   for (size_t index = 0; index < output_count_; ++index) {
     if (outputs[index]) continue;
     const Buffer& staged = runner.staged(index);
-    session_.device.copy(output_memory(call, index, context.output_shape(index)), staged.data(), staged.size(), stream);
+    session_.device.copy(output_memory(call, index, runner.staged_shape(index)), staged.data(), staged.size(), stream);
   }
   session_.device.wait(stream);
 }

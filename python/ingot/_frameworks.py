@@ -37,7 +37,7 @@ class Torch(Framework):
         self.input_types = [getattr(torch, port.dtype, None) for port in runner.inputs]
         self.output_types = [getattr(torch, port.dtype, port.dtype) for port in runner.outputs]
         self.device = torch.device("cpu") if runner.gpu is None else torch.device("cuda", runner.gpu)
-        self.reaches_device = runner.gpu is None or torch.cuda.is_available()
+        self.reaches_device = not runner.is_deferred and (runner.gpu is None or torch.cuda.is_available())
         # The public way makes an object, which takes longer than all the rest of a run.
         self.current_stream = getattr(
             torch._C, "_cuda_getCurrentRawStream", lambda gpu: torch.cuda.current_stream(gpu).cuda_stream
@@ -46,7 +46,7 @@ class Torch(Framework):
     def run(self, arrays: Sequence[Any], waits: bool) -> list[Any]:
         self.require_types([tensor.dtype for tensor in arrays], self.input_types)
         if not self.reaches_device:
-            return list(map(self.library.from_numpy, self.runner.run_on_host(arrays)))
+            return [self.library.from_numpy(each).to(arrays[0].device) for each in self.runner.run_on_host(arrays)]
         device, gpu = self.device, self.runner.gpu
         # Any copies must live until the work is on the stream.
         dense = [
@@ -79,7 +79,7 @@ class Cupy(NumpyLike):
     def run(self, arrays: Sequence[Any], waits: bool) -> list[Any]:
         cupy, gpu = self.library, self.runner.gpu
         self.require_types([array.dtype for array in arrays], self.input_types)
-        if [array.device.id for array in arrays].count(gpu) != len(arrays):
+        if self.runner.is_deferred or [array.device.id for array in arrays].count(gpu) != len(arrays):
             with cupy.cuda.Device(arrays[0].device.id):
                 return list(map(cupy.asarray, self.runner.run_on_host(arrays)))
         if cupy.cuda.runtime.getDevice() != gpu:
@@ -127,7 +127,7 @@ class Jax(NumpyLike):
 
         # Otherwise JAX would give 32 bits where 64 are asked for.
         with self.enable_x64(True):
-            if place != self.place or any(array.devices() != {home} for array in arrays):
+            if self.runner.is_deferred or place != self.place or any(array.devices() != {home} for array in arrays):
                 return list(jax.device_put(self.runner.run_on_host(arrays), home))
             addresses = list(map(self.address_of, arrays))
             try:

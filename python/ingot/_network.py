@@ -49,7 +49,7 @@ class Network:
     """A model before it is built: empty, or an ONNX model to extend.
 
     `fixed` gives the values of those inputs whose elements decide axes or a rank. Others in it are ignored.
-    `ranks` gives those of the inputs for which the model has none.
+    `ranks` gives those of the inputs for which the model has none. What these two do not give is left to the runs.
     `refittable` says which of the model's weights `Engine.refit` can replace.
     """
 
@@ -62,6 +62,7 @@ class Network:
         ranks: Mapping[str, int] | None = None,
     ) -> None:
         self._handle = _core.Network()
+        self._handle.allow_late_planning()
         if refittable is True:
             self._handle.make_refittable()
         elif refittable:

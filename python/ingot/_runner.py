@@ -57,6 +57,8 @@ class Runner:
     def __init__(self, handle: _core.Engine, gpu: int | None) -> None:
         self.handle = handle
         self.gpu = gpu
+        #: Such an engine takes its inputs in host memory, since it may have to read them.
+        self.is_deferred = handle.is_deferred()
         self.inputs = tuple(map(Value, handle.inputs()))
         self.outputs = tuple(map(Value, handle.outputs()))
         # A context's runs follow one another, so idle ones are kept by stream, and streams overlap. Runs that wait are

@@ -1,34 +1,22 @@
 """ONNX's backend interface, for models whose inputs and outputs are tensors."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx.backend import base
 
-from ._engine import Engine, build
-from ._errors import DeviceError, InvalidError, UnsupportedError
+from ._engine import build
+from ._errors import DeviceError, InvalidError
 from ._network import Network
 
 
 class PreparedModel(base.BackendRep):
     def __init__(self, model: onnx.ModelProto, **options: Any) -> None:
-        self._model = model
-        self._options = options
-        weights = {weight.name for weight in model.graph.initializer}
-        self._input_names = [port.name for port in model.graph.input if port.name not in weights]
-        self._engine: Engine | None
-        try:
-            self._engine = build(model, **options)
-        except (InvalidError, UnsupportedError):
-            # An input's elements may decide axes or a rank. Then each run builds, and reports any other problem.
-            self._engine = None
+        self._engine = build(model, **options)
 
     def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
-        if not isinstance(inputs, Mapping):
-            inputs = dict(zip(self._input_names, [inputs] if isinstance(inputs, np.ndarray) else inputs, strict=True))
-        outputs = (self._engine or build(Network(self._model, fixed=inputs), **self._options)).run(inputs)
+        outputs = self._engine.run([inputs] if isinstance(inputs, np.ndarray) else inputs)
         return base.namedtupledict("Outputs", list(outputs))(*outputs.values())
 
 

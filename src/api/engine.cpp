@@ -38,10 +38,8 @@ ingot_engine::ingot_engine(Engine built)
 
 ingot_status ingot_engine_build(const ingot_network* network, const ingot_options* options, ingot_engine** engine) {
   return hand_out(engine, [&] {
-    ingot_options chosen = or_defaults(options);
-    chosen.build.accuracy.names = given(network, "network").network.named_values();
-    chosen.build.constant_digests = network->network.constant_digests();
-    return Engine::build(*network->network.graph(), chosen.build, chosen.log);
+    const ingot_options chosen = or_defaults(options);
+    return Engine::build(given(network, "network").network, chosen.build, chosen.log);
   });
 }
 
@@ -105,6 +103,8 @@ const int64_t* ingot_engine_default_shape(const ingot_engine* engine, size_t inp
 }
 
 const char* ingot_engine_device(const ingot_engine* engine) { return engine ? engine->device.c_str() : nullptr; }
+
+int ingot_engine_is_deferred(const ingot_engine* engine) { return engine && engine->engine.is_deferred() ? 1 : 0; }
 
 ingot_status ingot_engine_synchronize(const ingot_engine* engine, void* stream) {
   return guard([&] { given(engine, "engine").engine.synchronize(stream); });

@@ -101,6 +101,7 @@ std::string engine_json(const ingot_engine& engine) {
                {"device_weight_bytes", description.device_weight_bytes},
                {"operators", description.operators},
                {"batch", batch ? Json(*batch) : Json()},
+               {"squeezed_axes", description.squeezed_axes},
                {"can_fail", description.can_fail},
                {"plans", list(description.plans, describe_plan)},
                {"stale_targets", description.stale_targets}});

@@ -45,7 +45,7 @@ void parse_model(ingot_network& network, std::span<const std::byte> start, std::
     const Value value = network.network.find(result);
     return !value || !value.type().is_tensor();
   });
-  network.network.require_no_problems();
+  if (!network.network.is_deferred()) network.network.require_no_problems();
 }
 
 Shape input_shape(const std::string& input, std::span<const int64_t> sizes, const char* const* names) {
@@ -182,6 +182,10 @@ ingot_status ingot_network_fix_input(ingot_network* network, const char* name, c
 
 ingot_status ingot_network_fix_rank(ingot_network* network, const char* name, size_t rank) {
   return guard([&] { given(network, "network").network.fix_rank(optional_text(name), rank); });
+}
+
+ingot_status ingot_network_allow_late_planning(ingot_network* network) {
+  return guard([&] { given(network, "network").network.allow_late_planning(); });
 }
 
 ingot_status ingot_network_connect(ingot_network* network, const ingot_value* const* inputs, size_t count) {

@@ -50,6 +50,7 @@ struct EngineDescription {
   std::map<std::string, int64_t> operators;
   /// Whether the elements of an input can make a run fail, by an index out of range or an overflow of FP16.
   bool can_fail = false;
+  SqueezedAxes squeezed_axes;
   std::vector<PlanDescription> plans;
   /// The targets of plans that another release made, which this one cannot read.
   std::vector<std::string> stale_targets;

@@ -12,6 +12,8 @@
 #include "engine/file/engine_file.hpp"
 #include "engine/refit.hpp"
 #include "engine/runtime/run_failures.hpp"
+#include "engine/variants.hpp"
+#include "passes/precision/layer_precisions.hpp"
 #include "plan/shapes.hpp"
 
 namespace ingot {
@@ -49,6 +51,8 @@ Blueprint make_blueprint(const Graph& graph, std::shared_ptr<Device>& device, co
   blueprint.note = options.note;
   blueprint.tuning = options.tuning;
   blueprint.constant_digests = options.constant_digests;
+  blueprint.squeezed_axes = options.squeezed_axes;
+  blueprint.source = options.source;
   blueprint.hints = hints_for(graph, options.shapes, log);
   std::vector<Target> targets;
   if (device) targets.push_back({nullptr, open_compiler(device, options.device, log)});
@@ -78,6 +82,18 @@ Blueprint build_blueprint(const Graph& graph, const Layers& models_own_f16, std:
   });
 }
 
+/// A run has no samples, and the engine keeps none of the options for accuracy.
+bool can_plan_late(const BuildOptions& options) {
+  const AccuracyOptions& accuracy = options.accuracy;
+  return !is_quantized(options.precision) && accuracy.pins.empty() && !accuracy.weights && accuracy.max_error == 0;
+}
+
+/// Of an engine that is deferred.
+void drop_options_for_a_graph(BuildOptions& options) {
+  options.shapes.clear();
+  options.accuracy = {};
+}
+
 SharedBytes owned_and_aligned(const SharedBytes& file) {
   if (file.owner && reinterpret_cast<uintptr_t>(file.bytes.data()) % 64 == 0) return file;
   const auto copy = std::make_shared<Tensor>(DType::u8, Ints{std::ssize(file.bytes)});
@@ -99,19 +115,25 @@ struct Engine::State {
   State(Blueprint blueprint, std::shared_ptr<Device> on, bool may_plan, const LoadedPlans* lender)
       : note(blueprint.note),
         calibration_cache(blueprint.calibration_cache),
+        source(blueprint.source),
+        is_deferred(source && blueprint.portable->outputs().empty()),
         device(std::move(on)),
-        revisions(std::move(blueprint), device, may_plan, lender) {
+        revisions(std::move(blueprint), device, may_plan, lender),
+        variants(may_plan) {
+    if (is_deferred) ports = declared_ports(*source);
     const GraphPtr graph = revisions.latest()->blueprint.portable;
-    for (const Value input : graph->inputs()) inputs.push_back({label_of(input), input.type()});
-    for (const auto& [label, value] : graph->outputs()) outputs.push_back({label, value.type()});
+    for (const Value input : graph->inputs()) ports.inputs.push_back({label_of(input), input.type()});
+    for (const auto& [label, value] : graph->outputs()) ports.outputs.push_back({label, value.type()});
   }
 
   std::string note;
   std::string calibration_cache;
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
+  std::shared_ptr<const ModelSource> source;
+  bool is_deferred;
+  Ports ports;
   std::shared_ptr<Device> device;
   Revisions revisions;
+  Variants variants;
   UnreadStatuses unread;
 };
 
@@ -128,6 +150,24 @@ Engine Engine::build(const Graph& imported, std::shared_ptr<Device> device, cons
   return {std::move(blueprint), std::move(device)};
 }
 
+Engine Engine::build(const Network& network, const BuildOptions& options, const Log& log) {
+  if (!network.is_deferred()) network.require_no_problems();
+  return build(network, options.targets.empty() ? open_device(options.device, log) : nullptr, options, log);
+}
+
+Engine Engine::build(const Network& network, std::shared_ptr<Device> device, BuildOptions options, const Log& log) {
+  if (can_plan_late(options)) options.source = network.source();
+  if (options.source && network.is_deferred()) {
+    log.write(Severity::info, "the model's inputs decide ranks or axes, so it will be planned when it runs");
+    drop_options_for_a_graph(options);
+    return build(Graph(), std::move(device), options, log);
+  }
+  options.accuracy.names = network.named_values();
+  options.constant_digests = network.constant_digests();
+  options.squeezed_axes = network.squeezed_axes();
+  return build(*network.graph(), std::move(device), options, log);
+}
+
 Engine Engine::plan(const GraphPtr& portable, const BuildOptions& options, const Log& log, const Layers& narrowed) {
   std::shared_ptr<Device> device = options.targets.empty() ? open_device(options.device, log) : nullptr;
   Blueprint blueprint = make_blueprint(*portable, device, options, log, [&](Blueprint& draft) {
@@ -140,6 +180,12 @@ Engine Engine::plan(const GraphPtr& portable, const BuildOptions& options, const
 Engine Engine::rebuild(BuildOptions options, const Log& log) const {
   const Blueprint source = blueprint();
   options.constant_digests = source.constant_digests;
+  options.squeezed_axes = source.squeezed_axes;
+  if (can_plan_late(options)) options.source = source.source;
+  if (is_deferred()) {
+    require(options.source != nullptr, "the engine is planned when it runs, so build from the model, with its inputs");
+    drop_options_for_a_graph(options);
+  }
   if (options.note.empty()) options.note = source.note;
   if (source.precision == Precision::model) {
     const Weights present = weights_in(*source.portable);
@@ -161,14 +207,17 @@ Engine Engine::rebuild(BuildOptions options, const Log& log) const {
   return plan(source.portable, options, log, source.narrowed);
 }
 
+BuildOptions Engine::options_for_more_plans(const Device& device) const {
+  const std::shared_ptr<const Revision> source = state_->revisions.latest();
+  // With a device that is named, one that has no compiler is an error, and is not replaced.
+  return {.device = {device.target()}, .precision = source->blueprint.precision, .tuning = source->blueprint.tuning};
+}
+
 Engine Engine::derive(const GraphPtr& portable, std::shared_ptr<Device> device, const std::vector<NamedShapes>& shapes,
                       const Log& log) const {
   const std::shared_ptr<const Revision> source = state_->revisions.latest();
-  // With a device that is named, one that has no compiler is an error, and is not replaced.
-  const BuildOptions options = {.device = {device->target()},
-                                .precision = source->blueprint.precision,
-                                .shapes = shapes,
-                                .tuning = source->blueprint.tuning};
+  BuildOptions options = options_for_more_plans(*device);
+  options.shapes = shapes;
   Blueprint blueprint = make_blueprint(*portable, device, options, log, [&](Blueprint& draft) {
     draft.portable = portable;
     draft.narrowed = source->blueprint.narrowed;
@@ -238,8 +287,10 @@ void Engine::synchronize(Stream stream) const {
   if (const auto failure = state_->unread.take_failure(stream)) report_earlier_failure(*failure, state_->revisions, {});
 }
 
-const std::vector<Port>& Engine::inputs() const { return state_->inputs; }
-const std::vector<Port>& Engine::outputs() const { return state_->outputs; }
+const std::vector<Port>& Engine::inputs() const { return state_->ports.inputs; }
+const std::vector<Port>& Engine::outputs() const { return state_->ports.outputs; }
+const std::shared_ptr<const ModelSource>& Engine::source() const { return state_->source; }
+bool Engine::is_deferred() const { return state_->is_deferred; }
 size_t Engine::input_index(std::string_view name) const { return index_of(name, inputs(), "input"); }
 size_t Engine::output_index(std::string_view name) const { return index_of(name, outputs(), "output"); }
 const std::shared_ptr<Device>& Engine::device() const { return state_->device; }
@@ -248,21 +299,28 @@ const std::string& Engine::note() const { return state_->note; }
 const std::string& Engine::calibration_cache() const { return state_->calibration_cache; }
 
 std::vector<Ints> Engine::default_shapes() const {
-  const Bindings hint = state_->revisions.latest()->blueprint.hints.at(0);
+  Bindings hint = state_->revisions.latest()->blueprint.hints.at(0);
   std::vector<Ints> shapes;
-  for (const Port& input : inputs()) shapes.push_back(evaluate(input.type.shape, hint));
+  for (const Port& input : inputs()) {
+    // An engine that is deferred has no hints.
+    for (const std::string& symbol : symbols_in(input.type.shape)) hint.emplace(symbol, 1);
+    shapes.push_back(evaluate(input.type.shape, hint));
+  }
   return shapes;
 }
 
 EngineDescription Engine::describe() const {
   const std::shared_ptr<const Revision> revision = state_->revisions.latest();
   EngineDescription description = describe_blueprint(blueprint());
+  description.squeezed_axes = revision->blueprint.squeezed_axes;
+  if (is_deferred()) description.plans.clear();
   if (revision->loaded) description.device_weight_bytes = revision->loaded->constant_bytes();
   return description;
 }
 
 Blueprint Engine::blueprint() const { return with_weights(state_->revisions.latest()->blueprint, weights()); }
 Revisions& Engine::revisions() const { return state_->revisions; }
+Variants& Engine::variants() const { return state_->variants; }
 UnreadStatuses& Engine::unread_statuses() const { return state_->unread; }
 
 }  // namespace ingot

@@ -14,14 +14,10 @@ namespace ingot {
 
 struct Blueprint;
 class LoadedPlans;
+class Network;
 class Revisions;
 class UnreadStatuses;
-
-/// An input or an output of an engine.
-struct Port {
-  std::string name;
-  Type type;
-};
+class Variants;
 
 /// A network made ready for one device. It is cheap to copy, and threads may share it. Copies and contexts keep what
 /// they need alive, so they may be destroyed in any order. It changes only by a refit, and by widening layers that
@@ -33,6 +29,10 @@ class Engine {
   /// As above, on a device that is already open.
   static Engine build(const Graph& imported, std::shared_ptr<Device> device, const BuildOptions& options,
                       const Log& log = {});
+
+  /// These two take the options that come from the network too, and its model if runs may have to import it again.
+  static Engine build(const Network& network, const BuildOptions& options, const Log& log = {});
+  static Engine build(const Network& network, std::shared_ptr<Device> device, BuildOptions options, const Log& log);
 
   /// Plans a graph that is optimised already, to `options.precision`. `narrowed` is as in Blueprint.
   static Engine plan(const GraphPtr& portable, const BuildOptions& options, const Log& log = {},
@@ -76,6 +76,11 @@ class Engine {
   size_t input_index(std::string_view name) const;
   size_t output_index(std::string_view name) const;
 
+  /// The model, if the inputs of a run may call for importing it again. Otherwise null.
+  const std::shared_ptr<const ModelSource>& source() const;
+  /// Whether it has no plans but those that its runs make. Its ports are then as the model declares them.
+  bool is_deferred() const;
+
   /// By input: the shapes that the first plan was tuned for.
   std::vector<Ints> default_shapes() const;
 
@@ -89,14 +94,18 @@ class Engine {
   const std::string& calibration_cache() const;
 
  private:
+  friend class Context;
   friend class Runner;
+  friend class Variants;
   struct State;
 
   Engine(Blueprint blueprint, std::shared_ptr<Device> device, bool may_plan = true,
          const LoadedPlans* lender = nullptr);
   /// The latest, with the weights' values.
   Blueprint blueprint() const;
+  BuildOptions options_for_more_plans(const Device& device) const;
   Revisions& revisions() const;
+  Variants& variants() const;
   UnreadStatuses& unread_statuses() const;
 
   std::shared_ptr<State> state_;

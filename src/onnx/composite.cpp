@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include "onnx/model.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -62,6 +63,17 @@ Value spliced(Value x, const Dim& start, const Dim& end, Value middle) {
 Form form_of(Value value) {
   const auto* composite = value.as<Composite>();
   return {value.type(), composite ? static_cast<Form::Ranks>(composite->ranks) : Form::Ranks::one};
+}
+
+Form declared_form(const ValueDef& value) {
+  Form form = {{dtype_from_onnx(value.element), value.shape.value_or(Shape()), value.kind, value.optional},
+               value.shape ? Form::Ranks::one : Form::Ranks::several};
+  if (form.type.dtype == DType::string) form.type.shape.emplace_back(differs);
+  // In a sequence, a named size may differ from item to item.
+  for (Dim& size : form.type.shape) {
+    if (value.kind == Type::Kind::sequence && !size.is_constant()) size = differs;
+  }
+  return form;
 }
 
 Form merged(Form a, const Form& b) {

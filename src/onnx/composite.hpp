@@ -26,7 +26,10 @@ struct Form {
   friend bool operator==(const Form&, const Form&) = default;
 };
 
+struct ValueDef;
+
 Form form_of(Value value);
+Form declared_form(const ValueDef& value);
 /// The form of a value that may have either.
 Form merged(Form a, const Form& b);
 /// Forgets the sizes that mention any of `symbols`.

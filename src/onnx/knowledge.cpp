@@ -96,9 +96,26 @@ Tensor Knowledge::evaluate(Value value, std::string_view meaning) {
   });
 }
 
-std::optional<Tensor> Knowledge::likely(Value value) {
+bool Knowledge::assumptions_hold(const Offers& inputs) const {
+  return std::ranges::all_of(assumptions_, [&](const auto& assumption) {
+    const auto& [value, expected] = assumption;
+    const std::optional<Tensor> found = likely(value, inputs);
+    return !found || (found->type() == expected.type() && std::ranges::equal(found->bytes(), expected.bytes()));
+  });
+}
+
+void Knowledge::fail_for_want_of_inputs(const std::string& message) {
+  wants_.insert(message);
+  fail(Fault::unsupported, "{}", message);
+}
+
+bool Knowledge::is_for_want_of_inputs(std::string_view message) const {
+  return std::ranges::any_of(wants_, [&](const std::string& want) { return message.ends_with(want); });
+}
+
+std::optional<Tensor> Knowledge::likely(Value value, const Offers& offers) const {
   Bindings offered_sizes;
-  for (const auto& [input, offer] : offers_) {
+  for (const auto& [input, offer] : offers) {
     for (size_t axis = 0; axis < std::min(offer.shape().size(), input->types[0].shape.size()); ++axis) {
       if (const std::string* name = input->types[0].shape[axis].symbol_name())
         offered_sizes[*name] = offer.shape()[axis];
@@ -106,7 +123,7 @@ std::optional<Tensor> Knowledge::likely(Value value) {
   }
   try {
     return evaluate_with(value, [&](const Node& node, const Tensors& operands) -> Tensors {
-      if (offers_.contains(&node)) return {offers_.at(&node)};
+      if (offers.contains(&node)) return {offers.at(&node)};
       if (const auto* weight = node.op.as<ops::Weight>()) return {weight->value};
       const bool is_cheap = node.op.role() != Role::control && std::ranges::all_of(node.types, is_small);
       require(is_cheap && !node.op.as<ops::Input>(), "it takes a run to know");
@@ -141,12 +158,13 @@ Tensor Knowledge::take_offer(const Node& input, std::string_view meaning) {
   const std::string label = quote(input.op.as<ops::Input>()->label);
   const auto offer = offers_.find(&input);
   if (offer == offers_.end()) {
-    fail(Fault::unsupported, "the input {} decides {}, so give its value when building, or make it a constant", label,
-         meaning);
+    fail_for_want_of_inputs(
+        text("the input {} decides {}, so give its value when building, or make it a constant", label, meaning));
   }
   const Tensor& value = offer->second;
   require(value.dtype() == input.result().dtype(), "expected {} for the input {}, but found {}", input.types[0], label,
           value.type());
+  assume(input.result(), value);
   if (value.count() == 0) return value;
 
   Graph& graph = *input.graph;
@@ -160,11 +178,13 @@ Tensor Knowledge::take_offer(const Node& input, std::string_view meaning) {
 
 Value Knowledge::with_offered_length(Value list) {
   const Dim count = list.type().count();
-  const std::optional<Tensor> length = likely(ingot::sizes(graph_of(list), {count}, {}));
+  const Value counted = ingot::sizes(graph_of(list), {count}, {});
+  const std::optional<Tensor> length = likely(counted);
   if (!length) {
-    fail(Fault::unsupported, "the length of the list of sizes {} decides a rank, so give the inputs when building",
-         list.type());
+    fail_for_want_of_inputs(
+        text("the length of the list of sizes {} decides a rank, so give the inputs when building", list.type()));
   }
+  assume(counted, *length);
   graph_of(list).add_condition({count, Condition::Relation::equal, length->integer(0),
                                 "a list of sizes decides a rank, so it must be as long as it was when building"});
   return reshape(list, {length->integer(0)});

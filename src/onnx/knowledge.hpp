@@ -13,6 +13,9 @@ namespace ingot::onnx {
 /// hold them in fields: this turns the one into the other.
 class Knowledge {
  public:
+  /// By input.
+  using Offers = std::unordered_map<const Node*, Tensor>;
+
   /// The elements, if they follow from constants and weights alone. Those weights are then frozen.
   std::optional<Tensor> constant(Value value);
   /// `value` as a Constant if it is small and cheap to compute, so that sizes made from it are tracked. Else itself.
@@ -20,7 +23,17 @@ class Knowledge {
   /// The elements, which must follow from constants and from inputs that `offer` was called for.
   Tensor fixed(Value value, std::string_view meaning);
   /// The elements if the inputs are as offered, sizes too, and that is cheap to work out. Nothing holds a run to it.
-  std::optional<Tensor> likely(Value value);
+  std::optional<Tensor> likely(Value value) const { return likely(value, offers_); }
+
+  /// Notes that the graph serves only the runs in which `value` has these elements.
+  void assume(Value value, Tensor elements) { assumptions_.emplace_back(value, std::move(elements)); }
+  /// One that takes a run to know counts as holding.
+  bool assumptions_hold(const Offers& inputs) const;
+
+  /// Throws an error that offering the inputs would have avoided.
+  [[noreturn]] void fail_for_want_of_inputs(const std::string& message);
+  /// Whether a problem's message is that of such an error.
+  bool is_for_want_of_inputs(std::string_view message) const;
 
   /// The elements of an integer tensor of fixed shape. Those that depend on data become symbols, bound while running.
   Shape sizes(Value value) { return elements(value, Sign::never_negative, 0); }
@@ -50,6 +63,7 @@ class Knowledge {
   using Evaluator = std::function<Tensors(const Node& node, const Tensors& operands)>;
 
   Constancy constancy(Value value);
+  std::optional<Tensor> likely(Value value, const Offers& offers) const;
   Tensor evaluate_with(Value value, const Evaluator& evaluator) const;
   Tensor evaluate(Value value, std::string_view meaning);
   Tensor take_offer(const Node& input, std::string_view meaning);
@@ -59,7 +73,9 @@ class Knowledge {
 
   /// By node id, as far as it has been asked.
   std::unordered_map<const Graph*, std::vector<Constancy>> constancy_;
-  std::unordered_map<const Node*, Tensor> offers_;
+  Offers offers_;
+  std::vector<std::pair<Value, Tensor>> assumptions_;
+  std::set<std::string> wants_;
   std::unordered_map<const Node*, Value> aliases_;
   std::array<std::unordered_map<Value, Shape>, 2> bound_;
   NamedTensors frozen_weights_;

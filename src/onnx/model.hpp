@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "onnx/attribute.hpp"
+#include "onnx/model_source.hpp"
 #include "onnx/tensor_proto.hpp"
 
 // An ONNX file as plain data, with no meaning given to its operators yet.
@@ -68,5 +69,6 @@ struct ModelDef {
 std::string full_type(std::string_view domain, std::string_view type);
 
 ModelDef read_model(const SharedBytes& bytes, const ExternalData& external);
+ModelDef read_model(const ModelSource& source);
 
 }  // namespace ingot::onnx

@@ -32,9 +32,10 @@ void require_inside_folder(const std::string& location) {
   require(!escapes, "external data must lie in the model's folder or under it, but is at {}", quote(location));
 }
 
-ExternalData files_under(const std::string& folder) {
+/// Keeps each file that is read in `files`.
+ExternalData files_under(const std::string& folder, std::map<std::string, SharedBytes>& files) {
   if (folder.empty()) return {};
-  return [folder, files = std::map<std::string, SharedBytes>()](const std::string& location) mutable {
+  return [folder, &files](const std::string& location) {
     require_inside_folder(location);
     if (!files.contains(location)) files[location] = read_file(folder + "/" + location);
     return files[location];
@@ -55,17 +56,6 @@ void survey(const GraphDef& graph, const Session& session, ModelSummary& summary
       if (const auto* body = std::get_if<std::shared_ptr<const GraphDef>>(&value)) survey(**body, session, summary);
     }
   }
-}
-
-Form declared_form(const ValueDef& value) {
-  Form form = {{dtype_from_onnx(value.element), value.shape.value_or(Shape()), value.kind, value.optional},
-               value.shape ? Form::Ranks::one : Form::Ranks::several};
-  if (form.type.dtype == DType::string) form.type.shape.emplace_back(differs);
-  // In a sequence, a named size may differ from item to item.
-  for (Dim& size : form.type.shape) {
-    if (value.kind == Type::Kind::sequence && !size.is_constant()) size = differs;
-  }
-  return form;
 }
 
 /// Runs one step of an import. Returns whether it worked, and otherwise records why not.
@@ -136,6 +126,10 @@ struct Network::State {
   std::optional<Scope> connected;
   FixedInputs fixed_inputs;
   RefitChoice refit_choice;
+  bool allows_late_planning = false;
+  /// Only while the network is this one model.
+  std::shared_ptr<const ModelSource> source;
+  SqueezedAxes squeezed_axes;
   std::vector<Problem> problems;
   /// The file that was parsed, for errors.
   std::string path;
@@ -146,7 +140,8 @@ struct Network::State {
     const std::optional<Tensor> fixed = fixed_inputs.take(name);
     if (!has_rank) {
       if (!fixed && !fixed_inputs.ranks.contains(name)) {
-        fail(Fault::unsupported, "the model does not give its rank, so give its shape or its value when building");
+        session.knowledge.fail_for_want_of_inputs(
+            "the model does not give its rank, so give its shape or its value when building");
       }
       type.shape.assign(fixed ? fixed->shape().size() : fixed_inputs.ranks[name], differs);
     }
@@ -185,6 +180,9 @@ struct Network::State {
         require(session.has_plugins && value.type().is_tensor(), "it is declared as {}, but is {}", declared,
                 value.type());
         value = cast(value, declared);
+      }
+      if (!output.shape && session.squeezed_axes.contains(output.name)) {
+        squeezed_axes[output.name] = session.squeezed_axes.at(output.name);
       }
       const Form form = form_of(value);
       const Values parts = parts_of(value, form);
@@ -232,6 +230,7 @@ Value Network::add_input(const std::string& name, Type type) {
             "input {}: each size must be a name or a number that is not negative, but found {}", quote(name), type);
     state_->reserve(size);
   }
+  state_->source.reset();
   state_->graph->set_origins({});
   const Value input = state_->graph->add_input(name, std::move(type));
   state_->scope.define(name, input);
@@ -269,6 +268,29 @@ Values Network::add(const std::string& type, const Values& inputs, const Attribu
 
 void Network::allow_out_of_range_indices() { state_->scope.session().allows_out_of_range_indices = true; }
 
+void Network::allow_late_planning() { state_->allows_late_planning = true; }
+
+std::shared_ptr<const ModelSource> Network::source() const {
+  return is_deferred() || state_->session.has_output_of_varying_rank ? state_->source : nullptr;
+}
+
+bool Network::is_deferred() const {
+  const auto wants_inputs = [&](const Problem& problem) {
+    return state_->session.knowledge.is_for_want_of_inputs(problem.message);
+  };
+  return state_->source && !state_->problems.empty() && std::ranges::all_of(state_->problems, wants_inputs);
+}
+
+bool Network::suits(const std::vector<Tensor>& inputs) const {
+  const auto has_rank = [](Value input, const Tensor& given) { return input.rank() == std::ssize(given.shape()); };
+  if (!std::ranges::equal(this->inputs(), inputs, has_rank)) return false;
+  Knowledge::Offers offers;
+  for (const Value input : this->inputs()) offers.emplace(input.node, inputs[offers.size()]);
+  return state_->session.knowledge.assumptions_hold(offers);
+}
+
+const SqueezedAxes& Network::squeezed_axes() const { return state_->squeezed_axes; }
+
 void Network::make_refittable(const std::optional<std::string>& pattern) { state_->refit_choice.add(pattern); }
 
 ConstantDigests Network::constant_digests() const {
@@ -282,6 +304,7 @@ void Network::mark_output(const std::string& name, Value value) {
   require(std::ranges::count(outputs(), name, &Graph::Output::label) == 0, "there is already an output {}",
           quote(name));
   if (state_->scope.find(name) != value) state_->scope.define(name, value);
+  state_->source.reset();
   state_->graph->add_output(name, value);
 }
 
@@ -327,11 +350,24 @@ void Network::fix_rank(const std::string& name, size_t rank) {
 }
 
 ModelSummary Network::parse(const SharedBytes& model, const std::string& folder) {
-  ModelDef read = read_model(model, files_under(folder));
+  ModelSource source = {model, {}, state_->session.allows_out_of_range_indices};
+  ModelDef read = read_model(model, files_under(folder, source.files));
+  const bool is_alone = state_->graph->nodes().empty() && !state_->connections && state_->refit_choice.is_empty();
+  state_->source = state_->allows_late_planning && is_alone ? std::make_shared<ModelSource>(source) : nullptr;
+  return add_model(std::move(read));
+}
+
+ModelSummary Network::parse(const ModelSource& source) {
+  if (source.allows_out_of_range_indices) allow_out_of_range_indices();
+  return add_model(read_model(source));
+}
+
+ModelSummary Network::add_model(ModelDef read) {
   Session& session = state_->session;
   session.functions = std::move(read.functions);
   session.expanded_sizes.clear();
   session.last_reads.clear();
+  session.squeezed_axes.clear();
 
   for (auto& [type, function] : session.functions) {
     if (std::optional<GraphDef> sorted = topologically_sorted(function.body)) function.body = std::move(*sorted);
@@ -377,7 +413,8 @@ ModelSummary Network::parse_file(const std::string& path) {
 
 NamedTensors read_initializers(const SharedBytes& model, const std::string& folder) {
   NamedTensors initializers;
-  const ModelDef read = read_model(model, files_under(folder));
+  std::map<std::string, SharedBytes> files;
+  const ModelDef read = read_model(model, files_under(folder, files));
   for (const auto& [name, value] : read.graph.initializers) initializers.emplace(name, value);
   return initializers;
 }

@@ -9,8 +9,13 @@
 #include "base/file.hpp"
 #include "graph/weights.hpp"
 #include "onnx/attribute.hpp"
+#include "onnx/model_source.hpp"
 
 namespace ingot {
+
+namespace onnx {
+struct ModelDef;
+}
 
 /// The newest version of ONNX's default operator set that the importers know.
 inline constexpr int64_t newest_opset = 29;
@@ -92,6 +97,17 @@ class Network {
   /// The same for an input's rank alone.
   void fix_rank(const std::string& name, size_t rank);
 
+  /// Says, before parsing, that what the last two would give may be left to the engine's runs. That holds for a network
+  /// of one model, with nothing added and nothing refittable.
+  void allow_late_planning();
+  /// The model, if it is allowed and runs may have to import it again. Otherwise null.
+  std::shared_ptr<const ModelSource> source() const;
+  /// Whether only a run's inputs can complete the import. There is then a `source`, but no `graph`.
+  bool is_deferred() const;
+  /// Whether the ranks and the elements that the import has taken for granted are those of these inputs.
+  bool suits(const std::vector<Tensor>& inputs) const;
+  const SqueezedAxes& squeezed_axes() const;
+
   /// In the operators added from now on, an index that is out of range is no error: it gathers zero, and its update is
   /// not scattered.
   void allow_out_of_range_indices();
@@ -112,6 +128,7 @@ class Network {
   ModelSummary parse(const SharedBytes& model, const std::string& folder = {});
   /// The same, and errors name the file.
   ModelSummary parse_file(const std::string& path);
+  ModelSummary parse(const ModelSource& source);
 
   /// Throws one error that lists the problems of what was parsed, if there are any.
   void require_no_problems() const;
@@ -124,6 +141,9 @@ class Network {
 
  private:
   struct State;
+
+  ModelSummary add_model(onnx::ModelDef read);
+
   std::unique_ptr<State> state_;
 };
 

@@ -10,6 +10,7 @@ class RefitChoice {
  public:
   /// As `Network::make_refittable`.
   void add(const std::optional<std::string>& pattern);
+  bool is_empty() const { return !takes_usual_ && patterns_.empty(); }
 
   /// Defines the chosen initializers of a model's own graph, and takes note of the others.
   void add_weights(const GraphDef& model, Scope& scope);

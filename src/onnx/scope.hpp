@@ -32,6 +32,9 @@ struct Session {
   bool allows_out_of_range_indices = false;
   /// Whether any node is one of TensorRT's plugins.
   bool has_plugins = false;
+  /// Whether other inputs would give an output of the model another rank than the one that was chosen.
+  bool has_output_of_varying_rank = false;
+  SqueezedAxes squeezed_axes;
   std::map<const FunctionDef*, int64_t> expanded_sizes;
   /// Only for the graphs that have needed it.
   std::map<const GraphDef*, LastReads> last_reads;

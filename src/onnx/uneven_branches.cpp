@@ -50,7 +50,7 @@ class UnevenNode {
   UnevenNode(Call in, const NodeDef& node, std::vector<RankCase> cases, std::string_view refusal)
       : in_(in), node_(&node), cases_(std::move(cases)), possible_cases_(cases_.size()), refusal_(refusal) {
     const auto offered = std::ranges::find_if(cases_, [&](const RankCase& one) {
-      const std::optional<Tensor> likely = in_.scope().session().knowledge.likely(one.holds);
+      const std::optional<Tensor> likely = session().knowledge.likely(one.holds);
       return likely && likely->integer(0) != 0;
     });
     is_offered_ = offered != cases_.end();
@@ -66,7 +66,9 @@ class UnevenNode {
     Values allowed;
     for (const RankCase& one : cases_) allowed.push_back(one.holds);
     if (cases_.size() < possible_cases_) {
-      in_.require_equal(in_.size(cast(chain(Function::bit_or, allowed), DType::i64)), 1, refusal_);
+      const Value is_allowed = cast(chain(Function::bit_or, allowed), DType::i64);
+      in_.require_equal(in_.size(is_allowed), 1, refusal_);
+      if (session().depth == 0) session().knowledge.assume(is_allowed, Tensor::from_integers(DType::i64, {}, Ints{1}));
     }
     if (cases_.size() == 1) {
       add_case(in_.scope(), cases_[0]);
@@ -75,17 +77,21 @@ class UnevenNode {
     const Values results = add_branches(in_.scope(), 0);
     auto result = results.begin();
     for (const std::string& name : affected_) in_.scope().define(name, with_chosen_sizes(*result++, name));
+    for (const std::string& name : affected_) {
+      if (!has_one_rank(name)) session().squeezed_axes[name] = squeezed_axes(name).value();
+    }
     for (const NodeDef* node : absorbed_) in_.scope().mark_added(*node);
   }
 
  private:
+  Session& session() const { return in_.scope().session(); }
+
   /// Tries the following nodes in every case. Returns whether the ranks came to agree.
   bool look_ahead(const GraphDef& around) {
-    Session& session = in_.scope().session();
-    const Session::LastReads& reads = last_reads_in(session, around);
+    const Session::LastReads& reads = last_reads_in(session(), around);
     const std::span<const NodeDef> rest(node_ + 1, around.nodes.data() + around.nodes.size());
     for (RankCase& one : cases_) {
-      one.trial = std::make_shared<Scope>(in_.scope(), *session.make_graph());
+      one.trial = std::make_shared<Scope>(in_.scope(), *session().make_graph());
       add_case(*one.trial, one);
     }
     const auto agree_after = [&](const NodeDef& node) {
@@ -103,12 +109,15 @@ class UnevenNode {
       if (!try_in_each(node)) return false;
       if (note_if_affected(node) && agree_after(node)) return true;
     }
+    if (!is_offered_ && session().depth == 0 && rest.size() <= most_following_nodes) {
+      session().has_output_of_varying_rank = true;
+    }
     return false;
   }
 
   /// If a model declares an output's rank, and some cases give it, the model means those.
   void keep_declared_ranks(const GraphDef& around) {
-    if (is_offered_ || in_.scope().session().depth > 0) return;
+    if (is_offered_ || session().depth > 0) return;
     for (const ValueDef& output : around.outputs) {
       if (!output.shape || !affected_.contains(output.name)) continue;
       const auto differs = [&](const RankCase& one) {
@@ -188,19 +197,35 @@ class UnevenNode {
       const Value other = one.trial->find(name);
       if (!usual || !other || !usual.type().is_tensor() || !other.type().is_tensor()) return false;
       if (usual.dtype() != other.dtype()) return false;
-      if (usual.rank() != other.rank()) return !is_read_later && can_keep_axes(usual.shape(), other.shape(), one.ones);
+      if (usual.rank() != other.rank()) return !is_read_later && session().depth == 0 && squeezed_axes(name);
       const auto stays_known = [](const Dim& a, const Dim& b) { return a == b || !a.is_constant(); };
       return !is_read_later || (!known_sizes(usual) && std::ranges::equal(usual.shape(), other.shape(), stays_known));
     });
   }
 
-  /// A model's output has one rank, so it keeps the axes that a Squeeze would remove if that is the only difference.
-  bool can_keep_axes(Shape usual, Shape squeezed, const Shape& ones) const {
-    if (ones.empty() || in_.scope().session().depth > 0 || usual.size() < squeezed.size()) return false;
-    const auto is_one = [&](const Dim& size) { return size == 1 || std::ranges::count(ones, size) > 0; };
-    std::erase_if(usual, is_one);
-    std::erase_if(squeezed, is_one);
-    return usual == squeezed;
+  bool has_one_rank(const std::string& name) const {
+    const int usual = cases_[0].trial->find(name).rank();
+    return std::ranges::all_of(cases_, [&](const RankCase& one) { return one.trial->find(name).rank() == usual; });
+  }
+
+  /// A graph's output has one rank, so it keeps the axes that a Squeeze would remove, and the run reports it without
+  /// them. Returns those, if the cases differ in nothing else.
+  std::optional<Ints> squeezed_axes(const std::string& name) const {
+    const Shape& usual = cases_[0].trial->find(name).shape();
+    std::set<int64_t> axes;
+    for (const RankCase& one : cases_) {
+      Shape left;
+      for (int64_t axis = 0; axis < std::ssize(usual); ++axis) {
+        if (usual[axis].is_constant() || std::ranges::count(one.ones, usual[axis]) == 0) {
+          left.push_back(usual[axis]);
+        } else {
+          axes.insert(axis);
+        }
+      }
+      const Value own = one.trial->find(name);
+      if (!own || own.shape() != left) return std::nullopt;
+    }
+    return Ints(axes.begin(), axes.end());
   }
 
   /// If the case follows from sizes, the result's sizes need not wait for a run.

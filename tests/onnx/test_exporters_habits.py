@@ -30,10 +30,19 @@ def test_a_squeeze_with_no_axes_knows_a_size_that_an_earlier_node_fixed(device):
 SQUEEZED_SCORE = "(float[n,1] x) => (float[] y) { flat = Squeeze(x)  y = Sigmoid(flat) }"
 
 
-def test_a_squeezed_output_keeps_one_rank(device):
-    with Model(parse(SQUEEZED_SCORE), device) as ingot:
-        for x in (floats(3, 1), floats(1, 1)):
-            assert_close(ingot(x)[0], 1 / (1 + np.exp(-x[:, 0])), 1e-6)
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "flat = Squeeze(x)  y = Sigmoid(flat)",
+        "flat = Squeeze(x)  y = Unsqueeze(flat, zero)",
+        "ones = Greater(x, half)  found = NonZero(ones)  row = Gather(found, zero)  at = Squeeze(row)"
+        "  y = Cast <to = 1> (at)",
+    ],
+)
+def test_a_squeezed_output_has_the_rank_of_each_run(device, nodes):
+    graph = f"(float[n,1,t] x) => (float[] y) <int64[1] zero = {{0}}, float half = {{0.5}}> {{ {nodes} }}"
+    inputs = [[[[1, 0]], [[1, 1]]], [[[0, 1]]], [[[1]], [[1]]], [[[1]]]]
+    compare(device, graph, [{"x": x} for x in inputs])
 
 
 def test_a_squeezed_output_has_the_rank_that_the_inputs_of_the_build_give():
@@ -49,10 +58,19 @@ def test_a_squeezed_output_has_the_rank_that_the_model_declares(device):
 
 def test_an_input_of_unknown_rank_takes_it_from_the_shapes_of_the_build(ingot, save_model):
     model = save_model("g (float[] x) => (float[] y) { y = Softmax(x) }")
-    assert "does not give its rank" in ingot.error("build", model, "-o", "model.engine", "--device", "cpu")
     ingot("build", model, "-o", "model.engine", "--device", "cpu", "--shapes", "x:2x3")
     np.save("x.npy", np.ones((5, 4), np.float32))
     assert "[5, 4]" in ingot("run", "model.engine", "--input", "x.npy", "--device", "cpu").stdout
+
+
+def test_an_engine_file_may_leave_the_rank_to_its_runs(ingot, save_model):
+    ingot(
+        "build", save_model("g (float[] x) => (float[] y) { y = Softmax(x) }"), "-o", "model.engine", "--device", "cpu"
+    )
+    assert "made when it runs" in ingot("inspect", "model.engine").stdout
+    for shape in ([4], [5, 2, 4]):
+        np.save("x.npy", np.ones(shape, np.float32))
+        assert f"{shape}\n  [0.25, " in ingot("run", "model.engine", "--input", "x.npy", "--device", "cpu").stdout
 
 
 def check_shapes(device, model, *runs):

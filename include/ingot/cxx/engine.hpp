@@ -89,6 +89,7 @@ class Engine {
   }
   std::string note() const { return ingot_engine_note(handle()); }
   std::string device() const { return ingot_engine_device(handle()); }
+  bool is_deferred() const { return ingot_engine_is_deferred(handle()) != 0; }
   void synchronize(void* stream = nullptr) const { detail::check(ingot_engine_synchronize(handle(), stream)); }
   std::string describe() const { return detail::make_string(ingot_engine_describe, handle()); }
   std::string calibration_cache() const { return detail::make_string(ingot_engine_calibration_cache, handle()); }

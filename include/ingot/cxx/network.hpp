@@ -157,6 +157,7 @@ class Network {
   void fix_rank(const std::string& name, size_t rank) {
     detail::check(ingot_network_fix_rank(handle(), name.c_str(), rank));
   }
+  void allow_late_planning() { detail::check(ingot_network_allow_late_planning(handle())); }
   void connect(const std::vector<Value>& inputs) {
     detail::check(ingot_network_connect(handle(), detail::handles(inputs).data(), inputs.size()));
   }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/weights.hpp"
+#include "onnx/model_source.hpp"
 #include "passes/optimize.hpp"
 #include "passes/precision/widening.hpp"
 #include "plan/plan.hpp"
@@ -29,6 +30,9 @@ struct Blueprint {
   ConstantDigests constant_digests;
   /// It applies to any later plans too. The file does not hold it.
   Tuning tuning = Tuning::quick;
+  SqueezedAxes squeezed_axes;
+  /// Only if runs may have to import it again. If all must, `portable` is empty.
+  std::shared_ptr<const ModelSource> source;
 };
 
 /// As "0.1.0".

@@ -7,6 +7,7 @@
 #include "backends/registry.hpp"
 #include "engine/accuracy/options.hpp"
 #include "graph/weights.hpp"
+#include "onnx/model_source.hpp"
 
 namespace ingot {
 
@@ -36,6 +37,9 @@ struct BuildOptions {
   std::string note;
   /// From the Network. A weight that is among these is built as a constant.
   ConstantDigests constant_digests;
+  /// These are from the Network too.
+  SqueezedAxes squeezed_axes;
+  std::shared_ptr<const ModelSource> source;
 };
 
 struct LoadOptions {

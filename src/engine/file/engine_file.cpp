@@ -4,6 +4,7 @@
 
 #include "engine/engine.hpp"
 #include "engine/file/graph_codec.hpp"
+#include "engine/file/index_checks.hpp"
 #include "engine/file/plan_checks.hpp"
 #include "engine/file/plan_codec.hpp"
 #include "passes/precision/layer_precisions.hpp"
@@ -24,6 +25,28 @@ Bindings decode_hint(std::string_view data) {
     hint.emplace(symbol.bytes(1), symbol.integer(2));
   }
   return hint;
+}
+
+std::string encode_source(const ModelSource& source, BlobTable& blobs) {
+  const auto blob = [&](const SharedBytes& file) { return static_cast<int64_t>(blobs.add(file.bytes).value()); };
+  MessageWriter message;
+  message.integer(1, blob(source.bytes)).integer(3, source.allows_out_of_range_indices ? 1 : 0);
+  for (const auto& [location, file] : source.files)
+    message.bytes(2, MessageWriter().bytes(1, location).integer(2, blob(file)).take());
+  return message.take();
+}
+
+ModelSource decode_source(const Message& message, const Container& container) {
+  const auto blob = [&](int64_t number) {
+    require_well_formed(number >= 0 && number < std::ssize(container.blobs), "the model");
+    return SharedBytes{container.owner, container.blobs[number].bytes};
+  };
+  ModelSource source = {blob(message.integer(1)), {}, message.integer(3) != 0};
+  for (const std::string_view stored : message.repeated(2)) {
+    const Message file(stored);
+    source.files.emplace(file.bytes(1), blob(file.integer(2)));
+  }
+  return source;
 }
 
 Layers decode_narrowed(const Message& metadata, const Blueprint& blueprint) {
@@ -60,6 +83,9 @@ void write_engine(const Blueprint& blueprint, const WriteBytes& write) {
     if (digest) constant.integer(2, static_cast<int64_t>(*digest));
     metadata.bytes(8, constant.take());
   }
+  for (const auto& [output, axes] : blueprint.squeezed_axes)
+    metadata.bytes(9, MessageWriter().bytes(1, output).bytes(2, packed(axes)).take());
+  if (blueprint.source) metadata.bytes(10, encode_source(*blueprint.source, blobs));
   if (!blueprint.note.empty()) metadata.bytes(15, blueprint.note);
   write_container(metadata.take(), blobs.blobs(), write);
 }
@@ -76,12 +102,20 @@ Blueprint EngineFile::read() const {
   Blueprint blueprint{std::string(metadata.bytes(1)), precision_named(metadata.bytes(2)).value_or(Precision::model)};
   blueprint.note = metadata.bytes(15);
   blueprint.portable = GraphDecoder(container_, metadata.bytes(3)).graph(metadata.bytes(4));
+  // Only the files of release 0.1.0 lack this field.
+  if (!metadata.has(7)) blueprint.portable = with_index_checks(*blueprint.portable);
   blueprint.narrowed = decode_narrowed(metadata, blueprint);
   for (const std::string_view stored : metadata.repeated(8)) {
     const Message constant(stored);
     std::optional<uint64_t>& digest = blueprint.constant_digests[std::string(constant.bytes(1))];
     if (constant.has(2)) digest = static_cast<uint64_t>(constant.integer(2));
   }
+  for (const std::string_view stored : metadata.repeated(9)) {
+    const Message output(stored);
+    blueprint.squeezed_axes.emplace(output.bytes(1), unpacked(output.bytes(2)));
+  }
+  if (metadata.has(10))
+    blueprint.source = std::make_shared<ModelSource>(decode_source(Message(metadata.bytes(10)), container_));
   for (const std::string_view hint : metadata.repeated(5)) blueprint.hints.push_back(decode_hint(hint));
   require_well_formed(!blueprint.hints.empty(), "the shapes to tune for");
   for (const std::string_view stored : metadata.repeated(6)) {

@@ -2,6 +2,7 @@
 
 #include "engine/describe.hpp"
 #include "engine/runtime/runner.hpp"
+#include "engine/variants.hpp"
 
 namespace ingot {
 namespace {
@@ -83,42 +84,74 @@ class Profile {
 Context::Context(const Engine& engine) : runner_(std::make_unique<Runner>(engine)) {}
 Context::~Context() = default;
 
+Runner& Context::own() {
+  if (engine().is_deferred()) {
+    fail(Fault::unsupported,
+         "the inputs decide ranks or axes, so this engine is planned when it runs on tensors in host memory: for "
+         "anything else, give those inputs when building");
+  }
+  latest_ = nullptr;
+  return *runner_;
+}
+
+Runner& Context::runner_for(const std::vector<Tensor>& inputs) {
+  const bool may_vary = engine().source() && !runner_->has_states();
+  const auto variant = may_vary ? engine().variants().find(engine(), inputs, runner_->log()) : nullptr;
+  if (!variant) return own();
+  latest_ = nullptr;
+  // The engine has forgotten those that only this context holds.
+  std::erase_if(variants_, [](const auto& entry) { return entry.first.use_count() == 1; });
+  std::unique_ptr<Runner>& runner = variants_[variant];
+  if (!runner) runner = std::make_unique<Runner>(*variant);
+  runner->set_log(runner_->log().on_message);
+  runner->set_cancellation(is_cancelled_);
+  latest_ = runner.get();
+  return *latest_;
+}
+
 const Engine& Context::engine() const { return runner_->engine(); }
-void Context::set_input_shape(size_t input, std::span<const int64_t> shape) { runner_->set_input_shape(input, shape); }
-const Ints& Context::output_shape(size_t output) { return runner_->output_shape(output); }
+void Context::set_input_shape(size_t input, std::span<const int64_t> shape) { own().set_input_shape(input, shape); }
+const Ints& Context::output_shape(size_t output) { return own().output_shape(output); }
 void Context::set_log(std::function<void(Severity, const std::string&)> log) { runner_->set_log(std::move(log)); }
-void Context::set_cancellation(const std::function<bool()>& is_wanted) { runner_->set_cancellation(is_wanted); }
 void Context::wait() { runner_->wait(); }
 void Context::check() { runner_->check(); }
-void Context::use_arena(void* memory, int64_t bytes) { runner_->use_arena(memory, bytes); }
+void Context::use_arena(void* memory, int64_t bytes) { own().use_arena(memory, bytes); }
+
+void Context::set_cancellation(const std::function<bool()>& is_wanted) {
+  is_cancelled_ = is_wanted;
+  runner_->set_cancellation(is_wanted);
+}
 
 int64_t Context::arena_bytes() {
-  runner_->begin_call();
-  return runner_->shaped().arena.bytes;
+  latest().begin_call();
+  return latest().shaped().arena.bytes;
 }
 
 void Context::enqueue(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
                       const OutputAllocator& allocator) {
-  runner_->begin_call();
+  own().begin_call();
   runner_->enqueue({inputs, outputs, stream, &allocator});
 }
 
 void Context::execute(std::span<const void* const> inputs, std::span<void* const> outputs, Stream stream,
                       const OutputAllocator& allocator) {
-  runner_->begin_call();
+  own().begin_call();
   runner_->execute({inputs, outputs, stream, &allocator});
 }
 
 std::vector<Tensor> Context::run(const std::vector<Tensor>& inputs) {
-  Device& device = runner_->device();
+  Runner& runner = runner_for(inputs);
+  Device& device = runner.device();
   std::vector<Tensor> results(engine().outputs().size());
   std::vector<void*> addresses(results.size());
   const OutputAllocator allocator = [&](size_t output, const Ints& shape, int64_t bytes) {
-    const Tensor& result = results[output] = Tensor(engine().outputs()[output].type.dtype, shape);
-    return addresses[output] = device.is_host() ? result.bytes().data() : runner_->staged_output(output, bytes);
+    const Tensor& result = results[output] = Tensor(runner.engine().outputs()[output].type.dtype, shape);
+    return addresses[output] = device.is_host() ? result.bytes().data() : runner.staged_output(output, bytes);
   };
-  const Stream stream = runner_->own_stream();
-  execute(runner_->stage_inputs(inputs), std::vector<void*>(results.size()), stream, allocator);
+  const Stream stream = runner.own_stream();
+  const std::vector<const void*> staged = runner.stage_inputs(inputs);
+  runner.begin_call();
+  runner.execute({staged, std::vector<void*>(results.size()), stream, &allocator});
   if (!device.is_host()) {
     for (size_t i = 0; i < results.size(); ++i) download(device, addresses[i], results[i], stream);
   }
@@ -126,37 +159,40 @@ std::vector<Tensor> Context::run(const std::vector<Tensor>& inputs) {
 }
 
 std::vector<double> Context::time(const std::vector<Tensor>& inputs, int repeats) {
-  BenchmarkRun benchmark_run(*runner_, inputs, repeats);
-  std::vector<double> times = runner_->device().time([&] { benchmark_run.run(); }, repeats, runner_->own_stream());
-  wait();
+  Runner& runner = runner_for(inputs);
+  BenchmarkRun benchmark_run(runner, inputs, repeats);
+  std::vector<double> times = runner.device().time([&] { benchmark_run.run(); }, repeats, runner.own_stream());
+  runner.wait();
   return times;
 }
 
 std::vector<KernelDescription> Context::profile(const std::vector<Tensor>& inputs, int repeats) {
-  BenchmarkRun benchmark_run(*runner_, inputs, repeats);
+  Runner& runner = runner_for(inputs);
+  BenchmarkRun benchmark_run(runner, inputs, repeats);
   Profile profile;
   for (int repeat = 0; repeat < repeats; ++repeat) {
-    const PlanSet& set = runner_->plans();
-    const std::vector<WorkItem> items = list_work(set, set.plans[runner_->shaped().plan]);
+    const PlanSet& set = runner.plans();
+    const std::vector<WorkItem> items = list_work(set, set.plans[runner.shaped().plan]);
     const WorkObserver observer = [&](const Work& work, const Bindings& bindings, double milliseconds) {
       profile.record(items.at(work.number), bindings, milliseconds);
     };
     benchmark_run.run(&observer);
     profile.end_run();
   }
-  wait();
+  runner.wait();
   return profile.kernels();
 }
 
 std::vector<KernelDescription> Context::kernels() {
-  runner_->begin_call();
-  const ShapedPlan& shaped = runner_->shaped();
-  return describe_kernels(runner_->plans(), runner_->plans().plans[shaped.plan], shaped.bindings);
+  Runner& runner = latest();
+  runner.begin_call();
+  const ShapedPlan& shaped = runner.shaped();
+  return describe_kernels(runner.plans(), runner.plans().plans[shaped.plan], shaped.bindings);
 }
 
-void Context::link_state(size_t output, size_t input) { runner_->link_state(output, input); }
+void Context::link_state(size_t output, size_t input) { own().link_state(output, input); }
 void Context::reset_state() { runner_->reset_state(); }
-void Context::set_state(size_t input, const Tensor& value) { runner_->set_state(input, value); }
-Tensor Context::state(size_t input) { return runner_->state(input); }
+void Context::set_state(size_t input, const Tensor& value) { own().set_state(input, value); }
+Tensor Context::state(size_t input) { return own().state(input); }
 
 }  // namespace ingot

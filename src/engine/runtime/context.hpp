@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -11,7 +12,8 @@ namespace ingot {
 
 class Runner;
 
-/// Gives device memory for an output, once its shape is known. It may give null for 0 bytes.
+/// Gives device memory for an output, once its shape is known. It may give null for 0 bytes. The shape lacks the axes
+/// that a Squeeze has removed in this run, which `Context::output_shape` keeps.
 using OutputAllocator = std::function<void*(size_t output, const Ints& shape, int64_t bytes)>;
 
 /// Runs an engine, on one thread at a time. Its runs share memory, so each follows the one before, whatever their
@@ -58,7 +60,8 @@ class Context {
   /// Throws if an enqueued run, or a replay of a captured one, is known to have failed. Otherwise it does not wait.
   void check();
 
-  /// Sets the shapes, and executes on host memory.
+  /// Sets the shapes, and executes on host memory. If the engine has kept its model, this and the next two plan for
+  /// the inputs where they must.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs);
 
   /// Copies the inputs to the device, warms up, and returns the milliseconds that each of `repeats` runs took.
@@ -79,7 +82,18 @@ class Context {
   Tensor state(size_t input);
 
  private:
+  /// Throws if the engine is deferred.
+  Runner& own();
+  Runner& runner_for(const std::vector<Tensor>& inputs);
+  /// That of the last run.
+  Runner& latest() { return latest_ ? *latest_ : own(); }
+
   std::unique_ptr<Runner> runner_;
+  /// For the engines that runs have made from the model.
+  std::map<std::shared_ptr<const Engine>, std::unique_ptr<Runner>> variants_;
+  /// One of those, or null.
+  Runner* latest_ = nullptr;
+  std::function<bool()> is_cancelled_;
 };
 
 }  // namespace ingot

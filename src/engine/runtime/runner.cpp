@@ -1,5 +1,7 @@
 #include "engine/runtime/runner.hpp"
 
+#include <algorithm>
+
 #include "graph/batch.hpp"
 #include "plan/shapes.hpp"
 
@@ -160,6 +162,17 @@ void* Runner::arena(int64_t bytes) {
   return lent_arena_.data();
 }
 
+Ints Runner::squeezed(size_t output, const Ints& shape) const {
+  const SqueezedAxes& all = revision_->blueprint.squeezed_axes;
+  const auto axes = all.find(engine_.outputs()[output].name);
+  if (axes == all.end()) return shape;
+  Ints left;
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] != 1 || std::ranges::count(axes->second, axis) == 0) left.push_back(shape[axis]);
+  }
+  return left;
+}
+
 void Runner::enqueue(const RunArguments& arguments) {
   // The host's work is done when the call returns, so it may as well be done again.
   if (device().is_host()) return execute(arguments);
@@ -192,7 +205,14 @@ void Runner::check() {
 }
 
 std::optional<RunFailure> Runner::attempt(const RunArguments& arguments, bool waits) {
-  const auto [inputs, outputs, stream, allocator, observer] = arguments;
+  auto [inputs, outputs, stream, allocator, observer] = arguments;
+  OutputAllocator squeezing;
+  if (!revision_->blueprint.squeezed_axes.empty() && *allocator) {
+    squeezing = [this, callers = allocator](size_t output, const Ints& shape, int64_t bytes) {
+      return (*callers)(output, squeezed(output, shape), bytes);
+    };
+    allocator = &squeezing;
+  }
   check_count(inputs.size(), engine_.inputs(), "inputs");
   check_count(outputs.size(), engine_.outputs(), "outputs");
   if (const std::string& missing = revision_->loaded->missing_weight(); !missing.empty()) {

@@ -26,9 +26,11 @@ class Runner {
   const Engine& engine() const { return engine_; }
   Device& device() const { return *revision_->device; }
   const PlanSet& plans() const { return revision_->loaded->set(); }
+  bool has_states() const { return !links_.empty(); }
   Stream own_stream() { return executor_.own_stream(); }
 
   void set_log(std::function<void(Severity, const std::string&)> log) { log_.on_message = std::move(log); }
+  const Log& log() const { return log_; }
   void set_cancellation(const std::function<bool()>& is_wanted);
 
   /// Starts any call that uses the plans: moves on to the engine's latest.
@@ -61,6 +63,7 @@ class Runner {
 
   void gather_input_shapes();
   void* arena(int64_t bytes);
+  Ints squeezed(size_t output, const Ints& shape) const;
   /// Returns the failure that the run is known to have met. One that does not wait may meet one later.
   std::optional<RunFailure> attempt(const RunArguments& arguments, bool waits);
   bool run_with_state(RunRequest request);

@@ -11,6 +11,7 @@
 #include "graph/quantized.hpp"
 #include "graph/weights.hpp"
 #include "passes/driver/operands.hpp"
+#include "passes/precision/coordinates.hpp"
 #include "passes/precision/large_values.hpp"
 #include "passes/rules/constants.hpp"
 
@@ -50,10 +51,6 @@ Risk risk_of(const Tensor& tensor) {
   const auto largest = std::bit_cast<float>(largest_bits);
   if (largest > largest_f16) return Risk::huge;
   return largest > 0 && largest < smallest_normal_half ? Risk::tiny : Risk::none;
-}
-
-bool is_any(Value value, std::initializer_list<Function> functions) {
-  return std::ranges::any_of(functions, [&](Function function) { return is_a(function, value); });
 }
 
 /// The risk that a node adds, whatever its operands are.
@@ -96,6 +93,7 @@ class Chooser {
   Chooser(const Graph& graph, const UseLists& use_lists)
       : use_lists_(use_lists),
         is_large_(find_large_products(graph, use_lists)),
+        is_coordinate_(find_coordinates(graph, use_lists)),
         needs_(graph.nodes().size()),
         risks_(graph.nodes().size()),
         is_rounded_(graph.nodes().size()),
@@ -146,7 +144,10 @@ class Chooser {
         if (reader.inputs[operand].node == &node && is_addend(reader, operand)) return Need::exact;
       }
     }
-    // A comparison takes as much from an f16 operand as there is to take.
+    if (is_coordinate_[node.id] && reader.op.role() == Role::elementwise && reader.types[0].dtype == DType::boolean) {
+      return Need::exact;
+    }
+    // Any other comparison takes as much from an f16 operand as there is to take.
     const bool passes_on = is_light(reader) && reader.types[0].dtype == DType::f32;
     return passes_on ? needs_[reader.id] : Need::none;
   }
@@ -222,11 +223,15 @@ class Chooser {
 
     const bool is_needed = needs_every_bit(node) || (is_light(node) && node.types[0].dtype == DType::f32 &&
                                                      needs_[node.id] != Need::none && !is_embedding(node));
-    is_half_[node.id] = is_rounded_[node.id] && std::max(worst, own) == Risk::none && !is_needed;
+    const auto is_coordinate = [&](Value input) { return is_coordinate_[input.node->id]; };
+    const bool has_coordinates = node.op.role() == Role::elementwise ? std::ranges::any_of(node.inputs, is_coordinate)
+                                                                     : is_light(node) && is_coordinate_[node.id];
+    is_half_[node.id] = is_rounded_[node.id] && std::max(worst, own) == Risk::none && !is_needed && !has_coordinates;
   }
 
   const UseLists& use_lists_;
   std::vector<bool> is_large_;
+  std::vector<bool> is_coordinate_;
   std::vector<Need> needs_;
   std::vector<Risk> risks_;
   /// Whether f16 work has gone into it.
@@ -235,6 +240,10 @@ class Chooser {
 };
 
 }  // namespace
+
+bool is_any(Value value, std::initializer_list<Function> functions) {
+  return std::ranges::any_of(functions, [&](Function function) { return is_a(function, value); });
+}
 
 bool has_bounded_result(const Node& node) {
   using enum Function;
