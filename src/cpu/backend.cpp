@@ -27,7 +27,7 @@ class CpuCompiler final : public Compiler {
   std::string target() const override { return std::string(target_name); }
 
   GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
-    std::vector<Rule> rules = quantized_rules(simd_);
+    std::vector<Rule> rules = quantized_rules();
     rules.push_back(rule("tile_reduction", tile_reduction));
     std::ranges::move(packed_weight_rules(), std::back_inserter(rules));
     const GraphPtr lowered = rewrite(portable, rules);

@@ -49,6 +49,7 @@ MapFunction of_floats(const VectorFunctions& vectors, Function function) {
     case Function::sigmoid: return vectors.sigmoid;
     case Function::gelu: return vectors.gelu;
     case Function::gelu_tanh: return vectors.gelu_tanh;
+    case Function::sin: return vectors.sin;
     case Function::is_nan: return vectors.is_nan;
     case Function::add: return vectors.add;
     case Function::sub: return vectors.sub;
@@ -63,7 +64,6 @@ MapFunction of_floats(const VectorFunctions& vectors, Function function) {
     case Function::expm1: return each([](float x) { return std::expm1(x); });
     case Function::log: return each([](float x) { return std::log(x); });
     case Function::log1p: return each([](float x) { return std::log1p(x); });
-    case Function::sin: return each([](float x) { return std::sin(x); });
     case Function::cos: return each([](float x) { return std::cos(x); });
     case Function::tan: return each([](float x) { return std::tan(x); });
     case Function::asin: return each([](float x) { return std::asin(x); });

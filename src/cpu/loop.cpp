@@ -118,6 +118,7 @@ Loop::Loop(Program& program, const Term& root, const Array& to, int64_t width)
     if (terms[i]->is_array()) {
       instruction.source = Matrix(terms[i]->array, width);
       instruction.scalar = repeated_constant(terms[i]->array);
+      instruction.is_uniform = terms[i] != &root && terms[i]->array.is_uniform();
     }
     instructions_.push_back(std::move(instruction));
   }
@@ -186,6 +187,11 @@ void Loop::run_block(const Frame& frame, const Region& block) const {
 Map::Operand Loop::load(const Instruction& instruction, const Frame& frame, const Region& block, Grid room) const {
   if (!instruction.scalar.empty()) return {instruction.scalar.data(), 0, 0};
   const Matrix& source = instruction.source;
+  if (instruction.is_uniform) {
+    const Grid from = {source.run_at(frame, block, 0).first.data, 0, 0};
+    copy_grid(*simd_, from, {room.data, most_lanes}, 1, most_lanes, source.element_bytes);
+    return {room.data, 0, 0};
+  }
   if (const std::optional<Grid> grid = source.in_place(frame, block)) return {grid->data, grid->row_stride};
   for (int64_t row = 0; row < block.rows;) {
     const auto [from, rows] = source.run_at(frame, block, row);

@@ -77,6 +77,8 @@ class Loop {
     Matrix source;
     /// If the source is one constant: that, `most_lanes` times.
     std::vector<std::byte> scalar;
+    /// Whether the source is one element, which is known only while running.
+    bool is_uniform = false;
   };
 
   void run_block(const Frame& frame, const Region& block) const;

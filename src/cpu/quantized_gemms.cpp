@@ -69,11 +69,9 @@ Value multiply_quantized_as_floats(Value result, const Uses& /*uses*/) {
   return sum;
 }
 
-/// Without VNNI, weights that have to be split take longer than floats.
-bool suits_integer_kernel(const Simd& simd, const Node& product) {
-  if (!has_integer_kernel(product)) return false;
-  const Tensor* weights = constant_of(product.inputs[1]);
-  return !simd.sums_pairs_in_16_bits || (weights && has_small_pairs(weights->elements<int8_t>()));
+Value multiply_odd_shapes_as_floats(Value result, const Uses& uses) {
+  return is_quantized_gemm(*result.node) && !has_integer_kernel(*result.node) ? quantized_gemm_in_floats(result, uses)
+                                                                              : Value();
 }
 
 /// The integer kernel takes whole words, so zeros fill the last. It pays for a stem's three channels too.
@@ -155,17 +153,13 @@ bool pools_whole_words(const Node& node) {
   return is_quantized_max_pool(node) && node.inputs[0].size(-1).is_multiple_of(bytes_per_word);
 }
 
-std::vector<Rule> quantized_rules(const Simd& simd) {
-  const auto in_floats = [&simd](const Node& node, const Uses& uses) {
-    const bool is_wanted = is_quantized_gemm(node) && !suits_integer_kernel(simd, node);
-    return is_wanted ? Values{quantized_gemm_in_floats(node.result(), uses)} : Values();
-  };
-  std::vector<Rule> rules = {rule("multiply-quantized-as-floats", multiply_quantized_as_floats),
-                             rule("keep-sums-wide", keep_sums_wide), rule("quantize-before-pool", quantize_before_pool),
-                             rule("pool-quantized-as-floats", pool_quantized_as_floats)};
-  if (!simd.sums_pairs_in_16_bits) rules.push_back(rule("pad-depth-to-words", pad_depth_to_words));
-  rules.push_back({"bytes-in-floats", in_floats});
-  return rules;
+std::vector<Rule> quantized_rules() {
+  return {rule("multiply-quantized-as-floats", multiply_quantized_as_floats),
+          rule("keep-sums-wide", keep_sums_wide),
+          rule("quantize-before-pool", quantize_before_pool),
+          rule("pool-quantized-as-floats", pool_quantized_as_floats),
+          rule("pad-depth-to-words", pad_depth_to_words),
+          rule("bytes-in-floats", multiply_odd_shapes_as_floats)};
 }
 
 }  // namespace ingot::cpu

@@ -11,6 +11,6 @@ bool has_integer_kernel(const Node& product);
 bool pools_whole_words(const Node& node);
 
 /// Gives the float kernels the work on integers that they do faster, or that nothing else can.
-std::vector<Rule> quantized_rules(const Simd& simd);
+std::vector<Rule> quantized_rules();
 
 }  // namespace ingot::cpu

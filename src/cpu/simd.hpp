@@ -212,7 +212,7 @@ struct CellStep {
 
 /// The functions with vector code. A boolean is the float 0 or 1.
 struct VectorFunctions {
-  MapFunction neg, abs, sign, floor, ceil, round, sqrt, exp, erf, tanh, sigmoid, gelu, gelu_tanh, is_nan, is_zero;
+  MapFunction neg, abs, sign, floor, ceil, round, sqrt, exp, erf, tanh, sigmoid, gelu, gelu_tanh, sin, is_nan, is_zero;
   MapFunction add, sub, mul, div, min, max, equal, unequal, less, less_equal, select;
   /// Null where the instruction set has no conversion that keeps infinities and rounds to even.
   MapFunction from_half, to_half;
@@ -236,6 +236,8 @@ struct Simd {
   void (*multiply_quantized)(const Multiply&);
   /// If so, that is right only where two neighbouring weights add up to at most 128 in magnitude.
   bool sums_pairs_in_16_bits;
+  /// For any other weights there: i16 by i16.
+  void (*multiply_widened)(const Multiply&);
   PackedFunctions packed;
   void (*slide)(const Slide&);
   /// For squares of 2 and of 4 output pixels a side.

@@ -150,6 +150,24 @@ Value appended_rows(Value state, Value next) {
   return parts.empty() ? Value() : concat(parts, 0);
 }
 
+/// If `next` is `state`, or that with more rows, the rows that it adds. Otherwise null.
+Value added_rows(Value state, Value next) { return next == state ? slice(state, 0, 0, 0) : appended_rows(state, next); }
+
+/// Where two branches only append to a part of a sequence that both capture, makes them give just the new rows, and
+/// returns that part's number among their inputs. A loop around the If can then append in place.
+std::optional<size_t> keep_only_added_rows(Value& a, Value& b) {
+  Value start = a;
+  while (start.as<ops::Concat>()) start = start.input(0);
+  const Values& inputs = graph_of(a).inputs();
+  const size_t number = std::ranges::find(inputs, start) - inputs.begin();
+  if (number == inputs.size() || start.rank() == 0) return std::nullopt;
+  const Values rows = {added_rows(start, a), added_rows(graph_of(b).inputs()[number], b)};
+  if (!rows[0] || !rows[1]) return std::nullopt;
+  a = rows[0];
+  b = rows[1];
+  return number;
+}
+
 /// Makes the next state the body's outputs, and returns the numbers of the parts that only grow. Those grow in place,
 /// or copying them on each trip would take quadratic time.
 Ints add_next_state(const Attempt& attempt, const Forms& forms) {
@@ -222,13 +240,28 @@ Values choose(Call& in, Value condition, const Branch& if_true, const Branch& if
   for (size_t i = 0; i < a.size(); ++i) {
     forms.push_back(merged(without(form_of(a[i]), first_symbols), without(form_of(b[i]), second_symbols)));
   }
-  first.add_outputs(all_parts(a, forms));
-  second.add_outputs(all_parts(b, forms));
+  // By part: what its rows are appended to, or null.
+  Values extended;
+  for (size_t i = 0; i < a.size(); ++i) {
+    Values own = parts_of(a[i], forms[i]);
+    Values other = parts_of(b[i], forms[i]);
+    for (size_t part = 0; part < own.size(); ++part) {
+      const bool is_sequence = forms[i].type.kind == Type::Kind::sequence;
+      const auto number = is_sequence ? keep_only_added_rows(own[part], other[part]) : std::nullopt;
+      extended.push_back(number ? first.scope.captured()[*number] : Value());
+    }
+    first.add_outputs(own);
+    second.add_outputs(other);
+  }
   ops::If op = {first.graph, second.graph};
   op.results = named_part_types(in, forms, op.fresh);
   Values inputs = {condition};
   append(inputs, first.scope.captured());
-  return from_all_parts(forms, in.graph().add(op, inputs).results());
+  Values parts = in.graph().add(op, inputs).results();
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (extended[i]) parts[i] = concat({extended[i], parts[i]}, 0);
+  }
+  return from_all_parts(forms, parts);
 }
 
 Values loop(Call& in, Value most_trips, Value start, const Values& state, const Body& body) {

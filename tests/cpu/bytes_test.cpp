@@ -31,7 +31,7 @@ Tensor any_bytes(DType dtype, const Ints& shape) {
 /// Of the first such op, once the CPU's rules have been applied.
 template <typename Kind>
 std::optional<DType> type_made_by(const std::string& source) {
-  const GraphPtr graph = rewrite(*parse_graph(source), quantized_rules(*instruction_sets().front()));
+  const GraphPtr graph = rewrite(*parse_graph(source), quantized_rules());
   const std::vector<bool> live = graph->live_nodes();
   for (const Node& node : graph->nodes()) {
     if (live[node.id] && node.op.as<Kind>()) return node.types[0].dtype;
@@ -52,7 +52,7 @@ void expect_exact_product(DType dtype, const Ints& input, const Ints& weights, i
       y = {5}
       output("y", y))",
            dtype, input, weights, listed_weights(ingot::product(weights), reach), weights[0], product);
-  expect_matches_reference(source, {.inputs = {any_bytes(dtype, input)}, .tolerance = 0, .on_quantized = true});
+  expect_matches_reference(source, {.inputs = {any_bytes(dtype, input)}, .tolerance = 0});
 }
 
 TEST(CpuBytes, MultipliesExactly) {
@@ -112,7 +112,7 @@ TEST(CpuBytes, ScalesAddsAndQuantisesAgain) {
     bounded = min(raised, 255)
     y = cast(bounded, to=u8)
     output("y", y))",
-                           {.sizes = {{{"m", 1}}, {{"m", 37}}, {{"m", 0}}}, .on_quantized = true});
+                           {.sizes = {{{"m", 1}}, {{"m", 37}}, {{"m", 0}}}});
 }
 
 /// Lines that make `name`, a byte, of the floats in `from`.
@@ -156,7 +156,7 @@ TEST(CpuBytes, EndsInBytesWhateverLiesBetween) {
                                         depth > 8 ? 0x1p-10 : 0.25, middle, rounded("y", "x", dtype, zero));
         const std::vector<Tensor> inputs = {any_bytes(DType::u8, {15, depth}), any_bytes(dtype, {15, columns}),
                                             any_bytes(DType::i8, {15, columns})};
-        expect_matches_reference(source, {.inputs = inputs, .tolerance = 0, .on_quantized = true});
+        expect_matches_reference(source, {.inputs = inputs, .tolerance = 0});
       }
     }
   }
@@ -210,7 +210,7 @@ TEST(CpuBytes, AddsTwoProductsWithoutNarrowingThem) {
       y = cast(sum, to=f32)
       output("y", y))",
                                   listed_weights(128, 2));
-  expect_matches_reference(source, {.tolerance = 0, .on_quantized = true});
+  expect_matches_reference(source, {.tolerance = 0});
   EXPECT_EQ(type_made_by<ops::Elementwise>(source), DType::f32);
 }
 

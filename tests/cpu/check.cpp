@@ -157,9 +157,8 @@ std::vector<Trial> make_trials(const Graph& graph, const Check& check) {
 
 void expect_matches_reference(const std::string& source, const Check& check) {
   SCOPED_TRACE(source);
-  Simd planned_for = *instruction_sets().front();
-  planned_for.sums_pairs_in_16_bits &= !check.on_quantized;
-  const GraphPtr graph = open_device(1, planned_for)->make_compiler({})->lower(*parse_graph(source), {});
+  const GraphPtr graph =
+      open_device(1, *instruction_sets().front())->make_compiler({})->lower(*parse_graph(source), {});
   const std::vector<Trial> trials = make_trials(*graph, check);
   for (const Simd* simd : instruction_sets()) {
     for (const int threads : {1, check.threads}) {

@@ -16,8 +16,6 @@ struct Check {
   double tolerance = 1e-5;
   /// or against its own size alone.
   bool relative = false;
-  /// Whether products stay on bytes, as in a plan from a processor with VNNI.
-  bool on_quantized = false;
   int threads = 3;
 };
 

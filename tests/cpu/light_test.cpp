@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "base/text.hpp"
 #include "cpu/check.hpp"
@@ -35,6 +36,13 @@ TEST(CpuFunctions, AreAccurateOverTheirWholeRange) {
                            "acos", "atan",  "sinh", "cosh",  "asinh",   "acosh", "atanh", "is_nan"}) {
     expect_matches_reference(unary(text("{}(x)", name), x), {.inputs = {x}, .tolerance = 1e-6, .relative = true});
   }
+}
+
+TEST(CpuFunctions, SineIsAccurateNearItsZeros) {
+  std::vector<double> numbers;
+  for (int turn = -6000; turn < 6000; turn += 7) numbers.insert(numbers.end(), {turn * std::numbers::pi, turn * 2.5});
+  const Tensor x = tensor_of(numbers);
+  expect_matches_reference(unary("sin(x)", x), {.inputs = {x}, .tolerance = 1e-6, .relative = true});
 }
 
 TEST(CpuFunctions, GeluIsAccurate) {

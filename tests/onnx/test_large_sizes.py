@@ -49,3 +49,23 @@ def test_long_fourier_transforms(device, length, attributes):
             x = np.random.default_rng(size).uniform(-1, 1, (2, size, parts)).astype(np.float32)
             spectrum = transform(x[..., 0] if parts == 1 else x[..., 0] + 1j * x[..., 1])
             assert_close(ingot(x)[0], np.stack([spectrum.real, spectrum.imag], -1).astype(np.float32), 2e-5)
+
+
+@pytest.mark.parametrize("otherwise", ["Identity(items)", "SequenceInsert(items, x)", "SequenceErase(items)"])
+def test_a_loop_appends_inside_an_if(any_device, otherwise):
+    graph = f"""(int64 trips, float[2] x) => (float[] y, int64 count) <int64 three = {{3}}, int64 last = {{2}}> {{
+        first = SequenceConstruct(x)
+        all = Loop(trips, "", first) <body = b (int64 i, bool on, seq(float[2]) items) => (bool go, seq(float[2]) next) {{
+            go = Identity(on)  rest = Mod(i, three)  wanted = Less(rest, last)
+            next = If(wanted) <
+                then_branch = t () => (seq(float[2]) more) {{
+                    f = Cast <to = 1> (i)  item = Mul(x, f)  more = SequenceInsert(items, item) }},
+                else_branch = e () => (seq(float[2]) other) {{ other = {otherwise} }}> }}>
+        y = ConcatFromSequence <axis = 0, new_axis = 1> (all)  count = SequenceLength(all) }}"""
+    compare(any_device, graph, [{"trips": trips} for trips in (0, 1, 3, 40)])
+
+
+def test_suppression_stops_at_the_most_boxes_of_each_class(any_device):
+    graph = """(float[2,300,4] boxes, float[2,3,300] scores) => (int64[] y) <int64[1] most = {7}, float[1] iou = {0.1}> {
+        y = NonMaxSuppression(boxes, scores, most, iou) }"""
+    compare(any_device, graph)

@@ -43,7 +43,7 @@ void plan_depthwise(Anchor& anchor, const ops::Conv& conv) {
 
 /// The input, with zeros wherever a tap reaches outside it. Its offset is still that of the first real pixel.
 Array padded_input(Anchor& anchor, const std::vector<Phase>& phases) {
-  const Lazy x = is_quantized_gemm(anchor.node) ? words_of(anchor.builder, anchor.inputs[0]) : anchor.inputs[0];
+  const Lazy x = input_words(anchor);
   Ints before(x.rank());
   Ints end = x.shape;
   for (const Phase& phase : phases) {
@@ -60,7 +60,7 @@ Array padded_input(Anchor& anchor, const std::vector<Phase>& phases) {
   if (sizes == x.shape) return anchor.builder.rows(x);
 
   Array padded = anchor.program().scratch(DType::f32, sizes);
-  pad(anchor.builder, x, zero_word(anchor.builder, anchor.inputs[0].dtype), before, padded);
+  pad(anchor.builder, x, zero_word(anchor), before, padded);
   for (int64_t axis = 0; axis < x.rank(); ++axis) padded.offset += before[axis] * padded.strides[axis];
   return padded;
 }
@@ -118,9 +118,9 @@ void plan_as_product(Anchor& anchor, const ops::Conv& conv) {
         .a_batches = {0, {conv.groups}, {group_inputs}},
         .b_batches = anchor.weights.axes(0, 1),
         .c_batches = {0, {conv.groups}, {outputs / conv.groups}},
+        .is_widened = has_widened_weights(anchor),
     };
     add_segments(product, x, conv.window, phase);
-    if (is_quantized_gemm(anchor.node)) meet_both_halves(product, anchor);
     add_product(anchor.program(), std::move(product), sink);
   }
 }

@@ -10,8 +10,7 @@ Array pack_matmul(const Node& node, Builder& builder, const Lazy& b, bool fixed,
 }
 
 void plan_matmul(Anchor& anchor) {
-  const bool on_quantized = is_quantized_gemm(anchor.node);
-  const Array a = anchor.builder.rows(on_quantized ? words_of(anchor.builder, anchor.inputs[0]) : anchor.inputs[0]);
+  const Array a = anchor.builder.rows(input_words(anchor));
   const Array& b = anchor.weights;
   const Array& c = anchor.results[0];
   const int64_t last = c.rank() - 1;
@@ -29,9 +28,9 @@ void plan_matmul(Anchor& anchor) {
       .a_batches = a.axes(0, batch_rank).broadcast(c_batches.sizes),
       .b_batches = b_batches.axes(0, batch_rank).broadcast(c_batches.sizes),
       .c_batches = c_batches,
+      .is_widened = has_widened_weights(anchor),
   };
   product.a_rows.offset = a.offset;
-  if (on_quantized) meet_both_halves(product, anchor);
   add_product(anchor.program(), std::move(product), anchor.product_sink(c.sizes.back(), c.sizes.back()));
 }
 

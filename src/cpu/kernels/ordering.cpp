@@ -120,6 +120,8 @@ void plan_suppress(Anchor& anchor) {
   const Array threshold = anchor.builder.dense(anchor.inputs[2]);
   const Array& result = anchor.results[0];
   const int64_t count = labels.sizes[1];
+  const int64_t wanted = anchor.node.op.as<ops::NonMaxSuppression>()->most_wanted;
+  const int64_t most = wanted > 0 ? wanted : count;
   const Local<Box> memory = anchor.program().local<Box>(count);
   anchor.program().add_pass(labels.sizes[0], 16 * count, [=](const Frame& frame, int64_t group) {
     Box* kept_end = memory.in(frame);
@@ -127,7 +129,8 @@ void plan_suppress(Anchor& anchor) {
       const float* corner = frame.first(corners) + 4 * at;
       const Box box{corner[0], corner[1], corner[2], corner[3], frame.first<int64_t>(labels)[at]};
       const auto hides = [&, limit = *frame.first(threshold)](const Box& kept) { return kept.hides(box, limit); };
-      const bool keeps = box.label >= 0 && std::none_of(memory.in(frame), kept_end, hides);
+      const bool keeps =
+          box.label >= 0 && kept_end - memory.in(frame) < most && std::none_of(memory.in(frame), kept_end, hides);
       if (keeps) *kept_end++ = box;
       frame.first(result)[at] = keeps ? 1 : 0;
     }

@@ -109,13 +109,18 @@ class Blocks {
         multiply.corrections = b + panel_pitch - simd_->panel;
         multiply.requantize = sink_.bytes ? &requantize : nullptr;
       }
-      (sink_.scale ? simd_->multiply_quantized : simd_->multiply)(multiply);
+      kernel()(multiply);
       multiply.accumulate = true;
     }
     sink_.complete(frame, c_offset + c_rows[0], multiply.rows, multiply.columns);
   }
 
  private:
+  decltype(Simd::multiply) kernel() const {
+    if (product_.is_widened) return simd_->multiply_widened;
+    return sink_.scale ? simd_->multiply_quantized : simd_->multiply;
+  }
+
   /// Cuts the longer side of a block until each thread has several, and all have as many.
   void share_out(int threads) {
     while (count() < blocks_per_thread * threads ||

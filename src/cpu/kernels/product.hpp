@@ -32,6 +32,8 @@ struct Product {
   Layout a_batches;
   Layout b_batches;
   Layout c_batches;
+  /// Whether it is for `Simd::multiply_widened`.
+  bool is_widened = false;
 };
 
 void add_product(Program& program, Product product, const Sink& sink);

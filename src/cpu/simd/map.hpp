@@ -87,6 +87,7 @@ inline constexpr VectorFunctions vector_functions = {
     .sigmoid = map<sigmoid, 0>,
     .gelu = map<gelu, 0>,
     .gelu_tanh = map<gelu_tanh, 0>,
+    .sin = map<sin, 0>,
     .is_nan = map<is_nan, 0>,
     .is_zero = map<is_zero, 0>,
     .add = map<add, 0, 1>,

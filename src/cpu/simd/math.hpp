@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cmath>
 #include <numbers>
 
 #include "cpu/simd/vector.hpp"
@@ -75,6 +77,35 @@ HWY_INLINE Vector gelu(Vector x) {
 HWY_INLINE Vector gelu_tanh(Vector x) {
   constexpr auto slope = static_cast<float>(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
   return x * sigmoid(x * polynomial(x * x, slope, slope * 0.044715F));
+}
+
+/// Takes the library's sine in the lanes where `x` is not below `limit`.
+HWY_NOINLINE inline Vector with_far_sines(Vector near, Vector x, float limit) {
+  float results[lanes];
+  float angles[lanes];
+  store(near, results);
+  store(x, angles);
+  for (int64_t lane = 0; lane < lanes; ++lane) {
+    if (!(std::abs(angles[lane]) < limit)) results[lane] = std::sin(angles[lane]);
+  }
+  return load(results);
+}
+
+/// sin(r + n pi) is sin(r), negated if n is odd.
+HWY_INLINE Vector sin(Vector x) {
+  // Below the limit n has 13 bits, so its products with the first three parts of pi, which have 11, are exact.
+  constexpr float limit = 16384;
+  constexpr std::array<float, 4> parts_of_pi = {0x1.92p1F, 0x1.fb4p-11F, 0x1.444p-23F, 0x1.68c234p-38F};
+  const Vector rounder = splat(0x1.8p23F);
+  const Vector shifted = hn::MulAdd(hn::Abs(x), splat(std::numbers::inv_pi_v<float>), rounder);
+  Vector r = hn::Abs(x);
+  for (const float part : parts_of_pi) r = hn::NegMulAdd(shifted - rounder, splat(part), r);
+  const Vector series =
+      polynomial(r * r, -1.F / 6, 1.F / 120, -1.F / 5040, 1.F / 362880, -1.F / 39916800.F, 1.F / 6227020800.F);
+  const Vector of_rest = clamp(hn::MulAdd(r * r * r, series, r), splat(-1), splat(1));
+  const auto odd = hn::ShiftLeft<31>(hn::BitCast(hn::RebindToUnsigned<decltype(floats)>(), shifted));
+  const Vector near = hn::Xor(of_rest, hn::Xor(hn::BitCast(floats, odd), hn::And(x, splat(-0.F))));
+  return hn::AllTrue(floats, hn::Abs(x) < splat(limit)) ? near : with_far_sines(near, x, limit);
 }
 
 // NaN wins in both. On x86, Min and Max give their second operand if either is NaN.

@@ -62,6 +62,19 @@ struct BytePairs : IntegerSums {
 };
 using Bytes = BytePairs;
 
+/// A lane holds two bytes that are widened to 16 bits, so no sum can saturate.
+struct WidenedPairs : IntegerSums {
+  static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sums) {
+#if HWY_TARGET == HWY_SSE4
+    asm("pmaddwd %2, %1; paddd %1, %0" : "+x"(sums.raw), "+&x"(a.raw) : "x"(b.raw));
+#else
+    Vector pairs;
+    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+v"(sums.raw), "=&v"(pairs.raw) : "v"(a.raw), "vm"(b.raw));
+#endif
+    return sums;
+  }
+};
+
 /// With VNNI.
 struct ByteQuads : IntegerSums {
   using ForNibbles = ByteQuads;

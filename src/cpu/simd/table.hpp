@@ -22,6 +22,9 @@ constexpr Simd make_table(const char* name) {
       .multiply = multiply<Floats>,
       .multiply_quantized = multiply<ByteLanes>,
       .sums_pairs_in_16_bits = HWY_ARCH_X86 && std::is_same_v<ByteLanes, Bytes>,
+#if HWY_ARCH_X86
+      .multiply_widened = multiply<WidenedPairs>,
+#endif
       .packed = packed_functions<ByteLanes>(),
       .slide = slide,
       .winograd2 = {winograd_input<2>, winograd_output<2>},

@@ -51,8 +51,10 @@ struct Sort {
 struct NonMaxSuppression {
   static constexpr std::string_view name = "suppress";
   static constexpr Role role = Role::kernel;
+  /// If it is positive, the readers ignore what follows this many kept boxes of a group, so a kernel may stop there.
+  int64_t most_wanted = 0;
 
-  Fields fields() { return {}; }  // NOLINT(readability-convert-member-functions-to-static)
+  Fields fields() { return {{1, "most_wanted", &most_wanted}}; }
   Types infer(const Operands& in) const;
 };
 

@@ -23,7 +23,9 @@ Value non_max_suppression(Call& in) {
   const Value passes = less(option(4, DType::f32, -infinity), gather_elements(scores, order, 2));
   const Value labels = reshape(cast(passes, DType::i64) - 1, {groups, count});
   const Value candidates = reshape(rows_at(boxes, order), {groups, count, 4});
-  const Value kept = add_op(ops::NonMaxSuppression{}, {candidates, labels, option(3, DType::f32, 0)});
+  const Tensor* most = in.has(2) ? constant_of(in[2]) : nullptr;
+  const ops::NonMaxSuppression op = {most && most->count() == 1 ? most->integer(0) : 0};
+  const Value kept = add_op(op, {candidates, labels, option(3, DType::f32, 0)});
   const Value places = in.true_places(kept & less_equal(running_sum(kept), option(2, DType::i64, 0)));
   Values columns = unflattened(places, scores.shape());
   columns.back() = gather(flatten(order), places, 0);
@@ -63,9 +65,9 @@ Values efficient_nms(Call& in) {
   const Value rivals =
       select(less_equal(in.number("score_threshold", 0.5), score), in.flag("class_agnostic") ? label * 0 : label, -1);
   const Value overlap = scalar(in.graph(), DType::f32, in.number("iou_threshold", 0.5));
-  const Value kept = cast(add_op(ops::NonMaxSuppression{}, {boxes, rivals, overlap}), DType::i32);
-
   const Dim room = in.integer("max_output_boxes", 100);
+  const Value kept = cast(add_op(ops::NonMaxSuppression{room.constant()}, {boxes, rivals, overlap}), DType::i32);
+
   const Value count = minimum(reduce(Reduction::sum, kept, {1}), size_like(kept, room));
   const Value chosen = resized(sorted_places(kept, min(kept.size(1), room), true), 1, room);
   const Value is_used = less(positions(chosen, 1), cast(count, DType::i64));

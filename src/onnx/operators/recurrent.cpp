@@ -134,9 +134,12 @@ Values spell_direction(Call& in, const Layer& layer, int direction, std::span<co
     const auto capture = [&](Value outer) { return scope.capture(outer); };
     const Value time = backward ? size_like(trip, x.size(1) - 1) - trip : trip;
     const auto captured = [&](Value all) { return capture(own(all)); };
-    SpelledCell cell = {&in, activations, captured(layer.weights), captured(layer.bias), captured(in.optional(7))};
+    // Constants that are captured whole are constants in the body too, so its product can stay in integers.
+    const auto whole = [&](Value all) { return own(capture(all)); };
+    const Value weights = layer.scales ? transpose(whole(in[2]), {1, 0}) : captured(layer.weights);
+    SpelledCell cell = {&in, activations, weights, captured(layer.bias), captured(in.optional(7))};
     if (layer.scales) {
-      cell.weights = dequantize_along(cell.weights, captured(layer.scales), captured(layer.zeros), 0);
+      cell.weights = dequantize_along(cell.weights, whole(layer.scales), whole(layer.zeros), 0);
       cell.quantizes_state = true;
     }
     Values next = cell.step(layer.op.cell, gather(capture(x), time, 1), state);

@@ -119,7 +119,7 @@ constexpr Operator sequence_table[] = {
     {"SequenceConstruct", sequence_construct, any_number},
     {"SequenceEmpty", sequence_empty, 0, "dtype"},
     {"SequenceErase", sequence_erase, 2},
-    {"SequenceInsert", sequence_insert, 3, "", "In a loop, it copies the sequence unless it appends, outside any If."},
+    {"SequenceInsert", sequence_insert, 3, "", "In a loop, it copies the sequence unless it appends."},
     {"SequenceLength", sequence_length, 1},
     {"SplitToSequence", split_to_sequence, 2, "axis keepdims"},
 };
