@@ -25,6 +25,8 @@ struct Kernel {
   int cluster = 1;
   /// It waits for the kernel before it by itself, so it may be launched with programmatic dependent launch.
   bool allows_dependent_launch = false;
+  /// The percentage of the most shared memory that it prefers a multiprocessor to set aside. The driver decides for -1.
+  int carveout = -1;
 };
 
 struct Address {

@@ -421,6 +421,14 @@ void add_decoding_products(Cases& c) {
   c.add("decoding with dense weights", {c.plus_residual(c.linear(c.input(f16, {c.batch, 1048}), 70))});
   c.add("decoding bf16 after a layer norm", {c.linear(cast(norm(2, 200, true), bf16), 40)});
   c.add("decoding int4 after an RMS norm", {packed(norm(1, 2080, false), 50, {Encoding::int4, 32})});
+  const Value normalized = norm(2, 4096, false);
+  const Value gate = packed(normalized, 300, {Encoding::int4, 128}, true);
+  c.add("decoding int4 with a gate",
+        {maximum(gate, 0.0) * 0.01 * packed(normalized, 300, {Encoding::int4, 128}, true)});
+  const auto dense = [&, x = c.input(f16, {1, 520})] { return add_op(ops::MatMul{}, {x, c.input(f16, {100, 520})}); };
+  const Value dense_gate = sigmoid(dense());
+  c.add("decoding with a gate", {c.plus_residual(dense_gate * dense())});
+  c.add("decoding four tokens of int4", {packed(c.input(f16, {4, 160}), 20, {Encoding::int4, 32})});
   c.add("decoding int4 with zeros", {c.plus_residual(packed(c.input(f16, {11, 192}), 40, {Encoding::int4, 64}, true))});
   c.add("decoding int8", {packed(c.input(f16, {c.batch, 144}), 40, {Encoding::int8, 144}, true)});
   c.add("decoding fp8", {packed(c.input(f16, {1, 128}), 40, {Encoding::fp8, 128})});
@@ -456,6 +464,7 @@ void add_decoding_attention(Cases& c) {
     c.add(name, {add_op(op, inputs)});
   };
   add("decoding's attention", f16, {.scale = 0.5}, 4, 64, 16, false);
+  add("decoding's attention with large heads", f16, {.scale = 0.3}, 2, 128, 16, false);
   add("decoding's attention with a prompt", f16, {.scale = 0.5, .most_queries = 45}, 3, 40, 16, true);
   add("decoding's attention in a window", bf16, {.scale = 0.5, .softcap = 2, .window = 50, .most_queries = 20}, 1, 32,
       25, false);

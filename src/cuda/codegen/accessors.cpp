@@ -70,11 +70,12 @@ void write_bias_prefetch(KernelSource& source, std::string_view name, const Node
   function.finish_prefetching(name, anchor.inputs[2], column, false);
 }
 
-void write_epilogue_prefetch(KernelSource& source) {
+void write_epilogue_prefetch(KernelSource& source, Value epilogue_source) {
   const Value result = source.job().anchor->result();
   ElementWriter function(source, 1);
   const Affine index = coordinate_parameters(function, as_matrix(result));
   function.ignore(result, index);
+  if (epilogue_source) function.ignore(epilogue_source, index);
   function.finish_prefetching("prefetch_epilogue", source.job().output(), index, false);
 }
 

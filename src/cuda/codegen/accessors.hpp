@@ -34,7 +34,7 @@ void write_epilogue(KernelSource& source, std::string_view name, const Node& anc
 void write_bias_prefetch(KernelSource& source, std::string_view name, const Node& anchor);
 
 /// Writes `prefetch_epilogue(row, column)`, which brings the epilogue's other operands there to the cache.
-void write_epilogue_prefetch(KernelSource& source);
+void write_epilogue_prefetch(KernelSource& source, Value epilogue_source = {});
 
 /// Adds the pointer `output`, and `write(index, results)`, which stores what the epilogue gives for every output of the
 /// body.

@@ -157,7 +157,8 @@ extern "C" __global__ void {7} {8}(
            .threads = shape.threads,
            .shared_bytes = shape.shared_bytes,
            .cluster = shape.cluster,
-           .allows_dependent_launch = job_->architecture.features().dependent_launch},
+           .allows_dependent_launch = job_->architecture.features().dependent_launch,
+           .carveout = shape.carveout},
           blocks,
           arguments_,
           sizes_};

@@ -28,6 +28,7 @@ struct BlockShape {
   /// This many must fit on a multiprocessor, which limits their registers.
   int per_multiprocessor = 1;
   int cluster = 1;
+  int carveout = Kernel().carveout;
 };
 
 /// Whether a kernel counts elements in 32 bits, which is faster, or in 64.

@@ -33,7 +33,19 @@ double mean_magnitude(const Tensor& tensor) {
 
 }  // namespace
 
+std::optional<Tensor> typical_pattern(const Task& task, size_t input) {
+  const Graph& body = *task.op.as<ops::Fused>()->body;
+  const Node* anchor = anchor_of(body);
+  const auto* attention = anchor != nullptr ? anchor->op.as<ops::Attention>() : nullptr;
+  if (attention == nullptr || !attention->has_key_ranges || anchor->inputs.back() != body.inputs()[input])
+    return std::nullopt;
+  const Tensor all_keys(DType::i32, {2});
+  all_keys.set_integer(1, INT32_MAX);
+  return all_keys;
+}
+
 Tensor cross_check_pattern(const Task& task, size_t input, const Bindings& sizes) {
+  if (const std::optional<Tensor> typical = typical_pattern(task, input)) return *typical;
   // With a prime length, no two tiles get the same elements.
   constexpr int64_t length = 8191;
   constexpr double floats[] = {-1, -0.5, 0.5, 1};

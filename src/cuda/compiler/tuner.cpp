@@ -96,6 +96,10 @@ std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::spa
   const int64_t sweep_bytes = gpu_->architecture().rates.l2_bytes;
   reserve(layout.bytes + 2 * sweep_bytes);
   fill(0, layout.bytes + 2 * sweep_bytes, std::as_bytes(std::span(timing_noise())));
+  for (size_t i = 0; i < task.inputs.size(); ++i) {
+    if (const std::optional<Tensor> typical = typical_pattern(task, i))
+      fill(layout.offsets.front()[i], task.inputs[i].bytes().evaluate(sizes), typical->bytes());
+  }
   auto* pool = static_cast<std::byte*>(pool_.get());
 
   std::vector<LaunchGraph> graphs;

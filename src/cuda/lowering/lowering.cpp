@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/lowering/gemv_chains.hpp"
 #include "cuda/lowering/rules.hpp"
 #include "cuda/tactics/conv_depthwise.hpp"
 #include "cuda/tactics/gemm/back_to_back.hpp"
@@ -85,7 +86,10 @@ Access access(const Node& anchor, size_t operand) {
                                                                                             : Access::rows;
   }
   if (anchor.op.as<ops::MatMul>()) return operand < 2 ? Access::rows : Access::strided;
-  if (anchor.op.as<ops::Attention>()) return operand < 3 ? Access::rows : Access::inner_loop;
+  if (const auto* attention = anchor.op.as<ops::Attention>()) {
+    if (operand == 4 && attention->has_key_ranges) return Access::dense;
+    return operand < 3 ? Access::rows : Access::inner_loop;
+  }
   if (anchor.op.as<ops::Recurrent>()) return operand < 2 ? Access::strided : Access::computed;
   return Access::dense;
 }
@@ -120,10 +124,7 @@ GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bi
   const auto back_to_back = [&](const Graph& first, const Graph& second, Value input) {
     return can_run_back_to_back(first, second, input, architecture, hint);
   };
-  const auto norm_in_gemv = [&](const Graph& first, const Graph& second, Value input) {
-    return gemv_takes_norm(first, second, input, architecture, hint);
-  };
-  const GraphPtr chained = chain_recomputing(*chain(*chain(*fused, on_tensor_cores), on_the_way), norm_in_gemv);
+  const GraphPtr chained = chain_gemvs(*chain(*chain(*fused, on_tensor_cores), on_the_way), architecture, hint);
   return pair_up(*chain_keeping_both(*chained, stores_both_forms), back_to_back);
 }
 

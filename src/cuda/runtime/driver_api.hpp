@@ -20,7 +20,7 @@ enum class DeviceAttribute : int {
   shared_bytes_per_block = 97,
 };
 
-enum class FunctionAttribute : int { most_dynamic_shared_bytes = 8 };
+enum class FunctionAttribute : int { most_dynamic_shared_bytes = 8, preferred_shared_carveout = 9 };
 
 enum class CaptureMode : int { relaxed = 2 };
 

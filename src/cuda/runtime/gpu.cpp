@@ -125,7 +125,7 @@ Resource Gpu::make_stream() {
 }
 
 Resource Gpu::load(const Kernel& kernel) {
-  const std::string key = text("{} {}", digest(kernel.image), kernel.shared_bytes);
+  const std::string key = text("{} {} {}", digest(kernel.image), kernel.shared_bytes, kernel.carveout);
   const std::lock_guard lock(functions_mutex_);
   if (Resource known = functions_[key].lock()) return known;
 
@@ -138,6 +138,9 @@ Resource Gpu::load(const Kernel& kernel) {
   driver_.check(driver_.cuModuleGetFunction(&function, module, kernel.name.c_str()), action);
   driver_.check(driver_.cuFuncSetAttribute(function, FunctionAttribute::most_dynamic_shared_bytes, kernel.shared_bytes),
                 action);
+  if (kernel.carveout >= 0)
+    driver_.check(driver_.cuFuncSetAttribute(function, FunctionAttribute::preferred_shared_carveout, kernel.carveout),
+                  action);
   Resource loaded(owner, function);
   functions_[key] = loaded;
   return loaded;

@@ -6,10 +6,8 @@
 #include "cuda/tactics/cost_model.hpp"
 #include "cuda/tactics/packed_weights.hpp"
 #include "cuda/tactics/tactic.hpp"
-#include "graph/ops/movement.hpp"
 #include "graph/ops/packed.hpp"
 #include "passes/fusion/fusion.hpp"
-#include "plan/shapes.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -19,13 +17,17 @@ using kernels::GemvConfig;
 /// An MMA has 8 columns.
 constexpr int most_gemv_tokens = 8;
 
-Dim gemv_blocks(const Node& node, const GemvConfig& config) {
-  return ceil_div(rows_of(node), config.tokens) * ceil_div(node.result().size(-1), config.tile_n());
+/// Lists the job's anchor, and then the product that gates it, if there is one.
+std::vector<const Node*> products_of(const Job& job) {
+  std::vector<const Node*> products = anchors_of(job.body);
+  std::erase_if(products, [](const Node* node) { return node->op.as<ops::Normalize>() != nullptr; });
+  std::ranges::reverse(products);
+  return products;
 }
 
 std::string gemv_name(const GemvConfig& config) {
-  return text("{}gemv {}x{}, sliced-K {}, {} stages", config.normalizes ? "norm and " : "", config.tokens,
-              config.tile_n(), config.warps_k, config.stages);
+  return text("{}{}gemv {}x{}, sliced-K {}, {} stages", config.normalizes ? "norm and " : "",
+              config.is_gated ? "gated " : "", config.tokens, config.tile_n(), config.warps_k, config.stages);
 }
 
 /// Writes `x`, for the rows of the output. Several of an expert layer's rows may share a token.
@@ -50,18 +52,13 @@ void write_gemv_norm(KernelSource& source, const Node& norm) {
 Program write_gemv(const Job& job, const GemvConfig& config, Indices indices) {
   const Node& anchor = *job.anchor;
   const Node& first = *anchors_of(job.body).front();
-  const bool is_packed = weight_format_of(anchor.op) != nullptr;
+  const std::vector<const Node*> products = products_of(job);
   KernelSource source(job, gemv_name(config), indices);
   source.type("Element", anchor.inputs[0].dtype());
   source.size("m", rows_of(anchor));
   source.size("n", anchor.result().size(-1));
   write_outputs(source);
-  if (is_packed) {
-    write_packed_weights(source);
-  } else {
-    source.reads("weights", job.view(1));
-    source.size("weight_pitch", job.view(1).strides[0]);
-  }
+  write_weights(source, products);
   const std::string expert =
       is_grouped(anchor) ? text("clamp_index<Index>(experts[row], {})", source.expression(anchor.inputs[2].size(0)))
                          : "0";
@@ -69,47 +66,62 @@ Program write_gemv(const Job& job, const GemvConfig& config, Indices indices) {
   write_gemv_input(source, first.inputs[0]);
   if (config.normalizes) write_gemv_norm(source, first);
   write_bias(source, 1);
-  write_epilogue(source, 1);
-  write_epilogue_prefetch(source);
-  source.instantiate("gemv/gemv.cuh",
-                     text("Gemv<config, Problem, {}<config, Problem>>", is_packed ? "PackedWeights" : "DenseWeights"),
-                     config);
-  return source.finish(gemv_blocks(anchor, config),
-                       {config.threads(), config.shared_storage().bytes, 512 / config.threads()});
+  const Value gate = config.is_gated ? products.back()->result() : Value();
+  write_epilogue(source, 1, gate);
+  write_epilogue_prefetch(source, gate);
+  source.instantiate(
+      "gemv/gemv.cuh",
+      text("Gemv<config, Problem, {}Weights<config, Problem>, {}Mma<config, Problem>>",
+           config.packing.bits < 16 ? "Packed" : "Dense", config.scales_late() ? "LateScaling" : "Decoding"),
+      config);
+  return source.finish(ceil_div(rows_of(anchor), config.tokens) * ceil_div(anchor.result().size(-1), config.tile_n()),
+                       {.threads = config.threads(),
+                        .shared_bytes = config.shared_storage().bytes,
+                        .per_multiprocessor = 512 / config.threads(),
+                        .carveout = decoding_carveout(job)});
 }
 
-/// The weights come at the speed of memory once enough are in flight, and each wave of blocks adds some round trips.
-double estimate_gemv(const Job& job, const GemvConfig& config) {
-  constexpr double round_trip = 0.7, launch = 1;
+/// What matters is how a GEMV overlaps its neighbours, which the tuner does not see. So these rules decide. They were
+/// fitted to whole layers of decoders on an H200: one wave of two blocks on each multiprocessor, if N is not too large
+/// for that, with as many weights in flight as the registers hold.
+void choose_tile(GemvConfig& config, const Job& job) {
   const Architecture& gpu = job.architecture;
-  const int64_t blocks = job.likely(gemv_blocks(*job.anchor, config));
-  const int resident =
-      std::max(occupancy(gpu, config.shared_storage().bytes, config.threads() / 32, 48 + 10 * config.stages), 1);
-  const double waves = static_cast<double>(divide_up(blocks, int64_t{resident} * gpu.multiprocessors));
-  const double latency = waves * round_trip * (kernels::ceil_div(config.steps(), config.stages) + 0.5 * config.tokens);
-  // A warp issues about one instruction for each weight that a thread decodes, and 60 for each vector of the input.
-  const double instructions = config.steps() * (20 + config.packing.chunk_k() * (config.packing.bits < 16 ? 4 : 0.5)) +
-                              100 + 60.0 * config.tokens * kernels::ceil_div(config.k / 8, config.threads());
-  const double issue = wave_microseconds(job, blocks, microseconds_of(job, instructions * config.threads() / 128), 0);
-  const double memory = memory_microseconds(job);
-  return launch + std::max({memory, issue, latency}) + 0.1 * (issue + latency);
+  const bool is_packed = config.packing.bits < 16;
+  const int64_t rows = std::max<int64_t>(job.likely(rows_of(*job.anchor)), 1);
+  config.tokens = is_grouped(*job.anchor)
+                      ? 1
+                      : static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(rows, most_gemv_tokens)));
+  const int64_t tiles =
+      divide_up(rows, config.tokens) * divide_up(job.likely(job.anchor->result().size(-1)), config.warp_columns());
+  const int warps = (!is_packed && tiles <= gpu.multiprocessors) || config.k > 16384 ? 16 : 8;
+  const int most_warps_k = tiles <= 2 * gpu.multiprocessors   ? warps
+                           : tiles <= 4 * gpu.multiprocessors ? warps / 2
+                                                              : warps / 4;
+  config.warps_k = std::min(most_warps_k, static_cast<int>(std::bit_floor<unsigned>(config.all_steps())));
+  config.warps_n = std::min(warps / config.warps_k, 4);
+  const int most_stages = is_packed || config.warps_n == 4 ? 4 : 8;
+  config.stages = kernels::ceil_div(config.steps(), kernels::ceil_div(config.steps(), most_stages));
+  while (config.tokens > 1 && config.shared_storage().bytes > gpu.shared_bytes / 2) config.tokens /= 2;
+  // A short kernel that decodes is bound by its instructions, and early blocks of the next would crowd it.
+  config.launches_dependents_late =
+      is_packed && config.normalizes && config.steps() <= 2 * config.stages && tiles <= 8 * gpu.multiprocessors;
 }
 
 GemvConfig gemv_config(const Job& job) {
-  const Node& anchor = *job.anchor;
   const auto* norm = anchors_of(job.body).front()->op.as<ops::Normalize>();
-  return {.k = static_cast<int>(anchor.inputs[0].size(-1).constant()),
-          .packing = packing_of(anchor),
-          .weights_are_fixed =
-              std::all_of(anchor.inputs.begin() + 1, anchor.inputs.end(), [&](Value x) { return job.is_fixed(x); }),
-          .normalizes = norm != nullptr,
-          .centered = norm != nullptr && norm->centered,
-          .epsilon = norm != nullptr ? norm->epsilon : 0};
-}
-
-bool has_aligned_weights(const Node& node) {
-  const std::optional<View> view = view_of(node.inputs[1]);
-  return weight_format_of(node.op) != nullptr || (view && load_width(*view) == 8);
+  const std::vector<const Node*> products = products_of(job);
+  const auto has_fixed_weights = [&](const Node* product) {
+    return std::all_of(product->inputs.begin() + 1, product->inputs.end(), [&](Value x) { return job.is_fixed(x); });
+  };
+  GemvConfig config = {.k = static_cast<int>(job.anchor->inputs[0].size(-1).constant()),
+                       .packing = packing_of(*job.anchor),
+                       .weights_are_fixed = std::ranges::all_of(products, has_fixed_weights),
+                       .is_gated = products.size() > 1,
+                       .normalizes = norm != nullptr,
+                       .centered = norm != nullptr && norm->centered,
+                       .epsilon = norm != nullptr ? norm->epsilon : 0};
+  choose_tile(config, job);
+  return config;
 }
 
 }  // namespace
@@ -128,25 +140,9 @@ bool has_gemv_kernel(const Node& node, const Architecture& architecture) {
   return format == nullptr || (x.dtype() == DType::f16 && format->block % chunk == 0);
 }
 
-bool gemv_takes_norm(const Graph& first, const Graph& second, Value input, const Architecture& architecture,
-                     const Bindings& hint) {
-  const std::vector<const Node*> before = anchors_of(first);
-  const std::vector<const Node*> after = anchors_of(second);
-  const auto* norm = before.size() == 1 ? before[0]->op.as<ops::Normalize>() : nullptr;
-  if (norm == nullptr || after.size() != 1 || !has_gemv_kernel(*after[0], architecture) || is_grouped(*after[0]))
-    return false;
-  const auto rearranges = [](const Node& node) { return node.op.as<ops::Slice>() || node.op.as<ops::Concat>(); };
-  if (std::ranges::any_of(first.nodes(), rearranges)) return false;
-  const Value normalized = before[0]->result();
-  Value x = after[0]->inputs[0];
-  const Node* reader = after[0];
-  for (; x.as<ops::Reshape>(); x = x.input(0)) reader = x.node;
-  // A thread holds its share of a row in registers, and further tokens take turns at the barrier.
-  const Dim tokens = rows_of(*after[0]);
-  return x == input && is_only_operand(second, *reader, input) && has_aligned_weights(*after[0]) &&
-         norm->axes == Ints{normalized.rank() - 1} && computed_type(normalized.dtype()) == DType::f32 &&
-         normalized.size(-1) == after[0]->inputs[0].size(-1) && normalized.size(-1).constant() <= 8192 &&
-         is_bound(symbols_in(Shape{tokens}), hint) && tokens.evaluate(hint) <= 2;
+bool has_aligned_weights(const Node& product) {
+  const std::optional<View> view = view_of(product.inputs[1]);
+  return weight_format_of(product.op) != nullptr || (view && load_width(*view) == 8);
 }
 
 bool suits_gemv(const Job& job) {
@@ -157,29 +153,14 @@ bool suits_gemv(const Job& job) {
 void propose_gemv(const Job& job, Candidates& candidates) {
   if (job.anchor == nullptr || !has_gemv_kernel(*job.anchor, job.architecture) || !has_aligned_weights(*job.anchor))
     return;
-  GemvConfig config = gemv_config(job);
-  const int64_t tokens = std::max<int64_t>(job.likely(rows_of(*job.anchor)), 1);
-  if (!suits_gemv(job) && !config.normalizes) return;
-  const auto most_tokens = is_grouped(*job.anchor)
-                               ? 1
-                               : static_cast<int>(std::bit_ceil<uint64_t>(std::min<int64_t>(tokens, most_gemv_tokens)));
-  std::set<std::string> listed;
-  for (const auto& warps : {std::pair(1, 16), {1, 8}, {1, 4}, {2, 8}, {2, 4}, {4, 4}, {4, 2}, {8, 1}}) {
-    std::tie(config.warps_n, config.warps_k) = warps;
-    config.tokens = most_tokens;
-    while (config.tokens > 1 && config.shared_storage().bytes > job.architecture.shared_bytes / 2) config.tokens /= 2;
-    if (config.warps_k > config.all_steps() || (config.k > 64 * config.threads() && config.threads() < 512)) continue;
-    for (const int most_stages : {4, 8}) {
-      config.stages = kernels::ceil_div(
-          config.steps(), kernels::ceil_div(config.steps(), config.packing.bits < 16 ? most_stages / 2 : most_stages));
-      if (!listed.insert(gemv_name(config)).second) continue;
-      candidates.push_back({.name = gemv_name(config),
-                            .microseconds = estimate_gemv(job, config),
-                            .write = [&job, config](Indices indices) { return write_gemv(job, config, indices); },
-                            .universal = true,
-                            .shortlist_size = is_grouped(*job.anchor) ? 1U : 6U});
-    }
-  }
+  if (!suits_gemv(job) && anchors_of(job.body).size() == 1) return;
+  const GemvConfig config = gemv_config(job);
+  // Each further token adds the work of staging it. Up to two, no GEMM is worth timing beside it.
+  candidates.push_back({.name = gemv_name(config),
+                        .microseconds = memory_microseconds(job) + (config.tokens <= 2 ? 0 : 1 + 0.3 * config.tokens),
+                        .write = [&job, config](Indices indices) { return write_gemv(job, config, indices); },
+                        .universal = true,
+                        .shortlist_size = config.tokens <= 2 ? 1U : 5U});
 }
 
 }  // namespace ingot::cuda

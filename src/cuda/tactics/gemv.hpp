@@ -7,9 +7,8 @@ namespace ingot::cuda {
 /// Whether `Gemv` takes this MatMul, PackedMatMul or GroupedMatMul, however many tokens it has.
 bool has_gemv_kernel(const Node& node, const Architecture& architecture);
 
-/// This is the ChainRule by which a GEMV computes the norm before it.
-bool gemv_takes_norm(const Graph& first, const Graph& second, Value input, const Architecture& architecture,
-                     const Bindings& hint);
+/// Dense weights must be, for its loads of 16 bytes.
+bool has_aligned_weights(const Node& product);
 
 /// Whether the job has so few rows, for each matrix of weights, that the GEMV is the kernel for it.
 bool suits_gemv(const Job& job);

@@ -6,6 +6,7 @@
 
 #include "cuda/codegen/accessors.hpp"
 #include "cuda/tactics/cost_model.hpp"
+#include "cuda/tactics/packed_weights.hpp"
 #include "cuda/tactics/tactic.hpp"
 #include "graph/ops/decoding.hpp"
 #include "ordering/config.hpp"
@@ -95,7 +96,8 @@ Program write_rows_in_place(KernelSource& source, const Values& operands, const 
   ElementWriter element(source, config.width);
   element.finish_with("element", {rows}, coordinate_parameters(element, {rows.size(0), length}));
   source.instantiate("pointwise/write_rows.cuh", "WriteRows<config, Problem>", config);
-  return source.finish(ceil_div(rows.type().count(), int64_t{config.threads} * config.width), {config.threads});
+  return source.finish(ceil_div(rows.type().count(), int64_t{config.threads} * config.width),
+                       {.threads = config.threads, .carveout = decoding_carveout(source.job())});
 }
 
 template <OpStruct T>

@@ -23,14 +23,28 @@ kernels::PackingConfig packing_of(const Node& product) {
           product.inputs.size() > codes_operand(product) + 2};
 }
 
-void write_packed_weights(KernelSource& source) {
-  const Job& job = source.job();
-  const size_t codes = codes_operand(*job.anchor);
-  source.type("Scale", job.anchor->inputs[codes + 1].dtype());
-  source.reads("codes", job.view(codes));
-  source.reads("scales", job.view(codes + 1));
-  if (packing_of(*job.anchor).has_zeros) source.reads("zeros", job.view(codes + 2));
-  if (is_grouped(*job.anchor)) source.reads("experts", job.view(1));
+void write_weights(KernelSource& source, const std::vector<const Node*>& products) {
+  const auto write_pointers = [&](std::string_view name, size_t operand) {
+    for (size_t i = 0; i < products.size(); ++i)
+      source.reads(text("{}{}", name, i), view_of(products[i]->inputs[operand]).value());
+    source.add_function(text("  INLINE auto {0}(int matrix) const {{ return matrix == 0 ? {0}0 : {0}{1}; }}\n", name,
+                             products.size() - 1));
+  };
+  const Node& first = *products.front();
+  if (weight_format_of(first.op) == nullptr) {
+    Shape pitches;
+    for (const Node* product : products) pitches.push_back(view_of(product->inputs[1]).value().strides[0]);
+    source.sizes("weight_pitch", pitches);
+    return write_pointers("weights", 1);
+  }
+  const size_t codes = codes_operand(first);
+  source.type("Scale", first.inputs[codes + 1].dtype());
+  write_pointers("codes", codes);
+  write_pointers("scales", codes + 1);
+  if (packing_of(first).has_zeros) write_pointers("zeros", codes + 2);
+  if (is_grouped(first)) source.reads("experts", source.job().view(1));
 }
+
+int decoding_carveout(const Job& job) { return job.architecture.features().dependent_launch ? 40 : Kernel().carveout; }
 
 }  // namespace ingot::cuda

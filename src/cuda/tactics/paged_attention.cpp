@@ -6,6 +6,7 @@
 #include "attention/config.hpp"
 #include "cuda/codegen/accessors.hpp"
 #include "cuda/tactics/cost_model.hpp"
+#include "cuda/tactics/packed_weights.hpp"
 #include "cuda/tactics/tactic.hpp"
 #include "graph/ops/decoding.hpp"
 
@@ -39,6 +40,7 @@ kernels::AttentionConfig paged_config(const Job& job) {
                 .softcap = op.softcap}};
   config.warps = static_cast<int>(std::bit_ceil<uint64_t>(
       std::clamp<int64_t>(divide_up(job.likely(op.most_queries) * config.paged.group, 16), 1, 4)));
+  if (config.warps == 1 && config.head_size + config.value_size > 128) config.tile_kv = 16;
   if (config.warps == 4 && config.head_size + config.value_size <= 256) config.tile_kv = 64;
   while (config.warps > 1 && config.shared_storage_for_cp_async().bytes > job.architecture.shared_bytes_per_block)
     config.warps /= 2;
@@ -46,6 +48,11 @@ kernels::AttentionConfig paged_config(const Job& job) {
   config.paged.splits = static_cast<int>(
       std::bit_floor<uint64_t>(std::clamp<int64_t>(8 * job.architecture.multiprocessors / warps, 1, 64)));
   return config;
+}
+
+/// Only the step of a few sequences has so many splits, and only there do the GEMVs around it matter.
+int carveout_of(const Job& job, const kernels::AttentionConfig& config) {
+  return config.paged.splits >= 16 ? decoding_carveout(job) : Kernel().carveout;
 }
 
 std::string paged_name(const kernels::AttentionConfig& config) {
@@ -71,7 +78,8 @@ Program write_combine(const Job& job, const kernels::AttentionConfig& config, In
   if (combine.has_sinks) write_accessor(source, "sinks", in[attention_sinks], 1);
   write_outputs(source);
   source.instantiate("attention/combine_splits.cuh", "CombineSplits<config, Problem>", combine);
-  return source.finish(ceil_div(job.output().type().count(), combine.threads / combine.lanes() * 8), {combine.threads});
+  return source.finish(ceil_div(job.output().type().count(), combine.threads / combine.lanes() * 8),
+                       {.threads = combine.threads, .carveout = carveout_of(job, config)});
 }
 
 Program write_paged_attention(const Job& job, const kernels::AttentionConfig& config, Indices indices) {
@@ -93,7 +101,9 @@ Program write_paged_attention(const Job& job, const kernels::AttentionConfig& co
   write_accessor(source, "q", in[paged_q], 8);
   source.instantiate("attention/paged.cuh", "PagedAttention<config, Problem>", config);
   Program program = source.finish(blocks_per_split(job, config) * config.paged.splits,
-                                  {config.threads(), config.shared_storage_for_cp_async().bytes});
+                                  {.threads = config.threads(),
+                                   .shared_bytes = config.shared_storage_for_cp_async().bytes,
+                                   .carveout = carveout_of(job, config)});
   program.next = std::make_shared<Program>(write_combine(job, config, indices));
   return program;
 }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "cuda/tactics/gemv.hpp"
 #include "graph/ops/control.hpp"
-#include "graph/ops/reductions.hpp"
 #include "passes/fusion/fusion.hpp"
 
 namespace ingot::cuda {
@@ -12,7 +12,7 @@ Candidates propose(const Job& job) {
   Candidates candidates;
   if (job.anchor_as<ops::Fused>() != nullptr) {
     propose_back_to_back(job, candidates);
-  } else if (anchors_of(job.body).size() > 1 && anchors_of(job.body).front()->op.as<ops::Normalize>()) {
+  } else if (anchors_of(job.body).size() > 1 && has_gemv_kernel(*job.anchor, job.architecture)) {
     propose_gemv(job, candidates);
   } else if (anchors_of(job.body).size() > 1) {
     propose_conv_depthwise(job, candidates);

@@ -45,7 +45,7 @@ void propose_attention_wgmma(const Job& job, Candidates& candidates);
 void propose_ordering(const Job& job, Candidates& candidates);
 void propose_recurrent(const Job& job, Candidates& candidates);
 
-// These take jobs that have two anchors, and so does `propose_gemv` if the first is a norm.
+// These take jobs that have two anchors, and so does `propose_gemv`, for a norm or a gate.
 void propose_back_to_back(const Job& job, Candidates& candidates);
 void propose_conv_depthwise(const Job& job, Candidates& candidates);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "base/text.hpp"
 #include "graph/ops/control.hpp"
@@ -39,9 +40,24 @@ GraphPtr joined_body(const GraphPtr& first, const GraphPtr& second, size_t posit
   return body;
 }
 
+/// `places` says, for each input of the body, which input of the new one it becomes.
+GraphPtr with_shared_inputs(const Graph& body, const Ints& places) {
+  const auto shared = std::make_shared<Graph>();
+  Values arguments;
+  for (const Value input : body.inputs()) {
+    const auto place = static_cast<size_t>(places[arguments.size()]);
+    if (place == shared->inputs().size()) shared->add_input(text("in{}", place), input.type());
+    arguments.push_back(shared->inputs()[place]);
+  }
+  for (const Value result : inline_graph(*shared, body, arguments))
+    shared->add_output(text("out{}", shared->outputs().size()), result);
+  return shared;
+}
+
 class Chainer {
  public:
-  Chainer(const ChainRule& can_chain, Joint joint) : can_chain_(can_chain), joint_(joint) {}
+  Chainer(const ChainRule& can_chain, Joint joint, std::function<bool(const Graph&)> accepts_shared = {})
+      : can_chain_(can_chain), joint_(joint), accepts_shared_(std::move(accepts_shared)) {}
 
   GraphPtr run(const Graph& graph) {
     const UseLists use_lists(graph);
@@ -63,6 +79,18 @@ class Chainer {
     return keeps_both(joint_) || (readers.size() == 1 && !use_lists.is_output(source));
   }
 
+  /// Removes the repeats from `inputs`, and gives the body that takes the rest.
+  GraphPtr share_inputs(const GraphPtr& body, Values& inputs) {
+    Ints places;
+    for (const Value input : std::exchange(inputs, {})) {
+      places.push_back(std::ranges::find(inputs, input) - inputs.begin());
+      if (places.back() == std::ssize(inputs)) inputs.push_back(input);
+    }
+    GraphPtr& shared = shared_bodies_[{body, places}];
+    if (!shared) shared = with_shared_inputs(*body, places);
+    return shared;
+  }
+
   bool try_to_chain(const Node& node, const UseLists& use_lists, Copier& copier) {
     const auto* second = node.op.as<ops::Fused>();
     for (size_t position = 0; second != nullptr && position < node.inputs.size(); ++position) {
@@ -79,10 +107,12 @@ class Chainer {
       Values inputs = copier[node.inputs];
       inputs.insert(inputs.erase(inputs.begin() + static_cast<ptrdiff_t>(position)), copied.inputs.begin(),
                     copied.inputs.end());
+      const GraphPtr own_body = accepts_shared_ ? share_inputs(body, inputs) : body;
+      if (accepts_shared_ && !accepts_shared_(*own_body)) continue;
       Origins origins = copied.origins;
       append_origins(origins, node.origins);
       copier.target().set_origins(std::move(origins));
-      Values results = copier.target().add(ops::Fused{body}, std::move(inputs)).results();
+      Values results = copier.target().add(ops::Fused{own_body}, std::move(inputs)).results();
       if (keeps_both(joint_)) {
         copier.set(source, {results.front()});
         results.erase(results.begin());
@@ -95,8 +125,10 @@ class Chainer {
 
   const ChainRule& can_chain_;
   Joint joint_;
+  std::function<bool(const Graph&)> accepts_shared_;
   /// Equal bodies must be one object for their kernels to be shared.
   std::map<std::tuple<GraphPtr, GraphPtr, size_t>, GraphPtr> bodies_;
+  std::map<std::pair<GraphPtr, Ints>, GraphPtr> shared_bodies_;
 };
 
 }  // namespace
@@ -105,6 +137,11 @@ GraphPtr chain(const Graph& fused, const ChainRule& can_chain) { return Chainer(
 
 GraphPtr chain_recomputing(const Graph& fused, const ChainRule& can_chain) {
   return Chainer(can_chain, Joint::recomputing).run(fused);
+}
+
+GraphPtr chain_sharing_inputs(const Graph& fused, const ChainRule& can_chain,
+                              const std::function<bool(const Graph&)>& accepts) {
+  return Chainer(can_chain, Joint::chained, accepts).run(fused);
 }
 
 GraphPtr chain_keeping_both(const Graph& fused, const ChainRule& can_chain) {

@@ -16,6 +16,10 @@ GraphPtr chain(const Graph& fused, const ChainRule& can_chain);
 /// Does the same for every reader, so each computes the Fused op again. It stays only if something else still reads it.
 GraphPtr chain_recomputing(const Graph& fused, const ChainRule& can_chain);
 
+/// Does as `chain`, but an operand of both becomes one input, and the body that results must be accepted too.
+GraphPtr chain_sharing_inputs(const Graph& fused, const ChainRule& can_chain,
+                              const std::function<bool(const Graph&)>& accepts);
+
 /// Does as `chain` for a Fused op that has further readers, with the first of them. The body has both their results.
 GraphPtr chain_keeping_both(const Graph& fused, const ChainRule& can_chain);
 

@@ -20,6 +20,14 @@ namespace ptx {
 inline void prefetch_global_l1(const void*) {}
 inline void prefetch_global_l2(const void*) {}
 
+inline Pack<u32, 4> ld_global_evict_first_v4(const void* address) {
+  struct alignas(16) Vector {
+    Pack<u32, 4> words;
+  };
+  const Vector loaded = *static_cast<const Vector*>(address);
+  return loaded.words;
+}
+
 [[gnu::no_sanitize_thread, gnu::noipa]] inline i32 ld_relaxed_gpu(const i32* address) { return *address; }
 
 inline void cp_async_cg(u32 to, const void* from, int source_bytes) {

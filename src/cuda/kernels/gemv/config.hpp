@@ -28,28 +28,39 @@ struct GemvConfig {
   int stages = 1;
   /// Fixed weights are read while the previous kernel still runs.
   bool weights_are_fixed = false;
+  /// The next kernel's blocks start only once this one's main loop is over.
+  bool launches_dependents_late = false;
+  /// Half of the rows are from a second matrix, whose sums gate those of the first.
+  bool is_gated = false;
   /// The input goes through an RMS norm, or a layer norm if it is `centered` too.
   bool normalizes = false;
   bool centered = false;
   double epsilon = 0;
-  INGOT_CONFIG(GemvConfig, k, packing, tokens, warps_n, warps_k, stages, weights_are_fixed, normalizes, centered,
-               epsilon)
+  INGOT_CONFIG(GemvConfig, k, packing, tokens, warps_n, warps_k, stages, weights_are_fixed, launches_dependents_late,
+               is_gated, normalizes, centered, epsilon)
 
   constexpr int threads() const { return 32 * warps_n * warps_k; }
-  constexpr int tile_n() const { return 16 * warps_n; }
+  constexpr int warp_columns() const { return is_gated ? 8 : 16; }
+  constexpr int tile_n() const { return warp_columns() * warps_n; }
   constexpr int all_steps() const { return ceil_div(k, packing.step_k()); }
   constexpr int steps() const { return ceil_div(all_steps(), warps_k); }
   constexpr int padded_k() const { return all_steps() * packing.step_k(); }
   /// The 64 spare bytes move each token to other banks.
   constexpr int input_pitch() const { return round_up(padded_k(), 64) + 32; }
+  /// Whether `LateScalingMma` serves it, which needs each chunk's sum of the input, and one step of zeros.
+  constexpr bool scales_late() const { return packing.bits == 4 && !packing.is_float && tokens <= 2; }
 
   struct SharedStorage {
-    int input, partials, warp_sums, bytes;
+    int input, zeros, chunk_sums, partials, warp_sums, bytes;
   };
   constexpr SharedStorage shared_storage() const {
     SharedAllocator memory;
-    return {memory.take(tokens * input_pitch() * 2), memory.take(warps_k * tokens * tile_n() * 4),
-            memory.take(2 * tokens * threads() / 32 * 4), memory.bytes};
+    return {memory.take(tokens * input_pitch() * 2),
+            memory.take(scales_late() ? packing.step_k() * 2 : 0),
+            memory.take(scales_late() ? tokens * all_steps() * 4 * 4 : 0),
+            memory.take(warps_k * tokens * warps_n * 16 * 4),
+            memory.take(2 * tokens * threads() / 32 * 4),
+            memory.bytes};
   }
 };
 

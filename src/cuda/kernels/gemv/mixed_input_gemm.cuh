@@ -44,7 +44,9 @@ struct MixedInputGemm {
   /// Past the end of a row it loads the last chunk again, which meets zeros.
   INLINE void load_weights(Weights (&weights)[4], Index expert, int step) const {
     const int k = lesser(step * tile_k + (4 * warp_k + lane % 4) * chunk_k, config.k - chunk_k);
-    EACH(i, 4) weights[i].load(p, expert * p.n() + lesser(first_column + warp_column + 8 * i + lane / 4, p.n() - 1), k);
+    EACH(i, 4)
+    weights[i].template load<false>(
+        p, 0, expert * p.n() + lesser(first_column + warp_column + 8 * i + lane / 4, p.n() - 1), k);
   }
 
   INLINE void multiply(Accumulators& d, const Weights (&weights)[4], int step, int count) const {

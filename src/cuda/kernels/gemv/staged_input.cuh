@@ -22,6 +22,10 @@ struct StagedInput {
     return shared_pointer<Operand>(storage.input) + token * config.input_pitch() + 8 * vector;
   }
 
+  static INLINE f32& chunk_sum(int token, int chunk) {
+    return shared_pointer<f32>(storage.chunk_sums)[chunk * tokens + token];
+  }
+
   static INLINE int own_k(int i) { return 8 * (i * threads + threadIdx.x); }
 
   /// `slot` must differ between calls, since there is no barrier after the reads.
@@ -55,8 +59,22 @@ struct StagedInput {
     if constexpr (config.normalizes) EACH(i, own_vectors) p.prefetch_norm(0, lesser(own_k(i), config.k - 8));
   }
 
+  /// Neighbouring threads hold the vectors of a chunk. The sum is of what the MMA will see.
+  static INLINE void stage_chunk_sum(int token, int vector, const Values& x) {
+    f32 sum = 0;
+    EACH(e, 4) {
+      const auto rounded = unpack_pair<Operand>(pack_pair<Operand>(x[2 * e], x[2 * e + 1]));
+      sum += rounded[0] + rounded[1];
+    }
+    for (int mask = 1; mask < vectors_per_chunk; mask *= 2) sum += shuffle_xor(sum, mask);
+    if (vector < vectors && vector % vectors_per_chunk == 0) chunk_sum(token, vector / vectors_per_chunk) = sum;
+  }
+
+  /// Place e of each vector gets its element `Mma::element_at(e)`.
+  template <typename Mma>
   static INLINE void stage(const Problem& p, Index first_row) {
-    constexpr int per_word = 32 / config.packing.bits;
+    if (config.scales_late() && threadIdx.x < config.packing.step_k() / 8)
+      store(shared_pointer<Operand>(storage.zeros) + 8 * threadIdx.x, splat<8>(0.0f));
 #pragma unroll 2
     for (int token = 0; token < tokens; ++token) {
       const Index row = lesser(first_row + token, p.m() - 1);
@@ -65,10 +83,10 @@ struct StagedInput {
       if constexpr (config.normalizes) normalize(p, row, token, x);
       EACH(i, own_vectors) {
         const int vector = own_k(i) / 8;
-        Values paired;
-        EACH(e, 8)
-        paired[e] = own_k(i) < config.k ? x[i][e / per_word * per_word + e % per_word / 2 + e % 2 * per_word / 2] : 0;
-        if (vector < vectors) store(at(token, vector / vectors_per_chunk, vector % vectors_per_chunk), paired);
+        Values ordered;
+        EACH(e, 8) ordered[e] = own_k(i) < config.k ? x[i][Mma::element_at(e)] : 0;
+        if (vector < vectors) store(at(token, vector / vectors_per_chunk, vector % vectors_per_chunk), ordered);
+        if constexpr (config.scales_late()) stage_chunk_sum(token, vector, ordered);
       }
     }
     __syncthreads();

@@ -4,8 +4,8 @@
 #include "common/grid.cuh"
 #include "gemv/config.hpp"
 
-/// The Problem gives the pointers `codes`, `scales`, perhaps `zeros`, and `output`, and the `count()` of weights. A
-/// thread takes `width` of them, which share a scale.
+/// The Problem gives the pointers `codes(0)`, `scales(0)`, perhaps `zeros(0)`, and `output`, and the `count()` of
+/// weights. A thread takes `width` of them, which share a scale.
 template <const PackingConfig& config, typename Problem, int threads, int width>
 struct Unpack {
   static constexpr int bits = config.bits;
@@ -25,11 +25,11 @@ struct Unpack {
     wait_for_prerequisite_grids();
     const Index index = (Index(block_index(p)) * threads + threadIdx.x) * width;
     if (index >= p.count()) return;
-    const auto bytes = load<greater(width * bits / 8, 1)>(p.codes + index / (8 / bits));
+    const auto bytes = load<greater(width * bits / 8, 1)>(p.codes(0) + index / (8 / bits));
     const Index block = index / config.block;
     f32 zero = config.is_float ? 0 : 1 << (bits - 1);
-    if constexpr (config.has_zeros) zero = widen(p.zeros[block]);
-    const f32 scale = widen(p.scales[block]);
+    if constexpr (config.has_zeros) zero = widen(p.zeros(0)[block]);
+    const f32 scale = widen(p.scales(0)[block]);
     Pack<Wide<typename Problem::Element>, width> weights;
     EACH(e, width) {
       const u32 code = bits == 8 ? bytes[e] : bytes[e / 2] >> 4 * ((width == 1 ? index : e) % 2) & 15;

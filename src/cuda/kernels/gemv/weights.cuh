@@ -3,21 +3,32 @@
 #pragma once
 #include "common/functions.cuh"
 #include "gemv/config.hpp"
+#include "ptx/memory.cuh"
 
-/// The Problem gives the pointer `weights` and its `weight_pitch()`.
+template <bool is_read_once>
+INLINE Pack<u32, 4> load_chunk(const void* from) {
+  if constexpr (is_read_once && __CUDA_ARCH__ >= 900) {
+    return ptx::ld_global_evict_first_v4(from);
+  } else {
+    return bit_cast<Pack<u32, 4>>(load_raw<4>(static_cast<const u32*>(from)));
+  }
+}
+
+/// The Problem gives the pointer `weights(matrix)` and its `weight_pitch(matrix)`.
 template <const GemvConfig& config, typename Problem>
 struct DenseWeights {
   Pack<u32, 4> words;
 
-  INLINE void load(const Problem& p, Index row, int k) {
-    words = bit_cast<Pack<u32, 4>>(load_raw<8>(p.weights + row * p.weight_pitch() + k));
+  template <bool is_read_once>
+  INLINE void load(const Problem& p, int matrix, Index row, int k) {
+    words = load_chunk<is_read_once>(p.weights(matrix) + row * p.weight_pitch(matrix) + k);
   }
   INLINE Pack<u32, 4> decode() const { return words; }
 };
 
 /// Decodes two codes at a time by laying them over an f16's bits (Kim and others, "Who Says Elephants Can't Run",
 /// 2022). Pair i of a word is its codes i and i + n / 2, an order that the input must match. The Problem gives
-/// the pointers `codes`, `scales` and perhaps `zeros`, and the type `Scale`.
+/// the pointers `codes(matrix)`, `scales(matrix)` and perhaps `zeros(matrix)`, and the type `Scale`.
 template <const auto& config, typename Problem>
 struct PackedWeights {
   static constexpr int bits = config.packing.bits, pairs_per_word = 16 / bits;
@@ -26,12 +37,17 @@ struct PackedWeights {
   Pack<u32, 4> words;
   typename Problem::Scale scale, zero;
 
-  INLINE void load(const Problem& p, Index row, int k) {
-    const i64 first = i64(row) * config.k + k;
-    words = bit_cast<Pack<u32, 4>>(load_raw<16>(p.codes + first / (8 / bits)));
-    const Index block = row * (config.k / config.packing.block) + k / config.packing.block;
-    scale = p.scales[block];
-    if constexpr (config.packing.has_zeros) zero = p.zeros[block];
+  template <bool is_read_once>
+  INLINE void load(const Problem& p, int matrix, Index row, int k) {
+    words = load_chunk<is_read_once>(p.codes(matrix) + i64(row) * (config.k * bits / 8) + u32(k) / (8 / bits));
+    const Index block = row * (config.k / config.packing.block) + u32(k) / config.packing.block;
+    scale = p.scales(matrix)[block];
+    if constexpr (config.packing.has_zeros) zero = p.zeros(matrix)[block];
+  }
+
+  INLINE f32 zero_point() const {
+    if constexpr (config.packing.has_zeros) return widen(zero);
+    return is_float ? 0 : 1 << (bits - 1);
   }
 
   /// An integer becomes 1024 more than itself, an E4M3 2^8 times smaller, and an E2M1 2^14 times smaller.
@@ -49,8 +65,7 @@ struct PackedWeights {
   INLINE Pack<u32, 4 * pairs_per_word> decode() const {
     const auto both = [](f32 x) { return pack_pair<f16>(x, x); };
     // The whole part of the zero comes off exactly, before the scale rounds anything.
-    f32 real_zero = is_float ? 0 : 1 << (bits - 1);
-    if constexpr (config.packing.has_zeros) real_zero = widen(zero);
+    const f32 real_zero = zero_point();
     const f32 whole = is_float ? 0 : fminf(fmaxf(rintf(real_zero), 0), 1023);
     const u32 magnify = both(!is_float ? 1 : bits == 8 ? 0x1p8f : 0x1p14f), bias = both(is_float ? 0 : -1024 - whole);
     const u32 factor = both(widen(scale)),

@@ -17,6 +17,19 @@ INLINE u32 cvta_to_shared(const void* pointer) {
 INLINE void prefetch_global_l1(const void* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
 INLINE void prefetch_global_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
+/// Reads 16 bytes that are wanted only once, so that they push little out of the caches. With `.nc`, ptxas would put
+/// the load off until after `griddepcontrol.wait`.
+INLINE Pack<u32, 4> ld_global_evict_first_v4(const void* address) {
+  Pack<u32, 4> words;
+  asm volatile(
+      "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
+      "ld.global.L1::no_allocate.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], policy; }"
+      : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+      : "l"(address)
+      : "memory");
+  return words;
+}
+
 /// Reads past the L1 cache, and may race with a write.
 INLINE i32 ld_relaxed_gpu(const i32* address) {
   i32 value;

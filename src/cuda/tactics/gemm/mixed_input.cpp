@@ -27,7 +27,7 @@ Program write_mixed_input(const Job& job, const MixedInputConfig& config, Indice
   source.size("rows_per_input", is_grouped(anchor) && anchor.inputs[0].size(1) == 1 ? anchor.result().size(1) : 1);
   if (is_grouped(anchor)) source.size("expert_count", anchor.inputs[2].size(0));
   source.reads("input", job.view(0));
-  write_packed_weights(source);
+  write_weights(source, {&anchor});
   write_outputs(source);
   write_epilogue(source, config.store_width);
   source.instantiate("gemv/mixed_input_gemm.cuh",

@@ -52,7 +52,7 @@ Program write_unpack(const Job& job, Indices indices) {
   const Type weights = unpacked_type(*job.anchor);
   KernelSource source(job, "unpack", indices);
   const kernels::PackingConfig config = packing_of(*job.anchor);
-  write_packed_weights(source);
+  write_weights(source, {job.anchor});
   const int width = common_width({config.block}, 8);
   source.type("Element", weights.dtype);
   source.size("count", weights.count());
