@@ -12,6 +12,7 @@
 #include "cpu/tiling.hpp"
 #include "graph/ops/control.hpp"
 #include "passes/fusion/fusion.hpp"
+#include "passes/rules/token_packing.hpp"
 #include "plan/host_device.hpp"
 
 namespace ingot::cpu {
@@ -26,11 +27,13 @@ class CpuCompiler final : public Compiler {
 
   std::string target() const override { return std::string(target_name); }
 
-  GraphPtr lower(const Graph& portable, const Bindings& /*hint*/) const override {
+  GraphPtr lower(const Graph& portable, const Bindings& hint) const override {
+    Bindings sizes = hint;
+    const GraphPtr packed = pack_tokens(portable, {.least_work_per_copy = 500}, sizes);
     std::vector<Rule> rules = quantized_rules();
     rules.push_back(rule("tile_reduction", tile_reduction));
     std::ranges::move(packed_weight_rules(), std::back_inserter(rules));
-    const GraphPtr lowered = rewrite(portable, rules);
+    const GraphPtr lowered = rewrite(packed ? *packed : portable, rules);
     return fuse(*lowered, {
                               .accepts = [&](const Node& node) { return accepts(simd_, node); },
                               .access = [](const Node&, size_t) { return Access::strided; },

@@ -75,6 +75,8 @@ struct Bind {
   DType dtype = DType::i64;
   Shape symbols;
   Origins origins;
+  /// As in `ops::Bind`.
+  Shape limits;
 };
 
 /// Gives symbols new values, all at once.

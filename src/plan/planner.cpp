@@ -124,15 +124,20 @@ class Planner {
     if (const auto* weight = node.op.as<ops::Weight>()) {
       return {constant_buffer(parts_->add_weight(weight->label, weight->type))};
     }
-    if (const auto* bind = node.op.as<ops::Bind>()) {
-      writer_.add_step(steps::Bind{inputs[0], node.inputs[0].dtype(), bind->symbols, node.origins}, inputs);
-      return {};
-    }
+    if (const auto* bind = node.op.as<ops::Bind>()) return add_bind(node, *bind, inputs);
     if (const auto* branch = node.op.as<ops::If>()) return add_if(node, *branch, inputs);
     if (const auto* loop = node.op.as<ops::Loop>()) return add_loop(node, *loop, inputs);
     if (const auto* draw = node.op.as<ops::Draw>()) return add_draw(*draw, node.types[0]);
     if (node.op.as<ops::Commit>()) return add_commit(node, inputs);
     return add_work(node, inputs, liveness);
+  }
+
+  Buffers add_bind(const Node& node, const ops::Bind& op, const Buffers& inputs) {
+    Bindings& hint = writer_.plan().hint;
+    for (size_t i = 0; i < op.limits.size(); ++i)
+      hint.emplace(*op.symbols[i].symbol_name(), ops::Bind::guess_below(op.limits[i].evaluate(hint)));
+    writer_.add_step(steps::Bind{inputs[0], node.inputs[0].dtype(), op.symbols, node.origins, op.limits}, inputs);
+    return {};
   }
 
   /// A state that was updated in place needs no copy.

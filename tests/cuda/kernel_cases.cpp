@@ -300,6 +300,9 @@ void add_movement(Cases& c) {
   c.add("rotation in pairs", {rotated(c, c.input(f16, {c.length, 3, 16}), true)});
   const Value centres = c.input(f32, {c.length, 2});
   c.add("interleaved corners", {concat({centres - 0.5, slice(c.input(f32, {c.length, 4}), 1, 3, 2, -2)}, 1)});
+  const Value starts = reshape(slice(iota(c.graph(), 21), 0, 20, 6, -4), {6, 1});
+  c.add("gather of frames", {gather(c.input(f16, {c.batch, 40}), starts + iota(c.graph(), 16), 1)});
+  c.add("gather of frames past the end", {gather(c.input(f16, {c.batch, 30}), starts + iota(c.graph(), 16), 1)});
   c.add("gather of elements", {gather(c.input(f16, {9, 11}), c.input(i32, {c.batch, 16}), 1)});
   c.add("gather",
         {gather(c.input(f16, {11, 24}), c.input(i64, {c.batch, c.length}), 0) + c.input(f16, {c.length, 24})});
@@ -314,6 +317,7 @@ void add_ordering(Cases& c) {
   c.add("running product", {add_op(ops::Scan{Reduction::product}, {c.input(f32, {c.batch, 40}) + 1.0})});
   c.add("running sum", {add_op(ops::Scan{}, {c.input(i64, {c.batch, 1500})})});
   c.add("sorted long rows", {add_op(ops::Sort{5000, false}, {c.input(f32, {2, 5000})})});
+  c.add("top of long rows", {add_op(ops::Sort{300, true}, {c.input(i32, {2, 8400}) * c.input(i32, {2, 8400})})});
   c.add("top five", {add_op(ops::Sort{5, true}, {c.input(i32, {c.batch, c.length})})});
   const Value low = c.input(f32, {2, c.length, 2});
   const Value labels = minimum(c.input(i64, {2, c.length}), 1.0);
@@ -349,6 +353,12 @@ void add_computed_masks(Cases& c) {
   const Value y = c.input(f16, {c.batch, 96, 2, 64});
   const Value padding = select(c.input(boolean, {c.batch, 1, 1, 96}), c.input(f32, {1, 2, 96, 96}), -1e30);
   c.add("large attention with a bias and padding", {add_op(ops::Attention{0.4}, {y, y, y, padding})});
+
+  const Value z = c.input(f16, {1, 136, 2, 64});
+  const Value offsets = reshape(iota(c.graph(), 130), {130, 1}) - iota(c.graph(), 136);
+  const Value relative = cast(gather(c.weights({2, 300}), offsets, 1), f32) * 30.0;
+  c.add("attention with a bias by distance",
+        {add_op(ops::Attention{0.4}, {slice(z, 1, 0, 130), z, z, raise_rank(relative, 4)})});
 
   const Value q = c.input(f16, {2, 40, 2, 64});
   const Value positions = reshape(broadcast(c.weights({1, 2, 16, 64}), {2, 2, 16, 64}), {4, 16, 64});

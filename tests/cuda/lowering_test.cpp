@@ -108,6 +108,12 @@ TEST(Lowering, ComputesLargeMasksInAttention) {
   EXPECT_EQ(stored_by("attention with a gathered bias"), "[[f16[2, 2, 40, 16]], [f16[2, 40, 2, 64]]]");
 }
 
+TEST(Lowering, ReadsABiasByDistanceFromItsDiagonals) {
+  const KernelCase one = kernel_case("attention with a bias by distance");
+  const GraphPtr lowered = lower(*one.graph, Architecture::of(90), {});
+  EXPECT_EQ(text("{}", lowered->outputs()[0].value.input(0).type()), "f32[2, 265]");
+}
+
 TEST(Lowering, SamplesAndSumsInOneKernel) { EXPECT_EQ(stored_by("deformable attention"), "[[f16[20, 2, 1, 32]]]"); }
 
 TEST(Lowering, SplitsOnlyALargeGatedProduct) {

@@ -102,6 +102,25 @@ TEST_F(OnAGpu, RepeatedShapesCostOneStretchAndNothingElse) {
   EXPECT_EQ(gpu->counts.allocations + gpu->counts.copies + gpu->counts.waits, 0);
 }
 
+TEST_F(OnAGpu, ACapturedRunTakesTheLimitOfASizeThatItCannotWaitFor) {
+  Context context(engine_on(gpu, R"(
+    x = input("x", f32[n, 8])
+    least = reduce(x, reduction=min, axes=[0, 1])  none = mul(least, 0)  two = add(none, 2)  count = cast(two, to=i64)
+    bind(count, symbols=[m], limits=[n])
+    rows = slice(x, starts=[0, 0], steps=[1, 1], shape=[m, 8])  y = reduce(rows, axes=[0])  output("y", y))"));
+  const void* input = upload(ramp({5, 8}));
+  void* output = upload(ramp({1, 8}));
+  const std::string sum = R"(x = input("x", f32[n, 8])  y = reduce(x, axes=[0])  output("y", y))";
+  enqueue(context, input, output, 5);
+  expect_near({view(output, {1, 8})}, reference_results(sum, {view(input, {2, 8})}));
+
+  gpu->settings.is_captured = true;
+  gpu->counts = {};
+  enqueue(context, input, output, 5);
+  EXPECT_EQ(gpu->counts.waits, 0);
+  expect_near({view(output, {1, 8})}, reference_results(sum, {view(input, {5, 8})}));
+}
+
 TEST_F(OnAGpu, StagesBuffersThatAreNotAligned) {
   Context context(engine_on(gpu, two_layers));
   void* output = upload(ramp({5, 4}), 4);

@@ -60,6 +60,8 @@ class FakeQueue : public HostQueue {
  public:
   explicit FakeQueue(FakeDevice& device) : device_(&device) {}
 
+  uint64_t begin_run(Stream /*stream*/) override { return device_->settings.is_captured ? 1 : 0; }
+
   void run(const void* site, std::span<const Call> calls, const Bindings& bindings, Stream stream) override {
     ++device_->counts.segments;
     if (!device_->settings.idle) HostQueue::run(site, calls, bindings, stream);

@@ -29,6 +29,8 @@ class FakeDevice : public Device {
     int failing_allocation = 0;
     /// Calls do nothing.
     bool idle = false;
+    /// The stream says that it is being captured, though calls still run at once.
+    bool is_captured = false;
   };
 
   Settings settings;

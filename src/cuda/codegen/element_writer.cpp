@@ -253,6 +253,12 @@ std::optional<std::string> ElementWriter::try_concat(Value value, int64_t axis, 
     start += part.size(axis);
   }
 
+  const auto is_in_memory = [&](Value part) {
+    return behind_views(part).as<ops::Input>() && known_at_most(1, part.size(axis));
+  };
+  if (parts.size() == 2 && std::ranges::all_of(parts, is_in_memory))
+    return select_part(value, axis, *coordinates, index.is_vector());
+
   std::string name = declare(value.dtype(), index.is_vector());
   start = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
@@ -263,6 +269,26 @@ std::optional<std::string> ElementWriter::try_concat(Value value, int64_t axis, 
     start += parts[i].size(axis);
   }
   return name;
+}
+
+/// Both parts are read, the unwanted one at its first place. Behind a branch, each load would wait for the one before.
+std::string ElementWriter::select_part(Value value, int64_t axis, const std::vector<Affine>& coordinates,
+                                       bool is_vector) {
+  const Affine& along = coordinates[1];
+  Dim start = 0;
+  std::vector<std::string> tests;
+  std::vector<std::string> packs;
+  for (const Value part : value.node->inputs) {
+    const Dim& size = part.size(axis);
+    const std::string moved = print(along + -start);
+    tests.push_back(text("is_below<Index>({}, {})", moved, source().expression(size)));
+    const Affine place = define(text("{} ? {} : 0", tests.back(), moved), size, along.is_vector() ? width() : 1) +
+                         Affine{0, {}, along.step};
+    packs.push_back(
+        compute(part, join_coordinates({coordinates[0], place, coordinates[2]}, around(value.shape(), axis, size))));
+    start += size;
+  }
+  return make(value.dtype(), is_vector, text("{} ? at({}, e) : at({}, e)", tests[0], packs[0], packs[1]));
 }
 
 /// Where the parts take turns within one vector, as the pairs of a rotary embedding do, each element's part is known.
@@ -327,6 +353,20 @@ std::optional<std::string> ElementWriter::try_pad(Value value, const Affine& ind
   return name;
 }
 
+/// Evenly spaced indices that are known to lie below `size` need no loading and no clamping.
+std::optional<Affine> ElementWriter::try_even_indices(Value indices, const Dim& size, const Affine& index) {
+  const std::optional<Dim> largest = largest_of_even_indices(indices);
+  if (!largest || !known_at_most(*largest + 1, size)) return std::nullopt;
+  Affine sum;
+  for (const Value term : is_a(Function::add, indices) ? indices.node->inputs : Values{indices}) {
+    const View view = view_of(term).value().then(ops::Broadcast{indices.shape()}).value();
+    const std::optional<Affine> place = restride(index, view.shape, view.strides);
+    if (!place) return std::nullopt;
+    sum = sum + *place + view.offset;
+  }
+  return sum;
+}
+
 std::optional<std::string> ElementWriter::try_gather(Value value, int64_t axis, const Affine& index) {
   const Value data = value.input(0);
   const Value indices = value.input(1);
@@ -338,6 +378,8 @@ std::optional<std::string> ElementWriter::try_gather(Value value, int64_t axis, 
   if (along.is_vector() && (before.is_vector() || after.is_vector())) return std::nullopt;
 
   const Dim& size = data.size(axis);
+  if (const std::optional<Affine> place = try_even_indices(indices, size, along))
+    return compute(data, join_coordinates({before, *place, after}, around(data.shape(), axis, size)));
   const auto compute_at = [&](const std::string& chosen) {
     const Affine place = define(text("clamp_index<Index>({}, {})", chosen, source().expression(size)), size);
     return compute(data, join_coordinates({before, place, after}, around(data.shape(), axis, size)));

@@ -37,10 +37,12 @@ class ElementWriter : public FunctionWriter {
   std::optional<std::string> try_compute(Value value, const Affine& index);
   std::optional<std::string> try_restrided(Value value, const View& view, const Affine& index);
   std::optional<std::string> try_concat(Value value, int64_t axis, const Affine& index);
+  std::string select_part(Value value, int64_t axis, const std::vector<Affine>& coordinates, bool is_vector);
   std::optional<std::string> try_interleaving(Value value, int64_t axis, const Affine& index);
   std::optional<std::string> try_lane(Value value, const Affine& index);
   std::optional<std::string> try_pad(Value value, const Affine& index);
   std::optional<std::string> try_gather(Value value, int64_t axis, const Affine& index);
+  std::optional<Affine> try_even_indices(Value indices, const Dim& size, const Affine& index);
   std::string compute_elementwise(Value value, const Affine& index);
   std::string compute_in_row(Value norm, const Affine& index);
   std::string compute_sizes(Value value, const Affine& index);

@@ -4,6 +4,7 @@
 
 #include "cuda/lowering/gemv_chains.hpp"
 #include "cuda/lowering/rules.hpp"
+#include "cuda/tactics/attention.hpp"
 #include "cuda/tactics/conv_depthwise.hpp"
 #include "cuda/tactics/gemm/back_to_back.hpp"
 #include "cuda/tactics/gemm/problem.hpp"
@@ -110,11 +111,21 @@ FusionRules fusion_rules(const Bindings& hint) {
       .accepts = accepts, .access = access, .takes_epilogue = takes_epilogue, .rearranges_rows = true, .costs = costs};
 }
 
-GraphPtr lower(const Graph& portable, const Architecture& architecture, const Bindings& hint) {
+PackingOptions packing_options(const Architecture& architecture) {
+  // The run waits for the number of tokens, which only a millisecond of work repays.
+  return {.row_multiple = 128,
+          .least_tokens = 8192,
+          .least_work = 3e11,
+          .least_work_per_copy = 2000,
+          .skips_hidden_keys = [&](const Node& attention) { return has_attention_kernel(attention, architecture); }};
+}
+
+GraphPtr lower(const Graph& portable, const Architecture& architecture, Bindings hint) {
+  const GraphPtr packed = pack_tokens(portable, packing_options(architecture), hint);
   std::vector<Rule> rules = matrix_rules(architecture, hint);
   std::ranges::move(row_rules(architecture, hint), std::back_inserter(rules));
   rules.push_back(definition_rule([&](const Node& node) { return has_kernel(node, architecture); }));
-  const GraphPtr fused = fuse(*rewrite(portable, rules), fusion_rules(hint));
+  const GraphPtr fused = fuse(*read_masks_by_diagonal(rewrite(packed ? *packed : portable, rules)), fusion_rules(hint));
   const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
     return architecture.multiplies(input.dtype()) && chains_conv_to_depthwise(first, second, input);
   };

@@ -38,6 +38,9 @@ Value split_into_phases(Value result, const Uses& uses);
 /// Makes the work that leads to an attention's mask cheap enough for the kernel's inner loop.
 Value cheapen_mask(Value result, const Uses& uses);
 
+/// Turns each constant in a mask that is the same along its diagonals into a gather from a vector of them.
+GraphPtr read_masks_by_diagonal(const GraphPtr& graph);
+
 /// A gated layer multiplies one half of a product's columns by a function of the other. As two products, that work
 /// is their epilogues, and only half as much is stored.
 Value split_gated_product(Value result, const Uses& uses, const Bindings& hint);

@@ -38,7 +38,10 @@ class StepChecker {
     check_operands(set_.host_tasks, step.work.task, step.work.operands, plan_.buffers.size());
   }
   void operator()(const steps::Copy& step) const { buffers({step.from, step.to}); }
-  void operator()(const steps::Bind& step) const { buffers({step.from}); }
+  void operator()(const steps::Bind& step) const {
+    buffers({step.from});
+    require_well_formed(step.limits.empty() || step.limits.size() == step.symbols.size(), "a step");
+  }
   void operator()(const steps::Define& step) const {
     require_well_formed(step.symbols.size() == step.values.size(), "a step");
   }

@@ -103,6 +103,7 @@ void Executor::perform(const steps::Copy& step) {
 }
 
 void Executor::perform(const steps::Bind& step) {
+  if (request_.is_captured && !step.limits.empty()) return perform(steps::Define{step.symbols, step.limits});
   const Tensor values = fetch(step.from, step.dtype, {std::ssize(step.symbols)});
   for (int64_t i = 0; i < values.count(); ++i) {
     const Dim& symbol = step.symbols[i];

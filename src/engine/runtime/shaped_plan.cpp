@@ -30,6 +30,22 @@ ShapedPlan shape_for(const Graph& graph, const PlanSet& set, size_t plan_index, 
   return shaped;
 }
 
+/// By buffer: its size if it is in the arena, or in the pool and the limits of its symbols are known; else 0.
+Ints largest_working_sizes(const Plan& plan, Bindings bindings) {
+  for (const Step& step : plan.blocks.front()) {
+    const auto* bind = std::get_if<steps::Bind>(&step);
+    for (size_t i = 0; bind != nullptr && i < bind->limits.size(); ++i)
+      bindings[*bind->symbols[i].symbol_name()] = bind->limits[i].evaluate(bindings);
+  }
+  Ints sizes;
+  for (const Buffer& buffer : plan.buffers) {
+    const bool is_working = buffer.storage == Buffer::Storage::arena || buffer.storage == Buffer::Storage::pool;
+    const bool is_known = is_working && is_bound(symbols_in(Shape{buffer.bytes}), bindings);
+    sizes.push_back(is_known ? std::max<int64_t>(buffer.bytes.evaluate(bindings), 0) : 0);
+  }
+  return sizes;
+}
+
 }  // namespace
 
 int64_t bytes_of(DType dtype, const Ints& shape) { return Type{dtype, to_shape(shape)}.bytes().constant(); }
@@ -41,17 +57,21 @@ ShapedPlan shape_plan(const Graph& graph, const PlanSet& set, std::span<const st
 
 void slice_batch(ShapedPlan& whole, const std::string& symbol, const Graph& graph, const LoadedPlans& loaded) {
   const int64_t items = whole.bindings.at(symbol);
-  if (items == 0 || whole.arena.bytes < items) return;
-  int64_t length = loaded.device().items_at_a_time(whole.arena.bytes / items);
+  const Plan& plan = loaded.set().plans[whole.plan];
+  const Ints sizes = largest_working_sizes(plan, whole.bindings);
+  std::vector<Allocation> allocations;
+  for (size_t i = 0; i < sizes.size(); ++i) allocations.push_back({sizes[i], plan.buffers[i].lifetime});
+  const int64_t working_bytes = lay_out(allocations).bytes;
+  if (items == 0 || working_bytes < items) return;
+  int64_t length = loaded.device().items_at_a_time(working_bytes / items);
   if (length == 0) return;
 
   // Each slice reads the weights anew, so it should move at least as many bytes of its own.
   int64_t own_bytes = 1;
   int64_t weight_bytes = 0;
-  const std::vector<Buffer>& buffers = loaded.set().plans[whole.plan].buffers;
-  for (size_t i = 0; i < buffers.size(); ++i) {
-    if (buffers[i].storage == Buffer::Storage::arena) own_bytes += whole.sizes[i] / items;
-    if (buffers[i].storage == Buffer::Storage::constant && buffers[i].is_used) weight_bytes += whole.sizes[i];
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    own_bytes += sizes[i] / items;
+    if (plan.buffers[i].storage == Buffer::Storage::constant && plan.buffers[i].is_used) weight_bytes += whole.sizes[i];
   }
   length = std::max(length, divide_up(weight_bytes, own_bytes));
   if (items < 2 * length) return;

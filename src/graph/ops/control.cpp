@@ -40,6 +40,7 @@ Types Bind::infer(const Operands& in) const {
   require_symbols(symbols);
   require(is_integer(in[0].dtype) && in[0].count() == std::ssize(symbols), "cannot read {} sizes from {}",
           symbols.size(), in[0]);
+  require(limits.empty() || limits.size() == symbols.size(), "expected a limit for each of {}", symbols);
   return {};
 }
 

@@ -20,8 +20,14 @@ struct Bind {
   static constexpr std::string_view name = "bind";
   static constexpr Role role = Role::control;
   Shape symbols;
+  /// If there are any, each symbol may as well have a larger value, up to its limit. A run that cannot wait for the
+  /// tensor takes the limits.
+  Shape limits;
 
-  Fields fields() { return {{1, "symbols", &symbols}}; }
+  /// The value to tune for.
+  static int64_t guess_below(int64_t limit) { return limit - limit / 2; }
+
+  Fields fields() { return {{1, "symbols", &symbols}, {2, "limits", &limits}}; }
   Types infer(const Operands& in) const;
   Shape binds() const { return symbols; }
 };

@@ -5,6 +5,7 @@
 
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/ops/sources.hpp"
 #include "graph/view.hpp"
 
 namespace ingot {
@@ -71,6 +72,17 @@ Value reshape_operand(Value operand, const Shape& from, const Shape& to) {
     }
   }
   return reshape(broadcast(operand, grown), shape);
+}
+
+std::optional<Dim> largest_of_even_indices(Value indices) {
+  const Values terms = is_a(Function::add, indices) ? indices.node->inputs : Values{indices};
+  Dim largest = 0;
+  for (const Value term : terms) {
+    const std::optional<View> view = behind_views(term).as<ops::Iota>() ? view_of(term) : std::nullopt;
+    if (!view) return std::nullopt;
+    largest += view->base.size(0) - 1;
+  }
+  return largest;
 }
 
 std::optional<Scaled> as_scaled(Value value) {

@@ -34,6 +34,10 @@ Value leading_operand(Value result, const Uses& uses);
 /// `from`. Where `to` merges an axis that is broadcast with one that is not, the operand grows.
 Value reshape_operand(Value operand, const Shape& from, const Shape& to);
 
+/// If `indices` are an Iota, or a sum of two that are seen through views, they are evenly spaced along each axis and
+/// never negative. This then gives a number that none exceeds.
+std::optional<Dim> largest_of_even_indices(Value indices);
+
 /// A value times a number.
 struct Scaled {
   Value value;

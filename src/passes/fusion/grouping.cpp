@@ -19,7 +19,7 @@ constexpr size_t longest_epilogue = 48;
 /// An epilogue is computed again for each place that its slices read.
 constexpr int most_epilogue_moves = 6;
 /// An inner loop is unrolled many times, and has few registers to spare.
-constexpr int most_inner_loop_nodes = 16;
+constexpr int most_inner_loop_nodes = 24;
 
 /// How much a group has taken in.
 struct Load {

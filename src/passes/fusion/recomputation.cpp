@@ -6,6 +6,7 @@
 #include "graph/build.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/quantized.hpp"
+#include "passes/driver/operands.hpp"
 #include "passes/fusion/grouping.hpp"
 
 namespace ingot {
@@ -19,6 +20,12 @@ constexpr size_t most_small_demands = 16;
 constexpr double most_table_elements = 4096;
 constexpr double least_expansion = 4;
 constexpr int longest_expansion = 8;
+
+/// Whether a kernel that computes by element makes strides of it: evenly spaced indices, or a gather by such.
+bool is_strided(const Node& node) {
+  const Value indices = node.op.as<ops::Gather>() ? node.inputs[1] : node.result();
+  return is_a(Function::add, indices) && largest_of_even_indices(indices);
+}
 
 /// Views, counting, widening and casts of a graph's input cost no more than a load of their result would.
 bool is_free(const Node& node) {
@@ -82,10 +89,13 @@ void Recomputation::find_recipe(const Node& node) {
     recipe.bytes_read += recipes_[input.node->id].bytes_read;
     recipe.operations += recipes_[input.node->id].operations;
   }
-  is_expansion_[node.id] = (is_simple_arithmetic(node) || node.op.as<ops::Gather>()) &&
-                           bytes > rules_.costs.cached_bytes && bytes >= least_expansion * recipe.bytes_read &&
-                           recipe.operations <= longest_expansion;
-  const bool is_computed = is_expansion_[node.id] || (!node.inputs.empty() && is_free(node));
+  // Booleans are judged as the mask of floats that they would select.
+  const bool is_large =
+      bytes * (!node.types.empty() && node.types[0].dtype == DType::boolean ? 4 : 1) > rules_.costs.cached_bytes;
+  is_expansion_[node.id] = (is_simple_arithmetic(node) || node.op.as<ops::Gather>()) && is_large &&
+                           bytes >= least_expansion * recipe.bytes_read && recipe.operations <= longest_expansion;
+  const bool is_computed =
+      is_expansion_[node.id] || (!node.inputs.empty() && is_free(node)) || (!node.types.empty() && is_strided(node));
   recipes_[node.id] = is_computed && recipe.bytes_read <= bytes ? recipe : Recipe{bytes};
 }
 
@@ -93,6 +103,7 @@ bool Recomputation::pays(const Node& node, std::span<const Demand> demands, std:
   const auto is_fixed = [&](const Node* one) { return use_lists_.is_fixed(*one); };
   // A constant is better transposed once, at load, than read across its rows in every run.
   if (is_expansion_[node.id] || (is_free(node) && !(node.op.as<ops::Transpose>() && is_fixed(&node)))) return true;
+  if (rules_.computes_by_element && is_strided(node)) return true;
   if (demands.empty() || (is_fixed(&node) && !std::ranges::all_of(roots, is_fixed))) return false;
 
   double work = 0;

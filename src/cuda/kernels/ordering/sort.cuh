@@ -12,7 +12,9 @@ template <const SortConfig& config, typename Problem>
 struct MergeSort {
   using Element = typename Problem::Element;
   using Value = Wide<Element>;
+  /// This is a power of two.
   static constexpr Index run_length = config.run_length;
+  static constexpr int searches = 8;
 
   static INLINE bool is_smaller(Value a, Value b) { return a < b || (Exact::is_nan(b) && !Exact::is_nan(a)); }
 
@@ -22,17 +24,21 @@ struct MergeSort {
     return is_earlier ? !is_smaller(high, low) : is_smaller(low, high);
   }
 
-  static INLINE Index count_before(const Element* run, Index length, Value own, bool is_earlier) {
-    Index low = 0, high = length;
-    while (low < high) {
-      const Index middle = (low + high) / 2;
-      if (goes_before(widen(run[middle]), own, is_earlier)) {
-        low = middle + 1;
-      } else {
-        high = middle;
+  /// Counts in the runs from `first` on. Their searches go in step, so that one's loads do not wait for another's.
+  static INLINE Index count_before(const Problem& p, const Element* keys, Index first, Index end, Index own_run,
+                                   Value own) {
+    Index counts[searches] = {}, total = 0;
+    for (Index step = run_length; step > 0; step /= 2) {
+      if (step > p.count()) continue;
+      EACH(i, searches) {
+        const i64 start = first + i64(i) * run_length, place = start + counts[i] + step - 1;
+        const bool exists = start != own_run && place < end && counts[i] + step <= lesser(run_length, p.count());
+        const Value other = widen(keys[exists ? place : own_run]);
+        if (exists && goes_before(other, own, start < own_run)) counts[i] += step;
       }
     }
-    return low;
+    EACH(i, searches) total += counts[i];
+    return total;
   }
 
   static INLINE void run(const Problem& p) {
@@ -52,14 +58,13 @@ struct MergeSort {
     if constexpr (run_length == 1) {
       for (Index first = begin; first < end && rank < p.count(); first += 16) {
         EACH(i, 16) {
-          if (first + i < end) rank += goes_before(widen(keys[first + i]), own, first + i < position);
+          const Value other = widen(keys[lesser(first + i, end - 1)]);
+          rank += first + i < end && goes_before(other, own, first + i < position);
         }
       }
     } else {
-      for (Index first = begin; first < end && rank < p.count(); first += run_length) {
-        if (first == own_run) continue;
-        rank += count_before(keys + first, lesser(lesser(run_length, end - first), p.count()), own, first < own_run);
-      }
+      for (i64 first = begin; first < end && rank < p.count(); first += i64(searches) * run_length)
+        rank += count_before(p, keys, first, end, own_run, own);
     }
     if (rank >= p.count()) return;
 
