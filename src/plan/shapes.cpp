@@ -87,8 +87,12 @@ Bindings bind_inputs(const Graph& graph, std::span<const std::optional<Ints>> sh
 void check_conditions(std::span<const Condition> conditions, const Bindings& bindings, const Graph& graph) {
   for (const Condition& condition : conditions) {
     if (condition.holds(bindings)) continue;
+    const std::string symbols = describe_symbols(symbols_in(condition), bindings, graph);
+    // A choice between sizes is written as a product that must be zero, whose value would tell the reader nothing.
+    if (condition.relation == Condition::Relation::equal && condition.right == 0)
+      fail(Fault::invalid, "{} ({})", condition.meaning, symbols);
     fail(Fault::invalid, "{}, but found {} and {} ({})", condition.meaning, condition.left.evaluate(bindings),
-         condition.right.evaluate(bindings), describe_symbols(symbols_in(condition), bindings, graph));
+         condition.right.evaluate(bindings), symbols);
   }
 }
 

@@ -60,6 +60,12 @@ def test_a_size_that_a_node_cannot_take_is_explained(ingot, save_model):
     assert "must be at most the number there are, but found 3 and 2" in ingot.error("bench", model, "--shapes", "x:2")
 
 
+def test_sizes_that_do_not_broadcast_are_named(ingot, save_model):
+    model = save_model("g (float[n] x, float[m] y) => (float[] z) { z = Add(x, y) }")
+    message = ingot.error("bench", model, "--shapes", "x:600,y:512")
+    assert 'sizes must be the same or 1 (m = 512, from input "y", axis 0' in message
+
+
 @pytest.mark.parametrize("where", [(), ("--target", "sm_86")])
 def test_each_shapes_adds_a_plan(where, ingot, digits):
     shapes = ("--shapes", "images:1x1x8x8", "--shapes", "'images':64X1X8X8")
