@@ -63,8 +63,9 @@ void build_in(const fs::path& folder, const Image& image, const std::string& nam
   command << "cd " << draft << " && " << fs::path(EMULATOR_COMPILER) << ' ' << flags << " -I. -I"
           << fs::path(EMULATOR_SOURCES) << " -fdebug-prefix-map=" << draft << '=' << folder << " main.cpp "
           << own_library() << " -o kernel.so > log 2>&1";
-  insist(std::system(command.str().c_str()) == 0, Result::invalid_image, "the emulator cannot compile it in {}: {}",
-         draft.string(), contents_of(draft / "log"));
+  const bool has_compiled = std::system(command.str().c_str()) == 0;
+  insist(has_compiled, Result::invalid_image, "the emulator cannot compile it in {}: {}", draft.string(),
+         contents_of(draft / "log"));
   std::error_code lost_the_race;
   fs::rename(draft, folder, lost_the_race);
   if (lost_the_race) fs::remove_all(draft);
