@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
-"""Draws the README's chart from the first table of docs/performance.md."""
+"""Draws the README's chart from the first table of docs/reference/performance.md."""
 
 import itertools
 from html import escape
 from pathlib import Path
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
+DOCS = Path(__file__).resolve().parent.parent / "docs/reference"
 WIDTH, TOP, ROW, LABELS, UNIT = 740, 44, 24, 240, 40
 
 

@@ -1,4 +1,4 @@
-/* Custom operators. The rules of ingot.h hold here too, and docs/custom-operators.md has a worked example.
+/* Custom operators. The rules of ingot.h hold here too, and docs/reference/custom-operators.md has a worked example.
  *
  * An operator is a shape rule and at least one way to compute: a host function, a function that launches work on a
  * CUDA stream, or a kernel that Ingot compiles. A GPU prefers the kernel, then the launch; other devices need the host

@@ -28,7 +28,7 @@ void check_attribute(const Operator& row, const Call& call, const std::string& n
 
 std::string_view advice_for_missing(std::string_view domain, std::string_view type) {
   if (domain == "com.microsoft" && (type.ends_with("Search") || type == "Sampling")) {
-    return "it holds a whole loop that generates text; export the decoder alone, and see docs/generation.md";
+    return "it holds a whole loop that generates text; export the decoder alone, and see docs/reference/generation.md";
   }
   if (domain == "ai.onnx.ml") {
     return "Ingot runs neural networks, and leaves out the trees and other classical models of ai.onnx.ml; run those "
@@ -38,7 +38,7 @@ std::string_view advice_for_missing(std::string_view domain, std::string_view ty
     return "onnxruntime writes it for one particular processor; use the original model, or save it at the level "
            "ORT_ENABLE_EXTENDED";
   }
-  return "export it as those that docs/operators.md lists, or give it as a custom operator";
+  return "export it as those that docs/reference/operators.md lists, or give it as a custom operator";
 }
 
 }  // namespace

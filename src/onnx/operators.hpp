@@ -8,7 +8,7 @@
 
 namespace ingot::onnx {
 
-/// One row of the table of ONNX operators, from which docs/operators.md is made.
+/// One row of the table of ONNX operators, from which docs/reference/operators.md is made.
 struct Operator {
   /// A function that returns one value, or several.
   class Importer {

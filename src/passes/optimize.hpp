@@ -29,7 +29,7 @@ struct Pin {
 };
 
 /// From an imported graph to the portable one: simplified, with patterns recognised, transposes cancelled and
-/// arithmetic at `precision`. Inputs and outputs keep their types. Nothing in the result depends on a device.
+/// arithmetic at `precision`. Inputs and outputs keep their types. The result serves every device.
 GraphPtr optimize(const Graph& imported, Precision precision, const Log& log);
 
 /// The same, counting rewrites in `tally` and making none past its limit.

@@ -26,7 +26,7 @@ void read_onnx(std::string_view file) {
   ingot::Engine::build(network, ingot::Options().add_target("cpu")).describe();
 }
 
-/// Mends the checksums and sizes of docs/engine-file.md, or no change would get past them.
+/// Mends the checksums and sizes of docs/internals/engine-file.md, or no change would get past them.
 std::string resealed(std::string file) {
   constexpr size_t header = 48;
   constexpr size_t entry = 24;

@@ -1,4 +1,4 @@
-// The table that ends docs/operators.md is made from the importers'. INGOT_UPDATE_DOCS=1 rewrites it.
+// The table that ends docs/reference/operators.md is made from the importers'. INGOT_UPDATE_DOCS=1 rewrites it.
 #include <gtest/gtest.h>
 
 #include <fstream>
@@ -16,7 +16,7 @@ TEST(OperatorsPage, ListsEveryImporter) {
   std::string table(heading);
   for (const auto& [type, row] : all_operators()) table += text("| {} | {} | {} |\n", type, row->attributes, row->note);
 
-  const std::string path = INGOT_DOCS "/operators.md";
+  const std::string path = INGOT_DOCS "/reference/operators.md";
   const std::string page = (std::ostringstream() << std::ifstream(path).rdbuf()).str();
   const size_t start = page.find(heading);
   ASSERT_NE(start, std::string::npos) << path << " has no table";

@@ -4,7 +4,7 @@
 #include "NvInfer.h"
 #include "NvInferPluginUtils.h"
 
-/// Registers the stock plugins that docs/from-tensorrt.md lists.
+/// Registers the stock plugins that docs/reference/from-tensorrt.md lists.
 extern "C" TENSORRTAPI bool initLibNvInferPlugins(void* logger, char const* space);
 
 #endif

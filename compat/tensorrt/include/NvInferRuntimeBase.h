@@ -1,5 +1,5 @@
-// Ingot's headers for programs written against TensorRT 7, 8, 10 or 11: see docs/from-tensorrt.md. They are C++11, and
-// declare all those releases' functions at once. Ingot is not affiliated with NVIDIA.
+// Ingot's headers for programs written against TensorRT 7, 8, 10 or 11: see docs/reference/from-tensorrt.md.
+// They are C++11, and declare all those releases' functions at once. Ingot is not affiliated with NVIDIA.
 //
 // One library serves every claimed release, so nothing that it reads or calls may depend on the claim: sizes cross over
 // as Dims64, and no member or virtual function of its classes stands under an #if. Functions that programs override

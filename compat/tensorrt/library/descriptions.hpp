@@ -23,7 +23,7 @@ struct WeightsUse {
 };
 
 /// What TensorRT's engines know and Ingot's do not. It is kept as the engine's note, in the form that
-/// docs/from-tensorrt.md gives, and that trtexec shares.
+/// docs/reference/from-tensorrt.md gives, and that trtexec shares.
 struct Note {
   std::string name;
   /// The release that it was built for, or 0 if it does not say.

@@ -1,4 +1,4 @@
-"""TensorRT's Python module, as a binding of Ingot's NvInfer.h: see docs/from-tensorrt.md.
+"""TensorRT's Python module, as a binding of Ingot's NvInfer.h: see docs/reference/from-tensorrt.md.
 
 It has the functions of releases 7, 8, 10 and 11 at once. Ingot is not affiliated with NVIDIA.
 """

@@ -111,5 +111,5 @@ def get_builder_plugin_registry(capability: int = 0) -> Any:
 
 
 def init_libnvinfer_plugins(logger: ILogger | None, namespace: str) -> Any:
-    """Registers the stock plugins that docs/from-tensorrt.md lists."""
+    """Registers the stock plugins that docs/reference/from-tensorrt.md lists."""
     return _native._register_stock_plugins(namespace)

@@ -7,7 +7,7 @@
 
 #include "base/file.hpp"
 
-// The outside of an engine file: a header, metadata and blobs, with every byte checked. See docs/engine-file.md.
+// An engine file's header, metadata and blobs, with every byte checked. See docs/internals/engine-file.md.
 namespace ingot {
 
 struct Blob {

@@ -7,8 +7,8 @@
 #include "engine/file/wire.hpp"
 #include "graph/graph.hpp"
 
-// Graphs and their parts, as docs/engine-file.md describes them. This encoding must stay readable for ever. It knows
-// no op: each is stored through its list of fields.
+// Graphs and their parts, as docs/internals/engine-file.md describes them. This encoding must stay readable for ever.
+// It knows no op: each is stored through its list of fields.
 namespace ingot {
 
 class GraphEncoder {

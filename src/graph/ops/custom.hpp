@@ -13,7 +13,7 @@ struct CustomAttribute {
   std::span<const std::byte> bytes;
 };
 
-/// The packed form is in docs/engine-file.md. It is aligned, so that attributes are read in place.
+/// The packed form is in docs/internals/engine-file.md. It is aligned, so that attributes are read in place.
 void pack_attribute(std::string& packed, const CustomAttribute& attribute);
 std::vector<CustomAttribute> unpack_attributes(const std::string& packed);
 

@@ -125,7 +125,7 @@ def difference(function, compiled, tensors, expected, layout):
 
 
 def may_differ(op, tensors):
-    """PyTorch promises no one answer here. docs/python.md lists these cases."""
+    """PyTorch promises no one answer here. docs/reference/python.md lists these cases."""
     if op.name in ("byte", "char", "short", "int", "long", "var_mean", "std_mean") or "grid_sample" in op.name:
         return not tensors[0].isfinite().all()
     if op.name in ("sort", "argsort", "topk"):
