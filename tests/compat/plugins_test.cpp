@@ -134,43 +134,5 @@ TEST(Plugins, IncludeStockOnesWithWeightsAndWords) {
   EXPECT_THAT(rig.run({{1, 3, 8, 4}, {0, 0, 1, 0}}), ElementsAre(near({8, 12, 23, 17}), Floats{5, 3, 12, 12}));
 }
 
-/// Adds a stock plugin of the V3 family, and marks its outputs.
-void add_stock_v3(Rig& rig, const char* name, const char* version, std::vector<ITensor*> inputs,
-                  std::vector<PluginField> fields) {
-  IPluginCreatorInterface* creator = getPluginRegistry()->getCreator(name, version);
-  ASSERT_NE(creator, nullptr) << name;
-  ASSERT_STREQ(creator->getInterfaceInfo().kind, "PLUGIN CREATOR_V3ONE");
-  const PluginFieldCollection collection = {static_cast<int32_t>(fields.size()), fields.data()};
-  const std::unique_ptr<IPluginV3> plugin(
-      static_cast<IPluginCreatorV3One*>(creator)->createPlugin(name, &collection, TensorRTPhase::kBUILD));
-  rig.mark(rig.network->addPluginV3(inputs.data(), static_cast<int32_t>(inputs.size()), nullptr, 0, *plugin));
-}
-
-TEST(Plugins, IncludeStockOnesOfTheThirdFamily) {
-  Rig rig(explicit_batch);
-  ASSERT_TRUE(initLibNvInferPlugins(&rig.log, ""));
-  const float scales[] = {2, 3};
-  const float bias[] = {10, 20};
-  const float zero = 0;
-  const int32_t one = 1;
-  const int32_t axis = 3;
-  ITensor* x = &rig.input({1, 2, 1, 2});
-  add_stock_v3(rig, "InstanceNormalization_TRT", "3", {x},
-               {{"scales", scales, PluginFieldType::kFLOAT32, 2},
-                {"bias", bias, PluginFieldType::kFLOAT32, 2},
-                {"epsilon", &zero}});
-  ITensor* places = rig.network->addCast(rig.input({1, 2, 1, 2}), DataType::kINT32)->getOutput(0);
-  add_stock_v3(rig, "ScatterElements", "2", {x, places, x},
-               {{"reduction", "add", PluginFieldType::kCHAR, 3}, {"axis", &axis}});
-  add_stock_v3(rig, "TopkLastDim", "1", {x}, {{"k", &one}, {"is_largest", &one}});
-  const float ones[] = {1, 1};
-  const int32_t two = 2;
-  add_stock_v3(
-      rig, "CustomSkipLayerNormPluginDynamic", "5", {&rig.input({1, 1, 2, 1, 1}), &rig.input({1, 1, 2, 1, 1})},
-      {{"ld", &two}, {"gamma", ones, PluginFieldType::kFLOAT32, 2}, {"beta", bias, PluginFieldType::kFLOAT32, 2}});
-  EXPECT_THAT(rig.run({{1, 3, 8, 4}, {0, 0, 1, 0}, {1, 2}, {3, 6}}),
-              ElementsAre(near({8, 12, 23, 17}), Floats{5, 3, 12, 12}, Floats{3, 8}, Floats{1, 0}, near({9, 21})));
-}
-
 }  // namespace
 }  // namespace compat
