@@ -28,13 +28,19 @@ Handle = ctypes.c_void_p
 class Case:
     model: str
     precision: str
+    batches: tuple[int, ...]
     work: Path
+
+    @staticmethod
+    def parse(word: str, work: Path) -> "Case":
+        model, precision, *batches = word.split(":")
+        return Case(model, precision, tuple(map(int, batches or ALL_BATCHES[model])), work)
 
     def inputs(self, batch: int) -> Path:
         return self.work / f"{self.model}-{batch}-inputs.npz"
 
     def engine(self, build: Path) -> Path:
-        return self.work / f"{self.model}-{self.precision}-{build.name}.engine"
+        return self.work / f"{self.model}-{self.precision}-{self.batches[0]}-{build.name}.engine"
 
 
 def prepare(model: str, work: Path) -> str:
@@ -51,7 +57,7 @@ def build_engine(case: Case, build: Path, target: str) -> None:
     words += ["--precision", case.precision, "--target", target, "--quiet"]
     if case.precision in CALIBRATED:
         words += ["--calibration", case.work / f"{case.model}-calibration.npz"]
-    for batch in ALL_BATCHES[case.model]:
+    for batch in case.batches:
         arrays = np.load(case.inputs(batch)).items()
         words += ["--shapes", ",".join(f"{name}:{'x'.join(map(str, array.shape))}" for name, array in arrays)]
     subprocess.run([str(word) for word in words], check=True)
@@ -100,7 +106,7 @@ class Context:
 
 def measure(case: Case, builds: list[Path], rounds: int) -> None:
     contexts = [Context(build, case.engine(build)) for build in builds]
-    for batch in ALL_BATCHES[case.model]:
+    for batch in case.batches:
         arrays = list(np.load(case.inputs(batch)).values())
         repeats = int(np.clip(25 / contexts[0].median_ms(arrays, 3), 3, 100))
         turns = [[context.median_ms(arrays, repeats) for context in contexts] for _ in range(rounds)]
@@ -116,14 +122,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("builds", nargs="+", type=Path, help="folders that hold bin/ and lib/; the first is the baseline")
-    add("--cases", nargs="+", metavar="MODEL:PRECISION", default=[f"{model}:fp16" for model in BATCHES])
+    add("--cases", nargs="+", metavar="MODEL:PRECISION[:BATCH]", default=[f"{model}:fp16" for model in BATCHES])
     add("--target", default="sm_90", help="the architecture of this machine's GPU")
     add("--work", type=Path, default=ROOT / "build/bench", help="keeps the models for the next run")
     add("--rounds", type=int, default=7, help="how many turns each build has")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     builds = [build.resolve() for build in options.builds]
-    cases = [Case(word.partition(":")[0], word.partition(":")[2], options.work) for word in options.cases]
+    cases = [Case.parse(word, options.work) for word in options.cases]
 
     with ProcessPoolExecutor(8, multiprocessing.get_context("spawn")) as exporters, ThreadPoolExecutor(8) as builders:
         exports = [exporters.submit(prepare, model, options.work) for model in dict.fromkeys(c.model for c in cases)]

@@ -5,61 +5,20 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <charconv>
 #include <cmath>
 
 #include "commands.hpp"
+#include "flag_values.hpp"
 #include "text.hpp"
 
 namespace ingot::cli {
 namespace {
-
-bool is_number(std::string_view word) {
-  return !word.empty() && word.size() < 10 && word.find_first_not_of("0123456789") == std::string_view::npos;
-}
-
-bool is_device(std::string_view word) {
-  return word == "auto" || word == "cuda" || word == "cpu" || word == "reference" ||
-         (word.starts_with("cuda:") && is_number(word.substr(5)));
-}
-
-bool is_target(std::string_view word) {
-  return is_device(word) ||
-         (word.starts_with("sm_") && is_number(word.substr(3, word.size() - 3 - word.ends_with('a'))));
-}
 
 CLI::Validator expecting(bool (*accepts)(std::string_view), const std::string& expected) {
   const auto check = [=](const std::string& word) {
     return accepts(word) ? "" : text("expected {}, but found {}", expected, quote(word));
   };
   return {check, ""};
-}
-
-/// Reads "1x3x224x224". No sizes at all are a scalar's.
-std::optional<std::vector<int64_t>> parse_sizes(std::string_view word) {
-  std::vector<int64_t> sizes;
-  const char* const end = word.data() + word.size();
-  for (const char* next = word.data(); next != end;) {
-    if (!sizes.empty() && std::tolower(static_cast<unsigned char>(*next++)) != 'x') return std::nullopt;
-    const auto [rest, error] = std::from_chars(next, end, sizes.emplace_back());
-    if (error != std::errc() || sizes.back() < 0) return std::nullopt;
-    next = rest;
-  }
-  return sizes;
-}
-
-/// Reads "1024:128" or "1024:128x8".
-std::optional<GenerationWork> parse_generation(std::string_view word) {
-  constexpr int64_t most = 1 << 20;
-  const size_t colon = word.find(':');
-  if (colon == std::string_view::npos) return std::nullopt;
-  const auto prompt = parse_sizes(word.substr(0, colon));
-  const auto rest = parse_sizes(word.substr(colon + 1));
-  if (!prompt || !rest || prompt->size() != 1 || rest->empty() || rest->size() > 2) return std::nullopt;
-  const GenerationWork work = {prompt->front(), rest->front(), rest->size() > 1 ? rest->back() : 1};
-  const bool is_valid = std::min({work.prompt, work.new_tokens - 1, work.batch}) > 0 &&
-                        std::max({work.prompt, work.new_tokens, work.batch}) <= most;
-  return is_valid ? std::optional(work) : std::nullopt;
 }
 
 /// A name may itself hold colons, as TensorFlow's "input:0" does, and may be in single quotes.
@@ -88,24 +47,6 @@ NamedShapes parse_shapes(const std::string& list) {
   return shapes;
 }
 
-bool is_layer_precision(std::string_view word) {
-  return word == "fp32" || word == "fp16" || word == "bf16" || word == "int8" || word == "fp8";
-}
-
-/// Nothing unless it is finite.
-std::optional<double> parse_real(std::string_view word) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-  const bool is_valid = error == std::errc() && end == word.data() + word.size() && std::isfinite(number);
-  return is_valid ? std::optional(number) : std::nullopt;
-}
-
-/// Nor if it is negative.
-std::optional<double> parse_magnitude(std::string_view word) {
-  const std::optional<double> number = parse_real(word);
-  return number >= 0 ? number : std::nullopt;
-}
-
 std::vector<double> parse_channel_values(const char* flag, const std::string& list, bool may_be_zero) {
   std::vector<double> values;
   for (const std::string& word : CLI::detail::split(list, ',')) {
@@ -128,19 +69,6 @@ std::pair<Resize, std::optional<int64_t>> parse_resize(const std::string& word) 
   if (kind == "pad" && number.value_or(0) >= 0 && number <= 255) return {Resize::pad, number};
   throw CLI::ValidationError("--resize",
                              text("expected stretch, crop, crop:SIDE, pad or pad:GREY, but found {}", quote(word)));
-}
-
-bool is_method(std::string_view word) {
-  if (word == "entropy" || word == "minmax" || word == "percentile") return true;
-  const double share = word.starts_with("percentile:") ? parse_magnitude(word.substr(11)).value_or(0) : 0;
-  return share >= 50 && share <= 100;
-}
-
-/// What stands before and after the last '=', since a name may hold others.
-std::pair<std::string, std::string> split_setting(std::string_view word) {
-  const size_t split = word.rfind('=');
-  if (split == std::string_view::npos || split == 0) return {};
-  return {std::string(word.substr(0, split)), std::string(word.substr(split + 1))};
 }
 
 /// Declares the commands, each with the flags that mean something to it.

@@ -159,7 +159,7 @@ std::vector<Rule> quantized_rules() {
           rule("quantize-before-pool", quantize_before_pool),
           rule("pool-quantized-as-floats", pool_quantized_as_floats),
           rule("pad-depth-to-words", pad_depth_to_words),
-          rule("bytes-in-floats", multiply_odd_shapes_as_floats)};
+          rule("quantized-gemm-in-floats", multiply_odd_shapes_as_floats)};
 }
 
 }  // namespace ingot::cpu

@@ -7,7 +7,7 @@ namespace ingot {
 
 /// A fault that only a tensor's elements can show.
 struct RunFailure {
-  /// The numbers are those of cuda/kernels/checks.cuh.
+  /// The numbers are those of cuda/kernels/common/checks.cuh.
   enum class Kind : uint8_t { none, bad_index, overflow };
 
   Kind kind = Kind::none;

@@ -31,12 +31,16 @@ std::string describe_symbols(const std::set<std::string>& symbols, const Binding
   return join(parts, "; ");
 }
 
-/// One image, sentence or clip of a common size.
-int64_t likely_size(int rank, int axis) {
+/// Guesses one image, sentence or clip of a common size. An image has few channels or two free sizes side by side,
+/// which tells it from a cache of keys.
+int64_t likely_size(const Shape& shape, int axis) {
   if (axis == 0) return 1;
-  const bool spatial = rank == 4 && axis >= 2;
-  if (spatial) return 224;
-  return rank > 3 ? 32 : 128;
+  if (shape.size() != 4) return shape.size() > 4 ? 32 : 128;
+  const bool has_channels_last = known_at_most(shape[3], 4);
+  if (axis == 1 && !has_channels_last) return 32;
+  const bool is_image =
+      has_channels_last || known_at_most(shape[1], 4) || !(shape[2].is_constant() || shape[3].is_constant());
+  return is_image ? 224 : 128;
 }
 
 }  // namespace
@@ -100,7 +104,7 @@ void complete_hint(const Graph& graph, Bindings& hint) {
   for (const Value input : graph.inputs()) {
     for (int axis = 0; axis < input.rank(); ++axis) {
       for (const std::string& symbol : symbols_in(Shape{input.size(axis)})) {
-        if (!hint.contains(symbol)) guess(symbol, likely_size(input.rank(), axis), graph.conditions(), hint);
+        if (!hint.contains(symbol)) guess(symbol, likely_size(input.shape(), axis), graph.conditions(), hint);
       }
     }
   }

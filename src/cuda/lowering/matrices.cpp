@@ -228,7 +228,8 @@ std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings&
                          node.op.as<ops::Elementwise>() ? split_gated_product(node.result(), uses, hint) : Value();
                      return split ? Values{split} : Values{};
                    }});
-  if (!architecture.features().mma) rules.insert(rules.begin(), rule("bytes-in-floats", quantized_gemm_in_floats));
+  if (!architecture.features().mma)
+    rules.insert(rules.begin(), rule("quantized-gemm-in-floats", quantized_gemm_in_floats));
   for (const Rule& aligning : {rule("widen-groups", widen_groups), rule("align-filters", align_filters),
                                rule("align-channels", align_channels)}) {
     rules.push_back({aligning.name, [&architecture, aligning](const Node& node, const Uses& uses) {

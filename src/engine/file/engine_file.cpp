@@ -20,8 +20,8 @@ std::string encode_hint(const Bindings& hint) {
 
 Bindings decode_hint(std::string_view data) {
   Bindings hint;
-  for (const std::string_view stored : Message(data).repeated(1)) {
-    const Message symbol(stored);
+  for (const std::string_view stored : FileMessage(data).repeated(1)) {
+    const FileMessage symbol(stored);
     hint.emplace(symbol.bytes(1), symbol.integer(2));
   }
   return hint;
@@ -36,25 +36,25 @@ std::string encode_source(const ModelSource& source, BlobTable& blobs) {
   return message.take();
 }
 
-ModelSource decode_source(const Message& message, const Container& container) {
+ModelSource decode_source(const FileMessage& message, const Container& container) {
   const auto blob = [&](int64_t number) {
     require_well_formed(number >= 0 && number < std::ssize(container.blobs), "the model");
     return SharedBytes{container.owner, container.blobs[number].bytes};
   };
   ModelSource source = {blob(message.integer(1)), {}, message.integer(3) != 0};
   for (const std::string_view stored : message.repeated(2)) {
-    const Message file(stored);
+    const FileMessage file(stored);
     source.files.emplace(file.bytes(1), blob(file.integer(2)));
   }
   return source;
 }
 
-Layers decode_narrowed(const Message& metadata, const Blueprint& blueprint) {
+Layers decode_narrowed(const FileMessage& metadata, const Blueprint& blueprint) {
   // A file that does not list them has only its precision to go by.
   if (metadata.repeated(7).empty())
     return uses_f16(blueprint.precision) ? layers_in_f16(*blueprint.portable) : Layers();
   Layers layers;
-  for (const std::string_view layer : Message(metadata.bytes(7)).repeated(1)) layers.emplace(layer);
+  for (const std::string_view layer : FileMessage(metadata.bytes(7)).repeated(1)) layers.emplace(layer);
   return layers;
 }
 
@@ -97,7 +97,7 @@ SharedBytes read_engine_file(const std::string& path) {
 }
 
 Blueprint EngineFile::read() const {
-  const Message metadata(container_.metadata);
+  const FileMessage metadata(container_.metadata);
   // The graph holds its own types, so a precision that this release lacks does no harm.
   Blueprint blueprint{std::string(metadata.bytes(1)), precision_named(metadata.bytes(2)).value_or(Precision::model)};
   blueprint.note = metadata.bytes(15);
@@ -106,20 +106,20 @@ Blueprint EngineFile::read() const {
   if (!metadata.has(7)) blueprint.portable = with_index_checks(*blueprint.portable);
   blueprint.narrowed = decode_narrowed(metadata, blueprint);
   for (const std::string_view stored : metadata.repeated(8)) {
-    const Message constant(stored);
+    const FileMessage constant(stored);
     std::optional<uint64_t>& digest = blueprint.constant_digests[std::string(constant.bytes(1))];
     if (constant.has(2)) digest = static_cast<uint64_t>(constant.integer(2));
   }
   for (const std::string_view stored : metadata.repeated(9)) {
-    const Message output(stored);
+    const FileMessage output(stored);
     blueprint.squeezed_axes.emplace(output.bytes(1), unpacked(output.bytes(2)));
   }
   if (metadata.has(10))
-    blueprint.source = std::make_shared<ModelSource>(decode_source(Message(metadata.bytes(10)), container_));
+    blueprint.source = std::make_shared<ModelSource>(decode_source(FileMessage(metadata.bytes(10)), container_));
   for (const std::string_view hint : metadata.repeated(5)) blueprint.hints.push_back(decode_hint(hint));
   require_well_formed(!blueprint.hints.empty(), "the shapes to tune for");
   for (const std::string_view stored : metadata.repeated(6)) {
-    const Message plans(stored);
+    const FileMessage plans(stored);
     if (plans.bytes(2) == build_id()) {
       blueprint.plan_sets.push_back(decode_plans(plans.bytes(3)));
       require_consistent(blueprint.plan_sets.back(), *blueprint.portable);

@@ -78,14 +78,14 @@ std::string GraphEncoder::encode(const Graph& graph) {
 
 GraphPtr GraphDecoder::graph(std::string_view data) {
   require_well_formed(++depth_ <= deepest_nesting, "graphs that nest too deeply");
-  const Message message(data);
+  const FileMessage message(data);
   const auto graph = std::make_shared<Graph>();
   // These come first so that they keep their own words, and not those of the type rules that imply them.
   for (const std::string_view stored : message.repeated(3)) graph->add_condition(condition(stored));
 
   Values values;
   for (const std::string_view stored : message.repeated(1)) {
-    const Message node(stored);
+    const FileMessage node(stored);
     Values inputs;
     for (const int64_t number : unpacked(node.bytes(2))) inputs.push_back(item_at(values, number, "a node's input"));
     const std::vector<std::string_view> origins = node.repeated(3);
@@ -94,7 +94,7 @@ GraphPtr GraphDecoder::graph(std::string_view data) {
     values.insert(values.end(), results.begin(), results.end());
   }
   for (const std::string_view stored : message.repeated(2)) {
-    const Message output(stored);
+    const FileMessage output(stored);
     graph->add_output(std::string(output.bytes(1)), item_at(values, output.integer(2), "an output"));
   }
   --depth_;
@@ -108,12 +108,12 @@ std::string GraphEncoder::encode(const Op& op) {
 }
 
 Op GraphDecoder::op(std::string_view data) {
-  const Message message(data);
+  const FileMessage message(data);
   const OpKind* kind = find_op_kind(message.bytes(1));
   if (kind == nullptr) fail_as_newer("the op " + quote(message.bytes(1)));
   Op op(*kind);
   const Fields fields = op.edit_fields();
-  const Message stored(message.bytes(2));
+  const FileMessage stored(message.bytes(2));
   for (const int number : stored.fields()) {
     const auto is_it = [&](const Field& field) { return field.number == number; };
     if (std::none_of(fields.begin(), fields.end(), is_it)) fail_as_newer(text("field {} of {}", number, op.name()));
@@ -150,7 +150,7 @@ void GraphEncoder::add_field(MessageWriter& message, const Field& field) {
   std::visit(write, field.value);
 }
 
-void GraphDecoder::read_field(const Message& message, const Field& field) {
+void GraphDecoder::read_field(const FileMessage& message, const Field& field) {
   const auto bytes = [&] { return message.bytes(field.number); };
   const auto read_reals = [&](std::vector<double>& reals) {
     require_well_formed(bytes().size() % sizeof(double) == 0, "a list of numbers");
@@ -159,7 +159,7 @@ void GraphDecoder::read_field(const Message& message, const Field& field) {
   };
   const auto read_types = [&](Types& types) {
     types.clear();
-    for (const std::string_view stored : Message(bytes()).repeated(1)) types.push_back(type(stored));
+    for (const std::string_view stored : FileMessage(bytes()).repeated(1)) types.push_back(type(stored));
   };
   const auto read_enum = [&](EnumField value) {
     const auto name = std::find(value.names.begin(), value.names.end(), bytes());
@@ -192,7 +192,7 @@ std::string GraphEncoder::encode(const Type& type) {
 }
 
 Type GraphDecoder::type(std::string_view data) const {
-  const Message message(data);
+  const FileMessage message(data);
   const Type::Kind kind = to_enum(message.integer(3), Type::Kind::sequence, "value kind");
   return {to_dtype(message.integer(1)), shape(message.bytes(2)), kind, message.integer(4) != 0};
 }
@@ -206,7 +206,7 @@ std::string GraphEncoder::encode(const Tensor& tensor) {
 }
 
 Tensor GraphDecoder::tensor(std::string_view data) const {
-  const Message message(data);
+  const FileMessage message(data);
   const std::string_view bytes =
       message.has(3) ? as_text(item_at(container_->blobs, message.integer(3), "a tensor").bytes) : message.bytes(4);
   Tensor stored(to_dtype(message.integer(1)), unpacked(message.bytes(2)), bytes.data(), container_->owner);
@@ -224,7 +224,7 @@ std::string GraphEncoder::encode(const Condition& condition) {
 }
 
 Condition GraphDecoder::condition(std::string_view data) const {
-  const Message message(data);
+  const FileMessage message(data);
   const auto relation = to_enum(message.integer(2), Condition::Relation::at_most, "relation");
   return {dim(message.bytes(1)), relation, dim(message.bytes(3)), std::string(message.bytes(4))};
 }
@@ -274,8 +274,8 @@ int64_t GraphEncoder::number_of(const Atom& atom) {
 }
 
 GraphDecoder::GraphDecoder(const Container& container, std::string_view atoms) : container_(&container) {
-  for (const std::string_view stored : Message(atoms).repeated(1)) {
-    const Message atom(stored);
+  for (const std::string_view stored : FileMessage(atoms).repeated(1)) {
+    const FileMessage atom(stored);
     const Atom::Kind kind = to_enum(atom.integer(1), Atom::Kind::broadcast, "size operation");
     if (kind == Atom::Kind::symbol) {
       atoms_.push_back(Dim::symbol(std::string(atom.bytes(2))));

@@ -50,7 +50,7 @@ class GraphDecoder {
 
  private:
   Condition condition(std::string_view data) const;
-  void read_field(const Message& message, const Field& field);
+  void read_field(const FileMessage& message, const Field& field);
 
   const Container* container_;
   std::vector<Dim> atoms_;

@@ -82,7 +82,7 @@ struct As {};
 
 class Reader {
  public:
-  Reader(const Message& message, const Container& container)
+  Reader(const FileMessage& message, const Container& container)
       : graphs_(container, message.bytes(1)), list_(message.bytes(2)) {}
 
   template <Number T>
@@ -158,7 +158,7 @@ std::string encode_plan_set(const PlanSet& set, BlobTable& blobs) {
 }
 
 PlanSet decode_plan_set(std::string_view data, const Container& container) {
-  return Reader(Message(data), container).read(As<PlanSet>());
+  return Reader(FileMessage(data), container).read(As<PlanSet>());
 }
 
 }  // namespace ingot

@@ -29,7 +29,7 @@ MessageWriter& MessageWriter::bytes(int field, std::string_view value) {
   return *this;
 }
 
-Message::Message(std::string_view data) try {
+FileMessage::FileMessage(std::string_view data) try {
   protozero::pbf_reader reader(data.data(), data.size());
   while (reader.next()) {
     const int field = static_cast<int>(reader.tag());
@@ -49,22 +49,22 @@ Message::Message(std::string_view data) try {
   require_well_formed(false, "a message");
 }
 
-Message::Entry Message::last(int field, Kind kind) const {
+FileMessage::Entry FileMessage::last(int field, Kind kind) const {
   const auto entry = std::find_if(entries_.rbegin(), entries_.rend(), [&](const Entry& e) { return e.field == field; });
   if (entry == entries_.rend()) return {};
   require_well_formed(entry->kind == kind, "a field of the wrong type");
   return *entry;
 }
 
-bool Message::has(int field) const {
+bool FileMessage::has(int field) const {
   return std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) { return entry.field == field; });
 }
 
-int64_t Message::integer(int field) const { return protozero::decode_zigzag64(last(field, Kind::integer).bits); }
-double Message::real(int field) const { return std::bit_cast<double>(last(field, Kind::real).bits); }
-std::string_view Message::bytes(int field) const { return last(field, Kind::bytes).bytes; }
+int64_t FileMessage::integer(int field) const { return protozero::decode_zigzag64(last(field, Kind::integer).bits); }
+double FileMessage::real(int field) const { return std::bit_cast<double>(last(field, Kind::real).bits); }
+std::string_view FileMessage::bytes(int field) const { return last(field, Kind::bytes).bytes; }
 
-std::vector<std::string_view> Message::repeated(int field) const {
+std::vector<std::string_view> FileMessage::repeated(int field) const {
   std::vector<std::string_view> items;
   for (const Entry& entry : entries_) {
     if (entry.field != field) continue;
@@ -74,7 +74,7 @@ std::vector<std::string_view> Message::repeated(int field) const {
   return items;
 }
 
-std::vector<int> Message::fields() const {
+std::vector<int> FileMessage::fields() const {
   std::vector<int> numbers;
   for (const Entry& entry : entries_) numbers.push_back(entry.field);
   return numbers;

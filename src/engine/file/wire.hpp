@@ -23,10 +23,10 @@ class MessageWriter {
 };
 
 /// A field that is absent reads as zero or empty. Malformed data throws Fault::invalid.
-class Message {
+class FileMessage {
  public:
   /// `data` outlives this.
-  explicit Message(std::string_view data);
+  explicit FileMessage(std::string_view data);
 
   bool has(int field) const;
   int64_t integer(int field) const;
