@@ -49,9 +49,9 @@ def test_outputs_are_numbered_in_the_models_order(ingot, save_model):
 def test_an_input_that_decides_axes_is_fixed_from_its_file(ingot, save_model):
     model = save_model("g (float[2, 3] x, int64[1] axes) => (float[?] y) { y = ReduceSum<keepdims = 0>(x, axes) }")
     np.savez("inputs.npz", x=np.ones((2, 3), np.float32), axes=np.array([1]))
-    assert "axes" in ingot.error("bench", model)
+    assert "planned when it runs" in ingot("build", model, "-o", "late.engine").stderr
     ingot("build", model, "-o", "sum.engine", "--input", "inputs.npz")
-    for source in (model, "sum.engine"):
+    for source in (model, "sum.engine", "late.engine"):
         assert "[3, 3]" in ingot("run", source, "--input", "inputs.npz").stdout
 
 

@@ -114,6 +114,11 @@ int cuGraphExecDestroy(void* instance) { return release(instance); }
 int cuModuleUnload(void* module) { return release(module); }
 
 /* Like a real driver, it refuses PTX from a later compiler, or for a later GPU. */
+int cuModuleGetFunction(void** function, void* module) {
+  *function = module;
+  return 0;
+}
+
 int cuModuleLoadData(void** module, const char* image) {
   const char* release_note = strstr(image, "release ");
   const char* target = strstr(image, ".target sm_");

@@ -145,6 +145,7 @@ class GpuCompiler final : public Compiler {
     std::erase_if(search.contenders, [&](const Contender& contender) {
       batch_.wait_for(contender.program, log);
       if (batch_.failure(contender.program).empty()) return false;
+      search.failed.insert(contender.candidate);
       reason = text("{}: {}", contender.candidate->name, batch_.failure(contender.program));
       log.write(Severity::verbose, "skipping {}", reason);
       // One that is short of registers has only lost the contest.

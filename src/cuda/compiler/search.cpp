@@ -56,7 +56,11 @@ void Search::sort_by(const std::vector<double>& times) {
   for (auto& [time, one] : by_time) contenders.push_back(std::move(one));
 }
 
-const Candidate& Search::first_universal() const { return *std::ranges::find(candidates, true, &Candidate::universal); }
+const Candidate& Search::first_universal() const {
+  const auto serves = [&](const Candidate& one) { return one.universal && !failed.contains(&one); };
+  const auto found = std::ranges::find_if(candidates, serves);
+  return found != candidates.end() ? *found : *std::ranges::find(candidates, true, &Candidate::universal);
+}
 
 void Search::write_wide_fallback(std::string& name) {
   if (narrow_guards_.empty() || !all_hold(narrow_guards_, job.hint)) return;
@@ -66,6 +70,8 @@ void Search::write_wide_fallback(std::string& name) {
 }
 
 void Search::add_fallbacks() {
+  if (wide_fallback && failed.contains(wide_fallback->candidate))
+    wide_fallback = write(first_universal(), Indices::wide);
   const std::vector<Condition>& guards = contenders.back().candidate->guards;
   if (!guards.empty() && !(wide_fallback && std::ranges::all_of(guards, excludes_only_empty_tensors)))
     contenders.push_back(write(first_universal(), Indices::narrow));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "cuda/tactics/tactic.hpp"
 
 namespace ingot::cuda {
@@ -19,6 +21,8 @@ struct Search {
   /// These are the shortlist, and once one has won, it and its fallbacks for sizes where its guards fail.
   std::vector<Contender> contenders;
   std::optional<Contender> wide_fallback;
+  /// These did not compile.
+  std::set<const Candidate*> failed;
   /// This many of the candidates have been written.
   size_t considered = 0;
   /// The tuning cache keeps the winner under this key.
