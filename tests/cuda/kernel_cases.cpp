@@ -300,9 +300,11 @@ void add_movement(Cases& c) {
   c.add("rotation in pairs", {rotated(c, c.input(f16, {c.length, 3, 16}), true)});
   const Value centres = c.input(f32, {c.length, 2});
   c.add("interleaved corners", {concat({centres - 0.5, slice(c.input(f32, {c.length, 4}), 1, 3, 2, -2)}, 1)});
-  const Value starts = reshape(slice(iota(c.graph(), 21), 0, 20, 6, -4), {6, 1});
-  c.add("gather of frames", {gather(c.input(f16, {c.batch, 40}), starts + iota(c.graph(), 16), 1)});
-  c.add("gather of frames past the end", {gather(c.input(f16, {c.batch, 30}), starts + iota(c.graph(), 16), 1)});
+  for (const int64_t samples : {40, 30}) {
+    const Value starts = reshape(slice(iota(c.graph(), 21), 0, 20, 6, -4), {6, 1});
+    c.add(text("gather of frames from {}", samples),
+          {gather(c.input(f16, {c.batch, samples}), starts + iota(c.graph(), 16), 1)});
+  }
   c.add("gather of elements", {gather(c.input(f16, {9, 11}), c.input(i32, {c.batch, 16}), 1)});
   c.add("gather",
         {gather(c.input(f16, {11, 24}), c.input(i64, {c.batch, c.length}), 0) + c.input(f16, {c.length, 24})});
