@@ -27,6 +27,9 @@ TermPtr as_quantization(const VectorFunctions& functions, const Term& term, DTyp
   if (whole->function != functions.round && !(zero && *zero == std::round(*zero))) {
     // A zero point that is found while running may be any number, and the cast then rounds down.
     if (!is_u8 || !is_moved) return nullptr;
+    if (const Term& steps = *whole->operands[0]->operands[0]; steps.function == functions.div) {
+      return term_of(functions.quantize_to_u8, dtype, {steps.operands[0], steps.operands[1], whole->operands[1]});
+    }
     return term_of(functions.to_u8, dtype, {term_of(functions.floor, DType::f32, {std::make_shared<Term>(*whole)})});
   }
   const TermPtr steps = is_moved ? std::make_shared<Term>(*whole) : whole->operands[0];

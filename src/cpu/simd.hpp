@@ -219,6 +219,8 @@ struct VectorFunctions {
   MapFunction from_u8, from_i8;
   /// These round, and saturate.
   MapFunction to_u8, to_i8;
+  /// floor(round(x / scale) + zero) as a u8, and a * b + c.
+  MapFunction quantize_to_u8, mul_add;
   /// Of four bytes at a time.
   MapFunction flip_signs;
 };

@@ -20,7 +20,8 @@ Value Call::any(size_t position) const {
 Value Call::operator[](size_t position) const {
   const Value input = any(position);
   require(input.type().is_tensor(), "its input number {} must be a tensor, but is {}", position, input.type());
-  if (input.dtype() == DType::string) fail(Fault::unsupported, "its input number {} cannot be strings", position);
+  if (input.dtype() == DType::string)
+    fail(Fault::unsupported, "its input number {} cannot be strings; cast them to numbers first", position);
   return input;
 }
 

@@ -84,7 +84,9 @@ Form merged(Form a, const Form& b) {
   if (a.ranks == Form::Ranks::none) return {{a.type.dtype, b.type.shape, a.type.kind, a.type.optional}, b.ranks};
   if (a.ranks == Form::Ranks::several || b.ranks == Form::Ranks::several || a.type.rank() != b.type.rank()) {
     if (!is_sequence(a))
-      fail(Fault::unsupported, "a value's rank must not vary, but it is both {} and {}", a.type, b.type);
+      fail(Fault::unsupported,
+           "a value's rank must not vary, but it is both {} and {}; reshape it to one rank in the model", a.type,
+           b.type);
     a.type.shape.clear();
     a.ranks = Form::Ranks::several;
   }
@@ -191,7 +193,8 @@ Value Packed::elements_before(const Dim& position) const {
 
 Value shape_row(Graph& graph, Shape shape) {
   if (std::ssize(shape) > most_item_axes) {
-    fail(Fault::unsupported, "a sequence's items may have {} axes, but one has {}", most_item_axes, shape.size());
+    fail(Fault::unsupported, "a sequence's items may have {} axes, but one has {}; merge some with a Reshape",
+         most_item_axes, shape.size());
   }
   shape.resize(most_item_axes, -1);
   return sizes(graph, shape, {1, most_item_axes});
@@ -207,7 +210,8 @@ Value item_at(Call& in, Value sequence, const Dim& position) {
   if (const auto items = listed_items(sequence); items && index.is_constant()) return (*items)[index.constant()];
   const Packed packed = Packed::of(sequence);
   if (packed.form.ranks != Form::Ranks::one) {
-    fail(Fault::unsupported, "to take an item while running, the sequence's items must have one known rank");
+    fail(Fault::unsupported,
+         "to take an item while running, the sequence's items must have one known rank; give their shape in the model");
   }
   Shape shape = packed.form.type.shape;
   const Value row = abs(pick(packed.shapes, 0, index));

@@ -61,4 +61,7 @@ struct Heads {
   AttentionStages attend_in_stages(double scale, bool causal, double cap) const;
 };
 
+/// Reads a mask of onnxruntime's: lengths, or 1 for each key, or each pair of a query and a key, that may be seen.
+Value seen_keys(const Heads& heads, Value given);
+
 }  // namespace ingot::onnx

@@ -90,7 +90,9 @@ Tensor Knowledge::evaluate(Value value, std::string_view meaning) {
   return evaluate_with(value, [&](const Node& node, const Tensors& operands) -> Tensors {
     if (node.op.as<ops::Input>()) return {take_offer(node, meaning)};
     if (const auto* weight = node.op.as<ops::Weight>()) return {frozen_weights_[weight->label] = weight->value};
-    if (!can_fold(node)) fail(Fault::unsupported, "{} must not depend on sizes that vary", meaning);
+    if (!can_fold(node))
+      fail(Fault::unsupported, "{} must not depend on sizes that vary; export the model with those sizes fixed",
+           meaning);
     Bindings none;
     return reference::evaluate(node.op, operands, none);
   });
@@ -195,7 +197,9 @@ Shape Knowledge::elements(Value value, Sign sign, int depth) {
   if (std::optional<Shape> known = known_sizes(value)) return std::move(*known);
   if (!value.type().count().is_constant()) value = with_offered_length(value);
   if (!is_small(value.type())) {
-    fail(Fault::unsupported, "a list of sizes may have {} elements, but this is {}", most_elements, value.type());
+    fail(Fault::unsupported,
+         "a list of sizes may have {} elements, but this is {}; check the order of the node's inputs", most_elements,
+         value.type());
   }
   Shape result;
   if (value.type().count() == 0) return result;

@@ -59,6 +59,7 @@ Operators nms_plugin_operators();
 Operators normalization_operators();
 Operators onnxruntime_attention_operators();
 Operators onnxruntime_operators();
+Operators ordered_int8_operators();
 Operators ordering_operators();
 Operators packed_attention_operators();
 Operators packing_operators();

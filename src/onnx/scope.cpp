@@ -15,7 +15,8 @@ constexpr int64_t most_nested_nodes = 2'000'000;
 
 void require_few_enough(int64_t nested_nodes) {
   if (nested_nodes <= most_nested_nodes) return;
-  fail(Fault::unsupported, "the model's functions, branches and loops expand to more than {} nodes", most_nested_nodes);
+  fail(Fault::unsupported, "the model's functions, branches and loops expand to more than {} nodes; split the model",
+       most_nested_nodes);
 }
 
 class DepthGuard {

@@ -151,7 +151,8 @@ DType dtype_from_onnx(int64_t number) {
     const char* name = number == 14 || number == 15   ? " (complex)"
                        : number == 27 || number == 28 ? " (a 6-bit float)"
                                                       : "";
-    fail(Fault::unsupported, "ONNX's element type {}{} is not supported", number, name);
+    fail(Fault::unsupported,
+         "ONNX's element type {}{} is not supported; export the model with real numbers of a usual type", number, name);
   }
   return static_cast<DType>(number);
 }

@@ -1,5 +1,6 @@
 // format-1.bin is an engine that release 0.1.0 wrote. It must open for ever, so it is never written again.
 #include "engine/checks.hpp"
+#include "engine/file/index_checks.hpp"
 #include "graph/text_form.hpp"
 
 namespace ingot {
@@ -96,6 +97,17 @@ TEST(FormatOne, StillHoldsTheSameGraphAndGivesTheSameResults) {
       EXPECT_THAT(numbers_in(results[i]), ::testing::Pointwise(::testing::DoubleNear(1e-5), expected[i])) << device;
     }
   }
+}
+
+TEST(FormatOne, GainsChecksOfTheIndicesThatAreInputs) {
+  const GraphPtr checked = with_index_checks(*parse_graph(R"(
+      ids = input("ids", i32[])
+      table = constant(f32[3] {5, 6, 7})
+      row = gather(table, ids, axis=0)
+      output("row", row))"));
+  Context context(Engine::plan(checked, {.device = {"cpu"}}));
+  EXPECT_THAT(numbers_in(context.run({number(DType::i32, -1)})[0]), ::testing::ElementsAre(7));
+  EXPECT_THROW(context.run({number(DType::i32, 3)}), Error);
 }
 
 }  // namespace

@@ -55,6 +55,13 @@ def test_a_trained_model_runs_whole_at_any_batch_size(digits, labelled_digits):
         compare(session, str(digits), **{session.get_inputs()[0].name: images[:count]})
 
 
+def test_a_squeeze_with_an_empty_list_of_axes_gives_the_rank_of_each_run(make_model, normal):
+    model = make_model("(float[n,1] x) => (float[] y) { s = Squeeze(x, A)  y = Sigmoid(s) }", A=np.zeros(0, np.int64))
+    session = open_session(model)
+    for count in (3, 1):
+        compare(session, model, x=normal(count, 1))
+
+
 def test_subgraphs_read_inputs_weights_and_results_from_outside(make_model, normal):
     graph = """(float[n,4] x, float[4] only_inside, int64 trips) => (float[n,4] y, float[t,n,4] all) {
         r = Relu(x)

@@ -55,7 +55,8 @@ def test_long_fourier_transforms(device, length, attributes):
 def test_a_loop_appends_inside_an_if(any_device, otherwise):
     graph = f"""(int64 trips, float[2] x) => (float[] y, int64 count) <int64 three = {{3}}, int64 last = {{2}}> {{
         first = SequenceConstruct(x)
-        all = Loop(trips, "", first) <body = b (int64 i, bool on, seq(float[2]) items) => (bool go, seq(float[2]) next) {{
+        all = Loop(trips, "", first) <body = b (int64 i, bool on, seq(float[2]) items)
+            => (bool go, seq(float[2]) next) {{
             go = Identity(on)  rest = Mod(i, three)  wanted = Less(rest, last)
             next = If(wanted) <
                 then_branch = t () => (seq(float[2]) more) {{
@@ -66,6 +67,6 @@ def test_a_loop_appends_inside_an_if(any_device, otherwise):
 
 
 def test_suppression_stops_at_the_most_boxes_of_each_class(any_device):
-    graph = """(float[2,300,4] boxes, float[2,3,300] scores) => (int64[] y) <int64[1] most = {7}, float[1] iou = {0.1}> {
-        y = NonMaxSuppression(boxes, scores, most, iou) }"""
+    graph = """(float[2,300,4] boxes, float[2,3,300] scores) => (int64[] y)
+        <int64[1] most = {7}, float[1] iou = {0.1}> { y = NonMaxSuppression(boxes, scores, most, iou) }"""
     compare(any_device, graph)

@@ -94,6 +94,10 @@ class Heads {
     simd_->multiply(multiply);
 
     Map map{{{scores, score_pitch_}, {scale_.data(), 0, 0}}, scores, score_pitch_, block.queries, block.keys};
+    if (mask_ && !keep_) {
+      map.in[2] = rows_of(frame, *mask_, block);
+      return simd_->functions.mul_add(map);
+    }
     simd_->functions.mul(map);
     if (keep_) {
       static constexpr std::array<float, most_lanes> zeros{};

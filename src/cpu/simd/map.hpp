@@ -19,6 +19,7 @@ HWY_INLINE Vector is_nan(Vector x) { return truth(hn::IsNaN(x)); }
 HWY_INLINE Vector is_zero(Vector x) { return truth(x == splat(0)); }
 HWY_INLINE Vector sub(Vector a, Vector b) { return a - b; }
 HWY_INLINE Vector div(Vector a, Vector b) { return a / b; }
+HWY_INLINE Vector mul_add(Vector a, Vector b, Vector c) { return hn::MulAdd(a, b, c); }
 HWY_INLINE Vector equal(Vector a, Vector b) { return truth(a == b); }
 HWY_INLINE Vector unequal(Vector a, Vector b) { return truth(hn::Not(a == b)); }
 HWY_INLINE Vector less(Vector a, Vector b) { return truth(a < b); }
@@ -48,7 +49,7 @@ HWY_INLINE void convert_vector(const From* from, To* to) {
   if constexpr (sizeof(From) == 1) {
     widen_bytes(from, to);
   } else if constexpr (sizeof(To) == 1) {
-    quantize_to_bytes(from, to);
+    store_saturated(load(from), to);
   } else if constexpr (sizeof(From) < sizeof(To)) {
     store(hn::PromoteTo(floats, hn::LoadU(halves, from)), to);
   } else {
@@ -70,6 +71,25 @@ void convert(const Map& block) {
     std::memcpy(last_in, in + (at & m.in[0].mask), (m.columns - at) * sizeof(From));
     convert_vector(last_in, last_out);
     std::memcpy(out + at, last_out, (m.columns - at) * sizeof(To));
+  }
+}
+
+inline void quantize_to_u8(const Map& block) {
+  const Map m = block;
+  for (int64_t row = 0; row < m.rows; ++row) {
+    const float* const in[] = {m.in[0].row<float>(row), m.in[1].row<float>(row), m.in[2].row<float>(row)};
+    uint8_t* out = static_cast<uint8_t*>(m.out) + row * m.out_pitch;
+    int64_t at = 0;
+    for (; at + lanes <= m.columns; at += lanes) {
+      const Vector steps = hn::Round(load(in[0] + (at & m.in[0].mask)) / load(in[1] + (at & m.in[1].mask)));
+      store_saturated(hn::Floor(steps + load(in[2] + (at & m.in[2].mask))), out + at);
+    }
+    if (const int64_t left = m.columns - at; left > 0) {
+      const Vector steps = hn::Round(load(in[0] + (at & m.in[0].mask), left) / load(in[1] + (at & m.in[1].mask), left));
+      uint8_t last[lanes];
+      store_saturated(hn::Floor(steps + load(in[2] + (at & m.in[2].mask), left)), last);
+      std::memcpy(out + at, last, left);
+    }
   }
 }
 
@@ -109,6 +129,8 @@ inline constexpr VectorFunctions vector_functions = {
     .from_i8 = convert<int8_t, float>,
     .to_u8 = convert<float, uint8_t>,
     .to_i8 = convert<float, int8_t>,
+    .quantize_to_u8 = quantize_to_u8,
+    .mul_add = map<mul_add, 0, 1, 2>,
     .flip_signs = map<flip_signs, 0>,
 };
 

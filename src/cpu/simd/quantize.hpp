@@ -29,8 +29,7 @@ HWY_INLINE void widen_bytes(const Byte* from, float* to) {
 
 /// Rounds and saturates. NaN becomes 0.
 template <typename Byte>
-HWY_INLINE void quantize_to_bytes(const float* from, Byte* to) {
-  const Vector x = load(from);
+HWY_INLINE void store_saturated(Vector x, Byte* to) {
   const Vector number = hn::IfThenElseZero(x == x, x);  // NOLINT(misc-redundant-expression)
   store_bytes(clamp(number, splat(hwy::LimitsMin<Byte>()), splat(hwy::LimitsMax<Byte>())), 0, to);
 }

@@ -95,7 +95,7 @@ Value matmul_bnb4(Call& in) {
 Value widened_constant(Call& in, Value x) {
   if (bits_of(x.dtype()) >= 8) return x;
   const std::optional<Tensor> wide = in.known(cast(x, is_integer(x.dtype()) ? DType::i8 : DType::f16));
-  if (!wide) fail(Fault::unsupported, "{} must be a constant", x.type());
+  if (!wide) fail(Fault::unsupported, "its input of type {} must be a constant; make it an initializer", x.type());
   return constant(in.graph(), *wide);
 }
 

@@ -9,29 +9,6 @@
 namespace ingot::onnx {
 namespace {
 
-/// A mask of one axis has each sample's number of keys, and then perhaps how many of those are padding on the left.
-Value keys_between_bounds(const Heads& heads, Value bounds) {
-  const Dim& batch = heads.q.size(0);
-  const Value before_end = less(heads.key_places(), along(slice(bounds, 0, 0, batch), 0, 4));
-  if (bounds.size(0) == batch) return before_end;
-  const Value has_starts = equal(size_like(bounds, bounds.size(0)), size_like(bounds, 2 * batch));
-  const Value starts = gather(bounds, iota(graph_of(bounds), batch) + size_like(bounds, batch), 0);
-  return before_end & less_equal(along(select(has_starts, starts, 0), 0, 4), heads.key_places());
-}
-
-/// Other masks have 1 for each key, or each pair of a query and a key, that may be seen.
-Value seen_keys(const Heads& heads, Value given) {
-  require_rank(given, 1, 4, "the mask");
-  const Value mask = cast(given, DType::i64);
-  const Dim& keys = heads.k.size(1);
-  switch (mask.rank()) {
-    case 1: return keys_between_bounds(heads, mask);
-    case 2: return insert_axis(insert_axis(less(0, mask), 1), 1);
-    case 3: return insert_axis(less(0, mask), 1);
-    default: return less(0, slice(slice(mask, 2, keys - heads.q.size(1), heads.q.size(1)), 3, 0, keys));
-  }
-}
-
 /// Returns the result with its heads merged and, if the node has a fourth output, the scores.
 Values attend_as_onnxruntime(Call& in, Heads heads, Value padding, Value bias) {
   if (padding) heads.show_only(seen_keys(heads, padding), in.number("mask_filter_value", -10000));

@@ -104,7 +104,8 @@ Value concat_from_sequence(Call& in) {
     return stacks ? stack(*items, in.integer("axis")) : concat(*items, in.integer("axis"));
   }
   const Packed packed = Packed::of(in.any(0));
-  if (packed.form.ranks != Form::Ranks::one) fail(Fault::unsupported, "the sequence's items must have one known rank");
+  if (packed.form.ranks != Form::Ranks::one)
+    fail(Fault::unsupported, "the sequence's items must have one known rank; give their shape in the model");
   if (!stacks) return concat_packed(in, packed, in.axis(packed.form.type.rank()));
   const Value stacked = reshape(packed.elements, joined({packed.length()}, common_shape(in, packed, -1)));
   return move_axis(stacked, 0, in.integer("axis"));

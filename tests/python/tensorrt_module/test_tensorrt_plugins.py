@@ -140,3 +140,37 @@ def test_a_plugin_is_a_layer(creator, trt, make_rig):
     else:
         layer = rig.network.add_plugin_v2(inputs, creator.create_plugin("", times_field(trt, 3)))
     assert rig.run(layer) == [[1, 2, 1, 2, 1, 2]]
+
+
+X = [[[[1, 3]], [[8, 4]]]]
+STOCK_V3 = {
+    ("InstanceNormalization_TRT", "3"): ([X], {"scales": [2.0, 3.0], "bias": [10.0, 20.0]}, [8, 12, 23, 17]),
+    ("TopkLastDim", "1"): ([X], {"k": [1], "is_largest": [1]}, [3, 8]),
+    ("CustomSkipLayerNormPluginDynamic", "5"): (
+        [np.reshape([1, 2], (1, 1, 2, 1, 1)), np.reshape([3, 6], (1, 1, 2, 1, 1))],
+        {"ld": [2], "gamma": [1.0, 1.0], "beta": [10.0, 20.0]},
+        [9, 21],
+    ),
+    ("CropAndResizeDynamic", "2"): (
+        [X, [[[[0], [0], [1], [1]]]]],
+        {"crop_width": [3], "crop_height": [1]},
+        [1, 2, 3, 8, 6, 4],
+    ),
+}
+
+
+@pytest.mark.parametrize(("name", "version"), STOCK_V3)
+def test_a_stock_plugin_of_the_third_family_is_a_layer(trt, log, make_rig, name, version):
+    inputs, values, expected = STOCK_V3[name, version]
+    rig = make_rig()
+    assert trt.init_libnvinfer_plugins(log, "")
+    creator = trt.get_plugin_registry().get_creator(name, version)
+    assert isinstance(creator, trt.IPluginCreatorV3One)
+    kinds = {int: (np.int32, trt.PluginFieldType.INT32), float: (np.float32, trt.PluginFieldType.FLOAT32)}
+    fields = trt.PluginFieldCollection()
+    for field, numbers in values.items():
+        dtype, field_type = kinds[type(numbers[0])]
+        fields.append(trt.PluginField(field, np.array(numbers, dtype), field_type))
+    plugin = creator.create_plugin("", fields, trt.TensorRTPhase.BUILD)
+    layer = rig.network.add_plugin_v3([rig.input(each) for each in inputs], [], plugin)
+    np.testing.assert_allclose(np.ravel(rig.run(layer)), expected, rtol=1e-4)
