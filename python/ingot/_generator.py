@@ -1,4 +1,6 @@
+import collections
 import contextlib
+import itertools
 import json
 import operator
 import secrets
@@ -24,6 +26,13 @@ def as_tokens(tokens: Iterable[int]) -> list[int]:
     if any(abs(token) >= 2**31 for token in listed):
         raise InvalidError(f"the token {max(listed, key=abs)} does not fit 32 bits")
     return listed
+
+
+def as_count(number: int, name: str) -> int:
+    try:
+        return max(min(operator.index(number), 2**62), -(2**62))
+    except TypeError:
+        raise InvalidError(f"{name} must be an integer, but is {number!r:.60}") from None
 
 
 class TokenStream:
@@ -83,6 +92,9 @@ class Generator:
         options = make_options(device, threads, 0, progress).generation_limits(max_batch, step_tokens, cache_tokens)
         self._handle = _core.Generator(engine._handle, options)
         self._streams: weakref.WeakValueDictionary[int, TokenStream] = weakref.WeakValueDictionary()
+        # A finaliser may run while its own thread holds the lock, so it only notes the dropped stream's number.
+        self._dropped: collections.deque[int] = collections.deque()
+        self._events: collections.deque[_core.TokenEvent] = collections.deque()
         # A thread holds the first while it waits for the second, so one that steps on and on cannot keep others out.
         self._turnstile = threading.Lock()
         self._lock = threading.Lock()
@@ -95,7 +107,7 @@ class Generator:
         try:
             for index, prompt in enumerate(prompts):
                 try:
-                    own_seed = None if seed is None else seed + index
+                    own_seed = None if seed is None else operator.index(seed) + index
                     streams.append(self.stream(prompt, max_new_tokens, seed=own_seed, **settings))
                 except InvalidError as error:
                     raise InvalidError(f"prompt {index}: {error}") from None
@@ -117,13 +129,20 @@ class Generator:
         inputs: Mapping[str, Any] | None = None,
     ) -> TokenStream:
         """Starts a request. A stop token is its last. `inputs` are the model's others, such as an encoder's result."""
-        request = _core.Request(as_tokens(prompt), max_new_tokens).stop_tokens(as_tokens(stop_tokens))
-        request.sampling(temperature, top_k, top_p, secrets.randbits(64) if seed is None else seed % 2**64)
+        count = as_count(max_new_tokens, "max_new_tokens")
+        if count < 0:
+            raise InvalidError(f"max_new_tokens must not be negative, but is {max_new_tokens}")
+        seed = secrets.randbits(64) if seed is None else operator.index(seed) % 2**64
+        request = _core.Request(as_tokens(prompt), max(count, 1)).stop_tokens(as_tokens(stop_tokens))
+        request.sampling(temperature, as_count(top_k, "top_k"), top_p, seed)
         for name, array in (inputs or {}).items():
             request.input(name, to_tensor(array))
         with self._turn():
             stream = TokenStream(self, self._handle.submit(request))
             self._streams[stream._number] = stream
+            weakref.finalize(stream, self._dropped.append, stream._number)
+            if count == 0:
+                self._end(stream, "length")
         return stream
 
     def describe(self) -> dict[str, Any]:
@@ -139,14 +158,26 @@ class Generator:
 
     def _step_for(self, waiting: TokenStream) -> None:
         with self._turn():
+            while self._dropped:
+                self._handle.cancel(self._dropped.pop())
+            self._deliver()
             # Another thread's step may have served it meanwhile.
-            for event in self._handle.step() if waiting._is_starved() else ():
-                if stream := self._streams.get(event.request):
-                    stream._take(event)
-                else:
-                    self._handle.cancel(event.request)
+            if waiting._is_starved():
+                # No Python code runs between the step and the keeping of its events, so Ctrl-C cannot lose them.
+                self._events.extend(itertools.chain.from_iterable(map(_core.Generator.step, [self._handle])))
+                self._deliver()
+
+    def _deliver(self) -> None:
+        while self._events:
+            event = self._events.popleft()
+            if stream := self._streams.get(event.request):
+                stream._take(event)
+
+    def _end(self, stream: TokenStream, finish: str) -> None:
+        self._deliver()
+        self._handle.cancel(stream._number)
+        stream.finish = stream.finish or finish
 
     def _cancel(self, stream: TokenStream) -> None:
         with self._turn():
-            self._handle.cancel(stream._number)
-            stream.finish = stream.finish or "cancelled"
+            self._end(stream, "cancelled")

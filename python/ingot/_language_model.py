@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from . import _core
 from ._engine import build, load
 from ._errors import FileError, InvalidError, UnsupportedError
-from ._generator import Generator
+from ._generator import Generator, as_tokens
 from ._network import Path
 
 Messages = Sequence[Mapping[str, Any]]
@@ -18,11 +18,34 @@ MODEL_FILES = ("model.onnx", "decoder_model_merged.onnx", "onnx/model.onnx", "on
 MISSING_PACKAGES = "text needs two more packages: pip install tokenizers jinja2"
 
 
-def read_json(file: pathlib.Path) -> dict[str, Any]:
+def read_text(file: pathlib.Path) -> str:
     try:
-        return dict(json.loads(file.read_text(encoding="utf-8"))) if file.exists() else {}
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeError as error:
+        raise InvalidError(f"{file} is not in UTF-8: {error}") from None
+
+
+def read_json(file: pathlib.Path) -> dict[str, Any]:
+    text = read_text(file) if file.exists() else "{}"
+    try:
+        return dict(json.loads(text))
     except (TypeError, ValueError) as error:
         raise InvalidError(f"{file} does not hold a JSON object: {error}") from None
+
+
+def read_tokenizer(file: pathlib.Path) -> Any:
+    try:
+        import tokenizers
+    except ImportError:
+        raise UnsupportedError(MISSING_PACKAGES) from None
+    text = read_text(file)
+    try:
+        tokenizer = tokenizers.Tokenizer.from_str(text)
+    except Exception as error:  # The package has no narrower type.
+        raise InvalidError(f"{file} does not hold a tokenizer: {error}") from None
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
 
 
 def first_file(folder: pathlib.Path, names: Sequence[Path]) -> pathlib.Path:
@@ -56,10 +79,11 @@ class ChatTemplate:
         self._source = re.sub(r"({%-?\s*)endgeneration(\s*-?%})", r"\1endif\2", source)
         self._error_type = jinja2.TemplateError
 
-    def render(self, messages: Messages) -> str:
+    def render(self, messages: Messages, variables: Mapping[str, Any]) -> str:
+        given = {"tools": None, "documents": None, "add_generation_prompt": True, **variables, "messages": messages}
         try:
-            return self._environment.from_string(self._source).render(messages=messages, add_generation_prompt=True)
-        except self._error_type as error:
+            return self._environment.from_string(self._source).render(given)
+        except (self._error_type, TypeError) as error:
             raise InvalidError(f"the chat template fails: {error}") from None
 
 
@@ -79,15 +103,9 @@ class LanguageModel:
         precision: str = "model",
         **options: Any,
     ) -> None:
-        try:
-            import tokenizers
-        except ImportError:
-            raise UnsupportedError(MISSING_PACKAGES) from None
         folder = pathlib.Path(folder)
-        self.tokenizer = tokenizers.Tokenizer.from_file(str(first_file(folder, ["tokenizer.json"])))
-        self.tokenizer.no_truncation()
-        self.tokenizer.no_padding()
-        config = read_json(folder / "tokenizer_config.json")
+        self.tokenizer = read_tokenizer(first_file(folder, ["tokenizer.json"]))
+        config = read_json(folder / "special_tokens_map.json") | read_json(folder / "tokenizer_config.json")
         special = {name: value.get("content") if isinstance(value, dict) else value for name, value in config.items()}
         self._special_tokens = {
             name: text for name, text in special.items() if name.endswith("_token") and isinstance(text, str)
@@ -103,18 +121,31 @@ class LanguageModel:
         self.generator = Generator(engine, **options)
 
     def chat(self, messages: str | Messages, max_new_tokens: int = 256, **settings: Any) -> str:
-        """Answers a question, or messages with a "role" and a "content". The settings are `Generator.stream`'s."""
+        """Answers a question, or messages with a "role" and a "content". The settings are `Generator.stream`'s, and
+        `variables`, which are for the template: its `tools`, say.
+        """
         return "".join(self.stream_chat(messages, max_new_tokens, **settings))
 
     def complete(self, text: str, max_new_tokens: int = 256, **settings: Any) -> str:
         """What follows a text, with no template."""
         return "".join(self.stream_completion(text, max_new_tokens, **settings))
 
-    def stream_chat(self, messages: str | Messages, max_new_tokens: int = 256, **settings: Any) -> Iterator[str]:
+    def stream_chat(
+        self,
+        messages: str | Messages,
+        max_new_tokens: int = 256,
+        *,
+        variables: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> Iterator[str]:
         """As `chat`, a piece at a time."""
         if self._template is None:
             raise InvalidError("this model has no chat template: use `complete`")
-        text = self._template.render([{"role": "user", "content": messages}] if isinstance(messages, str) else messages)
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        if not all(isinstance(message, Mapping) and "role" in message for message in messages):
+            raise InvalidError('expected a text, or a list of messages that each have a "role"')
+        text = self._template.render(messages, variables or {})
         return self._stream(self.tokenizer.encode(text, add_special_tokens=False).ids, max_new_tokens, settings)
 
     def stream_completion(self, text: str, max_new_tokens: int = 256, **settings: Any) -> Iterator[str]:
@@ -124,7 +155,7 @@ class LanguageModel:
     def _stream(self, prompt: list[int], max_new_tokens: int, settings: dict[str, Any]) -> Iterator[str]:
         from tokenizers.decoders import DecodeStream
 
-        stops = settings.setdefault("stop_tokens", self.stop_tokens)
+        stops = settings["stop_tokens"] = as_tokens(settings.get("stop_tokens", self.stop_tokens))
         tokens = self.generator.stream(prompt, max_new_tokens, **settings)
         # A token's text may depend on the one before it, and a character may take several tokens.
         decoder = DecodeStream(skip_special_tokens=True)
@@ -134,7 +165,9 @@ class LanguageModel:
 
     def _read_template(self, folder: pathlib.Path, config: dict[str, Any]) -> ChatTemplate | None:
         file = folder / "chat_template.jinja"
-        source = file.read_text(encoding="utf-8") if file.exists() else config.get("chat_template")
+        source = (
+            read_text(file) if file.exists() else (config | read_json(file.with_suffix(".json"))).get("chat_template")
+        )
         if isinstance(source, list):
             source = next((each["template"] for each in source if each["name"] == "default"), None)
         return ChatTemplate(source, self._special_tokens) if source else None

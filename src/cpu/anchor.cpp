@@ -87,6 +87,7 @@ const Kernel* find_kernel(const Op& op) {
   if (op.as<ops::Sort>()) return &sort_kernel;
   if (op.as<ops::NonMaxSuppression>()) return &nms_kernel;
   if (weight_format_of(op)) return &packed_matmul_kernel;
+  if (op.as<ops::GroupedMatMul>()) return &experts_kernel;
   if (op.as<ops::PagedAttention>()) return &paged_attention_kernel;
   if (op.as<ops::Write>()) return &write_kernel;
   if (op.as<ops::Sample>()) return &sample_kernel;

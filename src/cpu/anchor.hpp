@@ -88,6 +88,7 @@ extern const Kernel scan_kernel;
 extern const Kernel sort_kernel;
 extern const Kernel nms_kernel;
 extern const Kernel packed_matmul_kernel;
+extern const Kernel experts_kernel;
 extern const Kernel paged_attention_kernel;
 extern const Kernel write_kernel;
 extern const Kernel sample_kernel;

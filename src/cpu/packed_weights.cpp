@@ -13,9 +13,9 @@ bool has_whole_words(const Node& node) {
   return format == nullptr || format->block * format->bits() % 32 == 0;
 }
 
-/// The scales and the zeros are then converted once, at load.
-Value widen_scales(Value result, const Uses& /*uses*/) {
-  if (weight_format_of(result.node->op) == nullptr) return {};
+/// The scales and the zeros, or the float weights of experts, are then converted once, at load.
+Value widen_weights(Value result, const Uses& /*uses*/) {
+  if (!result.as<ops::PackedMatMul>() && !result.as<ops::GroupedMatMul>()) return {};
   Values inputs = result.node->inputs;
   for (Value& input : std::span(inputs).subspan(2)) {
     if (is_float(input.dtype())) input = cast(input, DType::f32);
@@ -26,7 +26,7 @@ Value widen_scales(Value result, const Uses& /*uses*/) {
 }  // namespace
 
 std::vector<Rule> packed_weight_rules() {
-  return {definition_rule(has_whole_words), rule("widen-scales", widen_scales)};
+  return {definition_rule(has_whole_words), rule("widen-weights", widen_weights)};
 }
 
 }  // namespace ingot::cpu

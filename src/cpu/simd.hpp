@@ -149,6 +149,30 @@ struct MultiplyPacked {
   int64_t columns = 0;
 };
 
+/// y = b x, where each row of `b` is `depth` packed weights, as the op has them.
+struct Gemv {
+  /// Floats, or for 4-bit codes what `spread_input` has made.
+  const float* x = nullptr;
+  int64_t depth = 0;
+  int64_t digits = 1;
+  const uint8_t* codes = nullptr;
+  const float* scales = nullptr;
+  /// May be null, and is for FP8.
+  const float* zeros = nullptr;
+  float default_zero = 0;
+  /// Whole groups. For 4-bit codes it is a power of two, or the depth.
+  int64_t block = 0;
+  float* y = nullptr;
+  int64_t columns = 0;
+};
+
+struct GemvFunctions {
+  /// By Encoding. There is none for FP4.
+  void (*multiply[4])(const Gemv&);
+  /// `to` has room for `1 + 5 * digits` floats for each 16 elements, which are first rounded up to whole vectors.
+  void (*spread_input)(const InputGroup* groups, int64_t count, int64_t digits, float* to);
+};
+
 struct PackedFunctions {
   /// By Encoding. Each stores `depth` rows of a panel of floats, from the weight `first` on. Both are whole words.
   void (*unpack[4])(const PackedPanel& b, int64_t first, int64_t depth, float* to);
@@ -241,6 +265,11 @@ struct Simd {
   /// For any other weights there: i16 by i16.
   void (*multiply_widened)(const Multiply&);
   PackedFunctions packed;
+  GemvFunctions gemv;
+  /// These two are for a few rows, with one segment and nothing to finish. They fetch as much as b from `next_b`.
+  /// For the first, b has a row for each column of c. For the second, b is dense rows of whole panels.
+  void (*dot_rows)(const Multiply&);
+  void (*mix_rows)(const Multiply&);
   void (*slide)(const Slide&);
   /// For squares of 2 and of 4 output pixels a side.
   WinogradTransforms winograd2, winograd4;

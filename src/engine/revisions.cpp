@@ -33,6 +33,19 @@ Layers widen_blueprint(Blueprint& blueprint, const Origins& overflowed, int dept
   return widened.layers;
 }
 
+Blueprint plan_in_place(const Revision& base, std::span<const KvCache> caches, const Log& log) {
+  const Blueprint& source = base.blueprint;
+  Blueprint blueprint = {.release = source.release,
+                         .precision = source.precision,
+                         .portable = with_caches_in_place(*source.portable, caches),
+                         .hints = source.hints,
+                         .narrowed = source.narrowed};
+  blueprint.tuning = source.tuning;
+  const Log quiet = {.on_progress = log.on_progress};
+  put_plans(blueprint, plan_for(blueprint, *base.device->make_compiler(quiet), quiet));
+  return blueprint;
+}
+
 }  // namespace
 
 Blueprint with_weights(Blueprint blueprint, const Weights& weights) {
@@ -58,21 +71,45 @@ std::shared_ptr<const Revision> Revisions::latest() const {
 void Revisions::publish(int number, Blueprint blueprint, std::shared_ptr<Device> device, const Weights& weights,
                         const LoadedPlans* lender) {
   const std::shared_ptr<const Revision> previous = latest();
-  const bool has_new_work = previous && previous->number != number;
-  std::vector<Origins> origins = has_new_work ? list_origins(*previous->loaded) : std::vector<Origins>();
   const auto next = std::make_shared<Revision>(Revision{number, std::move(blueprint), std::move(device)});
-  if (next->device) {
-    const PlanSet* set = plans_for(next->blueprint, *next->device);
-    if (set == nullptr) fail(Fault::device, "{}", explain_lack_of_plans(next->blueprint, *next->device));
-    next->loaded =
-        std::make_unique<LoadedPlans>(*set, *next->device, weights, earlier_origins_.size() + origins.size(), lender);
-  }
-  std::erase_if(published_, [](const std::weak_ptr<const Revision>& revision) { return revision.expired(); });
-  published_.push_back(next);
+  if (next->device) load(next, weights, previous && previous->number == number ? previous.get() : nullptr, lender);
   const std::lock_guard lock(mutex_);
-  std::ranges::move(origins, std::back_inserter(earlier_origins_));
   latest_ = next;
   latest_address_ = next.get();
+}
+
+void Revisions::load(const std::shared_ptr<Revision>& revision, const Weights& weights, const Revision* like,
+                     const LoadedPlans* lender) {
+  const PlanSet* set = plans_for(revision->blueprint, *revision->device);
+  if (set == nullptr) fail(Fault::device, "{}", explain_lack_of_plans(revision->blueprint, *revision->device));
+  const size_t first_work_id = like != nullptr ? like->loaded->first_work_id(0) : origins_.size();
+  revision->loaded = std::make_unique<LoadedPlans>(*set, *revision->device, weights, first_work_id, lender);
+  std::erase_if(published_, [](const std::weak_ptr<const Revision>& each) { return each.expired(); });
+  published_.push_back(revision);
+  if (like != nullptr) return;
+  const std::lock_guard lock(mutex_);
+  std::ranges::move(list_origins(*revision->loaded), std::back_inserter(origins_));
+}
+
+std::shared_ptr<const Revision> Revisions::in_place(const std::shared_ptr<const Revision>& base,
+                                                    std::vector<KvCache> caches, const Log& log) {
+  const std::lock_guard lock(changing_mutex_);
+  if (!may_plan_) return base;
+  if (in_place_ && (in_place_ == base || in_place_->base == base)) return in_place_;
+  // A refit changes only the weights.
+  const Revision* like = in_place_ && in_place_->base && in_place_->number == base->number ? in_place_.get() : nullptr;
+  try {
+    Blueprint blueprint = like != nullptr ? like->blueprint : plan_in_place(*base, caches, log);
+    const auto next = std::make_shared<Revision>(
+        Revision{base->number, std::move(blueprint), base->device, nullptr, std::move(caches), base});
+    load(next, weights_, like, base->loaded.get());
+    return in_place_ = next;
+  } catch (const Error& error) {
+    if (error.fault() == Fault::cancelled) return base;
+    log.write(Severity::warning, "each run will copy the caches, for want of plans that update them in place: {}",
+              error.what());
+    return in_place_ = base;
+  }
 }
 
 Weights Revisions::weights() const {
@@ -119,8 +156,7 @@ std::shared_lock<std::shared_mutex> Revisions::hold_weights() {
 
 Origins Revisions::origins_of(uint32_t work_id) const {
   const std::lock_guard lock(mutex_);
-  if (work_id < earlier_origins_.size()) return earlier_origins_[work_id];
-  return list_origins(*latest_->loaded).at(work_id - earlier_origins_.size());
+  return origins_.at(work_id);
 }
 
 Layers Revisions::widen(uint32_t work_id, bool is_redone, const Log& log) {

@@ -6,6 +6,7 @@
 #include <shared_mutex>
 
 #include "engine/build/blueprint.hpp"
+#include "engine/caches.hpp"
 #include "engine/runtime/loaded_plans.hpp"
 
 namespace ingot {
@@ -19,6 +20,9 @@ struct Revision {
   /// Both are null if the engine can only be described and saved.
   std::shared_ptr<Device> device;
   std::unique_ptr<LoadedPlans> loaded;
+  /// If the plans update caches in place: those, and the revision in whose graph they were found.
+  std::vector<KvCache> caches;
+  std::shared_ptr<const Revision> base;
 };
 
 /// An engine gets a new revision each time that layers overflow f16 and are widened, and when a refit cannot be done in
@@ -30,7 +34,12 @@ class Revisions {
   Revisions(Blueprint first, std::shared_ptr<Device> device, bool may_plan, const LoadedPlans* lender);
 
   std::shared_ptr<const Revision> latest() const;
-  bool is_latest(const Revision& revision) const { return &revision == latest_address_; }
+  bool is_latest(const Revision& revision) const {
+    return (revision.base ? revision.base.get() : &revision) == latest_address_;
+  }
+  /// The same network, planned to update these caches in place. It is `base` if there can be no such plans.
+  std::shared_ptr<const Revision> in_place(const std::shared_ptr<const Revision>& base, std::vector<KvCache> caches,
+                                           const Log& log);
 
   /// The layers of a call of any revision.
   Origins origins_of(uint32_t work_id) const;
@@ -50,6 +59,9 @@ class Revisions {
  private:
   void publish(int number, Blueprint blueprint, std::shared_ptr<Device> device, const Weights& weights,
                const LoadedPlans* lender = nullptr);
+  /// With the work ids of `like`, or if that is null with new ones.
+  void load(const std::shared_ptr<Revision>& revision, const Weights& weights, const Revision* like,
+            const LoadedPlans* lender);
   void refit_in_place(const NamedTensors& changed);
 
   bool may_plan_;
@@ -57,6 +69,8 @@ class Revisions {
   std::mutex changing_mutex_;
   /// Those that contexts or captured graphs may still be using.
   std::vector<std::weak_ptr<const Revision>> published_;
+  /// The last that `in_place` has returned.
+  std::shared_ptr<const Revision> in_place_;
   bool refits_in_place_ = false;
   std::shared_mutex weights_in_use_;
   /// A refit holds this while it waits, since runs that overlap would otherwise keep it out for ever.
@@ -66,8 +80,8 @@ class Revisions {
   std::shared_ptr<const Revision> latest_;
   std::atomic<const Revision*> latest_address_ = nullptr;
   Weights weights_;
-  /// By work id, for the revisions before the latest.
-  std::vector<Origins> earlier_origins_;
+  /// By work id.
+  std::vector<Origins> origins_;
 };
 
 /// With its weights' values taken from `weights`. Those that are not there get none.

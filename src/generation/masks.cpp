@@ -25,40 +25,24 @@ std::map<int, const Node*> ancestors_of(Value value) {
   return found;
 }
 
-/// One evaluation of a mask, for a sequence that has no padding.
-class MaskProbe {
- public:
-  MaskProbe(const Node& attention, const Ports& ports, int64_t earlier, int64_t fresh)
-      : earlier_(earlier), fresh_(fresh), is_causal_(attention.op.as<ops::Attention>()->causal) {
-    if (attention.inputs.size() > 3) addends_ = evaluate_mask(attention.inputs[3], ports);
-    if (attention.inputs.size() > 4) kept_ = evaluate_mask(attention.inputs[4], ports);
-  }
+/// One run of one sequence, which has no padding.
+struct Probe {
+  const Ports* ports = nullptr;
+  int64_t earlier = 0;
+  int64_t fresh = 1;
 
-  int64_t keys_seen_last() const {
-    int64_t count = 0;
-    for (int64_t key = 0; key < earlier_ + fresh_; ++key) count += sees(0, fresh_ - 1, key) ? 1 : 0;
-    return count;
-  }
+  /// A cache of fixed length has some places to spare.
+  int64_t room() const { return earlier + fresh + 2; }
+  Bindings sizes() const { return ports->sizes_for(earlier, fresh, room()); }
 
-  void require_window(int64_t window) const {
-    const int64_t heads = std::max(addends_ ? addends_->shape()[1] : 1, kept_ ? kept_->shape()[1] : 1);
-    for (int64_t row = 0; row < heads * fresh_; ++row) {
-      for (int64_t key = 0; key < earlier_ + fresh_; ++key) {
-        const int64_t age = earlier_ + row % fresh_ - key;
-        require(sees(row / fresh_, row % fresh_, key) == (age >= 0 && age < window), "its mask is not a causal one");
-      }
-    }
-  }
-
- private:
-  Tensor evaluate_mask(Value mask, const Ports& ports) const {
-    Bindings bindings = ports.sizes_for(earlier_, fresh_);
+  Tensor evaluate(Value value) const {
+    Bindings bindings = sizes();
     std::map<int, std::vector<Tensor>> results;
-    for (const auto& [id, node] : ancestors_of(mask)) {
+    for (const auto& [id, node] : ancestors_of(value)) {
       if (node->op.as<ops::Input>()) {
-        const Ports::Input& input = *std::ranges::find(ports.inputs, node->result(), &Ports::Input::value);
+        const Ports::Input& input = *std::ranges::find(ports->inputs, node->result(), &Ports::Input::value);
         require(input.kind != Ports::Kind::tokens && input.kind != Ports::Kind::state, "its mask depends on data");
-        results[id] = {Ports::fill(input, earlier_, std::vector<int32_t>(fresh_))};
+        results[id] = {ports->fill(input, earlier, std::vector<int32_t>(fresh), room())};
         continue;
       }
       require(node->op.role() != Role::control && node->types[0].count().evaluate(bindings) <= most_mask_elements,
@@ -67,9 +51,46 @@ class MaskProbe {
       for (const Value input : node->inputs) inputs.push_back(results.at(input.node->id)[input.index]);
       results[id] = reference::evaluate(node->op, inputs, bindings);
     }
-    const Tensor& result = results.at(mask.node->id)[mask.index];
+    return results.at(value.node->id)[value.index];
+  }
+};
+
+int64_t tokens_to_probe(const Ports& ports) { return ports.find(Ports::Kind::tokens).size(1) == 1 ? 1 : 3; }
+
+/// One evaluation of a mask.
+class MaskProbe {
+ public:
+  MaskProbe(const Node& attention, const Probe& probe)
+      : earlier_(probe.earlier),
+        fresh_(probe.fresh),
+        keys_(attention.inputs[1].size(1).evaluate(probe.sizes())),
+        is_causal_(attention.op.as<ops::Attention>()->causal) {
+    require(keys_ >= earlier_ + fresh_, "it has fewer keys than tokens");
+    if (attention.inputs.size() > 3) addends_ = evaluate_mask(attention.inputs[3], probe);
+    if (attention.inputs.size() > 4) kept_ = evaluate_mask(attention.inputs[4], probe);
+  }
+
+  int64_t keys_seen_last() const {
+    int64_t count = 0;
+    for (int64_t key = 0; key < keys_; ++key) count += sees(0, fresh_ - 1, key) ? 1 : 0;
+    return count;
+  }
+
+  void require_window(int64_t window) const {
+    const int64_t heads = std::max(addends_ ? addends_->shape()[1] : 1, kept_ ? kept_->shape()[1] : 1);
+    for (int64_t row = 0; row < heads * fresh_; ++row) {
+      for (int64_t key = 0; key < keys_; ++key) {
+        const int64_t age = earlier_ + row % fresh_ - key;
+        require(sees(row / fresh_, row % fresh_, key) == (age >= 0 && age < window), "its mask is not a causal one");
+      }
+    }
+  }
+
+ private:
+  Tensor evaluate_mask(Value mask, const Probe& probe) const {
+    Tensor result = probe.evaluate(mask);
     require(result.shape()[2] == 1 || result.shape()[2] == fresh_, "its mask does not suit its queries");
-    require(result.shape()[3] == 1 || result.shape()[3] == earlier_ + fresh_, "its mask does not suit its keys");
+    require(result.shape()[3] == 1 || result.shape()[3] == keys_, "its mask does not suit its keys");
     return result;
   }
 
@@ -86,6 +107,7 @@ class MaskProbe {
 
   int64_t earlier_;
   int64_t fresh_;
+  int64_t keys_;
   bool is_causal_;
   std::optional<Tensor> addends_;
   std::optional<Tensor> kept_;
@@ -94,16 +116,28 @@ class MaskProbe {
 }  // namespace
 
 int64_t causal_window_of(const Node& attention, const Ports& ports, int64_t context) {
-  const MaskProbe longest(attention, ports, context - 1, 1);
+  const MaskProbe longest(attention, {&ports, context - 1});
   const int64_t window = longest.keys_seen_last();
   require(window > 0, "its mask hides every key");
   longest.require_window(window);
   // A mask that hides whole chunks looks like a window at one length, but not at the lengths next to it.
-  const int64_t fresh = ports.find(Ports::Kind::tokens).size(1) == 1 ? 1 : 3;
+  const int64_t fresh = tokens_to_probe(ports);
   for (const int64_t earlier : {int64_t{0}, int64_t{2}, window - 1, window + 1}) {
-    if (earlier + fresh <= context) MaskProbe(attention, ports, earlier, fresh).require_window(window);
+    if (earlier + fresh <= context) MaskProbe(attention, {&ports, earlier, fresh}).require_window(window);
   }
   return window == context ? 0 : window;
+}
+
+void require_appending(const KvCache& cache, const Ports& ports, int64_t context) {
+  const int64_t fresh = std::min(tokens_to_probe(ports), context);
+  for (const int64_t earlier : {int64_t{0}, (context - fresh) / 2, context - fresh}) {
+    const Probe probe = {&ports, earlier, fresh};
+    const Tensor slots = probe.evaluate(cache.updated.input(1));
+    const int64_t length = cache.after.evaluate(probe.sizes());
+    for (int64_t i = 0; i < slots.count(); ++i) {
+      require(slots.integer(i) == i / fresh * length + earlier + i % fresh, "its cache is not written in order");
+    }
+  }
 }
 
 }  // namespace ingot::generation

@@ -9,4 +9,7 @@ namespace ingot::generation {
 /// mask does anything else.
 int64_t causal_window_of(const Node& attention, const Ports& ports, int64_t context);
 
+/// Throws unless each run writes its tokens to the places of this cache that follow the earlier ones.
+void require_appending(const KvCache& cache, const Ports& ports, int64_t context);
+
 }  // namespace ingot::generation

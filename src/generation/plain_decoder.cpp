@@ -14,6 +14,8 @@ struct DeviceTensor {
 struct PlainCache final : SequenceCache {
   /// By input: the states, and the request's own inputs.
   std::map<size_t, DeviceTensor> inputs;
+  /// The most tokens that it will hold.
+  int64_t room = 0;
 };
 
 /// An engine that chooses a token from one row of logits.
@@ -58,13 +60,17 @@ class PlainDecoder final : public Decoder {
     }
   }
 
-  std::unique_ptr<SequenceCache> open(const Request& request, int64_t /*tokens*/) override {
+  std::unique_ptr<SequenceCache> open(const Request& request, int64_t tokens) override {
     auto cache = std::make_unique<PlainCache>();
+    cache->room = tokens;
+    Bindings sizes = ports_.first_sizes;
+    for (const KvCache& fixed : ports_.fixed_caches) {
+      if (const std::string* name = fixed.after.symbol_name()) sizes[*name] = tokens;
+    }
     for (size_t i = 0; i < ports_.inputs.size(); ++i) {
       const auto& [value, kind, present] = ports_.inputs[i];
       if (kind == Ports::Kind::other) upload(request.inputs.at(label_of(value)), cache->inputs[i]);
-      if (kind == Ports::Kind::state)
-        upload(Tensor(value.dtype(), evaluate(value.shape(), ports_.first_sizes)), cache->inputs[i]);
+      if (kind == Ports::Kind::state) upload(Tensor(value.dtype(), evaluate(value.shape(), sizes)), cache->inputs[i]);
     }
     return cache;
   }
@@ -98,7 +104,8 @@ class PlainDecoder final : public Decoder {
     std::vector<const void*> addresses;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const bool is_kept = cache.inputs.contains(i);
-      if (!is_kept) upload(Ports::fill(ports_.inputs[i], earlier, chunk.tokens.subspan(earlier)), inputs_[i]);
+      if (!is_kept)
+        upload(ports_.fill(ports_.inputs[i], earlier, chunk.tokens.subspan(earlier), cache.room), inputs_[i]);
       const DeviceTensor& input = is_kept ? cache.inputs.at(i) : inputs_[i];
       context_.set_input_shape(i, input.shape);
       addresses.push_back(input.memory.address());

@@ -5,6 +5,7 @@
 
 #include "graph/build.hpp"
 #include "graph/ops/control.hpp"
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/packed.hpp"
 #include "passes/driver/copier.hpp"
 #include "passes/driver/operands.hpp"
@@ -21,14 +22,19 @@ std::optional<size_t> output_named(const Graph& graph, const std::string& name) 
   return found == graph.outputs().end() ? std::nullopt : std::optional<size_t>(found - graph.outputs().begin());
 }
 
-Ports::Input classify(Value input, const Graph& graph) {
+Ports::Input classify(Value input, const Graph& graph, std::span<const KvCache> fixed_caches) {
   using enum Ports::Kind;
   const std::string& name = label_of(input);
   if (name == "input_ids" || name == "decoder_input_ids") return {input, tokens};
   if (name == "attention_mask" || name == "decoder_attention_mask") return {input, mask};
   if (name == "position_ids") return {input, positions};
   if (name == "cache_position") return {input, cache_position};
+  if (name == "write_indices") return {input, earlier_count};
+  if (name == "nonpad_kv_seqlen") return {input, total_count};
   if (name == "use_cache_branch") return {input, has_past};
+  for (const KvCache& cache : fixed_caches) {
+    if (graph.inputs()[cache.input] == input) return {input, state, cache.output};
+  }
   for (const std::string_view prefix : {"past_key_values", "past"}) {
     const auto present =
         name.starts_with(prefix) ? output_named(graph, "present" + name.substr(prefix.size())) : std::nullopt;
@@ -41,12 +47,12 @@ void bind_size(const Dim& size, int64_t value, Bindings& bindings) {
   if (const std::string* name = size.symbol_name()) bindings[*name] = value;
 }
 
-void check_port(const Ports::Input& input) {
+void check_port(const Ports::Input& input, bool has_fixed_cache) {
   using enum Ports::Kind;
   const Value value = input.value;
   if (input.kind != tokens && input.kind != mask && input.kind != positions) return;
   require(value.rank() == 2, "input {} should be [batch, tokens], but is {}", quote(label_of(value)), value.type());
-  const bool fits = value.size(1).symbol_name() || (value.size(1) == 1 && input.kind != mask);
+  const bool fits = value.size(1).symbol_name() || (input.kind == mask ? has_fixed_cache : value.size(1) == 1);
   if (!fits && value.size(1).is_constant()) {
     fail(Fault::unsupported, "input {} is {}: to generate text, export the model with a dynamic number of tokens",
          quote(label_of(value)), value.type());
@@ -64,15 +70,20 @@ int64_t weight_bytes_of(const Node& node, const UseLists& use_lists) {
 
 }  // namespace
 
-Ports::Ports(const Graph& graph) {
-  for (const Value input : graph.inputs()) check_port(inputs.emplace_back(classify(input, graph)));
+Ports::Ports(const Graph& graph) : fixed_caches(find_caches(graph)) {
+  std::erase_if(fixed_caches, [](const KvCache& cache) {
+    return !cache.updated.as<ops::Write>() || cache.updated.as<ops::Write>()->appends;
+  });
+  for (const Value input : graph.inputs()) {
+    check_port(inputs.emplace_back(classify(input, graph, fixed_caches)), !fixed_caches.empty());
+  }
   const std::optional<size_t> found = output_named(graph, "logits");
   require(find(Kind::tokens) && found,
           R"(to generate text, a model needs the input "input_ids" and the output "logits")");
   logits = *found;
 
   // A state starts as short as it may be. Some exporters leave even its head size for the model's conditions to give.
-  first_sizes = sizes_for(0, 1);
+  first_sizes = sizes_for(0, 1, 1);
   for (const Input& input : inputs) {
     for (int axis = 1; input.kind == Kind::state && axis < input.value.rank(); ++axis) {
       const std::string* name = input.value.size(axis).symbol_name();
@@ -86,20 +97,28 @@ Value Ports::find(Kind kind) const {
   return found == inputs.end() ? Value() : found->value;
 }
 
-Bindings Ports::sizes_for(int64_t earlier, int64_t fresh) const {
+Bindings Ports::sizes_for(int64_t earlier, int64_t fresh, int64_t room) const {
   Bindings bindings = first_sizes;
   for (const auto& [value, kind, present] : inputs) {
     if (kind == Kind::other || kind == Kind::has_past || value.rank() == 0) continue;
     bind_size(value.size(0), 1, bindings);
-    if (kind == Kind::state && value.rank() > 2) bind_size(value.size(-2), earlier, bindings);
+    if (kind == Kind::earlier_count || kind == Kind::total_count) continue;
+    const bool grows = kind == Kind::state && std::ranges::count(fixed_caches, present, &KvCache::output) == 0;
+    if (grows && value.rank() > 2) bind_size(value.size(-2), earlier, bindings);
     if (kind != Kind::state) bind_size(value.size(-1), kind == Kind::mask ? earlier + fresh : fresh, bindings);
   }
+  for (const KvCache& cache : fixed_caches) bind_size(cache.after, room, bindings);
   return bindings;
 }
 
-Tensor Ports::fill(const Input& input, int64_t earlier, std::span<const int32_t> tokens) {
+Tensor Ports::fill(const Input& input, int64_t earlier, std::span<const int32_t> tokens, int64_t room) const {
   Ints elements(tokens.begin(), tokens.end());
-  if (input.kind == Kind::mask) elements.assign(earlier + tokens.size(), 1);
+  const int64_t total = earlier + std::ssize(tokens);
+  if (input.kind == Kind::mask) elements.assign(total, 1);
+  if (input.kind == Kind::mask && !fixed_caches.empty())
+    elements.resize(input.value.size(1).evaluate(sizes_for(earlier, std::ssize(tokens), room)));
+  if (input.kind == Kind::earlier_count) elements = {earlier};
+  if (input.kind == Kind::total_count) elements = {total};
   if (input.kind == Kind::has_past) elements = {earlier > 0 ? 1 : 0};
   if (input.kind == Kind::positions || input.kind == Kind::cache_position)
     std::iota(elements.begin(), elements.end(), earlier);
@@ -120,8 +139,8 @@ ModelLimits::ModelLimits(const Graph& graph) : context(longest_context) {
   constexpr int from_positions = 2;
   std::vector<int> sources(graph.nodes().size());
   for (const auto& [value, kind, present] : ports.inputs) {
-    const bool counts =
-        kind == Ports::Kind::mask || kind == Ports::Kind::positions || kind == Ports::Kind::cache_position;
+    const bool counts = kind != Ports::Kind::tokens && kind != Ports::Kind::state && kind != Ports::Kind::other;
+    if (kind == Ports::Kind::mask && value.size(1).is_constant()) context = std::min(context, value.size(1).constant());
     sources[value.node->id] = (kind == Ports::Kind::tokens ? 0 : from_positions) | (counts ? 0 : from_tokens);
   }
   const UseLists use_lists(graph);

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "graph/graph.hpp"
+#include "engine/caches.hpp"
 
 namespace ingot::generation {
 
@@ -14,8 +14,10 @@ struct Ports {
     mask,            ///< attention_mask or decoder_attention_mask: [batch, all tokens].
     positions,       ///< position_ids: [batch, new tokens].
     cache_position,  ///< [new tokens].
+    earlier_count,   ///< write_indices: [batch].
+    total_count,     ///< nonpad_kv_seqlen: [batch].
     has_past,        ///< use_cache_branch.
-    state,           ///< past..., which the output present... of the run before feeds.
+    state,           ///< past..., or a cache of fixed length, which an output of the run before feeds.
     other,           ///< A request gives it, as it does an encoder's result.
   };
 
@@ -32,13 +34,16 @@ struct Ports {
   /// Null if there is no such input.
   Value find(Kind kind) const;
 
-  /// The symbols of the inputs that a generator fills, for one sequence with `earlier` tokens and `fresh` new ones.
-  Bindings sizes_for(int64_t earlier, int64_t fresh) const;
+  /// The symbols of the inputs that a generator fills, for one sequence with `earlier` tokens and `fresh` new ones. A
+  /// fixed length that the model leaves open is `room`.
+  Bindings sizes_for(int64_t earlier, int64_t fresh, int64_t room) const;
   /// Such an input, other than a state. `tokens` are the new ones.
-  static Tensor fill(const Input& input, int64_t earlier, std::span<const int32_t> tokens);
+  Tensor fill(const Input& input, int64_t earlier, std::span<const int32_t> tokens, int64_t room) const;
 
   std::vector<Input> inputs;
   size_t logits = 0;
+  /// The states of fixed length, which TensorScatter updates.
+  std::vector<KvCache> fixed_caches;
   /// The sizes of the states before the first token.
   Bindings first_sizes;
 };

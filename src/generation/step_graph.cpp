@@ -32,13 +32,16 @@ Dim renamed(const Dim& size, const Renaming& renaming) {
   });
 }
 
+Shape renamed(Shape shape, const Renaming& renaming) {
+  for (Dim& size : shape) size = renamed(size, renaming);
+  return shape;
+}
+
 Op renamed(Op op, const Renaming& renaming) {
   require(op.role() != Role::control, "it is {}", quote(op.name()));
   for (const Field& field : op.edit_fields()) {
     if (Dim* const* size = std::get_if<Dim*>(&field.value)) **size = renamed(**size, renaming);
-    if (Shape* const* shape = std::get_if<Shape*>(&field.value)) {
-      for (Dim& size : **shape) size = renamed(size, renaming);
-    }
+    if (Shape* const* shape = std::get_if<Shape*>(&field.value)) **shape = renamed(**shape, renaming);
   }
   return op;
 }
@@ -53,6 +56,17 @@ bool keeps_tokens(Value value) {
 Value behind_rearranging(Value value) {
   while (keeps_tokens(value) && !value.as<ops::Elementwise>()) value = value.input(0);
   return value;
+}
+
+/// Where an axis of the input of `value` lies in `value`, which keeps its tokens.
+size_t follow_axis(Value value, const Shape& from, size_t axis) {
+  if (const auto* op = value.as<ops::Transpose>()) return std::ranges::find(op->order, axis) - op->order.begin();
+  if (!value.as<ops::Reshape>()) return axis;
+  const Shape& to = value.shape();
+  for (size_t i = 0; i < to.size(); ++i) {
+    if (to[i] == from[axis] && product(std::span(to).subspan(i)) == product(std::span(from).subspan(axis))) return i;
+  }
+  fail(Fault::unsupported, "it reshapes the tokens of its cache");
 }
 
 class StepGraphMaker {
@@ -104,7 +118,7 @@ class StepGraphMaker {
       if (count != nullptr) for_tokens_[*count] = for_sequences_[*count] = 1;
     }
     with_no_past_ = for_tokens_;
-    for (const auto& [name, size] : ports_.sizes_for(0, 1)) with_no_past_.try_emplace(name, size);
+    for (const auto& [name, size] : ports_.sizes_for(0, 1, 1)) with_no_past_.try_emplace(name, size);
   }
 
   /// Much of a model, such as its masks, has no copy. That matters only if the logits need it.
@@ -142,6 +156,10 @@ class StepGraphMaker {
 
   Value translate_input(Value value) const {
     if (value == ports_.find(Ports::Kind::tokens)) return by_token(input(step_input::tokens), value.dtype());
+    const Value earlier = cast(input(step_input::positions), value.dtype());
+    if (value == ports_.find(Ports::Kind::earlier_count)) return reshape(earlier, renamed(value.shape(), for_tokens_));
+    if (value == ports_.find(Ports::Kind::total_count))
+      return reshape(earlier + 1, renamed(value.shape(), for_tokens_));
     require(value == ports_.find(Ports::Kind::positions), "it reads {} other than for attention",
             quote(label_of(value)));
     return by_token(input(step_input::positions), value.dtype());
@@ -170,7 +188,7 @@ class StepGraphMaker {
                   fresh(node.inputs[2]), sinks);
   }
 
-  /// Attention to keys and values that are joined to the earlier ones.
+  /// Attention to keys and values that are joined to the earlier ones, or written after them.
   Value translate_masked_attention(const Node& node) {
     const auto merged = [&](Value x) {
       require(x.size(0) == tokens_ && x.size(1) == 1, "its attention is not over the tokens");
@@ -187,6 +205,8 @@ class StepGraphMaker {
   Value without_past(Value value) {
     Values path;
     for (; keeps_tokens(value); value = value.input(0)) path.push_back(value);
+    const auto fixed = std::ranges::find(ports_.fixed_caches, value, &KvCache::updated);
+    if (fixed != ports_.fixed_caches.end()) return written_rows(*fixed, path);
     const auto is_continued = [&](const Ports::Input& port) {
       return port.kind == Ports::Kind::state && port.value == behind_rearranging(value.input(0)) &&
              behind_rearranging(model_.outputs()[port.present].value) == value;
@@ -195,10 +215,31 @@ class StepGraphMaker {
         value.as<ops::Concat>() && value.node->inputs.size() == 2 && std::ranges::any_of(ports_.inputs, is_continued),
         "its keys or values are not a state followed by the new ones");
     Value result = copy_of(value.input(1));
-    for (; !path.empty(); path.pop_back()) {
-      Values inputs = {result};
-      if (path.back().node->inputs.size() > 1) inputs.push_back(copy_of(path.back().input(1)));
-      result = add_op(renamed(path.back().node->op, with_no_past_), inputs);
+    for (; !path.empty(); path.pop_back()) result = redo_with_no_past(path.back(), result);
+    return result;
+  }
+
+  Value redo_with_no_past(Value step, Value x) const {
+    Values inputs = {x};
+    if (step.node->inputs.size() > 1) inputs.push_back(copy_of(step.input(1)));
+    return add_op(renamed(step.node->op, with_no_past_), inputs);
+  }
+
+  /// What the start of `path` would be if the cache at its end had just the place that is written.
+  Value written_rows(const KvCache& cache, Values path) const {
+    require_appending(cache, ports_, context_);
+    Value result = copy_of(cache.updated.input(2));
+    Shape shape = {cache.outer, cache.after, cache.inner};
+    for (size_t axis = 1; !path.empty(); path.pop_back()) {
+      const Value step = path.back();
+      axis = follow_axis(step, shape, axis);
+      Shape single = shape = step.shape();
+      single.at(axis) = 1;
+      if (step.as<ops::Reshape>() || step.as<ops::Broadcast>()) {
+        result = (step.as<ops::Reshape>() ? reshape : broadcast)(result, renamed(single, with_no_past_));
+      } else {
+        result = redo_with_no_past(step, result);
+      }
     }
     return result;
   }

@@ -52,7 +52,8 @@ Value define(const ops::PackedMatMul& op, const Values& in) {
 /// Every expert works on every token, and the results of the chosen ones are picked.
 Value define(const ops::GroupedMatMul& op, const Values& in) {
   Graph& graph = *in[0].node->graph;
-  const Value weights = unpacked_weights(std::span(in).subspan(2), op.format, in[0].dtype());
+  const Value weights =
+      op.is_packed ? unpacked_weights(std::span(in).subspan(2), op.format, in[0].dtype()) : cast(in[2], in[0].dtype());
   const Value chosen = cast(in[1], DType::i64);
   const Dim& experts = weights.size(0);
   const Dim& tokens = chosen.size(0);

@@ -66,7 +66,7 @@ Value written_into_cache(Value past, Value x, Value first, Value count, const Di
   const Dim rows = product(sizes_between(x, 0, 3));
   const Values inputs = {reshape(kept, {shape[0] * shape[1] * room, shape[3]}),
                          reshape(cast(slots, DType::i32), {rows}), reshape(x, {rows, shape[3]})};
-  return reshape(add_op(ops::Write{}, inputs), shape);
+  return reshape(add_op(ops::Write{.appends = true}, inputs), shape);
 }
 
 Value rotated(Value x, Value cosines, Value sines, bool interleaved) {

@@ -89,7 +89,7 @@ class LoadedTask {
 
 struct Call {
   const LoadedTask* task = nullptr;
-  /// Inputs, results, then the routine's scratch buffers. No result overlaps another operand, and one is not empty.
+  /// Inputs, results, then scratch buffers. Only a Write's result overlaps another operand. Some result is not empty.
   std::vector<void*> operands;
   /// Names the call in a RunFailure.
   uint32_t work_id = 0;

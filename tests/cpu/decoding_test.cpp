@@ -35,9 +35,9 @@ const std::vector<Bindings> few_and_many_rows = {{{"rows", 1}}, {{"rows", 5}}, {
 
 TEST(CpuPackedMatMul, DecodesEveryEncodingAndBlock) {
   for (const auto& [encoding, bits] : {std::pair("int4", 4), {"int8", 8}, {"fp8", 8}, {"fp4", 4}}) {
-    for (const int64_t block : {16, 64}) {
+    for (const int64_t block : {16, 32, 96, 192}) {
       const std::string format = text("encoding={}, block={}", encoding, block);
-      expect_matches_reference(packed_product(format, 24 * bits, 192 / block, block == 64),
+      expect_matches_reference(packed_product(format, 24 * bits, 192 / block, block == 16 || (block > 32 && bits == 4)),
                                {.sizes = few_and_many_rows, .inputs = {random_codes({37, 24 * bits})}});
     }
   }
@@ -50,6 +50,24 @@ TEST(CpuPackedMatMul, LosesNoMoreThanRoundingItsInputDoes) {
         packed_product(format, 24 * bits, 6, false),
         {.sizes = few_and_many_rows, .inputs = {random_codes({37, 24 * bits})}, .tolerance = 0x1p-6});
   }
+}
+
+TEST(CpuPackedMatMul, KeepsTheNaNOfFp8) {
+  Tensor codes = random_codes({37, 192});
+  codes.elements<uint8_t>()[200] = 0x7f;
+  codes.elements<uint8_t>()[900] = 0xff;
+  expect_matches_reference(packed_product("encoding=fp8, block=192", 192, 1, false),
+                           {.sizes = few_and_many_rows, .inputs = {codes}});
+}
+
+TEST(CpuGroupedMatMul, TakesFloatWeights) {
+  expect_matches_reference(R"(
+    experts = input("experts", i32[5, 2])
+    weights = input("weights", f32[4, 35, 43])
+    x = input("x", f32[5, 2, 43])
+    y = grouped_matmul(x, experts, weights, is_packed=false)
+    output("y", y))",
+                           {.inputs = {i32s({5, 2}, {3, 0, 1, 3, 0, 3, 3, 1, 0, 3})}});
 }
 
 TEST(CpuGroupedMatMul, ReadsTheChosenExperts) {
@@ -92,11 +110,11 @@ TEST(CpuPagedAttention, SplitsTheKeysOfADecodingStep) {
     table = input("table", i32[2, 3])
     lengths = input("lengths", i32[2])
     offsets = input("offsets", i32[3])
-    q = input("q", f32[2, 6, 32])
-    cache = input("cache", f32[4, 50, 2, 32])
+    q = input("q", f32[2, 8, 48])
+    cache = input("cache", f32[4, 150, 2, 48])
     y = paged_attention(q, cache, cache, table, lengths, offsets)
     output("y", y))",
-                           {.inputs = {i32s({2, 3}, {3, 0, 2, 1, 0, 0}), i32s({2}, {147, 2}), i32s({3}, {0, 1, 2})}});
+                           {.inputs = {i32s({2, 3}, {3, 0, 2, 1, 0, 0}), i32s({2}, {447, 2}), i32s({3}, {0, 1, 2})}});
 }
 
 TEST(CpuSample, KeepsTheTokensThatTopKAndTopPAllow) {

@@ -452,6 +452,8 @@ void add_decoding_products(Cases& c) {
     const Values routed = {c.input(f16, {tokens, rows, 128}), c.input(i32, {tokens, 2})};
     c.add("decoding experts", {add_op(ops::GroupedMatMul{}, weights(routed, {5, 24}, {}, false))});
   }
+  const Values routed = {c.input(f16, {2, 1, 128}), c.input(i32, {2, 2}), c.input(f16, {5, 24, 128})};
+  c.add("decoding float experts", {add_op(ops::GroupedMatMul{.is_packed = false}, routed)});
 }
 
 void add_decoding_tokens(Cases& c) {

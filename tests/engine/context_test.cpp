@@ -328,6 +328,35 @@ TEST_F(OnAGpu, AStateMayGrow) {
   EXPECT_LT(gpu->counts.allocations, 60);
 }
 
+TEST_F(OnAGpu, ACacheGrowsInPlaceUnlessPlanningIsForbidden) {
+  const Engine built = engine_on(gpu, R"(
+    x = input("x", f32[2, new, 8])
+    past = input("past", f32[2, length, 8])
+    present = concat(past, x, axis=1)
+    total = reduce(present, axes=[1, 2])
+    output("total", total)
+    output("present", present))");
+  const std::string file = bytes_of(built);
+  for (const bool may_plan : {true, false}) {
+    Context context(Engine::load(borrow(file), gpu, {.replan = may_plan}));
+    context.link_state(1, 1);
+    const auto is_write = [](const KernelDescription& kernel) {
+      return kernel.operation.find("write") != std::string::npos;
+    };
+    const Tensor x = floats({2, 50, 8}, std::vector<double>(800, 0.5));
+    for (int step = 1; step <= 12; ++step) ASSERT_THAT(numbers_in(context.run({x, {}})[0]), Each(200 * step));
+    EXPECT_EQ(std::ranges::any_of(context.kernels(), is_write), may_plan);
+    EXPECT_EQ(context.output_shape(1), Ints({2, 650, 8}));
+    EXPECT_EQ(numbers_in(context.state(1)), std::vector<double>(2 * 600 * 8, 0.5));
+
+    context.set_state(1, ramp({2, 3, 8}));
+    context.run({ramp({2, 0, 8}), {}});
+    expect_near({context.state(1)}, {ramp({2, 3, 8})});
+    context.reset_state();
+    EXPECT_THAT(numbers_in(context.run({x, {}})[0]), Each(200));
+  }
+}
+
 TEST(Context, EightThreadsShareOneEngine) {
   const Engine engine = engine_on(open_device({"cpu", 2}, {}), two_layers);
   std::vector<std::jthread> threads;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "passes/fusion/fusion.hpp"
+#include "plan/cost.hpp"
 #include "plan/host_device.hpp"
 #include "plan/reference_device.hpp"
 
@@ -86,6 +87,7 @@ class FakeQueue : public HostQueue {
       require(!is_fixed || loaded.fixed[i] == call.operands[i], "a fixed input moved");
       for (size_t other = 0; i >= task.inputs.size() && other < i; ++other) {
         const auto other_start = reinterpret_cast<uintptr_t>(call.operands[other]);
+        if (start == other_start && i == task.inputs.size() && operation_of(task).ends_with("write")) continue;
         require(std::min(start + sizes[i], other_start + sizes[other]) <= std::max(start, other_start),
                 "operands {} and {} overlap", other, i);
       }

@@ -84,6 +84,16 @@ def test_known_indices_and_empty_axes_are_refused_too(any_device):
             ingot(np.float32([]), np.int64([0]))
 
 
+@pytest.mark.parametrize("dtype", ["float", "float16", "int32", "int64", "uint8", "bool"])
+@pytest.mark.parametrize(("mode", "first"), [("linear", [2, 0]), ("circular", [3, 9])])
+def test_a_cache_of_any_type_is_written_along_any_axis(any_device, dtype, mode, first):
+    graph = f"""({dtype}[2,4,4] cache, {dtype}[2,2,4] new, {dtype}[2,4,n] last, int64[2] at)
+        => ({dtype}[] y, {dtype}[] z) {{
+        y = TensorScatter <mode = "{mode}"> (cache, new, at)
+        z = TensorScatter <mode = "{mode}", axis = 2> (y, last, at) }}"""
+    compare(any_device, parse(graph, 24), [{"at": first, "n": 2}, {"at": first, "n": 0}])
+
+
 def test_a_cache_cannot_be_written_past_its_end(any_device):
     graph = "(float[1,4,2] cache, float[1,2,2] new, int64[1] at) => (float[] y) { y = TensorScatter(cache, new, at) }"
     cache, new = np.zeros((1, 4, 2), np.float32), np.ones((1, 2, 2), np.float32)

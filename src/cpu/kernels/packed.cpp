@@ -1,9 +1,10 @@
-// Products with packed weights, which stay where the engine has them. Each thread transposes one panel of codes at a
-// time into its own memory. Integer codes then meet inputs that are rounded to bytes, and others are unpacked to
-// floats.
+// Products with packed weights, which stay where the engine has them. A few rows read them directly. For more,
+// each thread transposes one panel of codes at a time into its own memory. Integer codes then meet inputs that are
+// rounded to bytes, and others are unpacked to floats.
 #include "graph/ops/packed.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "cpu/kernels/quantized.hpp"
 
@@ -15,6 +16,8 @@ constexpr int64_t unpacked_depth = 128;
 constexpr int64_t most_panels_of_item = 8;
 /// For more rows, unpacking the weights costs less than a product for each digit.
 constexpr int64_t most_rows_in_digits = 6;
+/// For more rows, transposing the weights costs less than decoding them for each.
+constexpr int64_t most_gemv_rows = 2;
 
 /// An item is a few panels of one expert's weights, with some of the rows. A plain product has one expert.
 class PackedProduct {
@@ -54,7 +57,11 @@ class PackedProduct {
     const int64_t end = std::min(columns_, first + panels_of_item_ * simd_->panel);
     const int64_t rows = list_rows(frame, expert, first_row);
     if (rows == 0) return;
-    for (int64_t column = first; column < end; column += simd_->panel) multiply_panel(frame, expert, column, rows);
+    if (gemv_ != nullptr) {
+      multiply_each_row(frame, expert, first, end, rows);
+    } else {
+      for (int64_t column = first; column < end; column += simd_->panel) multiply_panel(frame, expert, column, rows);
+    }
     sink_.complete(frame, first_row * columns_ + first, rows, end - first);
   }
 
@@ -64,6 +71,8 @@ class PackedProduct {
     const bool suits = format_.is_integer() && format_.block % InputGroup::size == 0 &&
                        (format_.may_round_input || rows_ <= most_rows_in_digits * experts_);
     multiply_bytes_ = !suits ? nullptr : format_.bits() == 4 ? functions.multiply_int4 : functions.multiply_int8;
+    if (suits_gemv()) gemv_ = simd_->gemv.multiply[static_cast<size_t>(format_.encoding)];
+    if (gemv_ != nullptr && format_.bits() == 8) multiply_bytes_ = nullptr;
     if (multiply_bytes_ == nullptr) {
       row_pitch_ = depth_;
       unpacked_ = program.local<float>(unpacked_depth * simd_->panel);
@@ -80,6 +89,26 @@ class PackedProduct {
           functions.round_input(frame.first(x) + row * groups * InputGroup::size, groups, digits, bits == 4,
                                 frame.base<InputGroup>(to) + row * digits * groups);
         });
+    if (gemv_ != nullptr) spread_input(program, rows, groups);
+  }
+
+  bool suits_gemv() const {
+    if (rows_ > most_gemv_rows * experts_ || format_.block % InputGroup::size != 0) return false;
+    if (!format_.is_integer()) return !zeros_;
+    // A row's result should not depend on how many others there are, as it would if only many were rounded.
+    if (format_.bits() == 8) return multiply_bytes_ == nullptr || !format_.may_round_input;
+    return multiply_bytes_ != nullptr && (blocks_ == 1 || std::has_single_bit<uint64_t>(format_.block));
+  }
+
+  void spread_input(Program& program, int64_t rows, int64_t groups) {
+    row_pitch_ = divide_up(words_, 2 * most_lanes) * most_lanes * (1 + 5 * digits_);
+    const Array spread = program.scratch(DType::f32, {rows, row_pitch_});
+    program.add_pass(rows, row_pitch_,
+                     [=, from = rounded_, digits = digits_, simd = simd_](const Frame& frame, int64_t row) {
+                       simd->gemv.spread_input(frame.base<InputGroup>(from) + row * digits * groups, groups, digits,
+                                               frame.first(spread) + row * spread.strides[0]);
+                     });
+    x_ = spread;
   }
 
   void share_out(Program& program) {
@@ -103,6 +132,23 @@ class PackedProduct {
       offsets[rows_of_block_ + count++] = row * columns_;
     }
     return count;
+  }
+
+  void multiply_each_row(const Frame& frame, int64_t expert, int64_t column, int64_t end, int64_t rows) const {
+    const int64_t first = expert * columns_ + column;
+    const int64_t* offsets = offsets_.in(frame);
+    for (int64_t row = 0; row < rows; ++row) {
+      gemv_({.x = frame.first(x_) + offsets[row],
+             .depth = depth_,
+             .digits = digits_,
+             .codes = frame.first<uint8_t>(codes_) + first * words_ * 4,
+             .scales = frame.first(scales_) + first * blocks_,
+             .zeros = zeros_ ? frame.first(*zeros_) + first * blocks_ : nullptr,
+             .default_zero = default_zeros_.front(),
+             .block = format_.block,
+             .y = frame.base(sink_.result) + offsets[rows_of_block_ + row] + column,
+             .columns = end - column});
+    }
   }
 
   void multiply_panel(const Frame& frame, int64_t expert, int64_t column, int64_t rows) const {
@@ -172,11 +218,13 @@ class PackedProduct {
   std::optional<Array> zeros_;
   Sink sink_;
 
+  /// Null if the weights are transposed.
+  void (*gemv_)(const Gemv&) = nullptr;
   /// Null if the weights are unpacked.
   void (*multiply_bytes_)(const MultiplyPacked&) = nullptr;
   int64_t digits_ = 1;
   Array rounded_;
-  /// In the input, or in `rounded_` if there is that.
+  /// In `rounded_` if the panels meet that, and otherwise in `x_`.
   int64_t row_pitch_ = 0;
 
   int64_t row_blocks_ = 1;

@@ -1,6 +1,6 @@
 // Each key is read once for all the heads that share it. When there are few queries the keys are split, and a second
 // pass merges the results ("Flash-Decoding", Dao and others, 2023). That gives every thread work, and all the heads
-// take one split in turn, so that the cache is read from memory in order.
+// take one split in turn, so that each part of memory is visited once.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -14,6 +14,10 @@ namespace {
 
 constexpr int64_t most_score_rows = 96;
 constexpr int64_t tile_keys = 64;
+/// For so few queries and heads, the keys and values are read where they lie.
+constexpr int64_t most_direct_rows = 8;
+/// One split and the next, which is fetched meanwhile, stay in the L2 cache.
+constexpr int64_t split_keys = 128;
 
 /// Keys or values, [pages, page, heads, size], in their own type.
 class Pages {
@@ -29,16 +33,28 @@ class Pages {
   int64_t pitch() const { return array_.strides[1]; }
   bool holds_floats() const { return widen_ == nullptr; }
 
+  const std::byte* row(const Frame& frame, const int64_t* table, int64_t head, int64_t place) const {
+    const int64_t number = std::clamp<int64_t>(table[place / page()], 0, array_.sizes[0] - 1);
+    const int64_t offset =
+        array_.offset + number * array_.strides[0] + place % page() * pitch() + head * array_.strides[2];
+    return frame.base<std::byte>(array_) + offset * element_bytes_;
+  }
+
+  /// What to fetch while reading `count` rows: a stretch of the places from `ahead` on. Where the rows of several heads
+  /// take turns, each head fetches a part of all of them, since memory is fastest in order.
+  const float* stretch_ahead(const Frame& frame, const int64_t* table, int64_t head, int64_t ahead,
+                             int64_t count) const {
+    const int64_t within = pitch() > size() ? (array_.offset + head * array_.strides[2]) % pitch() : 0;
+    return reinterpret_cast<const float*>(row(frame, table, head, ahead)) + within * (count - 1);
+  }
+
   /// Calls `visit(place, rows, count)` for each run of the places from `begin` to `end` that lies in one page.
   template <typename Visit>
   void for_each_run(const Frame& frame, const int64_t* table, int64_t head, int64_t begin, int64_t end,
                     const Visit& visit) const {
     while (begin < end) {
-      const int64_t number = std::clamp<int64_t>(table[begin / page()], 0, array_.sizes[0] - 1);
       const int64_t count = std::min(end - begin, page() - begin % page());
-      const int64_t offset =
-          array_.offset + number * array_.strides[0] + begin % page() * pitch() + head * array_.strides[2];
-      visit(begin, frame.base<std::byte>(array_) + offset * element_bytes_, count);
+      visit(begin, row(frame, table, head, begin), count);
       begin += count;
     }
   }
@@ -47,17 +63,6 @@ class Pages {
     if (widen_ != nullptr) return widen_({{{rows, pitch()}}, to, to_pitch, count, size()});
     for (int64_t i = 0; i < count; ++i)
       std::memcpy(to + i * to_pitch, rows + i * pitch() * sizeof(float), size() * sizeof(float));
-  }
-
-  /// Fetches every head's row of one place.
-  void prefetch(const Frame& frame, const int64_t* table, int64_t place) const {
-    // A head whose rows lie together needs no help.
-    if (array_.strides[2] != size()) return;
-    for_each_run(frame, table, 0, place, place + 1, [&](int64_t /*place*/, const std::byte* row, int64_t /*count*/) {
-      for (int64_t at = 0; at < array_.sizes[2] * size() * element_bytes_; at += 64) __builtin_prefetch(row + at, 0, 2);
-      // GCC takes a function that only prefetches to have no effect, and drops its calls.
-      asm volatile("");
-    });
   }
 
  private:
@@ -89,7 +94,8 @@ class PagedHeads {
     queries_ = std::clamp<int64_t>(most_score_rows / group_, 1, most_queries);
     blocks_ = divide_up(most_queries, queries_);
     const int64_t for_threads = program.threads() > 1 ? divide_up(4 * program.threads(), count()) : 1;
-    splits_ = std::min(most_queries == 1 ? capacity_ : for_threads, divide_up(capacity_, tile_keys));
+    splits_ = std::min(std::max(most_queries == 1 ? divide_up(capacity_, split_keys) : 1, for_threads),
+                       divide_up(capacity_, tile_keys));
     // The merge reads whole panels.
     parts_ = merges() ? program.scratch(DType::f32, {splits_ * result_.count() + simd_->panel}) : result_;
     shares_ = program.local<float>(splits_ + 1);
@@ -111,9 +117,10 @@ class PagedHeads {
   void attend(const Frame& frame, int64_t item) const {
     const Block block = block_of(frame, item);
     if (block.rows <= 0) return;
-    score(frame, block);
+    const bool is_direct = block.rows <= most_direct_rows;
+    is_direct ? score_directly(frame, block) : score(frame, block);
     weigh(frame, block);
-    mix(frame, block);
+    is_direct&& v_.size() == value_pitch_&& block.begin < block.end ? mix_directly(frame, block) : mix(frame, block);
   }
 
   /// Weighs each part by its share of the softmax's sum, which the sink joins.
@@ -153,8 +160,6 @@ class PagedHeads {
     /// The keys.
     int64_t begin = 0;
     int64_t end = 0;
-    /// How many keys the next split has.
-    int64_t next_keys = 0;
   };
 
   bool merges() const { return splits_ > 1 || sinks_; }
@@ -180,33 +185,77 @@ class PagedHeads {
     const int64_t share = divide_up(divide_up(end - begin, splits_), tile_keys) * tile_keys;
     block.begin = std::min(begin + block.split * share, end);
     block.end = std::min(block.begin + share, end);
-    block.next_keys = blocks_ == 1 ? std::min(share, end - block.end) : 0;
     return block;
   }
 
-  /// Visits the runs of one tile. A split takes two passes for each head, over which the next one is fetched evenly.
+  /// Visits the runs of one tile, with their places in it.
   template <typename Visit>
   void read_tile(const Frame& frame, const Pages& pages, const Block& block, int64_t begin, const Visit& visit) const {
-    const int64_t keys = block.end - block.begin;
-    const int64_t done = (2 * block.key_head + (&pages == &v_ ? 1 : 0)) * keys - block.begin;
-    const auto ahead = [&](int64_t place) {
-      return block.end + (done + place) * block.next_keys / (2 * key_heads_ * keys);
-    };
-    const auto fetch_and_visit = [&](int64_t place, const std::byte* rows, int64_t count) {
-      for (int64_t next = ahead(place), end = ahead(place + count); next < end; ++next) {
-        k_.prefetch(frame, block.table, next);
-        v_.prefetch(frame, block.table, next);
-      }
-      visit(place - begin, rows, count);
-    };
     pages.for_each_run(frame, block.table, block.key_head, begin, std::min(begin + tile_keys, block.end),
-                       fetch_and_visit);
+                       [&](int64_t place, const std::byte* rows, int64_t count) { visit(place - begin, rows, count); });
+  }
+
+  /// Makes each run of the block the `b` of `multiply`, and calls `visit` with its place in the block and its length.
+  template <typename Visit>
+  void read_directly(const Frame& frame, const Pages& pages, const Block& block, Multiply& multiply,
+                     const Visit& visit) const {
+    multiply.b_pitch = pages.holds_floats() ? pages.pitch() : pages.size();
+    for (int64_t begin = block.begin; begin < block.end; begin += tile_keys) {
+      read_tile(frame, pages, block, begin, [&](int64_t place, const std::byte* rows, int64_t count) {
+        if (pages.holds_floats()) {
+          const int64_t ahead = std::min(
+              begin + place + (pages.pitch() > pages.size() ? block.end - block.begin : tile_keys), capacity_ - 1);
+          multiply.b = reinterpret_cast<const float*>(rows);
+          multiply.next_b = pages.stretch_ahead(frame, block.table, block.key_head, ahead, count);
+        } else {
+          pages.copy(rows, count, tile_.in(frame), pages.size());
+          multiply.b = multiply.next_b = tile_.in(frame);
+        }
+        visit(begin + place - block.begin, count);
+      });
+    }
+  }
+
+  const float* queries_of(const Frame& frame, const Block& block) const {
+    return frame.first(q_) + block.token * q_.strides[0] + block.key_head * group_ * q_.strides[1];
+  }
+
+  float* part_of(const Frame& frame, const Block& block) const {
+    const int64_t first_head = block.token * q_.sizes[1] + block.key_head * group_;
+    return frame.first(parts_) + block.split * result_.count() + first_head * v_.size();
+  }
+
+  void score_directly(const Frame& frame, const Block& block) const {
+    Multiply multiply{.a = queries_of(frame, block),
+                      .a_rows = q_rows_.data(),
+                      .depth = k_.size(),
+                      .c_rows = score_rows_.data(),
+                      .rows = block.rows};
+    read_directly(frame, k_, block, multiply, [&](int64_t place, int64_t count) {
+      multiply.c = scores_.in(frame) + place;
+      multiply.columns = count;
+      simd_->dot_rows(multiply);
+    });
+  }
+
+  void mix_directly(const Frame& frame, const Block& block) const {
+    Multiply multiply{.a_rows = score_rows_.data(),
+                      .c = part_of(frame, block),
+                      .c_rows = result_rows_.data(),
+                      .rows = block.rows,
+                      .columns = v_.size()};
+    read_directly(frame, v_, block, multiply, [&](int64_t place, int64_t count) {
+      multiply.a = scores_.in(frame) + place;
+      multiply.depth = count;
+      multiply.accumulate = place > 0;
+      simd_->mix_rows(multiply);
+    });
   }
 
   void score(const Frame& frame, const Block& block) const {
     float* tile = tile_.in(frame);
     float* widened = tile + tile_keys * k_.size();
-    Multiply multiply{.a = frame.first(q_) + block.token * q_.strides[0] + block.key_head * group_ * q_.strides[1],
+    Multiply multiply{.a = queries_of(frame, block),
                       .a_rows = q_rows_.data(),
                       .depth = k_.size(),
                       .b = tile,
@@ -258,12 +307,11 @@ class PagedHeads {
 
   void mix(const Frame& frame, const Block& block) const {
     float* tile = tile_.in(frame);
-    const int64_t first_head = block.token * q_.sizes[1] + block.key_head * group_;
     Multiply multiply{.a_rows = score_rows_.data(),
                       .b = tile,
                       .b_pitch = value_pitch_,
                       .panel_pitch = simd_->panel,
-                      .c = frame.first(parts_) + block.split * result_.count() + first_head * v_.size(),
+                      .c = part_of(frame, block),
                       .c_rows = result_rows_.data(),
                       .rows = block.rows,
                       .columns = v_.size()};
@@ -273,16 +321,11 @@ class PagedHeads {
       simd_->multiply(multiply);
       multiply.accumulate = true;
     };
-    // A few rows read each value once, so they gain nothing from a copy.
-    const bool reads_in_place = v_.holds_floats() && v_.size() == value_pitch_ && block.rows <= simd_->tile_rows;
-    if (reads_in_place) multiply.b_pitch = v_.pitch();
     for (int64_t begin = block.begin; begin < block.end; begin += tile_keys) {
       read_tile(frame, v_, block, begin, [&](int64_t place, const std::byte* rows, int64_t count) {
-        if (!reads_in_place) return v_.copy(rows, count, tile + place * value_pitch_, value_pitch_);
-        multiply.b = reinterpret_cast<const float*>(rows);
-        add(begin + place, count);
+        v_.copy(rows, count, tile + place * value_pitch_, value_pitch_);
       });
-      if (!reads_in_place) add(begin, std::min(tile_keys, block.end - begin));
+      add(begin, std::min(tile_keys, block.end - begin));
     }
     // A product of no depth stores zeros.
     if (block.begin == block.end) add(block.begin, 0);

@@ -22,6 +22,15 @@ struct IntegerSums {
 
 /// For at most 32 products of a 4-bit code and an i8, whose sums in pairs all fit 16 bits.
 struct NibblePairs {
+  static HWY_INLINE Vector multiply(Vector a, Vector b) {
+#if HWY_TARGET == HWY_SSE4
+    asm("pmaddubsw %1, %0" : "+x"(a.raw) : "x"(b.raw));
+#else
+    asm("vpmaddubsw %2, %1, %0" : "=v"(a.raw) : "v"(a.raw), "vm"(b.raw));
+#endif
+    return a;
+  }
+
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sums) {
 #if HWY_TARGET == HWY_SSE4
     asm("pmaddubsw %2, %1; paddw %1, %0" : "+x"(sums.raw), "+&x"(a.raw) : "x"(b.raw));
@@ -79,6 +88,7 @@ struct WidenedPairs : IntegerSums {
 struct ByteQuads : IntegerSums {
   using ForNibbles = ByteQuads;
 
+  static HWY_INLINE Vector multiply(Vector a, Vector b) { return multiply_add(a, b, splat(0)); }
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sums) {
 #if HWY_TARGET == HWY_AVX3
     asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
@@ -95,6 +105,7 @@ struct ByteQuads : IntegerSums {
 struct Bytes : IntegerSums {
   using ForNibbles = Bytes;
 
+  static HWY_INLINE Vector multiply(Vector a, Vector b) { return multiply_add(a, b, splat(0)); }
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sums) {
     const uint16x8_t x = vreinterpretq_u16_f32(a.raw);
     const int16x8_t w = vreinterpretq_s16_f32(b.raw);

@@ -4,6 +4,7 @@
 // set on: only functions between HWY_BEFORE_NAMESPACE and HWY_AFTER_NAMESPACE may use it, and they all lie in a
 // namespace of the set's own. So an inline function that the linker may merge with another file's never does.
 #include "cpu/simd/cells.hpp"
+#include "cpu/simd/gemv.hpp"
 #include "cpu/simd/map.hpp"
 #include "cpu/simd/multiply.hpp"
 #include "cpu/simd/packed.hpp"
@@ -26,6 +27,10 @@ constexpr Simd make_table(const char* name) {
       .multiply_widened = multiply<WidenedPairs>,
 #endif
       .packed = packed_functions<ByteLanes>(),
+      .gemv = {{gemv_of_nibbles<typename ByteLanes::ForNibbles>, gemv_of_bytes<Int8Codes>, gemv_of_bytes<Fp8Codes>},
+               spread_input},
+      .dot_rows = by_few_rows<dot_rows_tile<1>, dot_rows_tile<2>, dot_rows_tile<3>>,
+      .mix_rows = by_few_rows<mix_rows_tile<1>, mix_rows_tile<2>, mix_rows_tile<3>>,
       .slide = slide,
       .winograd2 = {winograd_input<2>, winograd_output<2>},
       .winograd4 = {winograd_input<4>, winograd_output<4>},

@@ -30,7 +30,8 @@ void write_accessor(KernelSource& source, std::string_view name, Value value, in
 void write_bias(KernelSource& source, int width) { write_bias(source, "bias", *source.job().anchor, width); }
 
 void write_bias(KernelSource& source, std::string_view name, const Node& anchor, int width) {
-  const bool has_bias = anchor.inputs.size() > 2 && weight_format_of(anchor.op) == nullptr;
+  const bool has_bias =
+      anchor.inputs.size() > 2 && !anchor.op.as<ops::PackedMatMul>() && !anchor.op.as<ops::GroupedMatMul>();
   if (has_bias) return write_accessor(source, name, anchor.inputs[2], width);
   // Adding a negative zero changes nothing, so the compiler leaves it out.
   source.add_function(text("  INLINE auto {}(Index) const {{ return splat<{}>({}(-0.0)); }}\n", name, width,

@@ -20,6 +20,7 @@
 #include "passes/fusion/chaining.hpp"
 #include "passes/fusion/grouping.hpp"
 #include "passes/rules/definitions.hpp"
+#include "plan/shapes.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -96,9 +97,14 @@ Access access(const Node& anchor, size_t operand) {
 }
 
 /// This is asked of the ops that have a definition in simpler ones.
-bool has_kernel(const Node& node, const Architecture& architecture) {
+bool has_kernel(const Node& node, const Architecture& architecture, const Bindings& hint) {
   if (node.op.as<ops::PagedAttention>()) return has_paged_attention_kernel(node, architecture);
-  if (node.op.as<ops::GroupedMatMul>()) return has_gemv_kernel(node, architecture);
+  if (const auto* grouped = node.op.as<ops::GroupedMatMul>()) {
+    // Float weights have only the GEMV, which reads an expert once for each token that has chosen it.
+    const Dim spare = node.inputs[2].size(0) - node.inputs[1].type().count();
+    const bool has_few_tokens = is_bound(symbols_in(Shape{spare}), hint) && spare.evaluate(hint) >= 0;
+    return has_gemv_kernel(node, architecture) && (grouped->is_packed || has_few_tokens);
+  }
   return node.op.as<ops::Write>() || node.op.as<ops::PackedMatMul>() || node.op.as<ops::Sample>();
 }
 
@@ -124,7 +130,7 @@ GraphPtr lower(const Graph& portable, const Architecture& architecture, Bindings
   const GraphPtr packed = pack_tokens(portable, packing_options(architecture), hint);
   std::vector<Rule> rules = matrix_rules(architecture, hint);
   std::ranges::move(row_rules(architecture, hint), std::back_inserter(rules));
-  rules.push_back(definition_rule([&](const Node& node) { return has_kernel(node, architecture); }));
+  rules.push_back(definition_rule([&](const Node& node) { return has_kernel(node, architecture, hint); }));
   const GraphPtr fused = fuse(*read_masks_by_diagonal(rewrite(packed ? *packed : portable, rules)), fusion_rules(hint));
   const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
     return architecture.multiplies(input.dtype()) && chains_conv_to_depthwise(first, second, input);

@@ -128,7 +128,9 @@ GemvConfig gemv_config(const Job& job) {
 
 bool has_gemv_kernel(const Node& node, const Architecture& architecture) {
   const WeightFormat* format = weight_format_of(node.op);
-  if (format == nullptr && (!node.op.as<ops::MatMul>() || node.inputs[1].rank() != 2)) return false;
+  const bool is_dense = is_grouped(node) ? node.inputs[2].dtype() == node.inputs[0].dtype()
+                                         : node.op.as<ops::MatMul>() && node.inputs[1].rank() == 2;
+  if (format == nullptr && !is_dense) return false;
   const Value x = node.inputs[0];
   const int chunk = packing_of(node).chunk_k();
   // One token of the input must fit in shared memory, with room to spare.
@@ -142,7 +144,7 @@ bool has_gemv_kernel(const Node& node, const Architecture& architecture) {
 
 bool has_aligned_weights(const Node& product) {
   const std::optional<View> view = view_of(product.inputs[1]);
-  return weight_format_of(product.op) != nullptr || (view && load_width(*view) == 8);
+  return !product.op.as<ops::MatMul>() || (view && load_width(*view) == 8);
 }
 
 bool suits_gemv(const Job& job) {
@@ -153,7 +155,8 @@ bool suits_gemv(const Job& job) {
 void propose_gemv(const Job& job, Candidates& candidates) {
   if (job.anchor == nullptr || !has_gemv_kernel(*job.anchor, job.architecture) || !has_aligned_weights(*job.anchor))
     return;
-  if (!suits_gemv(job) && anchors_of(job.body).size() == 1) return;
+  const bool has_float_experts = is_grouped(*job.anchor) && weight_format_of(job.anchor->op) == nullptr;
+  if (!suits_gemv(job) && anchors_of(job.body).size() == 1 && !has_float_experts) return;
   const GemvConfig config = gemv_config(job);
   // Each further token adds the work of staging it. Up to two, no GEMM is worth timing beside it.
   candidates.push_back({.name = gemv_name(config),

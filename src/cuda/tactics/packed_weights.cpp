@@ -31,18 +31,18 @@ void write_weights(KernelSource& source, const std::vector<const Node*>& product
                              products.size() - 1));
   };
   const Node& first = *products.front();
+  const size_t codes = codes_operand(first);
+  if (is_grouped(first)) source.reads("experts", source.job().view(1));
   if (weight_format_of(first.op) == nullptr) {
     Shape pitches;
-    for (const Node* product : products) pitches.push_back(view_of(product->inputs[1]).value().strides[0]);
+    for (const Node* product : products) pitches.push_back(view_of(product->inputs[codes]).value().strides.rbegin()[1]);
     source.sizes("weight_pitch", pitches);
-    return write_pointers("weights", 1);
+    return write_pointers("weights", codes);
   }
-  const size_t codes = codes_operand(first);
   source.type("Scale", first.inputs[codes + 1].dtype());
   write_pointers("codes", codes);
   write_pointers("scales", codes + 1);
   if (packing_of(first).has_zeros) write_pointers("zeros", codes + 2);
-  if (is_grouped(first)) source.reads("experts", source.job().view(1));
 }
 
 int decoding_carveout(const Job& job) { return job.architecture.features().dependent_launch ? 40 : Kernel().carveout; }

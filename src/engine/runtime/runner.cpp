@@ -91,8 +91,15 @@ void Runner::set_cancellation(const std::function<bool()>& is_wanted) {
 
 void Runner::begin_call() {
   executor_.cancellation().begin_call();
-  if (engine_.revisions().is_latest(*revision_)) return;
+  if (!engine_.revisions().is_latest(*revision_)) choose_plans();
+}
+
+void Runner::choose_plans() {
   std::shared_ptr<const Revision> latest = engine_.revisions().latest();
+  const std::vector<KvCache> caches =
+      links_.empty() ? std::vector<KvCache>() : find_caches(*latest->blueprint.portable);
+  if (!caches.empty() && links_.links_all(caches)) latest = engine_.revisions().in_place(latest, caches, log_);
+  if (latest == revision_) return;
   executor_.switch_to(*latest->loaded);
   revision_ = std::move(latest);
   remembered_.clear();
@@ -127,7 +134,8 @@ const ShapedPlan& Runner::shaped() {
   if (entry == remembered_.end()) {
     if (remembered_.size() >= most_remembered_shapes) remembered_.clear();
     ShapedPlan plan = shape_plan(*graph_, plans(), input_shapes_);
-    if (batch_symbol_) slice_batch(plan, *batch_symbol_, *graph_, *revision_->loaded);
+    lay_out_caches(plan, revision_->caches);
+    if (batch_symbol_ && revision_->caches.empty()) slice_batch(plan, *batch_symbol_, *graph_, *revision_->loaded);
     entry = remembered_.emplace(input_shapes_, std::move(plan)).first;
   }
   shaped_ = &entry->second;
@@ -242,8 +250,8 @@ bool Runner::run_with_state(RunRequest request) {
   linked_inputs_.assign(request.inputs.begin(), request.inputs.end());
   for (size_t i = 0; i < linked_inputs_.size(); ++i) {
     if (links_.feeds(i))
-      linked_inputs_[i] =
-          links_.current(i, input_shapes_[i].value(), request.is_captured ? own_stream() : request.stream);
+      linked_inputs_[i] = links_.current(i, input_shapes_[i].value(), request.shaped->cache_layouts[i],
+                                         request.is_captured ? own_stream() : request.stream);
   }
   linked_outputs_.assign(request.outputs.begin(), request.outputs.end());
   for (size_t i = 0; i < linked_outputs_.size(); ++i) {
@@ -286,6 +294,7 @@ void Runner::link_state(size_t output, size_t input) {
   check_index(input, engine_.inputs(), "input");
   links_.link(output, input);
   shaped_ = nullptr;
+  choose_plans();
 }
 
 void Runner::reset_state() {
@@ -306,8 +315,7 @@ Tensor Runner::state(size_t input) {
   links_.require_link(input);
   std::vector<std::optional<Ints>> shapes = given_shapes_;
   links_.fill_shapes(shapes);
-  Tensor value(engine_.inputs()[input].type.dtype, shapes[input].value());
-  if (const void* address = links_.peek(input)) download(device(), address, value, stream_for_state());
+  Tensor value = links_.get(input, shapes[input].value(), stream_for_state());
   check();
   return value;
 }

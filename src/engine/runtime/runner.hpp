@@ -61,6 +61,8 @@ class Runner {
  private:
   class RunScope;
 
+  /// Moves on to the engine's latest plans, or once all its caches are linked, to those that update them in place.
+  void choose_plans();
   void gather_input_shapes();
   void* arena(int64_t bytes);
   Ints squeezed(size_t output, const Ints& shape) const;

@@ -55,6 +55,15 @@ ShapedPlan shape_plan(const Graph& graph, const PlanSet& set, std::span<const st
   return shape_for(graph, set, nearest_plan(set.plans, bindings), bindings);
 }
 
+void lay_out_caches(ShapedPlan& shaped, std::span<const KvCache> caches) {
+  shaped.cache_layouts.resize(shaped.input_bytes.size());
+  for (const KvCache& cache : caches) {
+    const CacheLayout& layout = shaped.cache_layouts[cache.input].emplace(CacheLayout::of(cache, shaped.bindings));
+    shaped.input_bytes[cache.input] = layout.bytes();
+    shaped.output_bytes[cache.output] = 0;
+  }
+}
+
 void slice_batch(ShapedPlan& whole, const std::string& symbol, const Graph& graph, const LoadedPlans& loaded) {
   const int64_t items = whole.bindings.at(symbol);
   const Plan& plan = loaded.set().plans[whole.plan];

@@ -4,6 +4,15 @@
 #include "plan/shapes.hpp"
 
 namespace ingot {
+namespace {
+
+int64_t least_value_of(const std::string& symbol, const Graph& graph) {
+  Bindings alone;
+  guess(symbol, 0, graph.conditions(), alone);
+  return alone.at(symbol);
+}
+
+}  // namespace
 
 void StateLinks::link(size_t output, size_t input) {
   const auto& [label, from] = graph_->outputs()[output];
@@ -30,6 +39,10 @@ void StateLinks::reset(Stream stream) {
   }
 }
 
+bool StateLinks::links_all(std::span<const KvCache> caches) const {
+  return std::ranges::all_of(caches, [&](const KvCache& cache) { return input_of(cache.output) == cache.input; });
+}
+
 void StateLinks::fill_shapes(std::span<std::optional<Ints>> shapes) const {
   bool any_missing = false;
   for (const auto& [input, link] : links_) {
@@ -38,25 +51,28 @@ void StateLinks::fill_shapes(std::span<std::optional<Ints>> shapes) const {
   }
   if (!any_missing) return;
 
-  // A size that the other inputs do not give is one that grows.
+  // A size that the other inputs do not give is one that grows, unless the model allows it no 0.
   Bindings bindings = bind_inputs(*graph_, shapes);
   for (const auto& [input, link] : links_) {
     if (shapes[input]) continue;
     const Shape& shape = graph_->inputs()[input].shape();
-    for (const std::string& symbol : symbols_in(shape)) bindings.emplace(symbol, 0);
+    for (const std::string& symbol : symbols_in(shape)) {
+      if (!bindings.contains(symbol)) bindings[symbol] = least_value_of(symbol, *graph_);
+    }
     shapes[input] = evaluate(shape, bindings);
   }
 }
 
-const void* StateLinks::current(size_t input, const Ints& start, Stream stream) {
-  const Link& link = links_.at(input);
-  if (!link.shape) set(input, Tensor(graph_->inputs()[input].dtype(), start), stream);
+const void* StateLinks::current(size_t input, const Ints& start, const std::optional<CacheLayout>& layout,
+                                Stream stream) {
+  Link& link = links_.at(input);
+  if (link.shape && link.layout && layout && link.layout->capacity != layout->capacity &&
+      link.layout->length == layout->length) {
+    link.current = link.layout->moved(link.current, layout->capacity, *device_, stream);
+    link.layout->capacity = layout->capacity;
+  }
+  if (!link.shape || link.layout != layout) store(link, get(input, start, stream), layout, stream);
   return link.current.address();
-}
-
-const void* StateLinks::peek(size_t input) const {
-  const Link& link = links_.at(input);
-  return link.shape ? link.current.address() : nullptr;
 }
 
 std::optional<size_t> StateLinks::input_of(size_t output) const {
@@ -69,18 +85,20 @@ void* StateLinks::next(size_t input, int64_t bytes) { return links_.at(input).ne
 bool StateLinks::advance(std::span<const Ints> output_shapes, Stream stream) {
   bool changed = false;
   for (auto& [input, link] : links_) {
-    if (!swaps_) {
-      const Value state = graph_->inputs()[input];
-      require(link.shape == output_shapes[link.output],
-              "the state of input {} changes its shape, which it cannot in a context whose runs are captured",
-              quote(label_of(state)));
-      const int64_t bytes = bytes_of(state.dtype(), output_shapes[link.output]);
-      if (bytes > 0) device_->copy(link.current.address(), link.next.address(), bytes, CopyKind::within_device, stream);
-      continue;
+    const Value state = graph_->inputs()[input];
+    const Ints& shape = output_shapes[link.output];
+    require(swaps_ || link.shape == shape,
+            "the state of input {} changes its shape, which it cannot in a context whose runs are captured",
+            quote(label_of(state)));
+    changed = changed || link.shape != shape;
+    link.shape = shape;
+    if (link.layout) {
+      link.layout->length = product(shape) / std::max<int64_t>(link.layout->outer * link.layout->inner, 1);
+    } else if (swaps_) {
+      std::swap(link.current, link.next);
+    } else if (const int64_t bytes = bytes_of(state.dtype(), shape); bytes > 0) {
+      device_->copy(link.current.address(), link.next.address(), bytes, CopyKind::within_device, stream);
     }
-    changed = changed || link.shape != output_shapes[link.output];
-    link.shape = output_shapes[link.output];
-    std::swap(link.current, link.next);
   }
   return changed;
 }
@@ -92,11 +110,27 @@ void StateLinks::share_memory(SharedBlocks& blocks) const {
   }
 }
 
+Tensor StateLinks::get(size_t input, const Ints& start, Stream stream) const {
+  const Link& link = links_.at(input);
+  const DType dtype = graph_->inputs()[input].dtype();
+  if (!link.shape) return {dtype, start};
+  const Tensor held = link.layout ? Tensor(DType::u8, {link.layout->bytes()}) : Tensor(dtype, *link.shape);
+  download(*device_, link.current.address(), held, stream);
+  return link.layout ? link.layout->gathered(held, dtype, *link.shape) : held;
+}
+
+// A captured graph goes on reading the layout that it was captured with.
 void StateLinks::set(size_t input, const Tensor& value, Stream stream) {
   Link& link = links_.at(input);
+  store(link, value, link.shape == value.shape() ? link.layout : std::nullopt, stream);
+}
+
+void StateLinks::store(Link& link, const Tensor& value, std::optional<CacheLayout> layout, Stream stream) {
+  const Tensor held = layout ? layout->spread(value) : value;
   link.shape.reset();
-  link.current.upload(*device_, value, stream);
+  link.current.upload(*device_, held, stream);
   link.shape = value.shape();
+  link.layout = layout;
 }
 
 void StateLinks::require_link(size_t input) const {

@@ -4,12 +4,12 @@
 #include <optional>
 #include <span>
 
-#include "engine/runtime/device_memory.hpp"
+#include "engine/runtime/cache_layout.hpp"
 
 namespace ingot {
 
 /// The outputs that feed inputs of the next run. Each has two buffers on the device: a run reads one and writes the
-/// other, and then they swap.
+/// other, and then they swap. A cache that the plans update in place has only the first.
 class StateLinks {
  public:
   /// Both outlive this.
@@ -19,14 +19,13 @@ class StateLinks {
   void reset(Stream stream);
   bool empty() const { return links_.empty(); }
   bool feeds(size_t input) const { return links_.contains(input); }
+  bool links_all(std::span<const KvCache> caches) const;
 
   /// Gives each linked input the shape of its state, or the one that it starts with.
   void fill_shapes(std::span<std::optional<Ints>> shapes) const;
 
-  /// The state of an input. One that has not started becomes zeros of the shape `start`.
-  const void* current(size_t input, const Ints& start, Stream stream);
-  /// Null if the state has not started.
-  const void* peek(size_t input) const;
+  /// The state of an input, in this layout or else dense. One that has not started becomes zeros of the shape `start`.
+  const void* current(size_t input, const Ints& start, const std::optional<CacheLayout>& layout, Stream stream);
   /// The input that an output feeds, if any.
   std::optional<size_t> input_of(size_t output) const;
   /// Where a run writes the next state.
@@ -38,6 +37,8 @@ class StateLinks {
   void stop_swapping() { swaps_ = false; }
   void share_memory(SharedBlocks& blocks) const;
 
+  /// Zeros of the shape `start` if the state has not started.
+  Tensor get(size_t input, const Ints& start, Stream stream) const;
   void set(size_t input, const Tensor& value, Stream stream);
   void require_link(size_t input) const;
 
@@ -46,9 +47,13 @@ class StateLinks {
     size_t output = 0;
     /// None until the state starts.
     std::optional<Ints> shape;
+    /// None if the state is dense.
+    std::optional<CacheLayout> layout;
     DeviceMemory current;
     DeviceMemory next;
   };
+
+  void store(Link& link, const Tensor& value, std::optional<CacheLayout> layout, Stream stream);
 
   const Graph* graph_;
   Device* device_;

@@ -13,8 +13,10 @@ struct Write {
   static constexpr std::string_view name = "write";
   static constexpr Role role = Role::kernel;
   static constexpr Traits traits = {.takes_any_float = true};
+  /// Whether the rows extend sequences, whose data was padded and cleared only in places that nothing attends to.
+  bool appends = false;
 
-  Fields fields() { return {}; }  // NOLINT(readability-convert-member-functions-to-static)
+  Fields fields() { return {{1, "appends", &appends}}; }
   Types infer(const Operands& in) const;
   static Dim flops(const Types& /*in*/, const Types& /*out*/) { return 0; }
 };

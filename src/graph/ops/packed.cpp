@@ -16,7 +16,7 @@ Fields WeightFormat::fields() {
 const WeightFormat* weight_format_of(const Op& op) {
   if (const auto* plain = op.as<ops::PackedMatMul>()) return &plain->format;
   const auto* grouped = op.as<ops::GroupedMatMul>();
-  return grouped != nullptr ? &grouped->format : nullptr;
+  return grouped != nullptr && grouped->is_packed ? &grouped->format : nullptr;
 }
 
 namespace ops {
@@ -45,6 +45,16 @@ Dim require_packed_weights(const Operands& in, size_t first, int rank, const Wei
   return codes.shape[rank - 2];
 }
 
+Dim require_float_experts(const Operands& in) {
+  in.require_count(3, 3);
+  require_float(in[0]);
+  require_float(in[2]);
+  require_rank(in[0], 3, "the experts' input");
+  require_rank(in[2], 3, "the experts' weights");
+  in.require_equal(in[0].shape[2], in[2].shape[2], "the experts' weights must be as long as the input");
+  return in[2].shape[1];
+}
+
 }  // namespace
 
 Types PackedMatMul::infer(const Operands& in) const {
@@ -54,8 +64,14 @@ Types PackedMatMul::infer(const Operands& in) const {
   return {result};
 }
 
+Fields GroupedMatMul::fields() {
+  Fields all = format.fields();
+  all.push_back({4, "is_packed", &is_packed});
+  return all;
+}
+
 Types GroupedMatMul::infer(const Operands& in) const {
-  const Dim columns = require_packed_weights(in, 2, 3, format);
+  const Dim columns = is_packed ? require_packed_weights(in, 2, 3, format) : require_float_experts(in);
   require(in[1].dtype == DType::i32 && in[1].rank() == 2, "expected experts of i32[tokens, choices], found {}", in[1]);
   const Shape& chosen = in[1].shape;
   const Dim rows_of_token = in[0].shape[1] == 1 ? 1 : chosen[1];

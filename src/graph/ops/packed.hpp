@@ -41,21 +41,24 @@ struct PackedMatMul {
 
 /// A layer of a mixture of experts: each token meets the N rows of weights of each expert that it has chosen.
 /// Inputs: x[tokens, 1 or choices, K]; i32 experts[tokens, choices], which are in range and differ within a token; and
-/// codes, scales and optional zeros, each [experts, N, ...]. The result is [tokens, choices, N].
+/// codes, scales and optional zeros, each [experts, N, ...], or else floats[experts, N, K]. The result is [tokens,
+/// choices, N].
 struct GroupedMatMul {
   static constexpr std::string_view name = "grouped_matmul";
   static constexpr Role role = Role::kernel;
   static constexpr Traits traits = {.multiplied_inputs = 1, .takes_epilogue = true, .takes_any_float = true};
   WeightFormat format;
+  /// If not, the weights are floats, and the format has no meaning.
+  bool is_packed = true;
 
-  Fields fields() { return format.fields(); }
+  Fields fields();
   Types infer(const Operands& in) const;
   static Dim flops(const Types& in, const Types& out) { return 2 * out[0].count() * in[0].shape.back(); }
 };
 
 }  // namespace ops
 
-/// Null unless the op is one of those two.
+/// Null unless the op is one of those two, with packed weights.
 const WeightFormat* weight_format_of(const Op& op);
 
 }  // namespace ingot

@@ -1,3 +1,4 @@
+#include "graph/ops/decoding.hpp"
 #include "graph/ops/ordering.hpp"
 #include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
@@ -45,7 +46,6 @@ Value scatter_nd(Call& in) {
   return reshape(scattered(in, rows, skipped_where_invalid(numbers, is_valid), updates), in[0].shape());
 }
 
-/// Each place of the cache looks up the update that lands on it, so this is one pass with no scatter.
 Value tensor_scatter(Call& in) {
   const Value cache = in[0];
   const int64_t axis = in.axis(cache.rank(), -2);
@@ -53,21 +53,28 @@ Value tensor_scatter(Call& in) {
   require_rank(in[1], cache.rank(), cache.rank(), "the update");
   shape[axis] = in[1].size(axis);
   const Value update = with_shape(in[1], shape);
-  const bool is_circular = in.choice("mode", {"linear", "circular"}) == "circular";
-  in.require_at_most(shape[axis], cache.size(axis), "the update must be no longer than the cache");
-  Value source = positions(cache, axis);
-  if (in.has(2)) {
-    Value first = cast(in[2], DType::i64);
-    if (!is_circular) {
-      // The last place that is written must exist too.
-      const Value reach = size_like(first, max(shape[axis] - 1, 0));
-      first = checked_indices(in, first + reach, cache.size(axis)) - reach;
-    }
-    source = source - along(first, 0, cache.rank());
+  const Dim& length = cache.size(axis);
+  in.require_at_most(shape[axis], length, "the update must be no longer than the cache");
+
+  const Value first =
+      in.has(2) ? along(cast(in[2], DType::i64), 0, static_cast<int>(axis) + 1) : scalar(in.graph(), DType::i64, 0);
+  Value places = first + iota(in.graph(), shape[axis]);
+  if (in.choice("mode", {"linear", "circular"}) == "circular") {
+    places = modulo(places, size_like(first, length));
+  } else if (in.has(2)) {
+    // If the last place does not exist, the run fails, and writes none of that sample's.
+    const Value last = checked_indices(in, first + size_like(first, max(shape[axis] - 1, 0)), length);
+    places = select(equal(last - size_like(first, max(shape[axis] - 1, 0)), first), places, -1);
   }
-  if (is_circular) source = modulo(source, size_like(source, cache.size(axis)));
-  const Value written = gather_elements(update, broadcast(source, cache.shape()), axis);
-  return select(within(source, size_like(source, shape[axis])), written, cache);
+  const Shape front = sizes_between(cache, 0, axis);
+  const Dim inner = product(sizes_from(cache, axis + 1));
+  const Dim rows = product(front) * shape[axis];
+  in.require_at_most(product(front) * length, INT32_MAX, "the cache has too many rows");
+  const Value starts = reshape(iota(in.graph(), product(front)), joined(front, {1})) * size_like(first, length);
+  const Value slots = select(within(places, size_like(first, length)), starts + places, -1);
+  const Values inputs = {reshape(cache, {product(front) * length, inner}), reshape(cast(slots, DType::i32), {rows}),
+                         reshape(update, {rows, inner})};
+  return reshape(add_op(ops::Write{}, inputs), cache.shape());
 }
 
 constexpr Operator scattering_table[] = {

@@ -259,6 +259,7 @@ bool is_addend(const Node& node, size_t operand) {
   if (weight_format_of(node.op)) {
     return operand >= 2 && node.inputs.back().size(-1) == 1;
   }
+  if (node.op.as<ops::GroupedMatMul>()) return false;
   return is_matrix_op(node.op) && operand == (node.op.as<ops::Attention>() ? 3 : 2);
 }
 

@@ -189,6 +189,41 @@ def standard_decoder() -> onnx.ModelProto:
     return net.model()
 
 
+def scattering_decoder(length: int | str = CONTEXT, merged_heads: bool = True, **attention: Any) -> onnx.ModelProto:
+    """With a cache of fixed length, which the TensorScatter of opset 24 updates."""
+    net = Writer(opset=24)
+    ids, positions = (net.input(name, INT64, ["batch", "new"]) for name in ("input_ids", "position_ids"))
+    first, total = (net.input(name, INT64, ["batch"]) for name in ("write_indices", "nonpad_kv_seqlen"))
+    x = net.op(
+        "Add",
+        *(
+            net.op("Gather", net.weights(*table), at)
+            for table, at in (((VOCABULARY, WIDTH), ids), ((CONTEXT, WIDTH), positions))
+        ),
+    )
+    shape = ["batch", length, KEY_HEADS * HEAD] if merged_heads else ["batch", HEADS, length, HEAD]
+    for layer in range(LAYERS):
+        normed, caches = net.norm(x), []
+        for name in (f"key_cache.{layer}", f"value_cache.{layer}"):
+            fresh = net.product(normed, WIDTH, KEY_HEADS * HEAD) if merged_heads else heads_of(net, normed)
+            cache = net.input(name, FLOAT, shape)
+            caches.append(net.op("TensorScatter", cache, fresh, first, out=[net.output(f"updated_{name}")]))
+        q = net.product(normed, WIDTH, WIDTH) if merged_heads else heads_of(net, normed)
+        how: dict[str, Any] = {"is_causal": 1, **attention} | (
+            {"q_num_heads": HEADS, "kv_num_heads": KEY_HEADS} if merged_heads else {}
+        )
+        y = net.op("Attention", q, *caches, "", "", "", total, **how)
+        x = net.op(
+            "Add", x, y if merged_heads else net.op("Reshape", net.op("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, WIDTH])
+        )
+    net.op("Identity", net.product(net.norm(x), WIDTH, VOCABULARY), out=[net.output("logits")])
+    return net.model()
+
+
+def input_fed_by(output: str) -> str:
+    return output.replace("present", "past_key_values").removeprefix("updated_")
+
+
 class Oracle:
     def __init__(self, model: onnx.ModelProto, first_past: int = 0) -> None:
         options = onnxruntime.SessionOptions()
@@ -202,12 +237,17 @@ class Oracle:
             for name, shape in shapes.items()
             if name.startswith("past")
         }
+        for name in (name for name in shapes if "_cache." in name):
+            sizes = [size if isinstance(size, int) else CONTEXT for size in shapes[name][1:]]
+            self.start[name] = np.zeros((1, *sizes), np.float32)
 
     def feed(self, tokens: list[int], earlier: int, state: Arrays) -> Arrays:
         known = {
             "input_ids": np.array([tokens[earlier:]]),
             "attention_mask": np.ones((1, len(tokens)), np.int64),
             "position_ids": np.arange(earlier, len(tokens))[None],
+            "write_indices": np.array([earlier]),
+            "nonpad_kv_seqlen": np.array([len(tokens)]),
             "use_cache_branch": np.array([earlier > 0]),
         }
         return {name: value for name, value in (known | state).items() if name in self.names}
@@ -221,7 +261,7 @@ class Oracle:
             results = self.run(self.feed(tokens, earlier, state))
             earlier = len(tokens) if self.start else 0
             tokens.append(int(results["logits"][0, -1].argmax()))
-            state |= {name.replace("present", "past_key_values"): x for name, x in results.items() if x.size}
+            state |= {input_fed_by(name): x for name, x in results.items() if x.size}
         return tokens[len(prompt) :]
 
 

@@ -1,9 +1,20 @@
 import concurrent.futures
 import itertools
+import sys
 
 import numpy as np
 import pytest
-from decoders import CONTEXT, VOCABULARY, WIDTH, Oracle, grouped_decoder, plain_decoder, prompts_of, standard_decoder
+from decoders import (
+    CONTEXT,
+    VOCABULARY,
+    WIDTH,
+    Oracle,
+    grouped_decoder,
+    plain_decoder,
+    prompts_of,
+    scattering_decoder,
+    standard_decoder,
+)
 
 SLIDING = {"local_window_size": 5, "sliding_window_cache": 1}
 #: Each has a model, and whether it can have a paged cache.
@@ -15,6 +26,9 @@ DECODERS = {
     "sinks-experts": (lambda: grouped_decoder(sinks=True, experts=True), True),
     "sliding-cache": (lambda: grouped_decoder(**SLIDING), True),
     "standard": (standard_decoder, True),
+    "scattering": (scattering_decoder, True),
+    "scattering-any-length": (lambda: scattering_decoder("length", merged_heads=False), True),
+    "scattering-softcap": (lambda: scattering_decoder("length", softcap=2.0), False),
     "plain": (plain_decoder, True),
     "plain-window": (lambda: plain_decoder(window=6), True),
     "merged": (lambda: plain_decoder(merged=True), True),
@@ -111,16 +125,39 @@ def test_requests_wait_for_a_full_cache(ingot, engine, oracle):
 def test_a_dropped_stream_gives_its_cache_back(ingot, engine):
     generator = ingot.Generator(engine, cache_tokens=CONTEXT)
     next(generator.stream([1], CONTEXT))
+    generator.stream([1] * 9, CONTEXT)
     waiting = generator.stream([2], 1)
-    for _ in range(2):
-        generator._step_for(waiting)
+    generator._step_for(waiting)
     assert waiting.finish == "length"
+
+
+def test_an_interruption_loses_no_token(ingot, engine, oracle):
+    def interrupt(frame, event, _function):
+        if event == "c_return" and frame.f_code.co_name == "_step_for":
+            raise KeyboardInterrupt
+
+    stream = ingot.Generator(engine).stream([3], 5)
+    sys.setprofile(interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        next(stream)
+    assert list(stream) == oracle.generate([3], 5)
+
+
+def test_a_request_may_want_no_tokens(ingot, engine):
+    generator = ingot.Generator(engine)
+    assert generator.generate([[1], [2, 3]], 0, seed=np.int64(1)) == [[], []]
+    assert generator.stream([1], 0).finish == "length"
+
+
+def test_a_cache_of_fixed_length_limits_the_context(ingot):
+    generator = ingot.Generator(ingot.build(scattering_decoder(20), device="cpu"))
+    assert generator.generate([[1] * 18], 9) == [Oracle(scattering_decoder(20)).generate([1] * 18, 3)]
 
 
 def test_generation_ends_at_a_stop_token_or_with_the_context(ingot, engine, oracle):
     generator, (prompt,) = ingot.Generator(engine), prompts_of(CONTEXT - 6)
     expected = oracle.generate(prompt, 7)
-    assert generator.generate([prompt], 10**12) == [expected]
+    assert generator.generate([prompt], 10**30) == [expected]
     stopped = generator.stream(prompt, 7, stop_tokens=[expected[3]])
     assert list(stopped) == expected[: expected.index(expected[3]) + 1]
     assert stopped.finish == "stop"
@@ -166,7 +203,8 @@ def test_a_seed_gives_the_same_tokens_in_any_batch(ingot, engine, oracle):
         ([2**40], {}, "does not fit 32 bits"),
         ("text", {}, "expected a list of token ids"),
         ([1] * (CONTEXT + 1), {}, f"the model reads at most {CONTEXT}"),
-        ([1], {"max_new_tokens": 0}, "max_new_tokens must be positive"),
+        ([1], {"max_new_tokens": -1}, "max_new_tokens must not be negative"),
+        ([1], {"max_new_tokens": 2.5}, "max_new_tokens must be an integer"),
         ([1], {"temperature": float("nan")}, "temperature must be finite"),
         ([1], {"top_p": 0}, "top_p must be more than 0"),
         ([1], {"inputs": {"image": np.zeros(1)}}, 'takes no input "image"'),

@@ -60,6 +60,48 @@ def test_narrow_precisions_choose_a_token_that_is_nearly_the_likeliest(ingot, ei
         assert shortfall.max() < (0.02 if options["precision"] == "fp16" else 0.2)
 
 
+def laid_out_for_cuda(codes, bits):
+    """CUTLASS's four steps, on codes[experts, outputs, inputs]."""
+    experts, outputs, inputs = codes.shape
+    order = [8 * eight + 2 * thread + half for thread in range(4) for eight in range(16 // bits) for half in range(2)]
+    codes = codes.reshape(-1, len(order))[:, order]
+    codes = codes.reshape(-1, 16 // bits, inputs // 64, 64).swapaxes(1, 2).reshape(-1, 32 // bits)
+    codes = np.hstack([codes[:, ::2], codes[:, 1::2]]).reshape(experts, inputs, outputs)
+    return sum(codes[..., i :: 8 // bits] << i * bits for i in range(8 // bits)).astype(np.uint8)
+
+
+def expert_layer(bits, is_dequantised=False):
+    net = Writer()
+    x, router = net.input("x", FLOAT, ["tokens", DEPTH]), net.input("router", FLOAT, ["tokens", 5])
+    layers = []
+    for outputs, inputs in ((128, DEPTH), (DEPTH, 64)):
+        codes = net.random.integers(2**bits, size=(5, outputs, inputs))
+        scales = net.weights(5, outputs, inputs // 32, gain=0.3 / 2**bits)
+        floats = (codes - 2 ** (bits - 1)).astype(np.float32) * scales.repeat(32, 2)
+        layers += [floats] if is_dequantised else [laid_out_for_cuda(codes, bits), scales]
+        layers.append(net.weights(5, outputs))
+    how = {"k": 2, "activation_type": "swiglu", "swiglu_fusion": 1, "normalize_routing_weights": 1}
+    how |= {} if is_dequantised else {"expert_weight_bits": bits, "block_size": 32}
+    net.op(f"com.microsoft.{'MoE' if is_dequantised else 'QMoE'}", x, router, *layers, out=[net.output("y")], **how)
+    return net.model()
+
+
+@pytest.mark.parametrize(
+    ("bits", "precision"), [(None, "model"), (None, "fp16"), (2, "model"), (4, "model"), (8, "model")]
+)
+def test_experts_may_be_floats_or_laid_out_for_cuda(ingot, either_device, bits, precision):
+    shapes = {"x": [1, DEPTH], "router": [1, 5]}
+    floats = expert_layer(bits or 4, is_dequantised=True)
+    engine = ingot.build(
+        expert_layer(bits) if bits else floats, device=either_device, precision=precision, shapes=shapes
+    )
+    assert "grouped_matmul" in operations_of(engine)
+    for tokens in (1, 23):
+        feed = {"x": Writer().weights(tokens, DEPTH), "router": Writer().weights(tokens, 5)}
+        expected = Oracle(floats).run(feed)["y"]
+        np.testing.assert_allclose(engine.run(feed)["y"], expected, atol=1e-2 if precision == "fp16" else 1e-4)
+
+
 def test_a_token_past_a_packed_table_is_an_error(ingot, either_device):
     net = Writer()
     ids, table = net.input("ids", INT64, ["n"]), (net.codes(10, 16), net.weights(10, 1))

@@ -41,6 +41,21 @@ def test_chat_uses_the_models_template_and_stop_token(ingot, folder):
         model.chat([{"role": "tool", "content": ""}])
 
 
+def test_a_template_takes_variables_and_files_may_come_from_windows(ingot, folder):
+    template = "{% if tools is not none %}w7 {{ tools[0] }}{% else %}w9{% endif %}\r\n"
+    (folder / "chat_template.jinja").write_text(template)
+    for file in [*folder.glob("*.json"), *folder.glob("*.jinja")]:
+        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes())
+    model, oracle = ingot.LanguageModel(folder, device="cpu"), Oracle(grouped_decoder())
+    assert model.chat("", 4) == words(oracle.generate([9], 4))
+    assert model.chat("", 4, variables={"tools": ["w8"]}) == words(oracle.generate([7, 8], 4))
+    with pytest.raises(ingot.InvalidError, match="a list of messages"):
+        model.chat(["w1"])
+    (folder / "tokenizer.json").write_text("version https://git-lfs.github.com/spec/v1")
+    with pytest.raises(ingot.InvalidError, match="does not hold a tokenizer"):
+        ingot.LanguageModel(folder)
+
+
 def test_a_template_cannot_reach_python(ingot, folder):
     (folder / "chat_template.jinja").write_text("{{ messages.__class__.__mro__ }}")
     with pytest.raises(ingot.InvalidError, match="unsafe"):
