@@ -15,7 +15,7 @@ Messages = Sequence[Mapping[str, Any]]
 
 #: Where exporters put a decoder.
 MODEL_FILES = ("model.onnx", "decoder_model_merged.onnx", "onnx/model.onnx", "onnx/decoder_model_merged.onnx")
-MISSING_PACKAGES = "text needs two more packages: pip install tokenizers jinja2"
+MISSING_PACKAGES = "text needs two more packages: pip install jinja2 'tokenizers<1'"
 
 
 def read_text(file: pathlib.Path) -> str:
@@ -38,6 +38,8 @@ def read_tokenizer(file: pathlib.Path) -> Any:
         import tokenizers
     except ImportError:
         raise UnsupportedError(MISSING_PACKAGES) from None
+    if not tokenizers.__version__.startswith("0."):
+        raise UnsupportedError(f"tokenizers {tokenizers.__version__} has another API: pip install 'tokenizers<1'")
     text = read_text(file)
     try:
         tokenizer = tokenizers.Tokenizer.from_str(text)

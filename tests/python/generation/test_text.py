@@ -62,6 +62,12 @@ def test_a_template_cannot_reach_python(ingot, folder):
         ingot.LanguageModel(folder, device="cpu").chat("w1")
 
 
+def test_a_release_of_tokenizers_with_another_api_is_refused(ingot, folder, monkeypatch):
+    monkeypatch.setattr(tokenizers, "__version__", "1.0.1")
+    with pytest.raises(ingot.UnsupportedError, match="pip install 'tokenizers<1'"):
+        ingot.LanguageModel(folder)
+
+
 def test_a_folder_with_no_model_is_refused(ingot, folder):
     (folder / "model.onnx").unlink()
     with pytest.raises(ingot.FileError, match=r"has no model\.onnx"):
