@@ -15,8 +15,8 @@ from pathlib import Path
 
 import ingot
 import torch
-from decoders import SIZES, VOCABULARY, Decoder, write_onnx
 from peers import captured, median_ms
+from seeded_decoders import SIZES, VOCABULARY, Decoder, write_onnx
 
 PROMPT, NEW = 1024, 64
 Row = dict[str, float]

@@ -28,7 +28,7 @@ inline Pack<u32, 4> ld_global_evict_first_v4(const void* address) {
   return loaded.words;
 }
 
-[[gnu::no_sanitize_thread, gnu::noipa]] inline i32 ld_relaxed_gpu(const i32* address) { return *address; }
+[[gnu::no_sanitize_thread, gnu::noinline]] inline i32 ld_relaxed_gpu(const i32* address) { return *address; }
 
 inline void cp_async_cg(u32 to, const void* from, int source_bytes) {
   ingot::emulator::cp_async(to, from, 16, source_bytes);
