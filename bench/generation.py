@@ -7,6 +7,7 @@ CUDA graph, and leaves out the choice of the token.
 
 import argparse
 import json
+import resource
 import subprocess
 import sys
 import tempfile
@@ -24,7 +25,7 @@ Row = dict[str, float]
 
 def time_ingot(path: Path, batch: int) -> Row:
     command = [Path(ingot.__file__).parent / "bin/ingot", "bench", path, "--generate", f"{PROMPT}:{NEW}x{batch}"]
-    result = json.loads(subprocess.check_output([*map(str, command), "--json", "--repeats", "2"]))
+    result = json.loads(subprocess.check_output([*map(str, command), "--json", "--repeats", "1"]))
     if batch > 1:
         return {f"tokens_per_second_at_{batch}": result["tokens_per_second"]}
     return {name: result[name] for name in ("token_ms", "prompt_tokens_per_second", "bandwidth_share")}
@@ -63,7 +64,7 @@ def time_pytorch(model: Decoder, compiles: bool) -> Row:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("size", choices=SIZES)
-    parser.add_argument("--weights", nargs="+", choices=["fp16", "int4"], default=["fp16", "int4"])
+    parser.add_argument("--weights", nargs="+", choices=["fp16", "int4"], default=["int4", "fp16"])
     parser.add_argument("--batches", nargs="+", type=int, default=[1, 64])
     parser.add_argument("--compile", action="store_true", help="also time torch.compile, which takes minutes")
     options = parser.parse_args()
@@ -73,8 +74,11 @@ def main() -> int:
         for weights in options.weights:
             write_onnx(model, weights == "int4", path)
             row = check_ingot(model, path)
+            row["file_gb"] = path.with_suffix(".data").stat().st_size / 1e9
             for batch in options.batches:
                 row |= time_ingot(path, batch)
+            # This is the peak of all runs so far, which is why the smaller weights come first.
+            row["host_gb"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
             print(json.dumps({"size": options.size, "weights": weights, **row}), flush=True)
         print(json.dumps({"size": options.size, **time_pytorch(model, options.compile)}))
     return 0
