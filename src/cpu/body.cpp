@@ -46,7 +46,7 @@ class Planner {
       if (&node == anchor) {
         place_results(node);
       } else if (!node.op.as<ops::Input>()) {
-        values_[node.result()] = light(node);
+        values_[node.result()] = injective(node);
       }
     }
     if (anchor != nullptr) plan_anchor(*anchor, weights);
@@ -61,7 +61,7 @@ class Planner {
     return inputs;
   }
 
-  Lazy light(const Node& node) {
+  Lazy injective(const Node& node) {
     const Op& op = node.op;
     const std::vector<Lazy> in = inputs_of(node);
     const Ints shape = evaluate(node.types[0].shape, bindings_);

@@ -23,8 +23,9 @@ struct Lazy {
   Lazy reshaped(Ints new_shape) const { return {term, dtype, std::move(new_shape)}; }
 };
 
-/// The light ops, on lazy tensors. Functions grow a term and views change an array's strides, so neither costs a pass.
-/// One is added to the program only when elements are needed in memory, as they are for a view of a function's result.
+/// The injective ops, on lazy tensors. Functions grow a term and views change an array's strides, so neither costs a
+/// pass. One is added to the program only when elements are needed in memory, as they are for a view of a function's
+/// result.
 class Builder {
  public:
   /// With `checks_overflow`, the program throws OverflowError on rounding a number that is too large for f16.

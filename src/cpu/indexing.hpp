@@ -2,7 +2,7 @@
 
 #include "cpu/builder.hpp"
 
-// The light ops that a term cannot express. Each adds the passes that fill `to`.
+// The injective ops that a term cannot express. Each adds the passes that fill `to`.
 namespace ingot::cpu {
 
 void concat(Builder& builder, const std::vector<Lazy>& parts, int64_t axis, const Array& to);

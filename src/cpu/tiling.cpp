@@ -38,7 +38,7 @@ bool can_tile(Value value) {
 /// The nodes that are computed a tile at a time, by id.
 using Tiled = std::map<int, const Node*>;
 
-/// `reduced` and the light ops before it, as far as they have more than one element for each row.
+/// `reduced` and the injective ops before it, as far as they have more than one element for each row.
 Tiled tiled_nodes(Value reduced) {
   Tiled tiled;
   for (Values pending = {reduced}; !pending.empty() && tiled.size() < most_tiled_nodes;) {

@@ -48,7 +48,7 @@ Value by_diagonal(Value table) {
   return reshape(gather(diagonals, from_bottom + iota(graph, columns), 1), table.shape());
 }
 
-/// By node id: whether it is such a table, and leads to a mask by light work alone.
+/// By node id: whether it is such a table, and leads to a mask by injective work alone.
 std::vector<bool> find_tables(const Graph& graph, const UseLists& use_lists) {
   std::vector<bool> is_in_mask(graph.nodes().size());
   std::vector<bool> is_table(graph.nodes().size());

@@ -36,7 +36,7 @@ double relative_error(const Tensor& found, const Tensor& expected) {
   return difference == 0 ? 0 : std::isfinite(difference) ? std::sqrt(difference / size) : infinity;
 }
 
-/// A matrix op and the light work that follows it, which are raised together.
+/// A matrix op and the injective work that follows it, which are raised together.
 struct LayerGroup {
   const Node* first = nullptr;
   Origins layers;

@@ -23,7 +23,7 @@ struct Demand {
 /// The demand of an anchor for an operand that it computes.
 Demand demand_of(const Node& anchor, size_t operand, int group, Access access);
 
-/// What a demand for the result of a light node asks of one of its operands.
+/// What a demand for the result of an injective node asks of one of its operands.
 Demand passed_on(Demand demand, const Node& reader, size_t operand, int vector_width);
 
 /// The number of elements, with a typical value for each size that is neither constant nor in the hint.

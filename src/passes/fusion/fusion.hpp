@@ -6,13 +6,14 @@
 #include "graph/graph.hpp"
 
 // Fusion groups nodes into the bodies of Fused ops, each the work of one kernel. Call the elementwise, view and
-// indexing ops "light". A body holds scalar constants, light ops and at most one op whose role is `kernel`: its anchor.
+// indexing ops injective, as TVM does. A body holds scalar constants, injective ops and at most one op whose role is
+// `kernel`: its anchor.
 //
-//   - With no anchor, it is any graph of light ops, with one output.
-//   - Before the anchor come the light ops that each of its operands may absorb: see `Access`.
+//   - With no anchor, it is any graph of injective ops, with one output.
+//   - Before the anchor come the injective ops that each of its operands may absorb: see `Access`.
 //   - After the anchor may come an epilogue: Elementwise, Cast and Reshape ops that keep the number of elements,
 //     so that element i of the body's one output needs only element i of the anchor's. Their other operands are any
-//     light ops. With `FusionRules::rearranges_rows`, a norm's may also hold Slices and Concats within each row.
+//     injective ops. With `FusionRules::rearranges_rows`, a norm's may also hold Slices and Concats within each row.
 //   - An anchor with several results has no epilogue, and they are all the body's outputs, in order.
 //
 // Afterwards a graph holds only sources, Fused ops, control ops, Reshapes, which cost nothing, and the ops that
@@ -25,7 +26,7 @@ enum class Access : uint8_t {
   rows,        ///< As `strided`, but the last axis must have stride 1.
   parts,       ///< As `rows`, or a Concat along the last axis of operands that are each read so.
   strided,     ///< It absorbs view ops, as far as `view_of` can follow them.
-  computed,    ///< It absorbs any light ops.
+  computed,    ///< It absorbs any injective ops.
   inner_loop,  ///< As `computed`, but arithmetic bounds the kernel's speed, so it absorbs only a few.
 };
 
@@ -47,7 +48,7 @@ struct FusionRules {
   std::function<bool(const Node&)> accepts;
   std::function<Access(const Node& anchor, size_t operand)> access;
   std::function<bool(const Node& anchor)> takes_epilogue;
-  /// Whether a kernel computes just the elements that it reads of a light op, so that reading a part costs a part.
+  /// Whether a kernel computes just the elements that it reads of an injective op, so that reading a part costs a part.
   bool computes_by_element = true;
   /// Whether the epilogue of a norm over the last axis may read any place of its row, as a rotary embedding does.
   bool rearranges_rows = false;

@@ -64,7 +64,7 @@ bool stays_within_rows(const Node& node, const std::vector<const Node*>& run) {
   return moves < most_epilogue_moves && floor_div(untouched, rows) * rows == untouched;
 }
 
-/// First each anchor claims its epilogue. Then, from the last node to the first, each light node either joins the
+/// First each anchor claims its epilogue. Then, from the last node to the first, each injective node either joins the
 /// kernels that want it or is stored by a kernel of its own.
 class Grouper {
  public:
@@ -177,7 +177,7 @@ class Grouper {
     } else if (owner >= 0) {
       join(node, {.group = owner});
     } else if (is_fusible(node)) {
-      place_light(node);
+      place_injective(node);
     } else {
       leave_outside(node);
     }
@@ -225,7 +225,7 @@ class Grouper {
     return chain.back();
   }
 
-  void place_light(const Node& node) {
+  void place_injective(const Node& node) {
     std::vector<Demand>& demands = demands_[node.id];
     const auto key = [](const Demand& demand) { return std::pair(demand.group, demand.path); };
     std::ranges::stable_sort(demands, {}, key);

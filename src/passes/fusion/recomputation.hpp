@@ -5,7 +5,7 @@
 
 namespace ingot {
 
-/// Decides whether the kernels that want a light node each compute it, or read it from memory.
+/// Decides whether the kernels that want an injective node each compute it, or read it from memory.
 class Recomputation {
  public:
   Recomputation(const Graph& graph, const UseLists& use_lists, const FusionRules& rules);
@@ -27,7 +27,7 @@ class Recomputation {
   const UseLists& use_lists_;
   const FusionRules& rules_;
   // These are by node id.
-  /// Whether it is light work on constants and on the values of symbols.
+  /// Whether it is injective work on constants and on the values of symbols.
   std::vector<bool> follows_from_sizes_;
   /// Whether it is too large for the cache, and made in a few steps from far less, as an outer sum is.
   std::vector<bool> is_expansion_;

@@ -34,8 +34,8 @@ enum class Risk : uint8_t {
 /// Why a value's readers want it in f32.
 enum class Need : uint8_t {
   none,
-  quantized,  ///< Light work will quantise it, and would gain nothing from f16 on the way.
-  output,     ///< Only outputs follow from it, by light work.
+  quantized,  ///< Injective work will quantise it, and would gain nothing from f16 on the way.
+  output,     ///< Only outputs follow from it, by injective work.
   exact,
 };
 
