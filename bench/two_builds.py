@@ -97,7 +97,7 @@ class Context:
         self.call("context_time", self.context, inputs, Handle(len(tensors)), times, Handle(repeats))
         for tensor in tensors:
             self.library.ingot_tensor_destroy(tensor)
-        return statistics.median(times)
+        return float(statistics.median(times))
 
     def close(self) -> None:
         self.library.ingot_context_destroy(self.context)

@@ -82,7 +82,7 @@ def check_kernels(files: list[Path]) -> bool:
     """Each kernel file must parse alone, with the flags that an editor reads. Only NVRTC can parse those in ptx/."""
     flags = (KERNELS / "compile_flags.txt").read_text().split()
     kernels = [file for file in files if file.parent.parent == KERNELS and file.parent.name != "ptx"]
-    command = ["c++", "-fsyntax-only", "-w", *flags, *kernels]
+    command = ["c++", "-fsyntax-only", "-w", *flags, *map(str, kernels)]
     return not kernels or subprocess.run(command, cwd=KERNELS, check=False).returncode == 0
 
 

@@ -1,5 +1,6 @@
 #include <tuple>
 
+#include "base/text.hpp"
 #include "cuda/case_builder.hpp"
 #include "graph/quantized.hpp"
 
