@@ -6,7 +6,8 @@ from html import escape
 from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent.parent / "docs/reference"
-WIDTH, TOP, ROW, LABELS, UNIT = 740, 44, 24, 240, 40
+WIDTH, TOP, ROW, BAR, LABELS, UNIT = 740, 60, 44, 11, 240, 40
+COLOURS = {"Ingot": "#c77d0a", "torch.compile": "#4a78b0", "PyTorch as a CUDA graph": "#9aa3ad"}
 
 
 def first_table(page: str) -> list[list[str]]:
@@ -15,27 +16,33 @@ def first_table(page: str) -> list[list[str]]:
     return [[cell.strip() for cell in row.strip("|").split("|")] for row in rows][2:]
 
 
+def bar(y: int, speed: float, time: str, colour: str) -> list[str]:
+    return [
+        f'<rect x="{LABELS}" y="{y}" width="{UNIT * speed:.0f}" height="{BAR}" fill="{colour}"/>',
+        f'<text x="{LABELS + UNIT * speed + 6:.0f}" y="{y + 10}" font-size="11">{speed:.1f}&#215;, {time} ms</text>',
+    ]
+
+
 def draw(rows: list[list[str]]) -> str:
-    height = TOP + ROW * len(rows) + 28
+    height = TOP + ROW * len(rows) + 8
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}"',
         ' font-family="sans-serif" font-size="13" fill="#24292f">',
         f'<rect width="{WIDTH}" height="{height}" fill="#fff"/>',
-        '<text x="12" y="24" font-weight="bold">Times faster than PyTorch as a CUDA graph (FP16, H100)</text>',
+        '<text x="12" y="24" font-weight="bold">Speed in FP16 on an H100, as a multiple of PyTorch\'s CUDA graph</text>',
     ]
-    for index, (model, batch, own, peer, *_) in enumerate(rows):
-        y, speedup = TOP + ROW * index, float(peer) / float(own)
+    for index, (runtime, colour) in enumerate(COLOURS.items()):
+        x = LABELS + 150 * index
         parts += [
-            f'<text x="{LABELS - 8}" y="{y + 13}" text-anchor="end">{escape(model)}, batch {batch}</text>',
-            f'<rect x="{LABELS}" y="{y}" width="{UNIT * speedup:.0f}" height="17" fill="#c77d0a"/>',
-            f'<text x="{LABELS + UNIT * speedup + 6:.0f}" y="{y + 13}">{speedup:.1f}&#215;, {own} ms</text>',
+            f'<rect x="{x}" y="36" width="{BAR}" height="{BAR}" fill="{colour}"/>',
+            f'<text x="{x + BAR + 5}" y="46">{runtime}</text>',
         ]
-    parts += [
-        f'<path d="M{LABELS + UNIT} {TOP - 6}V{height - 26}" stroke="#24292f" stroke-dasharray="3"/>',
-        f'<text x="{LABELS + UNIT}" y="{height - 10}" text-anchor="middle">PyTorch</text>',
-        "</svg>\n",
-    ]
-    return "\n".join(parts)
+    for index, (model, batch, own, graph, compiled, *_) in enumerate(rows):
+        top = TOP + ROW * index
+        parts.append(f'<text x="{LABELS - 8}" y="{top + 22}" text-anchor="end">{escape(model)}, batch {batch}</text>')
+        for place, (time, colour) in enumerate(zip((own, compiled, graph), COLOURS.values(), strict=True)):
+            parts += bar(top + place * (BAR + 1), float(graph) / float(time), time, colour) if time else []
+    return "\n".join([*parts, "</svg>\n"])
 
 
 if __name__ == "__main__":
