@@ -29,7 +29,7 @@ def draw(rows: list[list[str]]) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}"',
         ' font-family="sans-serif" font-size="13" fill="#24292f">',
         f'<rect width="{WIDTH}" height="{height}" fill="#fff"/>',
-        '<text x="12" y="24" font-weight="bold">Speed in FP16 on an H100, as a multiple of PyTorch\'s CUDA graph</text>',
+        '<text x="12" y="24" font-weight="bold">Times as fast as PyTorch as a CUDA graph (FP16, H100)</text>',
     ]
     for index, (runtime, colour) in enumerate(COLOURS.items()):
         x = LABELS + 150 * index
