@@ -25,7 +25,7 @@ struct Picks {
     T* out = reinterpret_cast<T*>(to);
     for (const int64_t index : indices) {
       const T* in = reinterpret_cast<const T*>(data) + offset_of(index);
-      if (stride == 1) {
+      if (stride == 1 && length > 1) {
         std::memcpy(out, in, length * sizeof(T));
       } else {
         for (int64_t at = 0; at < length; ++at) out[at] = in[at * stride];

@@ -234,6 +234,13 @@ struct CellStep {
   int64_t units = 0;
 };
 
+/// What an online softmax knows of the scores so far.
+struct OnlineSoftmax {
+  float largest = -infinity;
+  /// Of the weights, where the largest score weighs 1.
+  float total = 0;
+};
+
 /// The functions with vector code. A boolean is the float 0 or 1.
 struct VectorFunctions {
   MapFunction neg, abs, sign, floor, ceil, round, sqrt, exp, erf, tanh, sigmoid, gelu, gelu_tanh, sin, is_nan, is_zero;
@@ -281,6 +288,9 @@ struct Simd {
   RowFold sum, product, min, max;
   /// Returns the largest x. `y` may be `x` unless `log` is set.
   float (*softmax)(const float* x, float* y, int64_t count, bool log);
+  /// Turns scale * x + mask into weights, in place, and returns the factor by which the earlier weights shrink. The
+  /// mask may be null.
+  float (*online_softmax)(float* x, float scale, const float* mask, int64_t count, OnlineSoftmax& state);
   void (*normalize)(const float* x, float* y, int64_t count, float epsilon, bool centered);
 
   void (*plain_cell)(const CellStep&);

@@ -204,6 +204,32 @@ TEST(CpuAttention, GivesZerosToAQueryThatSeesNothing) {
       {.inputs = {Tensor::from_numbers(DType::f32, {1, 1, 2, 2}, std::vector{-HUGE_VAL, -HUGE_VAL, 0., -HUGE_VAL})}});
 }
 
+TEST(CpuAttention, SkipsOnlyTheKeysThatAMaskHides) {
+  // A query sees the keys from `near` to `far` places after it. Some see none, and weigh all alike or give zeros.
+  for (const char* hidden : {"-inf", "-3.4e38", "-20"}) {
+    for (const char* rest : {"", ", causal=true"}) {
+      for (const auto& [near, far] : {std::pair(-70, 30), {400, 600}}) {
+        expect_matches_reference(text(R"(
+          q = input("q", f32[2, 530, 2, 8])
+          k = input("k", f32[2, 601, 1, 8])
+          queries = iota(size=530)
+          query = reshape(queries, shape=[1, 1, 530, 1])
+          keys = iota(size=601)
+          key = reshape(keys, shape=[1, 1, 1, 601])
+          ahead = sub(key, query)
+          is_early = less(ahead, {0})
+          is_late = less({1}, ahead)
+          is_hidden = bit_or(is_early, is_late)
+          bias = input("bias", f32[2, 1, 530, 601])
+          mask = select(is_hidden, {2}, bias)
+          y = attention(q, k, k, mask{3}, scale=3)
+          output("y", y))",
+                                      near, far, hidden, rest));
+      }
+    }
+  }
+}
+
 void expect_each_cell_in_each_direction(int units, const Check& check) {
   const double gain = 43. / units;  // Or a wide layer would magnify each step's rounding many times.
   for (const auto& [cell, gates] : {std::pair("plain", 1), {"gru", 3}, {"lstm", 4}}) {
@@ -264,6 +290,22 @@ TEST(CpuRows, NormalizeAndOrder) {
       output("y", y))",
                                   op),
                              {.sizes = {{{"n", 1}}, {{"n", 7}}, {{"n", 300}}}});
+  }
+}
+
+TEST(CpuRows, NormalizeGroupsOfChannels) {
+  for (const char* axes : {"[1, 2, 4]", "[1, 2]", "[2]", "[2, 4]", "[1, 3]"}) {
+    expect_matches_reference(text(R"(
+      noise = input("noise", f32[2, 3, n, 7, 5])
+      means = input("means", f32[2, 3, 1, 7, 5])
+      far = mul(means, 9)
+      x = add(noise, far)
+      s = normalize(x, axes={}, epsilon=0.001)
+      gain = input("gain", f32[1, 1, 1, 7, 5])
+      y = mul(s, gain)
+      output("y", y))",
+                                  axes),
+                             {.sizes = {{{"n", 2}}, {{"n", 64}}, {{"n", 131}}}});
   }
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "cpu/anchor.hpp"
+#include "cpu/kernels/group_norm.hpp"
 
 namespace ingot::cpu {
 namespace {
@@ -66,6 +67,7 @@ void plan_softmax(Anchor& anchor) {
 }
 
 void plan_normalize(Anchor& anchor) {
+  if (try_to_plan_group_norm(anchor)) return;
   const ops::Normalize& op = *anchor.node.op.as<ops::Normalize>();
   edit_rows(anchor, op.axes,
             [op, normalize = anchor.program().simd().normalize](const float* x, float* y, int64_t count) {

@@ -46,6 +46,19 @@ HWY_INLINE Vector exp(Vector x) {
   return e.half_power * hn::MulAdd(e.rest, splat(2), splat(2));
 }
 
+/// A quicker e^x for a softmax's weights, whose x is at most 0. The polynomial is a minimax one for 2^f, within 1e-7.
+HWY_INLINE Vector exp_of_negative(Vector x) {
+  // Adding this rounds to an integer n, and leaves the exponent field of 2^n in the low bits.
+  const Vector rounder = splat(0x1.8p23F + 127);
+  const Vector log2e = splat(std::numbers::log2e_v<float>);
+  x = at_least(x, splat(-88));
+  const Vector shifted = hn::MulAdd(x, log2e, rounder);
+  const Vector f = hn::MulAdd(x, log2e, rounder - shifted);
+  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<decltype(floats)>(), shifted));
+  return hn::BitCast(floats, exponent) *
+         polynomial(f, 1.F, 0.693146978F, 0.240222421F, 0.0555073374F, 0.00967151281F, 0.00132647272F);
+}
+
 HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
 
 /// By way of e^2x - 1, which does not cancel near zero.

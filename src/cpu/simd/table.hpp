@@ -41,6 +41,7 @@ constexpr Simd make_table(const char* name) {
       .min = min_of,
       .max = max_of,
       .softmax = softmax,
+      .online_softmax = online_softmax,
       .normalize = normalize,
       .plain_cell = plain_cell,
       .gru_cell = gru_cell,

@@ -48,10 +48,15 @@ HWY_INLINE void store(Vector value, float* to, int64_t room) {
   std::memcpy(to, padded, room * sizeof(float));
 }
 
-/// A NaN in `x` stays. On x86 that is so for the second operand of Min and Max.
+// A NaN in `x` stays in both. On x86 that is so for the second operand of Min and Max.
+HWY_INLINE Vector at_least(Vector x, Vector low) {
+  if constexpr (HWY_ARCH_X86) return hn::Max(low, x);
+  return hn::IfThenElse(x < low, low, x);
+}
+
 HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
-  if constexpr (HWY_ARCH_X86) return hn::Min(high, hn::Max(low, x));
-  const Vector raised = hn::IfThenElse(x < low, low, x);
+  const Vector raised = at_least(x, low);
+  if constexpr (HWY_ARCH_X86) return hn::Min(high, raised);
   return hn::IfThenElse(high < raised, high, raised);
 }
 
