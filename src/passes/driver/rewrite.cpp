@@ -229,8 +229,8 @@ class Sweep {
 
 }  // namespace
 
-Rule rule(std::string_view name, Value (*propose)(Value result, const Uses& uses)) {
-  return {name, [propose](const Node& node, const Uses& uses) {
+Rule rule(std::string_view name, std::function<Value(Value result, const Uses& uses)> propose) {
+  return {name, [propose = std::move(propose)](const Node& node, const Uses& uses) {
             const Value proposal = node.types.size() == 1 ? propose(node.result(), uses) : Value();
             return proposal ? Values{proposal} : Values();
           }};
@@ -254,8 +254,11 @@ GraphPtr rewrite(const Graph& graph, std::span<const Rule> rules) {
   return rewrite(graph, rules, tally);
 }
 
-void merge_origins(Value earlier, Value replaced) {
-  Origins origins = earlier.node->origins;
+void merge_origins(Value earlier, Value replaced) { merge_origins(Values{earlier}, replaced); }
+
+void merge_origins(const Values& earlier, Value replaced) {
+  Origins origins;
+  for (const Value value : earlier) append_origins(origins, value.node->origins);
   append_origins(origins, replaced.node->origins);
   replaced.node->graph->set_origins(std::move(origins));
 }

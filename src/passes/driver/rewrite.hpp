@@ -28,7 +28,7 @@ struct Rule {
 };
 
 /// A rule for nodes with one result. `propose` returns null to decline.
-Rule rule(std::string_view name, Value (*propose)(Value result, const Uses& uses));
+Rule rule(std::string_view name, std::function<Value(Value result, const Uses& uses)> propose);
 
 /// Counts rewrites across calls and stops them at a limit, so that the one which breaks a model can be bisected.
 struct Tally {
@@ -45,5 +45,6 @@ GraphPtr rewrite(const Graph& graph, std::span<const Rule> rules);
 
 /// New nodes have the origins of the node that they replace. A rule that also swallows `earlier` calls this first.
 void merge_origins(Value earlier, Value replaced);
+void merge_origins(const Values& earlier, Value replaced);
 
 }  // namespace ingot
