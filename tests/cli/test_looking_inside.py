@@ -1,7 +1,9 @@
-"""--dump, --tactic and --max-rewrites. The first two plan for sm_90, which needs NVRTC but no GPU."""
+"""--dump, --tactic, --max-rewrites and NVTX. The first two plan for sm_90, which needs NVRTC but no GPU."""
 
 import json
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -103,3 +105,21 @@ def test_each_limit_on_rewrites_keeps_the_result_and_names_the_last(ingot, save_
     *left, message = run(1000)
     assert left == [0, 0]
     assert re.fullmatch(r"made \d rewrites", message)
+
+
+def test_a_profiler_sees_each_kernel_in_a_range_named_after_its_layers(ingot, layer, build_folder, tmp_path):
+    Path("nvtx.c").write_text(r"""#include <stdio.h>
+        int nvtxRangePushA(const char* name) { return printf("begin %s\n", name); }
+        int nvtxRangePop(void) { return printf("end\n"); }""")
+    subprocess.run(["cc", "-shared", "-fPIC", "nvtx.c", "-o", "libnvtx3interop.so.1"], check=True)
+    command = [build_folder / "bin/emulate", ingot.program, "run", layer, "--device", "cuda"]
+
+    def ranges(**variables):
+        environment = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)} | variables
+        lines = subprocess.check_output(command, text=True, env=environment).splitlines()
+        return [line for line in lines if line.startswith(("begin", "end"))]
+
+    assert ranges() == []
+    whole, kernel, *ends = ranges(NVTX_INJECTION64_PATH="profiler")[-4:]
+    assert (whole, ends) == ("begin Ingot", ["end", "end"])
+    assert kernel.startswith("begin ../block.0/dense(); //")

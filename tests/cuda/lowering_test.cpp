@@ -102,6 +102,19 @@ TEST(Lowering, StoresNothingElseAroundANorm) {
   EXPECT_EQ(stored_by("norm with and without positions"), "[[f16[batch, 7, 40], f16[batch, 7, 40]]]");
 }
 
+TEST(Lowering, CopiesNoWindows) {
+  EXPECT_EQ(stored_by("norm cut into windows"),
+            "[[bool[batch, 6, 8, 1]], [f16[4*batch, 12, 40]], [f16[4*batch, 12, 48]]]");
+  EXPECT_EQ(stored_by("norm of joined windows"), "[[f16[batch, 5, 8, 40], f16[batch, 5, 8, 40]]]");
+  EXPECT_EQ(stored_by("matmul of scattered rows"), "[[f16[5, batch, 7, 2, 6]]]");
+}
+
+TEST(Lowering, RotatesQueriesAndKeysInTheirProjection) {
+  for (const char* name : {"projection rotated whole", "projection rotated by halves"}) {
+    EXPECT_EQ(stored_by(name), "[[f16[batch, length, 8, 32]], [f16[batch, length, 4, 32]]]") << name;
+  }
+}
+
 TEST(Lowering, ComputesLargeMasksInAttention) {
   EXPECT_EQ(stored_by("attention with a bias by row and column"), "[[f16[batch, 84, 2, 64]]]");
   EXPECT_EQ(stored_by("large attention with a bias and padding"), "[[f16[batch, 96, 2, 64]]]");

@@ -9,7 +9,43 @@ namespace {
 
 using enum DType;
 
+/// Attention of 4 heads of queries and 2 of keys, with a rotary embedding in one of the two ways that it is spelled.
+void add_rotary_attention(Cases& c, bool by_halves) {
+  const Value x = c.input(f16, {c.batch, c.length, 72});
+  const Value bias = cast(c.weights({256}), f32);
+  const Value heads = reshape(add_op(ops::MatMul{}, {x, c.weights({256, 72}), bias}), {c.batch, c.length, 8, 32});
+  const Value cos = c.input(f16, {1, c.length, 1, by_halves ? 16 : 32});
+  const Value sin = c.input(f16, cos.shape());
+  const auto rotated = [&](Value y) {
+    const Value first = slice(y, 3, 0, 16);
+    const Value second = slice(y, 3, 16, 16);
+    if (by_halves) return concat({first * cos - second * sin, second * cos + first * sin}, 3);
+    return y * cos + concat({-second, first}, 3) * sin;
+  };
+  const Value q = rotated(by_halves ? slice(heads, 2, 2, 4) * 2.0 : slice(heads, 2, 2, 4));
+  c.add(text("projection rotated {}", by_halves ? "by halves" : "whole"),
+        {add_op(ops::Attention{}, {q, rotated(slice(heads, 2, 6, 2)), slice(heads, 2, 0, 2)})});
+}
+
+void add_windows(Cases& c) {
+  const Value image = add_op(ops::Normalize{{3}, 1e-5}, {c.input(f16, {c.batch, 5, 7, 40})});
+  const Value padded = pad(image * c.input(f16, {40}) + c.input(f16, {40}), {0, 0, 0, 0}, {0, 1, 1, 0});
+  const Value shifted = concat({slice(padded, 1, 1, 5), slice(padded, 1, 0, 1)}, 1);
+  const Value windows = move_axis(reshape(shifted, {c.batch, 2, 3, 2, 4, 40}), 2, 3);
+  c.add("norm cut into windows", {c.linear(reshape(windows, {4 * c.batch, 12, 40}), 48)});
+
+  const Value joined = reshape(move_axis(c.input(f16, {c.batch, 2, 2, 3, 4, 40}), 2, 3), {c.batch, 6, 8, 40});
+  const Value sum = slice(joined, 1, 0, 5) + c.input(f16, {c.batch, 5, 8, 40});
+  c.add("norm of joined windows", {add_op(ops::Normalize{{3}, 1e-5}, {sum}), sum});
+
+  const Value queries = move_axis(slice(c.input(f16, {c.batch, 5, 7, 6, 32}), 3, 0, 2), 1, 0);
+  c.add("matmul of scattered rows",
+        {add_op(ops::MatMul{}, {reshape(queries, {5, 14 * c.batch, 32}), c.input(f16, {5, 6, 32})})});
+}
+
 void add_products(Cases& c) {
+  for (const bool by_halves : {false, true}) add_rotary_attention(c, by_halves);
+  add_windows(c);
   c.add("matmul with residual", {c.plus_residual(c.linear(c.input(f16, {c.batch, 431, 200}), 264))});
   c.add("f32 matmul", {c.plus_residual(c.linear(c.input(f32, {c.length, 1096}), 96))});
   c.add("matmul with gelu", {apply(Function::gelu, {c.linear(c.input(f16, {c.length, 1096}), 96)})});

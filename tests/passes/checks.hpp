@@ -15,7 +15,7 @@
 
 namespace ingot::testing {
 
-inline FusionRules gpu_rules() { return cuda::fusion_rules(); }
+inline FusionRules gpu_rules() { return cuda::fusion_rules(cuda::Architecture::of(90)); }
 
 /// Floats lie between -1 and 1; integers are 0 or 1. Symbols get the values `least_size`, one more, and so on.
 inline std::vector<Tensor> random_inputs(const Graph& graph, uint64_t seed, int64_t least_size = 3) {

@@ -167,6 +167,21 @@ TEST(Fusion, ANormsEpilogueMovesElementsOnlyWithinRows) {
   EXPECT_EQ(swapped("[3, 0]", "[3, 6]", 0), (Kernels{"normalize", "slice slice concat add"}));
 }
 
+TEST(Fusion, AProductsEpilogueMovesElementsOnlyWithinPairs) {
+  const auto swapped = [](int rows, const std::string& split, int axis) {
+    return fused(text(R"(
+        x = input("x", f16[{0}, 8])  w = constant(f16[4, 8])  p = matmul(x, w)  s = reshape(p, shape=[{0}, 2, 2])
+        a = slice(s, starts=[0, 0, 0], steps=[1, 1, 1], shape=[{0}, {1}])
+        b = slice(s, starts=[0, {2}], steps=[1, 1, 1], shape=[{0}, {1}])  c = concat(b, a, axis={3})  y = max(s, c)
+        output("y", y))",
+                      rows, split, axis == 2 ? "0, 1" : "1, 0", axis));
+  };
+  const Kernels apart = {"matmul", "slice slice concat max"};
+  EXPECT_EQ(swapped(20, "2, 1", 2), Kernels{"matmul slice slice concat max"});
+  EXPECT_EQ(swapped(20, "1, 2", 1), apart);
+  EXPECT_EQ(swapped(8, "2, 1", 2), apart);  // A GEMV finishes one column at a time.
+}
+
 TEST(Fusion, WorkOnConstantsStaysApart) {
   EXPECT_EQ(fused(square("e = exp(w)  y = add(e, x)")), (Kernels{"exp", "add"}));
   EXPECT_EQ(fused(square("p = matmul(w, w)  y = add(p, x)")), (Kernels{"matmul", "add"}));
@@ -227,6 +242,15 @@ TEST(KernelCount, ResidualConvolutionBlock) {
         s = add(d, b)  r = max(s, 0)  m = reduce(r, reduction=mean, axes=[2, 3])  flat = reshape(m, shape=[n, 4])
         head = constant(f32[3, 4])  y = matmul(flat, head)  output("y", y))"),
             (Kernels{"cast transpose", "conv max", "conv add max", "reduce", "matmul cast"}));
+}
+
+TEST(KernelCount, WindowsAreCopiedOnceForSeveralProjections) {
+  EXPECT_EQ(compiled_for_f16(R"(
+      x = input("x", f32[2, 3, 2, 3, 8])  t = transpose(x, order=[0, 2, 1, 3, 4])  r = reshape(t, shape=[4, 9, 8])
+      u = constant(f32[8, 8])  p = matmul(r, u)  q = reshape(p, shape=[4, 9, 1, 8])
+      w = constant(f32[8, 8])  s = matmul(r, w)  k = reshape(s, shape=[4, 9, 1, 8])
+      y = attention(q, k, k)  output("y", y))"),
+            (Kernels{"cast transpose", "matmul", "slice slice attention", "cast"}));
 }
 
 TEST(KernelCount, TransformerLayer) {

@@ -71,6 +71,16 @@ bool stores_both_forms(const Graph& first, const Graph& second, Value input) {
          first.inputs().size() + second.inputs().size() <= most_body_inputs && maps_in_place(second, input);
 }
 
+/// A norm computes its input where others read that too, as they do a residual sum, and stores both.
+bool stores_input_of_norm(const Graph& first, const Graph& second, Value input) {
+  constexpr size_t most_nodes = 24;  // They are computed once for the moments and once to be stored.
+  const Node* anchor = anchor_of(second);
+  const auto* norm = anchor != nullptr ? anchor->op.as<ops::Normalize>() : nullptr;
+  return norm != nullptr && norm->axes == Ints{anchor->types[0].rank() - 1} && anchor_of(first) == nullptr &&
+         first.nodes().size() <= most_nodes && first.inputs().size() + second.inputs().size() <= most_body_inputs &&
+         anchor->inputs[0] == input;
+}
+
 bool chains_attention_to_quantization(const Graph& first, const Graph& second, Value input) {
   const Node* anchor = anchor_of(first);
   return anchor != nullptr && anchor->op.as<ops::Attention>() && anchor->result() == first.outputs().front().value &&
@@ -110,11 +120,15 @@ bool has_kernel(const Node& node, const Architecture& architecture, const Bindin
 
 }  // namespace
 
-FusionRules fusion_rules(const Bindings& hint) {
+FusionRules fusion_rules(const Architecture& architecture, const Bindings& hint) {
   const FusionCosts costs = {
       .vector_width = 8, .operations_per_launch = 1 << 20, .cached_bytes = 16 << 20, .hint = hint};
-  return {
-      .accepts = accepts, .access = access, .takes_epilogue = takes_epilogue, .rearranges_rows = true, .costs = costs};
+  return {.accepts = accepts,
+          .access = access,
+          .takes_epilogue = takes_epilogue,
+          .rearranges_rows = true,
+          .rearranges_pairs = [=](const Node& anchor) { return finishes_pairs(anchor, architecture, hint); },
+          .costs = costs};
 }
 
 PackingOptions packing_options(const Architecture& architecture) {
@@ -131,7 +145,8 @@ GraphPtr lower(const Graph& portable, const Architecture& architecture, Bindings
   std::vector<Rule> rules = matrix_rules(architecture, hint);
   std::ranges::move(row_rules(architecture, hint), std::back_inserter(rules));
   rules.push_back(definition_rule([&](const Node& node) { return has_kernel(node, architecture, hint); }));
-  const GraphPtr fused = fuse(*read_masks_by_diagonal(rewrite(packed ? *packed : portable, rules)), fusion_rules(hint));
+  const GraphPtr fused =
+      fuse(*read_masks_by_diagonal(rewrite(packed ? *packed : portable, rules)), fusion_rules(architecture, hint));
   const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
     return architecture.multiplies(input.dtype()) && chains_conv_to_depthwise(first, second, input);
   };
@@ -142,7 +157,10 @@ GraphPtr lower(const Graph& portable, const Architecture& architecture, Bindings
     return can_run_back_to_back(first, second, input, architecture, hint);
   };
   const GraphPtr chained = chain_gemvs(*chain(*chain(*fused, on_tensor_cores), on_the_way), architecture, hint);
-  return pair_up(*chain_keeping_both(*chained, stores_both_forms), back_to_back);
+  const auto around_a_norm = [](const Graph& first, const Graph& second, Value input) {
+    return stores_both_forms(first, second, input) || stores_input_of_norm(first, second, input);
+  };
+  return pair_up(*chain_keeping_both(*chained, around_a_norm), back_to_back);
 }
 
 }  // namespace ingot::cuda

@@ -8,7 +8,7 @@
 namespace ingot::cuda {
 
 /// Says what the kernels can take in, before and after their anchors.
-FusionRules fusion_rules(const Bindings& hint = {});
+FusionRules fusion_rules(const Architecture& architecture, const Bindings& hint = {});
 
 /// Says when skipping padding pays. The result refers to the argument.
 PackingOptions packing_options(const Architecture& architecture);

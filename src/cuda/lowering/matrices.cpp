@@ -215,19 +215,21 @@ std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings&
     const Value result = node.op.as<ops::Attention>() ? with_key_ranges(node, hint) : Value();
     return result ? Values{result} : Values{};
   };
-  std::vector<Rule> rules = {{"expand-attention", expand},
-                             {"add-key-ranges", add_ranges},
-                             rule("absorb-upsampling", absorb_upsampling),
-                             rule("split-into-phases", split_into_phases),
-                             rule("slice-for-stride", slice_for_stride),
-                             rule("join-summed-products", join_summed_products),
-                             rule("cheapen-mask", cheapen_mask),
-                             rule("split-batch-axes", split_batch_axes)};
-  rules.push_back({"split-gated-product", [&](const Node& node, const Uses& uses) {
-                     const Value split =
-                         node.op.as<ops::Elementwise>() ? split_gated_product(node.result(), uses, hint) : Value();
-                     return split ? Values{split} : Values{};
-                   }});
+  std::vector<Rule> rules = {
+      {"expand-attention", expand},
+      {"add-key-ranges", add_ranges},
+      rule("absorb-upsampling", absorb_upsampling),
+      rule("split-into-phases", split_into_phases),
+      rule("slice-for-stride", slice_for_stride),
+      rule("join-summed-products", join_summed_products),
+      rule("cheapen-mask", cheapen_mask),
+      rule("split-batch-axes", split_batch_axes),
+      rule("split-row-axes", split_row_axes),
+      rule("move-rows-before-norm", move_rows_before_norm),
+      rule("split-gated-product",
+           [&](Value result, const Uses& uses) { return split_gated_product(result, uses, hint); }),
+      rule("rotate-in-projection",
+           [&](Value result, const Uses& uses) { return rotate_in_projection(result, uses, architecture, hint); })};
   if (!architecture.features().mma)
     rules.insert(rules.begin(), rule("quantized-gemm-in-floats", quantized_gemm_in_floats));
   for (const Rule& aligning : {rule("widen-groups", widen_groups), rule("align-filters", align_filters),
@@ -238,11 +240,8 @@ std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings&
                                   : Values{};
                      }});
   }
-  rules.push_back({"fold-pixels", [&](const Node& node, const Uses& /*uses*/) {
-                     const Value folded =
-                         node.op.as<ops::Conv>() ? fold_pixels(node.result(), architecture, hint) : Value();
-                     return folded ? Values{folded} : Values{};
-                   }});
+  rules.push_back(
+      rule("fold-pixels", [&](Value result, const Uses&) { return fold_pixels(result, architecture, hint); }));
   return rules;
 }
 

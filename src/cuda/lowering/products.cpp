@@ -106,4 +106,20 @@ Value split_batch_axes(Value result, const Uses& /*uses*/) {
   return {};
 }
 
+Value split_row_axes(Value result, const Uses& /*uses*/) {
+  if (!result.as<ops::MatMul>() || result.input(1).rank() != 3) return {};
+  Values inputs = result.node->inputs;
+  const Value merged = inputs[0];
+  if (!merged.as<ops::Reshape>() || is_readable_in_place(merged)) return {};
+  inputs[0] = merged.input(0);
+  if (inputs[0].rank() < 4 || inputs[0].size(0) != merged.size(0) || inputs[0].size(-1) != merged.size(-1) ||
+      !is_readable_in_place(inputs[0])) {
+    return {};
+  }
+  Shape shape = inputs[1].shape();
+  shape.insert(shape.begin() + 1, inputs[0].rank() - 3, 1);
+  inputs[1] = reshape(inputs[1], shape);
+  return reshape(redo(result, inputs), result.shape());
+}
+
 }  // namespace ingot::cuda

@@ -45,6 +45,19 @@ GraphPtr read_masks_by_diagonal(const GraphPtr& graph);
 /// is their epilogues, and only half as much is stored.
 Value split_gated_product(Value result, const Uses& uses, const Bindings& hint);
 
+/// Whether every kernel for this node gives its epilogue two neighbouring columns at once.
+bool finishes_pairs(const Node& anchor, const Architecture& architecture, const Bindings& hint);
+
+/// A rotary embedding pairs each element of a head with the one half a head away. Scores do not depend on the order of
+/// the elements, so this reorders the projection's weights to make the pairs neighbours, which its epilogue can rotate.
+Value rotate_in_projection(Value result, const Uses& uses, const Architecture& architecture, const Bindings& hint);
+
+/// Where a norm's rows are shifted, padded and cut into windows for a product, the norm reads them in that order.
+Value move_rows_before_norm(Value result, const Uses& uses);
+
+/// The rows of a batched product that were merged from several axes get those again, if that saves copying them.
+Value split_row_axes(Value result, const Uses& uses);
+
 /// Heads that were merged into the batch of a product get their own axis again, if that saves copying an operand.
 Value split_batch_axes(Value result, const Uses& uses);
 

@@ -14,9 +14,6 @@ namespace {
 
 using kernels::GemvConfig;
 
-/// An MMA has 8 columns.
-constexpr int most_gemv_tokens = 8;
-
 /// Lists the job's anchor, and then the product that gates it, if there is one.
 std::vector<const Node*> products_of(const Job& job) {
   std::vector<const Node*> products = anchors_of(job.body);

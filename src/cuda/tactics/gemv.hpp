@@ -4,6 +4,9 @@
 
 namespace ingot::cuda {
 
+/// An MMA has 8 columns.
+inline constexpr int most_gemv_tokens = 8;
+
 /// Whether `Gemv` takes this MatMul, PackedMatMul or GroupedMatMul, however many tokens it has.
 bool has_gemv_kernel(const Node& node, const Architecture& architecture);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
@@ -23,6 +24,29 @@ Value behind_views(Value value) {
   constexpr int longest_chain = 16;
   for (int step = 0; step < longest_chain && value.node->op.role() == Role::view; ++step) value = value.input(0);
   return value;
+}
+
+Values values_between(Value source, const Values& ends, const Uses& uses) {
+  constexpr size_t most_values = 96;
+  std::map<int, Value> earlier;
+  for (Values pending = ends; !pending.empty();) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (value.node->id <= source.node->id || uses.is_fixed(value)) continue;
+    if (earlier.emplace(value.node->id, value).second)
+      std::ranges::copy(value.node->inputs, std::back_inserter(pending));
+    if (earlier.size() > most_values) return {};
+  }
+  Values path = {source};
+  const auto is_on_path = [&](Value value) { return std::ranges::count(path, value) > 0; };
+  int64_t other_readers = uses.count(source) - std::ssize(ends);
+  for (const auto& [id, value] : earlier) {
+    const int64_t readings = std::ranges::count_if(value.node->inputs, is_on_path);
+    if (readings == 0) continue;
+    other_readers += uses.count(value) - readings;
+    path.push_back(value);
+  }
+  return other_readers == 0 && std::ranges::all_of(ends, is_on_path) ? path : Values();
 }
 
 std::optional<double> uniform_value(Value value) {

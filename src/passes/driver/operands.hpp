@@ -20,6 +20,10 @@ Value redo(Value value, const Values& inputs);
 /// The nearest value, from `value` back, that no view op makes. It gives up on long chains.
 Value behind_views(Value value);
 
+/// The values that lead from `source` to `ends`, in order and with both. It is empty if there are more than a few
+/// dozen, or if anything else reads one of them, the ends' one reader aside.
+Values values_between(Value source, const Values& ends, const Uses& uses);
+
 /// The number in every element of a constant, or of a view of one.
 std::optional<double> uniform_value(Value value);
 

@@ -13,7 +13,8 @@
 //   - Before the anchor come the injective ops that each of its operands may absorb: see `Access`.
 //   - After the anchor may come an epilogue: Elementwise, Cast and Reshape ops that keep the number of elements,
 //     so that element i of the body's one output needs only element i of the anchor's. Their other operands are any
-//     injective ops. With `FusionRules::rearranges_rows`, a norm's may also hold Slices and Concats within each row.
+//     injective ops. Where `FusionRules` allow it, an epilogue may also hold Slices and Concats within each row of a
+//     norm, or within each pair of neighbours.
 //   - An anchor with several results has no epilogue, and they are all the body's outputs, in order.
 //
 // Afterwards a graph holds only sources, Fused ops, control ops, Reshapes, which cost nothing, and the ops that
@@ -52,6 +53,8 @@ struct FusionRules {
   bool computes_by_element = true;
   /// Whether the epilogue of a norm over the last axis may read any place of its row, as a rotary embedding does.
   bool rearranges_rows = false;
+  /// Whether this anchor's epilogue always has both elements of a pair, as an interleaved rotary embedding needs.
+  std::function<bool(const Node& anchor)> rearranges_pairs = [](const Node&) { return false; };
   FusionCosts costs;
 };
 

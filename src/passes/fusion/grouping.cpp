@@ -64,6 +64,23 @@ bool stays_within_rows(const Node& node, const std::vector<const Node*>& run) {
   return moves < most_epilogue_moves && floor_div(untouched, rows) * rows == untouched;
 }
 
+/// Whether `node` takes one element of each pair of the anchor's, works on those alone, or makes pairs of them again.
+bool stays_within_pairs(const Node& node, const std::vector<const Node*>& run) {
+  const Dim count = run.front()->types[0].count();
+  const Type& type = node.types[0];
+  if (node.op.role() == Role::elementwise || node.op.as<ops::Reshape>()) {
+    return std::ranges::none_of(node.inputs, [&](Value input) {
+      return std::ranges::count(run, input.node) > 0 && input.type().count() != type.count();
+    });
+  }
+  if (first_moved_axis(node) != type.rank() - 1) return false;
+  const Type& first = node.inputs[0].type();
+  const auto are_pairs = [&](const Type& pairs, const Type& half) {
+    return pairs.count() == count && pairs.shape.back() == 2 && half.shape.back() == 1;
+  };
+  return node.op.as<ops::Slice>() ? are_pairs(first, type) : node.inputs.size() == 2 && are_pairs(type, first);
+}
+
 /// First each anchor claims its epilogue. Then, from the last node to the first, each injective node either joins the
 /// kernels that want it or is stored by a kernel of its own.
 class Grouper {
@@ -111,6 +128,7 @@ class Grouper {
     if (owner_[node.id] >= 0 || use_lists_.is_fixed(node) != use_lists_.is_fixed(anchor) || !is_fusible(node))
       return false;
     if (rules_.rearranges_rows && stays_within_rows(node, run)) return true;
+    if (rules_.rearranges_pairs(anchor)) return stays_within_pairs(node, run);
     const auto keeps_count = [&](const Node* one) { return one->types[0].count() == anchor.types[0].count(); };
     return (node.op.role() == Role::elementwise || node.op.as<ops::Reshape>()) && keeps_count(&node) &&
            std::ranges::all_of(run, keeps_count);

@@ -170,9 +170,9 @@ Value through_matmul(Value result, const Uses& uses) {
   const int64_t row_axes = std::ssize(shuffle->inner) - std::ssize(columns);
   if (std::ranges::min(columns) != row_axes || (columns.size() > 1 && !uses.is_fixed(inputs[1]))) return {};
 
-  // Rows that take a copy to gather are best copied where they are narrowest.
+  // Rows that take a copy to gather are best copied once, and where they are narrowest.
   const bool rows_need_copy = row_axes != inputs[0].rank() - 1;
-  if (rows_need_copy && !known_at_most(result.size(-1), inputs[0].size(-1))) return {};
+  if (rows_need_copy && (uses.count(inputs[0]) > 1 || !known_at_most(result.size(-1), inputs[0].size(-1)))) return {};
 
   Shape shape(shuffle->inner.begin(), shuffle->inner.begin() + row_axes);
   shape.push_back(inputs[0].size(-1));

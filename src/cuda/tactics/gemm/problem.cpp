@@ -75,7 +75,9 @@ std::optional<GemmProblem> GemmProblem::of(const Job& job) {
     }
   } else {
     made.k = made.channels;
+    // The last axes along which B is shared count as rows.
     batch_axes = made.b.shape.size() - 2;
+    while (batch_axes > 1 && job.anchor->inputs[1].size(static_cast<int>(batch_axes) - 1) == 1) --batch_axes;
     made.batch_shape = part(result.shape, 0, batch_axes);
   }
   made.batches = product(made.batch_shape);

@@ -1,0 +1,189 @@
+// Moves a rotary embedding into the epilogue of the GEMM that projects the queries, keys and values.
+#include <algorithm>
+#include <unordered_map>
+
+#include "cuda/lowering/rules.hpp"
+#include "cuda/tactics/gemm/problem.hpp"
+#include "cuda/tactics/gemv.hpp"
+#include "graph/ops/movement.hpp"
+#include "graph/quantized.hpp"
+#include "graph/view.hpp"
+#include "passes/driver/operands.hpp"
+
+namespace ingot::cuda {
+namespace {
+
+/// Along the axis, the two halves take turns.
+Value interleave_halves(Value x, int axis) {
+  Shape halves = x.shape();
+  halves[axis] = floor_div(x.size(axis), 2);
+  halves.insert(halves.begin() + axis, 2);
+  return reshape(move_axis(reshape(x, halves), axis, axis + 1), x.shape());
+}
+
+/// A projection, seen as [batch, tokens, heads, size].
+struct Heads {
+  Value product;
+  Shape shape;
+
+  int64_t size() const { return shape[3].constant(); }
+
+  /// The column at which `value` starts, if it is a view of a run of heads, or of one half of each.
+  std::optional<int64_t> first_column(Value value) const {
+    const std::optional<View> view = view_of(value);
+    if (!view || view->base != product || value.rank() != 4 || !view->offset.is_constant()) return std::nullopt;
+    const View whole = View::whole(product).reshaped(shape).value();
+    for (int axis = 0; axis < 4; ++axis) {
+      if (axis < 2 && value.size(axis) != shape[axis]) return std::nullopt;
+      if (value.size(axis) != 1 && view->strides[axis] != whole.strides[axis]) return std::nullopt;
+    }
+    const bool is_aligned = (value.size(3) == size() || value.size(3) == size() / 2) &&
+                            view->offset.is_multiple_of(value.size(3).constant());
+    return is_aligned ? std::optional(view->offset.constant()) : std::nullopt;
+  }
+
+  /// For each head, whether it is one of `count` from `first` on.
+  Value is_among(int64_t first, const Dim& count) const {
+    const Value head = iota(*product.node->graph, shape[2]);
+    return apply(Function::bit_and, less_equal(first, head), less(head, first + count.constant()));
+  }
+};
+
+/// Repeats the work on the queries or the keys, for all the heads of a projection whose halves are interleaved. A whole
+/// head keeps its shape, and half of one becomes [..., size / 2, 1].
+class Interleaver {
+ public:
+  Interleaver(const Heads& heads, const Values& path, Value interleaved)
+      : heads_(heads), path_(path), interleaved_(interleaved) {}
+
+  /// The head at which the work started, once `repeat` has found it.
+  int64_t first_head() const { return first_head_.value(); }
+
+  /// Null if the work is more than elementwise ops and exchanges of halves.
+  Value repeat(Value value) {
+    if (value.rank() == 0) return value;
+    const auto [place, is_new] = repeated_.try_emplace(value);
+    if (!is_new) return place->second;
+    const Value result = std::ranges::count(path_, value) > 0 ? repeat_step(value) : table(value);
+    return repeated_[value] = result;
+  }
+
+ private:
+  Value half_of(Value whole, int64_t which) const {
+    Shape pairs = whole.shape();
+    pairs.back() = heads_.size() / 2;
+    pairs.emplace_back(2);
+    return slice(reshape(whole, pairs), -1, which, 1);
+  }
+
+  Value table(Value value) const {
+    if (value.rank() != 4 || value.size(2) != 1) return {};
+    return value.size(3) == heads_.size() ? interleave_halves(value, 3) : value;
+  }
+
+  Value repeat_step(Value value) {
+    const int64_t size = heads_.size();
+    const bool is_half = value.rank() == 4 && value.size(3) == size / 2;
+    if (const std::optional<int64_t> column = heads_.first_column(value)) {
+      if (first_head_.value_or(*column / size) != *column / size) return {};
+      first_head_ = *column / size;
+      return is_half ? half_of(interleaved_, *column % size / (size / 2)) : interleaved_;
+    }
+    if (value.rank() != 4 || (!is_half && value.size(3) != size)) return {};
+    Values inputs;
+    for (const Value input : value.node->inputs) {
+      Value own = repeat(input);
+      const bool is_on_path = std::ranges::count(path_, input) > 0;
+      if (!own || (is_on_path && value.node->op.role() == Role::elementwise && input.shape() != value.shape()))
+        return {};
+      if (is_half && !is_on_path && own.rank() > 0) own = reshape(own, {own.size(0), own.size(1), 1, own.size(3), 1});
+      inputs.push_back(own);
+    }
+    return value.node->op.role() == Role::elementwise ? redo(value, inputs) : exchange(value, inputs);
+  }
+
+  Value exchange(Value value, const Values& inputs) const {
+    const int64_t half = heads_.size() / 2;
+    const auto is_half = [](Value input) { return input.rank() == 5; };
+    if (const auto* op = value.as<ops::Concat>()) {
+      const bool joins_halves = op->axis == 3 && inputs.size() == 2 && std::ranges::all_of(inputs, is_half);
+      return joins_halves ? reshape(concat(inputs, -1), heads_.shape) : Value();
+    }
+    const auto* op = value.as<ops::Slice>();
+    if (op == nullptr || is_half(inputs[0])) return {};
+    for (const int64_t which : {0, 1}) {
+      if (value == slice(value.input(0), 3, which * half, half)) return half_of(inputs[0], which);
+    }
+    return {};
+  }
+
+  const Heads& heads_;
+  const Values& path_;
+  Value interleaved_;
+  std::optional<int64_t> first_head_;
+  std::unordered_map<Value, Value> repeated_;
+};
+
+/// The projection again, with the halves of each head interleaved unless `is_kept` says otherwise for it.
+Value with_interleaved_weights(const Heads& heads, Value is_kept) {
+  Values inputs = heads.product.node->inputs;
+  for (Value& input : std::span(inputs).subspan(1)) {
+    const Value by_head = reshape(input, {heads.shape[2], heads.size(), input.rank() > 1 ? input.size(1) : 1});
+    input = reshape(select(reshape(is_kept, {heads.shape[2], 1, 1}), by_head, interleave_halves(by_head, 1)),
+                    input.shape());
+  }
+  return reshape(redo(heads.product, inputs), heads.shape);
+}
+
+}  // namespace
+
+bool finishes_pairs(const Node& anchor, const Architecture& architecture, const Bindings& hint) {
+  if (!anchor.op.as<ops::MatMul>() || anchor.inputs[1].rank() != 2) return false;
+  const Value result = anchor.result();
+  return runs_on_tensor_cores(anchor, architecture) && result.size(-1).is_multiple_of(2) &&
+         likely(result.type().count(), hint) > most_gemv_tokens * likely(result.size(-1), hint);
+}
+
+Value rotate_in_projection(Value result, const Uses& uses, const Architecture& architecture, const Bindings& hint) {
+  if (!result.as<ops::Attention>()) return {};
+  Values inputs = result.node->inputs;
+  const Value v = inputs[2];
+  const Value product = behind_views(v);
+  const auto is_fixed = [&](Value input) { return uses.is_fixed(input); };
+  const auto is_constant = [](Value input) { return input.size(2).is_constant() && input.size(3).is_constant(); };
+  if (!finishes_pairs(*product.node, architecture, hint) || is_quantized_gemm(*product.node) ||
+      !std::ranges::all_of(std::span(product.node->inputs).subspan(1), is_fixed) ||
+      !std::ranges::all_of(std::span(inputs).first(3), is_constant) || behind_views(inputs[0]) == product ||
+      behind_views(inputs[1]) == product) {
+    return {};
+  }
+  const int64_t size = v.size(3).constant();
+  if (size < 4 || size % 2 != 0 || inputs[0].size(3) != size || !product.size(-1).is_multiple_of(size)) return {};
+  const Heads heads = {product, {v.size(0), v.size(1), floor_div(product.size(-1), size), size}};
+  const Values path = values_between(product, {inputs[0], inputs[1], v}, uses);
+  if (path.empty() || ingot::product(heads.shape) != product.type().count() || !heads.first_column(v)) return {};
+
+  merge_origins(path, path.back());
+  const int64_t first_value = *heads.first_column(v) / size;
+  const Value is_value = heads.is_among(first_value, v.size(2));
+  const Value interleaved = with_interleaved_weights(heads, is_value);
+  Interleaver queries(heads, path, interleaved);
+  Interleaver keys(heads, path, interleaved);
+  const Value q = queries.repeat(inputs[0]);
+  const Value k = keys.repeat(inputs[1]);
+  if (!q || !k) return {};
+
+  const Ints firsts = {queries.first_head(), keys.first_head(), first_value};
+  for (const auto& [a, b] : {std::pair(0, 1), {0, 2}, {1, 2}}) {
+    const auto ends_before = [&](int x, int y) { return known_at_most(inputs[x].size(2) + firsts[x], firsts[y]); };
+    if (!ends_before(a, b) && !ends_before(b, a)) return {};
+  }
+  const Shape by_head = {heads.shape[2], 1};
+  const Value rotated = q == k ? q : select(reshape(heads.is_among(firsts[0], inputs[0].size(2)), by_head), q, k);
+  const Value all = select(reshape(is_value, by_head), interleaved, rotated);
+  for (const int i : {0, 1, 2}) inputs[i] = slice(all, 2, firsts[i], inputs[i].size(2));
+  result.node->graph->set_origins(result.node->origins);
+  return redo(result, inputs);
+}
+
+}  // namespace ingot::cuda
