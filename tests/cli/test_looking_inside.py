@@ -112,7 +112,7 @@ def test_a_profiler_sees_each_kernel_in_a_range_named_after_its_layers(ingot, la
         int nvtxRangePushA(const char* name) { return printf("begin %s\n", name); }
         int nvtxRangePop(void) { return printf("end\n"); }""")
     subprocess.run(["cc", "-shared", "-fPIC", "nvtx.c", "-o", "libnvtx3interop.so.1"], check=True)
-    command = [build_folder / "bin/emulate", ingot.program, "run", layer, "--device", "cuda"]
+    command = [build_folder / "bin/emulate", ingot.program, "bench", layer, "--device", "cuda", "--repeats", "1"]
 
     def ranges(**variables):
         environment = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)} | variables
@@ -120,6 +120,7 @@ def test_a_profiler_sees_each_kernel_in_a_range_named_after_its_layers(ingot, la
         return [line for line in lines if line.startswith(("begin", "end"))]
 
     assert ranges() == []
-    whole, kernel, *ends = ranges(NVTX_INJECTION64_PATH="profiler")[-4:]
-    assert (whole, ends) == ("begin Ingot", ["end", "end"])
-    assert kernel.startswith("begin ../block.0/dense(); //")
+    lines = ranges(NVTX_INJECTION64_PATH="profiler")
+    assert lines[0] == "begin Ingot"
+    assert any(line.startswith("begin ../block.0/dense(); //") for line in lines)
+    assert lines.count("end") * 2 == len(lines)
