@@ -2,6 +2,7 @@ import collections
 import contextlib
 import itertools
 import json
+import numbers
 import operator
 import secrets
 import threading
@@ -28,11 +29,21 @@ def as_tokens(tokens: Iterable[int]) -> list[int]:
     return listed
 
 
-def as_count(number: int, name: str) -> int:
+def as_integer(number: int, name: str) -> int:
     try:
-        return max(min(operator.index(number), 2**62), -(2**62))
+        return operator.index(number)
     except TypeError:
         raise InvalidError(f"{name} must be an integer, but is {number!r:.60}") from None
+
+
+def as_count(number: int, name: str) -> int:
+    return max(min(as_integer(number, name), 2**62), -(2**62))
+
+
+def as_number(number: float, name: str) -> float:
+    if not isinstance(number, numbers.Real):
+        raise InvalidError(f"{name} must be a number, but is {number!r:.60}")
+    return float(number)
 
 
 class TokenStream:
@@ -89,7 +100,15 @@ class Generator:
         threads: int = 0,
         progress: Progress | None = None,
     ) -> None:
-        options = make_options(device, threads, 0, progress).generation_limits(max_batch, step_tokens, cache_tokens)
+        if not isinstance(engine, Engine):
+            raise InvalidError(f"expected an engine from `build` or `load`, but found {engine!r:.60}")
+        if device != "auto" and engine.device != "none" and not engine.device.startswith(device):
+            raise InvalidError(f'the engine is on {engine.device}: to generate on {device}, give it device="none"')
+        options = make_options(device, threads, 0, progress).generation_limits(
+            as_count(max_batch, "max_batch"),
+            as_count(step_tokens, "step_tokens"),
+            as_count(cache_tokens, "cache_tokens"),
+        )
         self._handle = _core.Generator(engine._handle, options)
         self._streams: weakref.WeakValueDictionary[int, TokenStream] = weakref.WeakValueDictionary()
         # A finaliser may run while its own thread holds the lock, so it only notes the dropped stream's number.
@@ -107,7 +126,7 @@ class Generator:
         try:
             for index, prompt in enumerate(prompts):
                 try:
-                    own_seed = None if seed is None else operator.index(seed) + index
+                    own_seed = None if seed is None else as_integer(seed, "seed") + index
                     streams.append(self.stream(prompt, max_new_tokens, seed=own_seed, **settings))
                 except InvalidError as error:
                     raise InvalidError(f"prompt {index}: {error}") from None
@@ -132,9 +151,11 @@ class Generator:
         count = as_count(max_new_tokens, "max_new_tokens")
         if count < 0:
             raise InvalidError(f"max_new_tokens must not be negative, but is {max_new_tokens}")
-        seed = secrets.randbits(64) if seed is None else operator.index(seed) % 2**64
+        seed = secrets.randbits(64) if seed is None else as_integer(seed, "seed") % 2**64
         request = _core.Request(as_tokens(prompt), max(count, 1)).stop_tokens(as_tokens(stop_tokens))
-        request.sampling(temperature, as_count(top_k, "top_k"), top_p, seed)
+        request.sampling(
+            as_number(temperature, "temperature"), as_count(top_k, "top_k"), as_number(top_p, "top_p"), seed
+        )
         for name, array in (inputs or {}).items():
             request.input(name, to_tensor(array))
         with self._turn():

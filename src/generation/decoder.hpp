@@ -38,9 +38,11 @@ class SequenceCache {
 /// Some new tokens of a sequence, and how to choose the one after them.
 struct Chunk {
   SequenceCache* cache = nullptr;
-  /// All so far, of which the decoder has seen the first `earlier`.
+  /// All so far, of which the decoder has seen the first `earlier`. If that is none, it forgets any that it has.
   std::span<const int32_t> tokens;
   int64_t earlier = 0;
+  /// The sequence's length, with the rest of a prompt that takes several steps.
+  int64_t total = 0;
   const Sampling* sampling = nullptr;
   float uniform = 0;
 

@@ -113,7 +113,7 @@ void Generator::advance(std::span<Sequence> sequences, std::vector<TokenEvent>& 
     const int64_t more = std::min(spare, std::ssize(sequence.tokens) - sequence.done - 1);
     spare -= more;
     chunks.push_back({sequence.cache.get(), std::span(sequence.tokens).first(sequence.done + 1 + more), sequence.done,
-                      &sequence.request.sampling, sequence.uniform});
+                      std::ssize(sequence.tokens), &sequence.request.sampling, sequence.uniform});
   }
 
   std::vector<int32_t> tokens;
@@ -125,7 +125,10 @@ void Generator::advance(std::span<Sequence> sequences, std::vector<TokenEvent>& 
   for (size_t i = 0; i < tokens.size(); ++i) {
     Sequence& sequence = sequences[i];
     sequence.done = std::ssize(chunks[i].tokens);
-    if (sequence.done == std::ssize(sequence.tokens)) events.push_back(sequence.append(tokens[i]));
+    if (sequence.done < std::ssize(sequence.tokens)) continue;
+    events.push_back(sequence.append(tokens[i]));
+    // The model now treats every token in another way, so it reads them all again.
+    if (model_.switch_lengths.contains(std::ssize(sequence.tokens))) sequence.done = 0;
   }
 }
 

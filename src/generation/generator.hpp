@@ -4,6 +4,7 @@
 #include <random>
 
 #include "generation/decoder.hpp"
+#include "generation/model_limits.hpp"
 
 namespace ingot::generation {
 

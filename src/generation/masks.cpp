@@ -1,61 +1,17 @@
 #include "generation/masks.hpp"
 
 #include <algorithm>
-#include <map>
 
+#include "generation/probe.hpp"
 #include "graph/ops/matrix.hpp"
-#include "graph/ops/sources.hpp"
-#include "reference/reference.hpp"
 
 namespace ingot::generation {
 namespace {
 
 /// A score to which this or less is added gets no weight.
 constexpr double hiding_addend = -1e4;
-constexpr int64_t most_mask_elements = int64_t{1} << 26;
 
-/// By id: `value`'s node and all that it follows from.
-std::map<int, const Node*> ancestors_of(Value value) {
-  std::map<int, const Node*> found;
-  for (Values pending = {value}; !pending.empty();) {
-    const Node* next = pending.back().node;
-    pending.pop_back();
-    if (found.emplace(next->id, next).second) pending.insert(pending.end(), next->inputs.begin(), next->inputs.end());
-  }
-  return found;
-}
-
-/// One run of one sequence, which has no padding.
-struct Probe {
-  const Ports* ports = nullptr;
-  int64_t earlier = 0;
-  int64_t fresh = 1;
-
-  /// A cache of fixed length has some places to spare.
-  int64_t room() const { return earlier + fresh + 2; }
-  Bindings sizes() const { return ports->sizes_for(earlier, fresh, room()); }
-
-  Tensor evaluate(Value value) const {
-    Bindings bindings = sizes();
-    std::map<int, std::vector<Tensor>> results;
-    for (const auto& [id, node] : ancestors_of(value)) {
-      if (node->op.as<ops::Input>()) {
-        const Ports::Input& input = *std::ranges::find(ports->inputs, node->result(), &Ports::Input::value);
-        require(input.kind != Ports::Kind::tokens && input.kind != Ports::Kind::state, "its mask depends on data");
-        results[id] = {ports->fill(input, earlier, std::vector<int32_t>(fresh), room())};
-        continue;
-      }
-      require(node->op.role() != Role::control && node->types[0].count().evaluate(bindings) <= most_mask_elements,
-              "its mask is too costly to evaluate");
-      std::vector<Tensor> inputs;
-      for (const Value input : node->inputs) inputs.push_back(results.at(input.node->id)[input.index]);
-      results[id] = reference::evaluate(node->op, inputs, bindings);
-    }
-    return results.at(value.node->id)[value.index];
-  }
-};
-
-int64_t tokens_to_probe(const Ports& ports) { return ports.find(Ports::Kind::tokens).size(1) == 1 ? 1 : 3; }
+int64_t tokens_to_probe(const Ports& ports) { return ports.takes_one_token() ? 1 : 3; }
 
 /// One evaluation of a mask.
 class MaskProbe {

@@ -31,6 +31,7 @@ struct StepSizes {
     return {{{tokens},
              {tokens},
              {tokens},
+             {tokens},
              {sequences},
              {sequences + 1},
              {sequences, table_width},
@@ -113,6 +114,7 @@ class StepInputs {
     for (int64_t position = chunk.earlier; position < std::ssize(chunk.tokens); ++position, ++token) {
       part(step_input::tokens)[token] = chunk.tokens[position];
       part(step_input::positions)[token] = static_cast<int32_t>(position);
+      part(step_input::totals)[token] = static_cast<int32_t>(chunk.total);
       part(step_input::slots)[token] =
           static_cast<int32_t>(pages[position / page_tokens] * page_tokens + position % page_tokens);
     }

@@ -40,9 +40,7 @@ class PlainDecoder final : public Decoder {
         context_(engine),
         choice_(plan_token_choice(engine, logits_, log)) {}
 
-  Traits traits() const override {
-    return {.run_tokens = ports_.find(Ports::Kind::tokens).size(1) == 1 ? 1 : INT32_MAX};
-  }
+  Traits traits() const override { return {.run_tokens = ports_.takes_one_token() ? 1 : INT32_MAX}; }
   const Engine& engine() const override { return context_.engine(); }
 
   void check(const Request& request) const override {
@@ -63,21 +61,14 @@ class PlainDecoder final : public Decoder {
   std::unique_ptr<SequenceCache> open(const Request& request, int64_t tokens) override {
     auto cache = std::make_unique<PlainCache>();
     cache->room = tokens;
-    Bindings sizes = ports_.first_sizes;
-    for (const KvCache& fixed : ports_.fixed_caches) {
-      if (const std::string* name = fixed.after.symbol_name()) sizes[*name] = tokens;
-    }
-    for (size_t i = 0; i < ports_.inputs.size(); ++i) {
-      const auto& [value, kind, present] = ports_.inputs[i];
-      if (kind == Ports::Kind::other) upload(request.inputs.at(label_of(value)), cache->inputs[i]);
-      if (kind == Ports::Kind::state) upload(Tensor(value.dtype(), evaluate(value.shape(), sizes)), cache->inputs[i]);
-    }
+    for (const auto& [name, tensor] : request.inputs) upload(tensor, cache->inputs[engine().input_index(name)]);
     return cache;
   }
 
   std::vector<int32_t> run(std::span<const Chunk> chunks) override {
     const Chunk& chunk = chunks.front();
     auto& cache = static_cast<PlainCache&>(*chunk.cache);
+    if (chunk.earlier == 0) reset_states(cache);
     const OutputAllocator allocator = [&](size_t output, const Ints& shape, int64_t bytes) {
       outputs_[output].shape = shape;
       return outputs_[output].memory.reserve(*device_, bytes);
@@ -96,6 +87,17 @@ class PlainDecoder final : public Decoder {
   void upload(const Tensor& tensor, DeviceTensor& to) {
     to.shape = tensor.shape();
     to.memory.upload(*device_, tensor, stream_.get());
+  }
+
+  void reset_states(PlainCache& cache) {
+    Bindings sizes = ports_.first_sizes;
+    for (const KvCache& fixed : ports_.fixed_caches) {
+      if (const std::string* name = fixed.after.symbol_name()) sizes[*name] = cache.room;
+    }
+    for (size_t i = 0; i < ports_.inputs.size(); ++i) {
+      const auto& [value, kind, present] = ports_.inputs[i];
+      if (kind == Ports::Kind::state) upload(Tensor(value.dtype(), evaluate(value.shape(), sizes)), cache.inputs[i]);
+    }
   }
 
   std::vector<const void*> place_inputs(const Chunk& chunk, const PlainCache& cache) {

@@ -6,16 +6,12 @@
 #include "graph/build.hpp"
 #include "graph/ops/control.hpp"
 #include "graph/ops/decoding.hpp"
-#include "graph/ops/packed.hpp"
 #include "passes/driver/copier.hpp"
 #include "passes/driver/operands.hpp"
 #include "plan/shapes.hpp"
 
 namespace ingot::generation {
 namespace {
-
-/// The context of a model that has no table of positions to limit it.
-constexpr int64_t longest_context = int64_t{1} << 17;
 
 std::optional<size_t> output_named(const Graph& graph, const std::string& name) {
   const auto found = std::ranges::find(graph.outputs(), name, &Graph::Output::label);
@@ -57,15 +53,6 @@ void check_port(const Ports::Input& input, bool has_fixed_cache) {
     fail(Fault::unsupported, "input {} is {}: to generate text, export the model with a dynamic number of tokens",
          quote(label_of(value)), value.type());
   }
-}
-
-int64_t weight_bytes_of(const Node& node, const UseLists& use_lists) {
-  int64_t bytes = 0;
-  for (const Value input : node.inputs) {
-    if (is_matrix_op(node.op) && use_lists.is_fixed(*input.node)) bytes += input.type().bytes().constant();
-  }
-  if (!node.op.as<ops::GroupedMatMul>() || bytes == 0 || !node.inputs[1].size(1).is_constant()) return bytes;
-  return bytes / node.inputs[2].size(0).constant() * node.inputs[1].size(1).constant();
 }
 
 }  // namespace
@@ -125,33 +112,6 @@ Tensor Ports::fill(const Input& input, int64_t earlier, std::span<const int32_t>
   Ints shape(input.value.rank(), 1);
   if (!shape.empty()) shape.back() = std::ssize(elements);
   return Tensor::from_integers(input.value.dtype(), shape, elements);
-}
-
-ModelLimits::ModelLimits(const Graph& graph) : context(longest_context) {
-  const Ports ports(graph);
-  const Type& logits = graph.outputs()[ports.logits].value.type();
-  require(is_float(logits.dtype) && logits.rank() >= 2 && logits.shape.back().is_constant(),
-          "the logits should be floats whose last size is the vocabulary's, but are {}", logits);
-  vocabulary = logits.shape.back().constant();
-
-  // A table whose index follows from the tokens alone, or from their positions alone, limits those.
-  constexpr int from_tokens = 1;
-  constexpr int from_positions = 2;
-  std::vector<int> sources(graph.nodes().size());
-  for (const auto& [value, kind, present] : ports.inputs) {
-    const bool counts = kind != Ports::Kind::tokens && kind != Ports::Kind::state && kind != Ports::Kind::other;
-    if (kind == Ports::Kind::mask && value.size(1).is_constant()) context = std::min(context, value.size(1).constant());
-    sources[value.node->id] = (kind == Ports::Kind::tokens ? 0 : from_positions) | (counts ? 0 : from_tokens);
-  }
-  const UseLists use_lists(graph);
-  for (const Node* node : use_lists.nodes()) {
-    for (const Value input : node->inputs) sources[node->id] |= sources[input.node->id];
-    weight_bytes += weight_bytes_of(*node, use_lists);
-    const bool is_check = node->types.size() == 1 && is_a(Function::check_index, node->result());
-    const std::optional<double> size = is_check ? scalar_of(node->inputs[1]) : std::nullopt;
-    if (size && sources[node->id] == from_tokens) vocabulary = std::min(vocabulary, static_cast<int64_t>(*size));
-    if (size && sources[node->id] == from_positions) context = std::min(context, static_cast<int64_t>(*size));
-  }
 }
 
 GraphPtr with_past(const GraphPtr& graph) {

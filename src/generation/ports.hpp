@@ -26,6 +26,8 @@ struct Ports {
     Kind kind = Kind::other;
     /// Of a state: its output.
     size_t present = 0;
+
+    bool follows_from_length() const { return kind != Kind::tokens && kind != Kind::state && kind != Kind::other; }
   };
 
   /// Throws if the graph is no decoder.
@@ -33,6 +35,7 @@ struct Ports {
 
   /// Null if there is no such input.
   Value find(Kind kind) const;
+  bool takes_one_token() const { return find(Kind::tokens).size(1) == 1; }
 
   /// The symbols of the inputs that a generator fills, for one sequence with `earlier` tokens and `fresh` new ones. A
   /// fixed length that the model leaves open is `room`.
@@ -46,18 +49,6 @@ struct Ports {
   std::vector<KvCache> fixed_caches;
   /// The sizes of the states before the first token.
   Bindings first_sizes;
-};
-
-/// What a model can take, and what a token costs.
-struct ModelLimits {
-  /// The tokens that it knows.
-  int64_t vocabulary = 0;
-  /// The most tokens that it can read in one sequence.
-  int64_t context = 0;
-  /// The bytes of weights that it reads for one token.
-  int64_t weight_bytes = 0;
-
-  explicit ModelLimits(const Graph& graph);
 };
 
 /// A merged decoder has a branch for the first tokens and one for the rest. This keeps the second.

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "generation/masks.hpp"
+#include "generation/model_limits.hpp"
 #include "generation/sampling.hpp"
+#include "graph/ops/control.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
@@ -99,7 +101,7 @@ class StepGraphMaker {
   Value input(size_t number) const { return graph_.inputs()[number]; }
 
   void add_inputs() {
-    for (const char* name : {"tokens", "positions", "slots"}) graph_.add_input(name, {DType::i32, {tokens_}});
+    for (const char* name : {"tokens", "positions", "totals", "slots"}) graph_.add_input(name, {DType::i32, {tokens_}});
     graph_.add_input("lengths", {DType::i32, {sequences_}});
     graph_.add_input("query_offsets", {DType::i32, {sequences_ + 1}});
     graph_.add_input("page_table", {DType::i32, {sequences_, Dim::symbol("table_width")}});
@@ -139,13 +141,19 @@ class StepGraphMaker {
     return results[value.index];
   }
 
+  Values copies_of(std::span<const Value> values) const {
+    Values copies;
+    for (const Value value : values) copies.push_back(copy_of(value));
+    return copies;
+  }
+
   Values translate(const Node& node) {
     if (node.op.as<ops::Input>()) return {translate_input(node.result())};
     if (counts_tokens(node)) return {by_token(input(step_input::positions) + 1, node.types[0].dtype)};
     if (node.op.as<ops::PagedAttention>()) return {translate_cached_attention(node)};
     if (node.op.as<ops::Attention>()) return {translate_masked_attention(node)};
-    Values inputs;
-    for (const Value each : node.inputs) inputs.push_back(copy_of(each));
+    if (node.op.as<ops::Gather>() && node.inputs[0].as<ops::If>()) return {translate_switched_lookup(node)};
+    const Values inputs = copies_of(node.inputs);
     const Node& copy = graph_.add(renamed(node.op, for_tokens_), inputs);
     const auto has_tokens = [&](Value x) { return symbols_in(x.shape()).contains(*tokens_.symbol_name()); };
     require(std::ranges::none_of(inputs, has_tokens) || has_tokens(copy.result()), "it mixes the items of a batch");
@@ -171,6 +179,29 @@ class StepGraphMaker {
     if (op == nullptr || op->reduction != Reduction::sum || op->axes != Ints{1}) return false;
     const Value summed = node.inputs[0].as<ops::Cast>() ? node.inputs[0].input(0) : node.inputs[0];
     return summed == ports_.find(Ports::Kind::mask);
+  }
+
+  /// LongRoPE chooses its rotary table by the sequence's length. Here each token does, as a batch may need both.
+  Value translate_switched_lookup(const Node& node) {
+    const Value table = node.inputs[0];
+    const std::optional<Switch> choice = switch_of(table.input(0), ports_, context_);
+    require(choice && node.op.as<ops::Gather>()->axis == 0 && is_a(Function::check_index, node.inputs[1]),
+            "it reads a table that a branch gives");
+    const Value index = copy_of(node.inputs[1].input(0));
+    require(index.type().count() == tokens_, "it does not look up one row for each token");
+    const Value total = reshape(input(step_input::totals), index.shape());
+    const Value takes_then = choice->later_value ? less(choice->length - 1, total) : less(total, choice->length);
+
+    const Values arguments = copies_of(std::span(table.node->inputs).subspan(1));
+    const auto look_up = [&](const GraphPtr& branch, Value at) {
+      const Value rows = inline_graph(graph_, *branch, arguments)[table.index];
+      return gather(rows, apply(Function::check_index, at, sizes(graph_, {rows.size(0)}, {})), 0);
+    };
+    const Value if_true = look_up(table.as<ops::If>()->then_branch, select(takes_then, index, 0));
+    const Value if_false = look_up(table.as<ops::If>()->else_branch, select(takes_then, 0, index));
+    Shape shape = index.shape();
+    shape.resize(if_true.rank(), 1);
+    return select(reshape(takes_then, shape), if_true, if_false);
   }
 
   /// As GroupQueryAttention is imported.

@@ -16,6 +16,7 @@ namespace step_input {
 enum : uint8_t {
   tokens,         ///< i32[tokens]
   positions,      ///< i32[tokens]: in their sequences.
+  totals,         ///< i32[tokens]: the lengths of their sequences, with any prompt that is still to be read.
   slots,          ///< i32[tokens]: in the cache, or -1 for padding.
   lengths,        ///< i32[sequences], as for PagedAttention, as are the next two.
   query_offsets,  ///< Every sequence has a token.

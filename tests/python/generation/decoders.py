@@ -77,20 +77,43 @@ def mixture_of_experts(net: Writer, x: str) -> str:
     return net.op("com.microsoft.QMoE", x, router, *up, "", *down, **how)
 
 
-def grouped_decoder(bits: int = 0, sinks: bool = False, experts: bool = False, **attention: Any) -> onnx.ModelProto:
+def rotary_tables(net: Writer, rows: int = CONTEXT, base: float = 100.0) -> list[str]:
+    angles = np.outer(np.arange(rows), base ** -np.linspace(0, 1, HEAD // 2)).astype(np.float32)
+    return [net.constant(table) for table in (np.cos(angles), np.sin(angles))]
+
+
+def long_rope_tables(net: Writer, total: str, short_rows: int) -> list[str]:
+    """A sequence that outgrows the short tables takes others for all its tokens."""
+    branches = {"then_branch": Writer("long/"), "else_branch": Writer("short/")}
+    for branch, rows, base in zip(branches.values(), (CONTEXT, short_rows), (1e5, 10.0), strict=True):
+        for table in rotary_tables(branch, rows, base):
+            branch.output(branch.op("Identity", table))
+    graphs: dict[str, Any] = {name: branch.graph for name, branch in branches.items()}
+    net.op("If", net.op("Greater", total, np.int32(short_rows)), out=["cosines", "sines"], **graphs)
+    return ["cosines", "sines"]
+
+
+def grouped_decoder(
+    bits: int = 0,
+    sinks: bool = False,
+    experts: bool = False,
+    short_rows: int = 0,
+    batch: int | str = "batch",
+    **attention: Any,
+) -> onnx.ModelProto:
     """As onnxruntime-genai's builder writes one."""
     net = Writer()
-    ids = net.input("input_ids", INT64, ["batch", "new"])
-    mask = net.input("attention_mask", INT64, ["batch", "total"])
+    ids = net.input("input_ids", INT64, [batch, "new"])
+    mask = net.input("attention_mask", INT64, [batch, "total"])
     last = net.op("Cast", net.op("Sub", net.op("ReduceSum", mask, [1]), [1]), to=INT32)
     total = net.op("Cast", net.op("Gather", net.op("Shape", mask), 1), to=INT32)
-    angles = np.outer(np.arange(CONTEXT), 100.0 ** -np.linspace(0, 1, HEAD // 2)).astype(np.float32)
+    tables = long_rope_tables(net, total, short_rows) if short_rows else rotary_tables(net)
     x = net.op("Gather", net.weights(VOCABULARY, WIDTH), ids)
     for layer in range(LAYERS):
         parts = [f"{layer}.key", f"{layer}.value"]
-        past = [net.input(f"past_key_values.{part}", FLOAT, ["batch", KEY_HEADS, "past", "head"]) for part in parts]
+        past = [net.input(f"past_key_values.{part}", FLOAT, [batch, KEY_HEADS, "past", "head"]) for part in parts]
         packed = net.product(net.norm(x), WIDTH, (HEADS + 2 * KEY_HEADS) * HEAD, bits)
-        more = np.cos(angles), np.sin(angles), "", "", net.weights(HEADS) if sinks else ""
+        more = *tables, "", "", net.weights(HEADS) if sinks else ""
         out = [f"attended_{layer}", *(net.output(f"present.{part}") for part in parts)]
         how = {"num_heads": HEADS, "kv_num_heads": KEY_HEADS, "do_rotary": 1, "scale": 0.6, **attention}
         y = net.op("com.microsoft.GroupQueryAttention", packed, "", "", *past, last, total, *more, out=out, **how)
@@ -174,14 +197,12 @@ def standard_decoder() -> onnx.ModelProto:
     """With the Attention and RotaryEmbedding of opset 23."""
     net = Writer(opset=23)
     ids, positions = (net.input(name, INT64, ["batch", "new"]) for name in ("input_ids", "position_ids"))
-    angles = np.outer(np.arange(CONTEXT), 100.0 ** -np.linspace(0, 1, HEAD // 2)).astype(np.float32)
+    tables = rotary_tables(net)
     x = net.op("Gather", net.weights(VOCABULARY, WIDTH), ids)
     for layer in range(LAYERS):
         parts, normed = [f"{layer}.key", f"{layer}.value"], net.norm(x)
         past = [net.input(f"past_key_values.{part}", FLOAT, ["batch", HEADS, "past", HEAD]) for part in parts]
-        q, k = (
-            net.op("RotaryEmbedding", heads_of(net, normed), np.cos(angles), np.sin(angles), positions) for _ in "qk"
-        )
+        q, k = (net.op("RotaryEmbedding", heads_of(net, normed), *tables, positions) for _ in "qk")
         out = [f"attended_{layer}", *(net.output(f"present.{part}") for part in parts)]
         y = net.op("Attention", q, k, heads_of(net, normed), "", *past, out=out, is_causal=1)
         x = net.op("Add", x, net.op("Reshape", net.op("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, WIDTH]))
@@ -217,6 +238,27 @@ def scattering_decoder(length: int | str = CONTEXT, merged_heads: bool = True, *
             "Add", x, y if merged_heads else net.op("Reshape", net.op("Transpose", y, perm=[0, 2, 1, 3]), [0, 0, WIDTH])
         )
     net.op("Identity", net.product(net.norm(x), WIDTH, VOCABULARY), out=[net.output("logits")])
+    return net.model()
+
+
+def decoder_with_positions(spelling: str, rows: int) -> onnx.ModelProto:
+    """It has no attention, and finds each token's place in a table of `rows` as some exporter does."""
+    net = Writer()
+    ids = net.input("input_ids", INT64, ["batch", "new"])
+    past = net.input("past.0", INT64, ["batch", "past", 1])
+    net.op("Concat", past, net.op("Unsqueeze", ids, [2]), axis=1, out=["present.0"])
+    net.graph.output.append(helper.make_tensor_value_info("present.0", INT64, None))
+    first, end = (net.op("Shape", name, start=1, end=2) for name in (past, "present.0"))
+    table, positions = net.weights(rows, 4), net.op("Range", net.op("Squeeze", first), net.op("Squeeze", end), 1)
+    if spelling == "slice":
+        x = net.op("Slice", table, first, end)
+    else:
+        x = net.op(
+            "Gather",
+            table,
+            net.op("Min", positions, rows - 1) if spelling == "clamped" else net.op("Add", positions, 2),
+        )
+    net.op("Add", net.op("Gather", net.weights(4, 4), ids), x, out=[net.output("logits")])
     return net.model()
 
 

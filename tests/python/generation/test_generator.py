@@ -9,6 +9,7 @@ from decoders import (
     VOCABULARY,
     WIDTH,
     Oracle,
+    decoder_with_positions,
     grouped_decoder,
     plain_decoder,
     prompts_of,
@@ -57,6 +58,27 @@ def test_a_ragged_batch_gives_the_tokens_of_onnxruntime(ingot, either_device, na
     assert generator.describe()["paged"] == is_paged
     oracle = Oracle(model, first_past=5 if name == "sliding-cache" else 0)
     assert generator.generate(prompts, max_new_tokens=12) == [oracle.generate(prompt, 12) for prompt in prompts]
+
+
+@pytest.mark.parametrize("batch", ["batch", 1])
+def test_a_sequence_that_outgrows_its_rotary_table_is_read_again_with_the_other(ingot, either_device, batch):
+    model, prompts = grouped_decoder(short_rows=20, batch=batch), prompts_of(1, 37, 14, 20, 21)
+    generator = ingot.Generator(ingot.build(model, device="none"), device=either_device, step_tokens=16)
+    assert (generator.describe()["paged"], generator.describe()["longest_prompt"]) == (batch != 1, CONTEXT)
+    oracle, expected = Oracle(model), [list(prompt) for prompt in prompts]
+    for tokens in expected * 12:
+        tokens += oracle.generate(tokens, 1)
+    assert generator.generate(prompts, 12) == [tokens[-12:] for tokens in expected]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "rows", "context"),
+    [("slice", 30, 30), ("offset", 30, 28), ("offset", 200_002, 200_000), ("clamped", 30, 2**17)],
+)
+def test_the_context_ends_where_the_models_positions_do(ingot, spelling, rows, context):
+    generator = ingot.Generator(ingot.build(decoder_with_positions(spelling, rows), device="cpu"))
+    stream = generator.stream([1] * (context - 2), 9)
+    assert (generator.describe()["longest_prompt"], len(list(stream)), stream.finish) == (context, 3, "length")
 
 
 def test_an_encoder_decoder_keeps_each_requests_encoder_keys(ingot, either_device):
@@ -206,6 +228,8 @@ def test_a_seed_gives_the_same_tokens_in_any_batch(ingot, engine, oracle):
         ([1], {"max_new_tokens": -1}, "max_new_tokens must not be negative"),
         ([1], {"max_new_tokens": 2.5}, "max_new_tokens must be an integer"),
         ([1], {"temperature": float("nan")}, "temperature must be finite"),
+        ([1], {"temperature": None}, "temperature must be a number"),
+        ([1], {"seed": 0.5}, "seed must be an integer"),
         ([1], {"top_p": 0}, "top_p must be more than 0"),
         ([1], {"inputs": {"image": np.zeros(1)}}, 'takes no input "image"'),
     ],
@@ -229,6 +253,11 @@ def test_logits_that_are_nan_end_only_their_own_request(ingot, either_device, ma
         list(spoilt)
     later = generator.stream([6] * 17, 3)
     assert [list(other), list(later)] == [Oracle(model).generate(prompt, 3) for prompt in ([5], [6] * 17)]
+
+
+def test_a_device_other_than_the_engines_is_refused(ingot, engine):
+    with pytest.raises(ingot.InvalidError, match="the engine is on cpu"):
+        ingot.Generator(engine, device="cuda")
 
 
 def test_a_model_that_is_no_decoder_is_refused(ingot, digits):
