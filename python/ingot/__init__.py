@@ -8,6 +8,7 @@ from ._generator import Generator, TokenStream
 from ._language_model import LanguageModel
 from ._network import Network, Value
 from ._operators import DeviceArray, Rule, Size, load_plugin, register_operator, unregister_operator
+from ._text_stream import TextStream
 
 __version__ = _core.version()
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "OutOfMemoryError",
     "Rule",
     "Size",
+    "TextStream",
     "TokenStream",
     "UnsupportedError",
     "Value",

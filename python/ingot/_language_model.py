@@ -2,7 +2,7 @@ import datetime
 import json
 import pathlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from . import _core
@@ -10,11 +10,13 @@ from ._engine import build, load
 from ._errors import FileError, InvalidError, UnsupportedError
 from ._generator import Generator, as_tokens
 from ._network import Path
+from ._text_stream import TextStream
 
-Messages = Sequence[Mapping[str, Any]]
+Messages = Iterable[Mapping[str, Any]]
 
 #: Where exporters put a decoder.
 MODEL_FILES = ("model.onnx", "decoder_model_merged.onnx", "onnx/model.onnx", "onnx/decoder_model_merged.onnx")
+TEMPLATE_FILES = {"default": "chat_template.jinja", "tool_use": "additional_chat_templates/tool_use.jinja"}
 MISSING_PACKAGES = "text needs two more packages: pip install jinja2 'tokenizers<1'"
 
 
@@ -106,13 +108,15 @@ class LanguageModel:
         **options: Any,
     ) -> None:
         folder = pathlib.Path(folder)
+        if not folder.is_dir():
+            raise FileError(f"{folder} is not a folder: give the one that a model was exported to")
         self.tokenizer = read_tokenizer(first_file(folder, ["tokenizer.json"]))
         config = read_json(folder / "special_tokens_map.json") | read_json(folder / "tokenizer_config.json")
         special = {name: value.get("content") if isinstance(value, dict) else value for name, value in config.items()}
         self._special_tokens = {
             name: text for name, text in special.items() if name.endswith("_token") and isinstance(text, str)
         }
-        self._template = self._read_template(folder, config)
+        self._templates = self._read_templates(folder, config)
         self.stop_tokens = self._read_stop_tokens(folder)
 
         model = first_file(folder, MODEL_FILES if file is None else [file])
@@ -139,40 +143,38 @@ class LanguageModel:
         *,
         variables: Mapping[str, Any] | None = None,
         **settings: Any,
-    ) -> Iterator[str]:
+    ) -> TextStream:
         """As `chat`, a piece at a time."""
-        if self._template is None:
+        variables = variables or {}
+        name = "tool_use" if variables.get("tools") is not None and "tool_use" in self._templates else "default"
+        if name not in self._templates:
             raise InvalidError("this model has no chat template: use `complete`")
-        if isinstance(messages, str):
-            messages = [{"role": "user", "content": messages}]
-        if not all(isinstance(message, Mapping) and "role" in message for message in messages):
+        messages = [{"role": "user", "content": messages}] if isinstance(messages, str) else list(messages)
+        if not messages or not all(isinstance(message, Mapping) and "role" in message for message in messages):
             raise InvalidError('expected a text, or a list of messages that each have a "role"')
-        text = self._template.render(messages, variables or {})
-        return self._stream(self.tokenizer.encode(text, add_special_tokens=False).ids, max_new_tokens, settings)
+        text = self._templates[name].render(messages, variables)
+        return self._stream(self._encode(text, add_special_tokens=False), max_new_tokens, settings)
 
-    def stream_completion(self, text: str, max_new_tokens: int = 256, **settings: Any) -> Iterator[str]:
+    def stream_completion(self, text: str, max_new_tokens: int = 256, **settings: Any) -> TextStream:
         """As `complete`, a piece at a time."""
-        return self._stream(self.tokenizer.encode(text).ids, max_new_tokens, settings)
+        return self._stream(self._encode(text, add_special_tokens=True), max_new_tokens, settings)
 
-    def _stream(self, prompt: list[int], max_new_tokens: int, settings: dict[str, Any]) -> Iterator[str]:
-        from tokenizers.decoders import DecodeStream
+    def _encode(self, text: str, add_special_tokens: bool) -> list[int]:
+        try:
+            return list(self.tokenizer.encode(text, add_special_tokens=add_special_tokens).ids)
+        except TypeError:
+            raise InvalidError(f"expected one text, in valid Unicode, but found {text!r:.60}") from None
 
+    def _stream(self, prompt: list[int], max_new_tokens: int, settings: dict[str, Any]) -> TextStream:
         stops = settings["stop_tokens"] = as_tokens(settings.get("stop_tokens", self.stop_tokens))
-        tokens = self.generator.stream(prompt, max_new_tokens, **settings)
-        # A token's text may depend on the one before it, and a character may take several tokens.
-        decoder = DecodeStream(skip_special_tokens=True)
-        for token in prompt:
-            decoder.step(self.tokenizer, token)
-        return filter(None, (decoder.step(self.tokenizer, token) for token in tokens if token not in stops))
+        return TextStream(self.tokenizer, prompt, self.generator.stream(prompt, max_new_tokens, **settings), stops)
 
-    def _read_template(self, folder: pathlib.Path, config: dict[str, Any]) -> ChatTemplate | None:
-        file = folder / "chat_template.jinja"
-        source = (
-            read_text(file) if file.exists() else (config | read_json(file.with_suffix(".json"))).get("chat_template")
-        )
-        if isinstance(source, list):
-            source = next((each["template"] for each in source if each["name"] == "default"), None)
-        return ChatTemplate(source, self._special_tokens) if source else None
+    def _read_templates(self, folder: pathlib.Path, config: dict[str, Any]) -> dict[str, ChatTemplate]:
+        """By name. Some models have a second one for conversations with tools."""
+        given = (config | read_json(folder / "chat_template.json")).get("chat_template")
+        sources = {each["name"]: each["template"] for each in given} if isinstance(given, list) else {"default": given}
+        sources |= {name: read_text(folder / file) for name, file in TEMPLATE_FILES.items() if (folder / file).exists()}
+        return {name: ChatTemplate(source, self._special_tokens) for name, source in sources.items() if source}
 
     def _read_stop_tokens(self, folder: pathlib.Path) -> list[int]:
         configs = [read_json(folder / name) for name in ("generation_config.json", "config.json")]

@@ -41,6 +41,39 @@ def test_chat_uses_the_models_template_and_stop_token(ingot, folder):
         model.chat([{"role": "tool", "content": ""}])
 
 
+def test_messages_may_come_from_an_iterator(ingot, folder):
+    model = ingot.LanguageModel(folder, device="cpu")
+    assert model.chat(iter([{"role": "user", "content": "w20 w21"}]), 8) == model.chat("w20 w21", 8)
+
+
+def test_a_stream_of_text_can_be_cancelled_and_says_why_it_ended(ingot, folder):
+    model = ingot.LanguageModel(folder, device="cpu")
+    whole, cancelled = model.stream_completion("w5", 3), model.stream_completion("w5", 3)
+    first = next(cancelled)
+    cancelled.cancel()
+    assert (list(cancelled), cancelled.finish, whole.finish) == ([], "cancelled", None)
+    assert (next(whole), len(list(whole)), whole.finish) == (first, 2, "length")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "new", "pieces"),
+    [
+        ("a", [b" b", b"\xc3", b"\xa9", b"<s>", b" b"], [" b", "é", " b"]),
+        ("a\ufffd", [b" b"], [" b"]),
+        ("é", [b"\xff", b" b", b"\xc3"], ["\ufffd b", "\ufffd"]),
+    ],
+)
+def test_pieces_are_whole_characters_and_never_the_prompts(ingot, prompt, new, pieces):
+    names = ["<s>", "a", " b", *(f"<0x{byte:02X}>" for byte in range(256))]
+    vocabulary = {name: token for token, name in enumerate(names)}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [], byte_fallback=True))
+    tokenizer.add_special_tokens(["<s>"])
+    steps = tokenizers.decoders.ByteFallback(), tokenizers.decoders.Fuse(), tokenizers.decoders.Strip(" ", 1)
+    tokenizer.decoder = tokenizers.decoders.Sequence(list(steps))
+    tokens = [vocabulary[each.decode() if len(each) > 1 else f"<0x{each[0]:02X}>"] for each in new]
+    assert list(ingot.TextStream(tokenizer, tokenizer.encode(prompt).ids, iter(tokens), [])) == pieces
+
+
 def test_a_template_takes_variables_and_files_may_come_from_windows(ingot, folder):
     template = "{% if tools is not none %}w7 {{ tools[0] }}{% else %}w9{% endif %}\r\n"
     (folder / "chat_template.jinja").write_text(template)
@@ -54,6 +87,14 @@ def test_a_template_takes_variables_and_files_may_come_from_windows(ingot, folde
     (folder / "tokenizer.json").write_text("version https://git-lfs.github.com/spec/v1")
     with pytest.raises(ingot.InvalidError, match="does not hold a tokenizer"):
         ingot.LanguageModel(folder)
+
+
+def test_tools_go_to_the_template_for_them(ingot, folder):
+    templates = [{"name": "default", "template": "w9"}, {"name": "tool_use", "template": "w7 {{ tools[0] }}"}]
+    (folder / "tokenizer_config.json").write_text(json.dumps({"chat_template": templates}))
+    model = ingot.LanguageModel(folder, device="cpu")
+    assert model.chat("", 4) == model.complete("w9", 4)
+    assert model.chat("", 4, variables={"tools": ["w8"]}) == model.complete("w7 w8", 4) != model.chat("", 4)
 
 
 def test_a_template_cannot_reach_python(ingot, folder):
