@@ -29,7 +29,7 @@ void BatchInstance::execute(std::vector<Request> requests) noexcept {
     failure ? request.refuse(failure) : waiting.push_back(&request);
   }
   for (auto first = waiting.begin(); first != waiting.end();) {
-    const auto joins = [&](const Request* other) { return model_.has_batches() && can_join(**first, *other); };
+    const auto joins = [&](const Request* other) { return model_.joins_requests() && can_join(**first, *other); };
     const auto last = std::stable_partition(first + 1, waiting.end(), joins);
     serve({first, last});
     first = last;

@@ -100,8 +100,11 @@ std::vector<NamedShapes> Config::typical_shapes(const std::vector<Port>& inputs)
 
 void Config::complete(const Ports& ports) {
   if (get(TRITONBACKEND_ModelAutoCompleteConfig, model_)) {
-    // With sequences, the inputs that are not listed come from the batcher.
-    if (!json_.contains("sequence_batching") || at(json_, "/input").empty()) add_missing("input", ports.inputs);
+    std::vector<Port> from_clients = ports.inputs;
+    for (const Json& control : at(json_, "/sequence_batching/control_input")) {
+      std::erase_if(from_clients, [&](const Port& port) { return at(control, "/name") == port.name; });
+    }
+    add_missing("input", from_clients);
     if (at(json_, "/output").empty()) add_missing("output", ports.outputs);
     publish();
   }

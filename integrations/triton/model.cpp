@@ -1,6 +1,7 @@
 #include "triton/model.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <filesystem>
 
 #include "common/descriptions.hpp"
@@ -28,15 +29,35 @@ std::string find_model_file(const std::string& folder, const std::string& given_
   fail("there is no ", given_name.empty() ? "model.plan or model.onnx" : quote(given_name), " in ", folder);
 }
 
-template <typename Source>
-Ports ports_in(const Source& source) {
-  return {ports_of(source.inputs()), ports_of(source.outputs())};
-}
-
 bool has_independent_rows(const Engine& engine) {
   const std::string batch = batch_size_name(engine);
   const auto has_rows = [&](const Value& value) { return !value.shape().empty() && value.shape_text()[0] == batch; };
   return std::ranges::all_of(engine.inputs(), has_rows) && std::ranges::all_of(engine.outputs(), has_rows);
+}
+
+/// Whether the text of a size, such as "min(batch, 8)", has this name in it.
+bool mentions(const std::string& size, const std::string& name) {
+  const auto is_in_a_name = [&](size_t at) {
+    return at < size.size() && (std::isalnum(static_cast<unsigned char>(size[at])) != 0 || size[at] == '_');
+  };
+  for (size_t at = size.find(name); at != std::string::npos; at = size.find(name, at + 1)) {
+    if (!is_in_a_name(at - 1) && !is_in_a_name(at + name.size())) return true;
+  }
+  return false;
+}
+
+/// Any other first size, such as a count of detections, could equal the batch's by chance. Clients would then get each
+/// other's rows.
+template <typename Source>
+std::optional<std::string> output_not_sized_by_batch(const Source& source) {
+  for (const Value& output : source.outputs()) {
+    const auto sizes_it = [&](const Value& input) {
+      return !input.shape().empty() && !output.shape().empty() &&
+             mentions(output.shape_text()[0], input.shape_text()[0]);
+    };
+    if (std::ranges::none_of(source.inputs(), sizes_it)) return output.name();
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -70,11 +91,21 @@ void Model::configure_for_batches() {
   const auto unplaced_engine = [&] {
     return network_ ? Engine::build(*network_, placed({}, "none")) : Engine::load(path_, placed({}, "none"));
   };
-  ports_ = network_ ? ports_in(*network_) : ports_in(unplaced_engine());
+  std::optional<std::string> unbatched;
+  const auto read = [&](const auto& source) {
+    ports_ = {ports_of(source.inputs()), ports_of(source.outputs())};
+    unbatched = output_not_sized_by_batch(source);
+  };
+  network_ ? read(*network_) : read(unplaced_engine());
   // A free first size may as well count time, and then joining requests would mix their data.
   if (config_.leaves_batching_open() && has_independent_rows(unplaced_engine())) config_.use_default_batching();
   config_.complete(ports_);
   if (settings_.shapes.empty()) settings_.shapes = config_.typical_shapes(ports_.inputs);
+  joins_requests_ = has_batches() && !unbatched;
+  if (has_batches() && unbatched) {
+    log_(INGOT_LOG_WARNING, text("requests run one at a time, as the first size of the output ", quote(*unbatched),
+                                 " does not follow from the batch's"));
+  }
 }
 
 Options Model::placed(Options options, const std::string& device) const {

@@ -16,6 +16,7 @@ class Model {
 
   const Ports& ports() const { return ports_; }
   bool has_batches() const { return config_.max_batch_size() > 0; }
+  bool joins_requests() const { return joins_requests_; }
   /// A language model is told by its decoupled responses.
   bool generates() const { return config_.is_decoupled(); }
   /// It puts the model's name before each line.
@@ -42,6 +43,7 @@ class Model {
   /// Of an ONNX file, until its first engine is built.
   std::optional<Network> network_;
   Ports ports_;
+  bool joins_requests_ = false;
   std::mutex mutex_;
   std::map<std::string, Engine> engines_;
 };

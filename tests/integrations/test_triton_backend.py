@@ -153,6 +153,22 @@ def test_an_output_whose_first_axis_is_not_the_batch_is_never_cut_up(server, loa
         Client(server, "http").infer(name, x=np.ones((2, 4), np.float32))
 
 
+def test_a_first_size_that_equals_the_batchs_by_chance_gives_no_client_anothers_rows(server, load, make_model):
+    name = load(make_model("(float[n,2] x) => (int64[m,2] y) { at = NonZero(x)  y = Transpose(at) }"), OF_EIGHT)
+    requests = [{"x": np.full((4, 2), value, np.float32)} for value in (0, 1)]
+    assert all("first axis is not the batch" in str(result) for result in at_once(server, "http", name, requests))
+
+
+def test_the_sequence_batchers_controls_are_not_asked_of_clients(server, load, make_model):
+    control = 'name: "start" control [{ kind: CONTROL_SEQUENCE_START fp32_false_true: [0, 10] }]'
+    graph = "(float[n,1] x, float[n,1] start) => (float[n,1] y) { y = Add(x, start) }"
+    name = load(make_model(graph), f"max_batch_size: 2 sequence_batching {{ control_input [{{ {control} }}] }}")
+    client = Client(server, "grpc")
+    x = client.tensors({"x": np.ones((1, 1), np.float32)})
+    results = [client.raw.infer(name, x, sequence_id=1, sequence_start=on, sequence_end=not on) for on in (True, False)]
+    assert [result.as_numpy("y").item() for result in results] == [11, 1]
+
+
 @pytest.mark.parametrize(
     "setting",
     [
