@@ -53,10 +53,14 @@ std::vector<GivenArray> parse_arrays(std::string_view contents, const std::strin
   }
 }
 
-/// None if the path is neither a picture nor a folder that holds some.
+/// None if the path is neither a picture nor a folder.
 std::vector<std::string> pictures_at(const std::string& path) {
   std::error_code ignored;
-  if (fs::is_directory(as_path(path), ignored)) return pictures_in(path);
+  if (fs::is_directory(as_path(path), ignored)) {
+    std::vector<std::string> pictures = pictures_in(path);
+    if (pictures.empty()) fail("the folder {} holds no JPEG or PNG pictures; subfolders are not searched", quote(path));
+    return pictures;
+  }
   if (fs::is_regular_file(as_path(path), ignored) && is_picture(Contents::of_file(path).start())) return {path};
   return {};
 }

@@ -72,10 +72,8 @@ void SampleFiles::add_folder(const std::string& folder) {
   // Arrays are what the model takes, so pictures beside them are only their sources.
   const Files pictures = files.empty() ? pictures_in(folder) : Files();
   if (files.empty() && pictures.empty()) {
-    fail(
-        "the folder {} holds no .npy, .npz or .pb files, and no JPEG or PNG pictures: prepare some inputs as the model "
-        "expects them, and save them with numpy.save",
-        quote(folder));
+    fail("the folder {} holds no .npy, .npz or .pb files, and no JPEG or PNG pictures; subfolders are not searched",
+         quote(folder));
   }
   pictures_.insert(pictures_.end(), pictures.begin(), pictures.end());
   std::ranges::sort(files);

@@ -20,8 +20,8 @@ class PngReader {
         info_(png_create_info_struct(png_)) {
     if (info_ == nullptr) throw std::bad_alloc();
     png_set_read_fn(png_, this, read_bytes);
-    // Each chunk of text may inflate to 8 MB, so those past this many are skipped.
-    png_set_chunk_cache_max(png_, 32);
+    // The orientation may follow any number of texts, so it is their size that is limited.
+    png_set_chunk_cache_max(png_, 0);
   }
   ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
@@ -84,14 +84,29 @@ class PngReader {
     png_longjmp(png, 1);
   }
 
+  /// A short chunk of text may inflate to 8 MB.
+  void limit_text() {
+    constexpr size_t most_bytes = 64 << 20;
+    constexpr int most_texts = 10000;
+    png_text* texts = nullptr;
+    for (const int count = png_get_text(png_, info_, &texts, nullptr); counted_texts_ < count; ++counted_texts_) {
+      text_bytes_ += texts[counted_texts_].text_length + texts[counted_texts_].itxt_length;
+    }
+    if (text_bytes_ > most_bytes || counted_texts_ > most_texts) png_error(png_, "it has too much text");
+  }
+
   static void read_bytes(png_struct* png, png_byte* bytes, size_t count) {
-    std::string_view& left = static_cast<PngReader*>(png_get_io_ptr(png))->left_;
+    PngReader& reader = *static_cast<PngReader*>(png_get_io_ptr(png));
+    reader.limit_text();
+    std::string_view& left = reader.left_;
     if (left.size() < count) png_error(png, "the file ends too soon");
     left.remove_prefix(left.copy(reinterpret_cast<char*>(bytes), count));
   }
 
   std::string_view left_;
   std::array<char, 256> problem_ = {};
+  int counted_texts_ = 0;
+  size_t text_bytes_ = 0;
   png_struct* png_;
   png_info* info_;
 };

@@ -248,7 +248,7 @@ def test_refuses(kind, ingot, negate):
     ("inputs", "expected"),
     [
         (["absent.npy"], ["absent.npy", "No such file"]),
-        (["."], ["Is a directory"]),
+        (["."], ["holds no JPEG or PNG pictures"]),
         (["z=a.npy", "a.npy"], ['no input named "z"', '"a" (float32[n])', '"b"']),
         (["misnamed.npz"], ['no input named "B"']),
         ([], ["missing inputs", '"a"', '"b"']),

@@ -45,6 +45,7 @@ def interlaced_png(pixels):
 def every_kind():
     little_endian_exif = b"II*\0" + struct.pack("<IHHHIII", 8, 1, 0x0112, 3, 1, 6, 0)
     profile = "Raw profile type exif\0\nexif\n      32\n" + (b"Exif\0\0" + little_endian_exif).hex("\n", -20)
+    exif_as_text = chunk(b"tEXt", profile.encode())
     xmp = b'<rdf:Description tiff:Orientation="8"/>'
     return {
         **{f"{mode}.png": encoded(photo().convert(mode), "png") for mode in ("1", "L", "P", "RGB")},
@@ -58,7 +59,8 @@ def every_kind():
         "transparent palette.png": encoded(photo().quantize(16), "png", transparency=3),
         "interlaced.png": interlaced_png(noise(11, 13, 3)),
         "late exif.png": png(5, 7, 8, 2, noise(5, 7, 3), after=chunk(b"eXIf", little_endian_exif)),
-        "exif as text.png": png(5, 7, 8, 2, noise(5, 7, 3), after=chunk(b"tEXt", profile.encode())),
+        "exif as text.png": png(5, 7, 8, 2, noise(5, 7, 3), after=exif_as_text),
+        "exif after notes.png": png(5, 7, 8, 2, noise(5, 7, 3), after=60 * chunk(b"tEXt", b"a\0b") + exif_as_text),
         "xmp.png": png(5, 7, 8, 2, noise(5, 7, 3), after=chunk(b"iTXt", b"XML:com.adobe.xmp" + bytes(5) + xmp)),
         "xmp.jpg": encoded(photo(), "jpeg", xmp=xmp),
         "exif over xmp.jpg": encoded(photo(), "jpeg", 1, xmp=xmp),
@@ -197,6 +199,7 @@ SIZES = JPEG.index(b"\xff\xc0") + 5
 PROGRESSIVE = encoded(photo(), "jpeg", progressive=True)
 SCAN = PROGRESSIVE.index(b"\xff\xda")
 TABLES = PROGRESSIVE.index(b"\xff\xc4", SCAN)
+LONG_NOTE = chunk(b"zTXt", b"a\0\0" + zlib.compress(b"b" * 2**20))
 DAMAGED = {
     "short.jpg": (JPEG[:-200], "Premature end of JPEG file"),
     "gap.jpg": (JPEG[:-300] + JPEG[-2:], "premature end of data segment"),
@@ -206,6 +209,7 @@ DAMAGED = {
     "short.png": (PNG[:-200], "the file ends too soon"),
     "changed.png": (PNG[:200] + b"junk" + PNG[204:], "cannot be decoded as PNG"),
     "huge.png": (png(900_000, 900_000, 8, 2, []), "900000x900000 pixels"),
+    "notes.png": (png(1, 1, 8, 0, noise(1, 1), after=70 * LONG_NOTE), "it has too much text"),
     "text.png": (b"hello", "not a JPEG or PNG picture"),
 }
 
