@@ -46,7 +46,7 @@ HWY_INLINE Vector exp(Vector x) {
   return e.half_power * hn::MulAdd(e.rest, splat(2), splat(2));
 }
 
-/// A quicker e^x for a softmax's weights, whose x is at most 0. The polynomial is a minimax one for 2^f, within 1e-7.
+/// A quicker e^x, for x up to 0. The polynomial is a minimax one for 2^f, within 1e-7.
 HWY_INLINE Vector exp_of_negative(Vector x) {
   // Adding this rounds to an integer n, and leaves the exponent field of 2^n in the low bits.
   const Vector rounder = splat(0x1.8p23F + 127);
@@ -59,7 +59,10 @@ HWY_INLINE Vector exp_of_negative(Vector x) {
          polynomial(f, 1.F, 0.693146978F, 0.240222421F, 0.0555073374F, 0.00967151281F, 0.00132647272F);
 }
 
-HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
+HWY_INLINE Vector sigmoid(Vector x) {
+  const Vector small = exp_of_negative(hn::Or(x, splat(-0.F)));
+  return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
+}
 
 /// By way of e^2x - 1, which does not cancel near zero.
 HWY_INLINE Vector tanh(Vector x) {
@@ -72,7 +75,7 @@ HWY_INLINE Vector tanh(Vector x) {
 HWY_INLINE Vector erfc(Vector x) {
   const Vector t = splat(1) / hn::MulAdd(x, splat(0.3275911F), splat(1));
   return t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F) *
-         exp(hn::Neg(x * x));
+         exp_of_negative(hn::Neg(x * x));
 }
 
 HWY_INLINE Vector erf(Vector x) {

@@ -60,7 +60,7 @@ struct Rescale {
 
 struct ExponentialOf {
   float center = 0;
-  HWY_INLINE Vector operator()(Vector x) const { return exp(x - splat(center)); }
+  HWY_INLINE Vector operator()(Vector x) const { return exp_of_negative(x - splat(center)); }
 };
 
 struct SquaredDistance {
