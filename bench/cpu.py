@@ -22,10 +22,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from compare import BATCHES, CALIBRATION_BATCH, ROOT, TOLERANCES
+from compare import BATCHES, CALIBRATION_BATCH, RECENT_BATCHES, ROOT, TOLERANCES
 from workers import call
 
 MODELS = [*BATCHES, "minilm_l6", "whisper_tiny_encoder"]
+# These are exported for one batch size. The other recent ones are in FP16, which onnxruntime lacks on the CPU.
+RECENT = ["sentences", "t5_encoder", "deberta_v3", "modernbert", "whisper_encoder", "sam_encoder", "rt_detr"]
 ONNX_TYPES = {"float32": 1, "int64": 7}
 PAUSE = 0.1  # Seconds in which one runtime's threads stop spinning, before the next runtime needs the cores.
 LINE = "{:<21} {:>5} {:>7} {:>9} {:>11} {:>9} {:>6} {:>8}"
@@ -158,8 +160,8 @@ def compare_times(options: argparse.Namespace) -> bool:
     runtimes = ["Ingot", "onnxruntime", *(["OpenVINO"] if importlib.util.find_spec("openvino") else [])]
     ratios, errors = [], []
     for name in options.models:
-        files = {batch: prepare(name, batch, options.work) for batch in options.batches}
-        model = files[options.batches[0]][0]
+        files = {batch: prepare(name, batch, options.work) for batch in RECENT_BATCHES.get(name, options.batches)}
+        model = next(iter(files.values()))[0]
         for threads in options.threads:
             runs = {runtime: open_runtime(runtime, options.library, model, threads) for runtime in runtimes}
             for batch, (_, path) in files.items():
@@ -257,7 +259,13 @@ PARTS = {"times": compare_times, "starts": compare_starts, "int8": compare_int8,
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("models", nargs="*", default=MODELS, metavar="MODEL", help=f"of {', '.join(MODELS)}")
+    add(
+        "models",
+        nargs="*",
+        default=MODELS,
+        metavar="MODEL",
+        help=f"of {', '.join(MODELS)}; for times, also {', '.join(RECENT)}",
+    )
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all")
     add("--batches", type=int, nargs="+", default=[1, 8], help="default: 1 8")
     add("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
@@ -268,8 +276,9 @@ def main() -> int:
     add("--library", type=Path, default=ROOT / "build/lib/libingot.so", help="the library to measure")
     add("--work", type=Path, default=ROOT / "build/bench", help="keeps models and inputs for the next run")
     options = parser.parse_args()
-    if unknown := set(options.models) - set(MODELS):
-        parser.error(f"expected models from {', '.join(MODELS)}, but found {', '.join(sorted(unknown))}")
+    known = MODELS + RECENT if options.parts == ["times"] else MODELS
+    if unknown := set(options.models) - set(known):
+        parser.error(f"expected models from {', '.join(known)}, but found {', '.join(sorted(unknown))}")
     if options.busy:
         options.threads = [1]
     options.work.mkdir(parents=True, exist_ok=True)
