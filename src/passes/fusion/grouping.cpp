@@ -78,7 +78,8 @@ bool stays_within_pairs(const Node& node, const std::vector<const Node*>& run) {
   const auto are_pairs = [&](const Type& pairs, const Type& half) {
     return pairs.count() == count && pairs.shape.back() == 2 && half.shape.back() == 1;
   };
-  return node.op.as<ops::Slice>() ? are_pairs(first, type) : node.inputs.size() == 2 && are_pairs(type, first);
+  if (const auto* slice = node.op.as<ops::Slice>()) return slice->starts.back().is_constant() && are_pairs(first, type);
+  return node.inputs.size() == 2 && are_pairs(type, first);
 }
 
 /// First each anchor claims its epilogue. Then, from the last node to the first, each injective node either joins the
