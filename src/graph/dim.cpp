@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "graph/dim_atoms.hpp"
+#include "graph/free_size_error.hpp"
 #include "graph/integer.hpp"
 
 namespace ingot {
@@ -66,7 +67,7 @@ Dim Dim::signed_symbol(std::string name) {
 }
 
 int64_t Dim::constant() const {
-  if (!is_constant()) fail(Fault::unsupported, "expected a fixed size, but found {}", *this);
+  if (!is_constant()) throw FreeSizeError(*this);
   return constant_;
 }
 

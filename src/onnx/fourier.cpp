@@ -91,8 +91,8 @@ Value long_transform(Value x, const Dim& length, const Dim& bins, bool inverse) 
 }  // namespace
 
 Value fourier_sums(Call& in, Value x, const Dim& length, const Dim& bins, bool inverse) {
-  require(x.size(-1) == 1 || x.size(-1) == 2, "the last axis must be 1 if real or 2 if complex, but found {}",
-          x.type());
+  const int64_t parts = x.size(-1).constant();
+  require(parts == 1 || parts == 2, "the last axis must be 1 if real or 2 if complex, but found {}", x.type());
   const Shape batch = sizes_between(x, 0, x.rank() - 2);
   x = reshape(x, {product(batch), x.size(-2), x.size(-1)});
   // Memory is set aside for both branches, so each must be small when the other is taken.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/free_size_error.hpp"
 #include "graph/known_sizes.hpp"
 #include "graph/ops/control.hpp"
 #include "graph/ops/movement.hpp"
@@ -90,6 +91,10 @@ Tensor Knowledge::evaluate(Value value, std::string_view meaning) {
   return evaluate_with(value, [&](const Node& node, const Tensors& operands) -> Tensors {
     if (node.op.as<ops::Input>()) return {take_offer(node, meaning)};
     if (const auto* weight = node.op.as<ops::Weight>()) return {frozen_weights_[weight->label] = weight->value};
+    if (const auto* known = node.op.as<ops::Sizes>()) {
+      const auto free = std::ranges::find_if_not(known->values, &Dim::is_constant);
+      if (free != known->values.end()) throw FreeSizeError(*free);
+    }
     if (!can_fold(node))
       fail(Fault::unsupported, "{} must not depend on sizes that vary; export the model with those sizes fixed",
            meaning);
@@ -178,24 +183,51 @@ Tensor Knowledge::take_offer(const Node& input, std::string_view meaning) {
   return value;
 }
 
-Value Knowledge::with_offered_length(Value list) {
-  const Dim count = list.type().count();
-  const Value counted = ingot::sizes(graph_of(list), {count}, {});
-  const std::optional<Tensor> length = likely(counted);
-  if (!length) {
-    fail_for_want_of_inputs(
-        text("the length of the list of sizes {} decides a rank, so give the inputs when building", list.type()));
+int64_t Knowledge::offered_size(Graph& graph, const Dim& size, const std::string& meaning) {
+  const Value number = ingot::sizes(graph, {size}, {});
+  const std::optional<Tensor> offered = likely(number);
+  if (!offered) fail_for_want_of_inputs(meaning + ", so give the inputs when building");
+  assume(number, *offered);
+  graph.add_condition(
+      {size, Condition::Relation::equal, offered->integer(0), meaning + ", so it must be as it was when building"});
+  return offered->integer(0);
+}
+
+void Knowledge::add_input_sizes(const Shape& shape) {
+  for (const Dim& size : shape) size.collect_symbols(input_symbols_);
+}
+
+Values Knowledge::with_fixed_symbols(Values values, const Dim& size) {
+  std::set<std::string> symbols;
+  size.collect_symbols(symbols);
+  if (!std::ranges::includes(input_symbols_, symbols)) return values;
+  for (Value& value : values) {
+    if (!value || !value.type().is_tensor()) continue;
+    Graph& graph = graph_of(value);
+    const auto number = [&](const std::string& name) -> std::optional<Dim> {
+      if (!symbols.contains(name)) return std::nullopt;
+      return offered_size(graph, Dim::symbol(name), text("it needs the size {} to be fixed", Dim::symbol(name)));
+    };
+    const auto fixed = [&](Shape shape) {
+      for (Dim& each : shape) each = each.substitute(number);
+      return shape;
+    };
+    if (const auto* known = value.as<ops::Sizes>()) {
+      value = ingot::sizes(graph, fixed(known->values), ingot::evaluate(value.shape(), {}), value.dtype());
+    } else {
+      value = reshape(value, fixed(value.shape()));
+    }
   }
-  assume(counted, *length);
-  graph_of(list).add_condition({count, Condition::Relation::equal, length->integer(0),
-                                "a list of sizes decides a rank, so it must be as long as it was when building"});
-  return reshape(list, {length->integer(0)});
+  return values;
 }
 
 Shape Knowledge::elements(Value value, Sign sign, int depth) {
   require(!is_float(value.dtype()), "expected integers, but found {}", value.type());
   if (std::optional<Shape> known = known_sizes(value)) return std::move(*known);
-  if (!value.type().count().is_constant()) value = with_offered_length(value);
+  if (const Dim count = value.type().count(); !count.is_constant()) {
+    const std::string meaning = text("the length of the list of sizes {} decides a rank", value.type());
+    value = reshape(value, {offered_size(graph_of(value), count, meaning)});
+  }
   if (!is_small(value.type())) {
     fail(Fault::unsupported,
          "a list of sizes may have {} elements, but this is {}; check the order of the node's inputs", most_elements,

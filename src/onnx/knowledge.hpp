@@ -42,6 +42,11 @@ class Knowledge {
   /// A plain symbol that is bound to `size` while running, unless that is a constant.
   Dim named(Graph& graph, const Dim& size);
 
+  /// The same values, with the symbols of `size` fixed as the offered inputs have them. Each run is held to that.
+  Values with_fixed_symbols(Values values, const Dim& size);
+
+  /// Says that the model's inputs have these sizes.
+  void add_input_sizes(const Shape& shape);
   /// What the caller says that an input will be.
   void offer(Value input, Tensor value) { offers_.emplace(input.node, std::move(value)); }
   /// Says that an input of a nested graph is always this value of the graph around it.
@@ -67,7 +72,7 @@ class Knowledge {
   Tensor evaluate_with(Value value, const Evaluator& evaluator) const;
   Tensor evaluate(Value value, std::string_view meaning);
   Tensor take_offer(const Node& input, std::string_view meaning);
-  Value with_offered_length(Value list);
+  int64_t offered_size(Graph& graph, const Dim& size, const std::string& meaning);
   Shape elements(Value value, Sign sign, int depth);
   Shape bind(Value value, Sign sign);
 
@@ -80,6 +85,7 @@ class Knowledge {
   std::array<std::unordered_map<Value, Shape>, 2> bound_;
   NamedTensors frozen_weights_;
   std::set<std::string> names_;
+  std::set<std::string> input_symbols_;
   int64_t fresh_count_ = 0;
 };
 

@@ -1,5 +1,7 @@
 #include "onnx/model.hpp"
 
+#include <ranges>
+
 #include "onnx/wire.hpp"
 
 // The numbers are the fields' numbers in onnx.proto.
@@ -89,6 +91,14 @@ List& list_in(std::optional<Attribute>& value) {
   return std::get<List>(*value);
 }
 
+/// Tools that edit a model may add an initializer again. As in onnxruntime, the last one counts.
+void use_last_values(std::vector<NamedTensor>& initializers) {
+  std::map<std::string_view, const Tensor*> last;
+  for (NamedTensor& each : std::views::reverse(initializers)) {
+    if (const auto [entry, is_last] = last.emplace(each.name, &each.value); !is_last) each.value = *entry->second;
+  }
+}
+
 class Reader {
  public:
   explicit Reader(const ExternalData& external) : external_(&external) {}
@@ -108,6 +118,7 @@ class Reader {
       }
     }
     --depth_;
+    use_last_values(graph.initializers);
     return graph;
   }
 

@@ -148,6 +148,7 @@ struct Network::State {
     for (Dim& size : type.shape) {
       if (size == differs) size = session.knowledge.fresh_size("unnamed");
     }
+    session.knowledge.add_input_sizes(type.shape);
     const Value value = graph->add_input(name, std::move(type));
     if (fixed) session.knowledge.offer(value, *fixed);
     return value;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "onnx/call.hpp"
 #include "onnx/interpolation.hpp"
@@ -34,6 +35,15 @@ struct RegionPooling {
 /// For each region, image number `image` of the feature map number `level`. Each map is [N, C, H, W].
 /// `level` may be null if there is only one map.
 Images region_images(Call& in, const Values& maps, Value level, Value image);
+
+/// Gives the elements of a value that belong to the regions of one group.
+using RegionChoice = std::function<Value(Value all)>;
+/// Adds the work for a group of regions to the graph of `inner`.
+using GroupPooling = std::function<Value(Call& inner, const Images& images, const RegionChoice& chosen)>;
+
+/// Every region takes as long as the largest that is pooled with it, so this pools them in groups of similar `extent`.
+/// Each result is [regions, bins down, bins across, C].
+Value pool_by_extent(Call& in, const Images& images, Value extent, const Shape& bins, const GroupPooling& pool);
 
 /// Returns [regions, C, bins down, bins across].
 Value align_regions(Call& in, Images images, const Spans& spans, const RegionPooling& pooling);

@@ -4,11 +4,14 @@
 #include <utility>
 
 #include "graph/build.hpp"
+#include "graph/ops/decoding.hpp"
+#include "graph/ops/matrix.hpp"
 
 namespace ingot::onnx {
 namespace {
 
-/// With more independent uses of one name than this, they are taken for the layers of a cache.
+/// With more independent uses of one name than this, all of which attention reads, they are taken for the layers of a
+/// cache.
 constexpr size_t most_independent_uses = 3;
 
 /// An axis of an input whose size has a name.
@@ -54,7 +57,10 @@ class NameTrial {
       if (uses_[use].group == use) groups_by_name[uses_[use].name].push_back(use);
     }
     const std::set<std::pair<size_t, size_t>> meetings = groups_that_meet();
-    for (const auto& [name, groups] : groups_by_name) {
+    const std::set<std::string> attended = attended_symbols();
+    for (auto& [name, groups] : groups_by_name) {
+      const std::set<size_t> of_caches = groups_among(attended)[name];
+      std::erase_if(groups, [&](size_t group) { return !of_caches.contains(group); });
       if (groups.size() <= most_independent_uses) continue;
       for (const size_t later : groups) {
         const auto can_take_it = [&](size_t first) {
@@ -161,6 +167,21 @@ class NameTrial {
       if (const std::optional<size_t> group = group_of(symbol)) groups[uses_[*group].name].insert(*group);
     }
     return groups;
+  }
+
+  /// The symbols in the shapes of what attention reads, whether it is one op or is spelled out with products.
+  std::set<std::string> attended_symbols() const {
+    std::set<std::string> symbols;
+    for (const GraphPtr& graph : session_.graphs) {
+      for (const Node& node : graph->nodes()) {
+        const bool multiplies_keys = node.op.as<ops::MatMul>() && node.inputs[1].rank() > 2;
+        if (!multiplies_keys && !node.op.as<ops::Attention>() && !node.op.as<ops::PagedAttention>()) continue;
+        for (const Value input : node.inputs) {
+          for (const Dim& size : input.shape()) size.collect_symbols(symbols);
+        }
+      }
+    }
+    return symbols;
   }
 
   /// The pairs of groups of one name that some tensor's shape has both of, the earlier first.

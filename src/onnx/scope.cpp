@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/free_size_error.hpp"
 #include "graph/ops/sources.hpp"
 #include "onnx/custom.hpp"
 #include "onnx/network.hpp"
@@ -163,18 +164,25 @@ Values Scope::call_function(const FunctionDef& function, const Values& inputs, A
   return Scope(*session_, *graph_, opsets, std::move(attributes)).add_graph(function.body, inputs);
 }
 
+Values Scope::import_operator(const NodeDef& node, const Values& inputs, const Attributes& attributes) {
+  const auto opset = opsets_.find(node.domain);
+  Call call(*this, node, inputs, attributes, opset == opsets_.end() ? newest_opset : opset->second);
+  try {
+    return is_custom(node) ? import_custom(node, call) : require_operator(node.domain, node.type).import(call);
+  } catch (const FreeSizeError& error) {
+    const Values fixed = session_->knowledge.with_fixed_symbols(inputs, error.size);
+    if (fixed == inputs) fail(error.fault(), "{}; export the model with that size fixed", error.what());
+    return import_operator(node, fixed, attributes);
+  }
+}
+
 Values Scope::apply(const NodeDef& node, const Values& inputs) {
   graph_->set_origins({label_of(node)});
   Attributes attributes = resolved_attributes(node);
   const auto function = session_->functions.find(full_type(node.domain, node.type));
-  Values outputs;
-  if (function != session_->functions.end()) {
-    outputs = call_function(function->second, inputs, std::move(attributes));
-  } else {
-    const auto opset = opsets_.find(node.domain);
-    Call call(*this, node, inputs, attributes, opset == opsets_.end() ? newest_opset : opset->second);
-    outputs = is_custom(node) ? import_custom(node, call) : require_operator(node.domain, node.type).import(call);
-  }
+  Values outputs = function == session_->functions.end()
+                       ? import_operator(node, inputs, attributes)
+                       : call_function(function->second, inputs, std::move(attributes));
 
   outputs.resize(node.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -87,6 +87,7 @@ class Scope {
   Attributes resolved_attributes(const NodeDef& node) const;
 
  private:
+  Values import_operator(const NodeDef& node, const Values& inputs, const Attributes& attributes);
   Values call_function(const FunctionDef& function, const Values& inputs, Attributes attributes);
 
   Session* session_;

@@ -27,7 +27,7 @@ Window read_steps(Call& in, const Ints& taps) {
 
 Dim extent_of(const Window& window, size_t axis) { return Dim(window.taps[axis] - 1) * window.dilations[axis] + 1; }
 
-AxisPlaces read_places(Call& in, const Shape& input, size_t axis, const Dim& extent, int64_t stride) {
+AxisPlaces read_places(Call& in, const Shape& input, size_t axis, const Dim& extent, int64_t stride, bool is_pool) {
   const std::string_view auto_pad = auto_pad_of(in);
   if (auto_pad.starts_with("SAME")) {
     const Dim count = ceil_div(input[axis], stride);
@@ -37,19 +37,21 @@ AxisPlaces read_places(Call& in, const Shape& input, size_t axis, const Dim& ext
   }
   const Ints pads = auto_pad == "NOTSET" ? per_axis(in, "pads", 2 * input.size(), 0) : Ints(2 * input.size());
   const Dim after = pads[axis + input.size()];
-  // With ceil_mode a last, partial window counts, unless it would start past the input.
-  const Dim reach = in.flag("ceil_mode") ? min(after + (stride - 1), extent - 1) : after;
+  // A last, partial window may count, unless it would start past the input.
+  const bool is_short = is_pool && known_at_most(input[axis] + pads[axis] + after + 1, extent);
+  const Dim reach = in.flag("ceil_mode") || is_short ? min(after + (stride - 1), extent - 1) : after;
   const Dim count = floor_div(input[axis] + pads[axis] + reach - extent, stride) + 1;
-  in.require_at_most(0, count, "the input must be large enough for the window");
+  const Dim fewest = is_pool && input[axis].is_constant() ? 0 : min(input[axis], 1);
+  in.require_at_most(fewest, count, "the input must be large enough for the window");
   return {pads[axis], after, max(count, 0)};
 }
 
-Sliding read_sliding(Call& in, const Shape& input, const Ints& taps) {
+Sliding read_sliding(Call& in, const Shape& input, const Ints& taps, bool is_pool) {
   require(input.size() == taps.size(), "the window {} does not fit the spatial sizes {}", taps, input);
   Sliding sliding = {read_steps(in, taps), input};
   Window& window = sliding.window;
   for (size_t axis = 0; axis < taps.size(); ++axis) {
-    const AxisPlaces places = read_places(in, input, axis, extent_of(window, axis), window.strides[axis]);
+    const AxisPlaces places = read_places(in, input, axis, extent_of(window, axis), window.strides[axis], is_pool);
     window.pads.push_back(places.before);
     window.output.push_back(places.count);
     sliding.end_pads.push_back(places.after);
@@ -61,12 +63,7 @@ Ints taps_of(Call& in, Value weights) {
   require_rank(weights, 3, 64, "the weights");
   Ints taps = in.integers("kernel_shape", Ints());
   if (taps.empty()) {
-    for (const Dim& size : sizes_from(weights, 2)) {
-      if (!size.is_constant()) {
-        fail(Fault::unsupported, "its kernel {} must have a fixed size; export it with one", weights.type());
-      }
-      taps.push_back(size.constant());
-    }
+    for (const Dim& size : sizes_from(weights, 2)) taps.push_back(size.constant());
   }
   require(std::ssize(taps) + 2 == weights.rank(), "kernel_shape {} does not fit the weights {}", taps, weights.type());
   return taps;

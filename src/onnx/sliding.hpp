@@ -30,11 +30,13 @@ struct AxisPlaces {
   Dim count;
 };
 
-/// From pads, auto_pad and ceil_mode, for one of the spatial sizes `input`.
-AxisPlaces read_places(Call& in, const Shape& input, size_t axis, const Dim& extent, int64_t stride);
+/// From pads, auto_pad and ceil_mode, for one of the spatial sizes `input`. As in ONNX's shape inference, a pool keeps
+/// one window over a fixed size that falls short of it by less than a stride.
+AxisPlaces read_places(Call& in, const Shape& input, size_t axis, const Dim& extent, int64_t stride,
+                       bool is_pool = false);
 
 /// From strides, dilations, pads, auto_pad and ceil_mode.
-Sliding read_sliding(Call& in, const Shape& input, const Ints& taps);
+Sliding read_sliding(Call& in, const Shape& input, const Ints& taps, bool is_pool = false);
 
 /// The sizes of the spatial axes of weights[N, C, taps...].
 Ints taps_of(Call& in, Value weights);

@@ -210,7 +210,7 @@ def test_a_shape_of_free_length_takes_it_from_the_inputs_of_the_build(device):
         Model(model, device)
     with Model(model, device, fixed=[x, np.array([3, 4])]) as ingot:
         assert_close(ingot(x, np.array([2, 6]))[0], x.reshape(2, 6), 0)
-        with pytest.raises(IngotError, match="as long as it was when building"):
+        with pytest.raises(IngotError, match="decides a rank, so it must be as it was when building"):
             ingot(x, np.array([2, 2, 3]))
 
 
@@ -244,3 +244,20 @@ def test_a_deep_network_that_crops_a_free_length(device):
     graph = f"""(float[1,2,t] x0, float[2,2,3] W) => (float[] x60)
         <int64[1] one = {{1}}, int64[1] last = {{-1}}, int64[1] two = {{2}}> {{ {layers} }}"""
     compare(device, graph, [{"t": 121}, {"t": 200}])
+
+
+def test_the_levels_of_a_pyramid_may_share_their_names(device):
+    levels = ", ".join(f"float[1,2,h,w] x{i}" for i in range(5))
+    nodes = " ".join(f"mean{i} = GlobalAveragePool(x{i})" for i in range(5))
+    model = parse(f"({levels}) => (float[] y) {{ {nodes}  y = Sum(mean0, mean1, mean2, mean3, mean4) }}")
+    check_shapes(device, model, [(1, 2, side, side + 1) for side in (16, 8, 4, 2, 1)])
+
+
+def test_the_last_of_two_initializers_with_one_name_counts():
+    model = parse("(float[3] x, float[3] W) => (float[] y) { y = Add(x, W) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32([7, 8, 9]), "W"))
+    compare("cpu", model)
+
+
+def test_the_copies_in_a_file_that_onnxruntime_saved_for_a_gpu_change_nothing():
+    compare("cpu", "(float[3] x) => (float[] y) { a = MemcpyFromHost(x)  b = Neg(a)  y = MemcpyToHost(b) }")

@@ -70,3 +70,29 @@ def test_suppression_stops_at_the_most_boxes_of_each_class(any_device):
     graph = """(float[2,300,4] boxes, float[2,3,300] scores) => (int64[] y)
         <int64[1] most = {7}, float[1] iou = {0.1}> { y = NonMaxSuppression(boxes, scores, most, iou) }"""
     compare(any_device, graph)
+
+
+@pytest.mark.parametrize(
+    "node",
+    ["RoiAlign <output_height = 2, output_width = 3> (x, boxes, image)", "MaxRoiPool <pooled_shape = [2,3]> (x, rois)"],
+)
+def test_regions_of_very_different_sizes_are_pooled_in_groups(device, node):
+    graph = f"""(float[1,4,60,60] x, float[n,4] boxes, int64[n] image) => (float[] y) <int64[4] front = {{0,1,0,0}}> {{
+        rois = Pad(boxes, front)  y = {node} }}"""
+    boxes = [[3, 4, 3 + side, 4 + side // 2] for side in (2, 55, 0, 9, 24, 3, 50)]
+    compare(device, graph, [{"boxes": boxes, "image": [0] * 7}, {"boxes": boxes[:1], "image": [0]}])
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        """(float[1,4,128,128] x) => (float[] y, int64[] places) {
+            y, places = MaxPool <kernel_shape = [21,21], pads = [10,10,10,10]> (x) }""",
+        '(float[200,200] x) => (float[] y) { y = Einsum <equation = "ij,kl,jk->il"> (x, x, x) }',
+    ],
+    ids=["MaxPool", "Einsum"],
+)
+def test_a_composed_operator_stores_nothing_huge(ingot, save_model, graph):
+    model = save_model(f"g {graph}")
+    np.save("x.npy", np.ones((200, 200) if "Einsum" in graph else (1, 4, 128, 128), np.float32))
+    assert ingot.peak_megabytes("run", model, "--input", "x.npy", "--device", "cpu") < 100

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from oracle import assert_close, compare, open_oracle, parse
+from oracle import assert_close, compare, draw, open_oracle, parse
 from runtime import Model
 
 TOKENS = "float[n,t,16] x"
@@ -44,6 +44,8 @@ ONNXRUNTIME_OPERATORS = [
      'MatMulNBits <K = 40, N = 5, bits = 4, block_size = 16> (x, W, S, Z, "", B)'),
     (f"{TOKENS}, uint8[16,5] W, float[5] S, uint8[5] Z, float[5] B", "y", "DynamicQuantizeMatMul(x, W, S, Z, B)"),
     (f"{BYTES}, uint8[16,5] W, float[5] T", "y", "MatMulIntegerToFloat(q, W, S, T, Z)"),
+    (f"{BYTES}, uint8[16,16] W, float[16] U", "y", "MatMulIntegerToFloat(q, W, U, S, Z)"),
+    (f"{BYTES}, uint8[16,16] W, float[16] U", "y", "MatMulIntegerToFloat(q, W, U, U, Z)"),
     ("uint8[n,16] q, float S, uint8 Z, uint8[5,16] W, int32[5] C", "y", "QGemm <transB = 1> (q, S, Z, W, S, Z, C)"),
     (f"{BYTES}, uint8[16] B, float T", "uint8:y", "QLinearAdd(q, S, Z, B, T, Z, S, Z)"),
     (f"{BYTES}, uint8[16] B, float T", "uint8:y", "QLinearMul(q, S, Z, B, T, Z, S, Z)"),
@@ -120,6 +122,46 @@ def test_group_query_attention_extends_its_cache(device, attributes):
             (q, k, v, pk, pv, last, total, C, S) }}"""
     steps = ((2, 4, 0), (2, 1, 4), (1, 3, 5))
     compare(device, graph, [{"n": n, "t": t, "p": p, "last": [p + t - 1] * n, "total": p + t} for n, t, p in steps])
+
+
+@pytest.mark.parametrize(("kind", "scales"), [("PER_TENSOR", "1"), ("PER_CHANNEL", "1,2,1,16")])
+@pytest.mark.parametrize(("bits", "cache"), [(8, "int8[n,2,p,16]"), (4, "uint8[n,2,p,8]")])
+def test_group_query_attention_keeps_a_quantised_cache(device, kind, scales, bits, cache):
+    stored = cache.partition("[")[0]
+    graph = f"""(float[n,t,64] q, float[n,t,32] k, float[n,t,32] v, {cache} pk, {cache} pv, int32[n] last, int32 total,
+        float[{scales}] S) => (float[] y, {stored}[] keys, {stored}[] values) {{
+        y, keys, values = com.microsoft.GroupQueryAttention <num_heads = 4, kv_num_heads = 2,
+            k_quant_type = "{kind}", v_quant_type = "{kind}", kv_cache_bit_width = {bits}>
+            (q, k, v, pk, pv, last, total, "", "", "", "", "", S, S) }}"""
+    scale = np.random.default_rng(0).uniform(1, 3, [int(size) for size in scales.split(",")]) / 2**bits
+    steps = ((2, 4, 0), (2, 1, 4), (1, 3, 5))
+    runs = [{"n": n, "t": t, "p": p, "last": [p + t - 1] * n, "total": p + t, "S": scale} for n, t, p in steps]
+    compare(device, graph, runs, tolerance=1e-4)
+
+
+@pytest.mark.parametrize("rotates", [0, 1])
+def test_sparse_attention_is_attention_with_its_blocks_hidden(device, rotates):
+    """onnxruntime runs it only if the caches are bound to its outputs."""
+    layouts = np.array([np.tri(3) - np.tri(3, k=-2), [[1, 0, 0], [0, 1, 0], [1, 0, 1]]], bool)
+    weights = {"Rows": [[0, 1, 3, 5], [0, 1, 2, 4]], "Columns": [[0, 0, 1, 1, 2], [0, 1, 0, 2, -1]]}
+    seen = np.kron(layouts[[0, 1, 0, 1]], np.ones((16, 16)))
+    ports = """(float[1,t,64] q, float[1,t,32] k, float[1,2,48,16] past, int32 total, int32[1] last,
+        float[1,4,t,m] bias, float[48,8] C, float[48,8] S, int32[2,4] Rows, int32[2,5] Columns)
+        => (float[] y) <int32 one = {1}>"""
+    heads = f"num_heads = 4, kv_num_heads = 2, do_rotary = {rotates}"
+    dense = f'GroupQueryAttention <{heads}> (q, k, k, past, past, last, total, C, S, "", bias)'
+    sparse = f"""SparseAttention <{heads}, sparse_block_size = 16>
+        (q, k, k, past, past, Rows, Columns, total, lengths, C, S)"""
+    plain, model = (
+        parse(f"{ports} {{ lengths = Add(last, one)  y, keys, values = com.microsoft.{node} }}", weights=weights)
+        for node in (dense, sparse)
+    )
+    with Model(model, device) as ingot:
+        for tokens, total in ((40, 40), (1, 41)):
+            bias = np.where(seen[None, :, total - tokens : total, :total], 0, -1e30)
+            run = {"t": tokens, "total": total, "last": [total - 1], "bias": bias}
+            inputs = {value.name: draw(value, run, np.random.default_rng(0)) for value in model.graph.input}
+            assert_close(ingot(*inputs.values())[0], open_oracle(plain).run(None, inputs)[0], 2e-5)
 
 
 @pytest.mark.parametrize("scales", ["2", "2,16"])

@@ -201,3 +201,61 @@ def test_wild_indices_are_refused(device, node):
     wild = np.array([[3, -4], [1 << 31, -(1 << 31)], [(1 << 63) - 1, -(1 << 63)], [1 << 40, 1 << 62]])
     with Model(parse(graph), device) as ingot, pytest.raises(IngotError, match="out of range"):
         ingot(np.ones((3, 2), np.float32), wild, np.ones((4, 2), np.float32), np.ones(4, np.float32))
+
+
+@pytest.mark.parametrize(
+    "window",
+    [
+        "kernel_shape = [2,2], strides = [2,2]",
+        "kernel_shape = [3,2], pads = [1,1,2,0], dilations = [2,1], storage_order = 1",
+        "kernel_shape = [3,3], strides = [2,3], ceil_mode = 1",
+    ],
+)
+def test_a_pool_gives_the_place_of_the_first_maximum(device, window):
+    graph = f"""(float[2,3,h,w] x) => (float[] y, int64[] places) {{
+        tied = Round(x)  y, places = MaxPool <{window}> (tied) }}"""
+    compare(device, graph, [{"h": 7, "w": 8}, {"h": 4, "w": 3}])
+
+
+def test_unpooling_restores_sizes_that_pooling_rounded_down(device):
+    graph = """(float[2,3,h,w] x) => (float[] y) {
+        pooled, places = MaxPool <kernel_shape = [2,2], strides = [2,2]> (x)  shape = Shape(x)
+        y = MaxUnpool <kernel_shape = [2,2], strides = [2,2]> (pooled, places, shape) }"""
+    compare(device, graph, [{"h": 5, "w": 7}, {"h": 4, "w": 4}])
+
+
+@pytest.mark.parametrize("pool", ["MaxPool", "AveragePool", "LpPool"])
+def test_a_pool_keeps_one_window_over_an_input_that_is_a_little_short(device, pool):
+    compare(device, f"(float[1,2,2,7] x) => (float[] y) {{ y = {pool} <kernel_shape = [3,3], strides = [2,2]> (x) }}")
+
+
+@pytest.mark.parametrize("node", ["MaxPool <kernel_shape = [3]> (x)", "Conv(x, W)"])
+def test_an_input_that_is_too_small_for_a_window_is_an_error_and_not_nan(node):
+    model = parse(f"(float[1,2,n] x, float[2,2,3] W) => (float[] y) {{ a = {node}  y = GlobalAveragePool(a) }}")
+    with Model(model, "cpu") as ingot, pytest.raises(IngotError, match=r'"a".*large enough for the window'):
+        ingot(np.ones((1, 2, 2), np.float32))
+
+
+def test_scales_that_change_no_size_change_no_element(device):
+    graph = """(float[1,2,h,w] x) => (float[] y) <float[4] scales = {1, 1, 1.125, 1.125}> {
+        y = Resize <mode = "linear"> (x, "", scales) }"""
+    compare(device, graph, [{"h": 5, "w": 7}, {"h": 5, "w": 9}])
+
+
+def test_antialiased_bytes_are_rounded(device):
+    graph = """(uint8[1,1,1,4] x) => (uint8[] y) <float[4] scales = {1, 1, 1, 0.5}> {
+        y = Resize <mode = "linear", antialias = 1, exclude_outside = 1> (x, "", scales) }"""
+    compare(device, graph, [{"x": [[[[0, 2, 6, 9]]]]}])
+
+
+def test_the_largest_integer_ends_a_backward_slice_at_the_front(device):
+    graph = """(float[n] x) => (float[] y) <int64[1] last = {-1}, int64[1] end = {9223372036854775807}> {
+        y = Slice(x, last, end, last, last) }"""
+    compare(device, graph, [{"n": 5}])
+
+
+@pytest.mark.parametrize(("layer", "gates"), [("RNN", 2), ("GRU", 6), ("LSTM", 8)])
+def test_a_sequence_of_no_steps_ends_in_zeros(device, layer, gates):
+    graph = f"""(float[3,2,4] x, float[1,{gates},4] W, float[1,{gates},2] R, int32[2] lengths, float[1,2,2] first)
+        => (float[] y, float[] last) {{ y, last = {layer} <hidden_size = 2> (x, W, R, "", lengths, first) }}"""
+    compare(device, graph, [{"lengths": [0, 2]}])

@@ -205,3 +205,11 @@ def test_the_sizes_of_a_first_trip_serve_where_none_are_declared(device):
     with Model(parse(graph), device) as ingot:
         ones = np.ones(5, np.float32)
         assert [ingot(np.array(trips), ones, ones)[2].shape for trips in (0, 2)] == [(0, 5), (2, 5)]
+
+
+@pytest.mark.parametrize("masking", ["a = Where(Seen, s, mild)", "m = Where(Seen, zero, mild)  a = Add(s, m)"])
+def test_large_scores_overcome_a_mild_causal_mask(device, masking):
+    graph = f"""(float[1,2,6,8] q, float[1,2,8,6] k, float[1,2,6,8] v, bool[6,6] Seen) => (float[] y)
+        <float mild = {{-1e4}}, float zero = {{0}}> {{
+        s = MatMul(q, k)  {masking}  p = Softmax(a)  y = MatMul(p, v) }}"""
+    compare(device, graph, [{"Seen": np.tri(6), "q": range(-30000, 30000)}], tolerance=1e-3)

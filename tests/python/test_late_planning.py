@@ -73,6 +73,34 @@ def test_the_length_of_a_shape_may_change(ingot, either_device):
         np.testing.assert_array_equal(engine.run([floats(12), np.array(shape)])["y"], floats(12).reshape(shape))
 
 
+def test_sizes_that_an_operator_needs_fixed_are_planned_for(ingot, either_device, caplog):
+    caplog.set_level(logging.INFO, "ingot")
+    model = parse("""(float[n,m] x, int64[r,k] places) => (float[] y, float[] z)
+        <int64[1] zero = {0}, int64[1] three = {3}> {
+        y = GatherND(x, places)  n = Shape <end = 1> (x)  step = Div(n, three)  z = Slice(x, zero, n, zero, step) }""")
+    engine = ingot.build(model, device=either_device)
+    for shape, places in [((6, 2), [[1]]), ((6, 5), [[2], [4]]), ((6, 2), [[3, 1]]), ((9, 2), [[3, 1]])]:
+        x = floats(*shape)
+        found = engine.run([x, np.array(places)])
+        np.testing.assert_array_equal(found["y"], x[tuple(np.transpose(places))], strict=True)
+        np.testing.assert_array_equal(found["z"], x[:: len(x) // 3], strict=True)
+    assert plannings(caplog) == 3
+
+
+def test_the_kernel_of_a_transposed_convolution_may_be_free(ingot):
+    engine = ingot.build(parse("(float[1,1,n] x, float[1,1,k] w) => (float[] y) { y = ConvTranspose(x, w) }"))
+    for taps in (2, 5):
+        x, w = floats(7), floats(taps)
+        found = engine.run([x[None, None], w[None, None]])["y"]
+        np.testing.assert_allclose(found, np.convolve(x, w)[None, None], atol=1e-6, strict=True)
+
+
+def test_a_size_from_data_cannot_be_fixed(ingot):
+    model = parse("(float[4,4] x, int64[4] i) => (float[] y) { places = Unique(i)  y = GatherND(x, places) }")
+    with pytest.raises(ingot.UnsupportedError, match=r"GatherND.*export the model with that size fixed"):
+        ingot.build(model, device="cpu")
+
+
 def test_a_branch_may_give_an_output_another_rank(ingot, either_device, caplog):
     caplog.set_level(logging.INFO, "ingot")
     model = parse("""(float[n,3] x, bool flat) => (float[] y) <int64[1] all = {-1}> { y = If(flat) <

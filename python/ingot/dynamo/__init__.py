@@ -20,6 +20,7 @@ from .._errors import InvalidError, UnsupportedError
 from .._log import logger
 from .._options import make_options
 from ._constants import ConstantWeights
+from ._decompositions import keep_index_checks
 from ._floats import drop_constant_floats, symbolic_floats
 from ._partition import Partition
 from ._subgraph import warn_of_fallback
@@ -43,6 +44,7 @@ def compile_graph(graph: fx.GraphModule, examples: Sequence[Any], options: Mappi
     if needs_gradients(graph):
         warn_of_fallback("it needs gradients; call it under torch.no_grad()")
         return graph
+    keep_index_checks(graph)
     with symbolic_floats():
         return aot_autograd(fw_compiler=partial(compile_aten, options=options))(graph, examples)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import fx
 from torch._decomp import decomposition_table
 from torch._ops import OpOverload
 from torch.nn import functional
@@ -57,6 +58,22 @@ UNFAITHFUL = {
     aten.upsample_linear1d,
     aten.upsample_trilinear3d,
 }
+
+
+def checked_one_hot(tensor: torch.Tensor, num_classes: int = -1) -> torch.Tensor:
+    if num_classes != -1:
+        tensor = torch.arange(num_classes, device=tensor.device).index_select(0, tensor.flatten()).view(tensor.shape)
+    return functional.one_hot(tensor, num_classes)
+
+
+def keep_index_checks(module: fx.GraphModule) -> None:
+    """PyTorch traces `one_hot` as a comparison, which gives zeros for a class that eager refuses."""
+    for node in module.graph.find_nodes(op="call_function", target=functional.one_hot):
+        with module.graph.inserting_before(node):
+            checked = module.graph.call_function(checked_one_hot, node.args, node.kwargs)
+        node.replace_all_uses_with(checked, propagate_meta=True)
+        module.graph.erase_node(node)
+    module.recompile()
 
 
 def decomposition_of(operator: OpOverload) -> Callable[..., Any] | None:

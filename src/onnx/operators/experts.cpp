@@ -150,7 +150,8 @@ constexpr Operator expert_table[] = {
      "accuracy_level activation_alpha activation_beta activation_type block_size expert_weight_bits "
      "fc1_expert_weight_bits fc2_expert_weight_bits fc3_expert_weight_bits k normalize_routing_weights quant_type=int "
      "swiglu_fusion swiglu_limit swiglu_limit_after_activation=0 use_sparse_mixer=0 weights_prepacked",
-     "Weights of 4 and 8 bits stay packed. They may be laid out for onnxruntime's CPU or CUDA kernels."},
+     "Weights of 4 and 8 bits stay packed. They may be laid out for onnxruntime's CPU or CUDA kernels. It "
+     "heeds normalize_routing_weights=0, which onnxruntime's CPU kernel does not."},
 };
 
 }  // namespace

@@ -42,8 +42,8 @@ Values embed_layer_normalization(Call& in) {
   Value sum = checked_gather(in, in[2], ids, 0) +
               (in.has(8) ? checked_gather(in, in[3], in[8], 0) : slice(in[3], 0, 0, ids.size(1)));
   if (in.has(1)) sum = sum + checked_gather(in, in[4], in[1], 0);
-  const Value lengths =
-      in.has(7) ? flatten(reduce(Reduction::sum, in[7], {1})) : filled(in.graph(), DType::i32, {ids.size(0)});
+  const Value lengths = in.has(7) ? flatten(reduce(Reduction::sum, cast(equal(in[7], 1), DType::i32), {1}))
+                                  : filled(in.graph(), DType::i32, {ids.size(0)});
   return {normalized_rows(in, sum, true) * in[5] + in[6], lengths, sum};
 }
 

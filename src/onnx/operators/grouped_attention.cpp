@@ -1,10 +1,12 @@
 #include "graph/ops/decoding.hpp"
+#include "graph/ops/ordering.hpp"
 #include "graph/ops/reductions.hpp"
 #include "onnx/heads.hpp"
 #include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
+#include "onnx/scales.hpp"
 
-// GroupQueryAttention, which onnxruntime's model builder writes for decoders.
+// GroupQueryAttention and SparseAttention, which onnxruntime's model builder writes for decoders.
 namespace ingot::onnx {
 namespace {
 
@@ -118,6 +120,40 @@ class Placement {
   Dim capacity_;
 };
 
+/// How the keys or the values are held in their cache: as they are, or as multiples of a scale.
+class CacheFormat {
+ public:
+  CacheFormat(Call& in, std::string_view attribute, gqa::Input scale, gqa::Input past) : real_(in[0].dtype()) {
+    if (in.choice(attribute, {"NONE", "PER_TENSOR", "PER_CHANNEL"}) == "NONE") return;
+    const Dim count = in[scale].type().count();
+    const Dim heads = count == 1 ? 1 : in.integer("kv_num_heads");
+    scale_ = reshape(cast(in[scale], DType::f32), {1, 1, heads, floor_div(count, heads)});
+    has_four_bits_ = in.integer("kv_cache_bit_width", 8) == 4;
+    if (in.has(past) && !has_four_bits_) stored_ = in[past].dtype();
+  }
+
+  /// These two work on [batch, tokens, heads, size]. Four bits count from -8, and the first of a pair is the low one.
+  Value encoded(Value x) const {
+    if (!scale_) return x;
+    if (!has_four_bits_) return quantize(x, scale_, {}, stored_);
+    const Value codes = clamp(round(cast(x, DType::f32) / scale_), -8, 7) + 8;
+    const Dim pairs = floor_div(x.size(3), 2);
+    return cast(slice(codes, 3, 0, pairs, 2) + slice(codes, 3, 1, pairs, 2) * 16, DType::u8);
+  }
+
+  Value decoded(Value x) const {
+    if (!scale_) return x;
+    return cast(dequantize(has_four_bits_ ? cast(unpacked(x, 4), DType::f32) - 8 : x, scale_, {}), real_);
+  }
+
+ private:
+  DType real_;
+  DType stored_ = DType::i8;
+  /// Null if nothing is quantised.
+  Value scale_;
+  bool has_four_bits_ = false;
+};
+
 /// The kernel reads each sample's cache where it lies, as one page.
 Value attend_to_cache(Call& in, Heads heads, Value first_place) {
   const double scale = heads.take_scale(in);
@@ -175,12 +211,15 @@ Values group_query_attention(Call& in) {
     }
   }
   Values present;
-  for (const auto& [x, past] : {std::pair(&heads.k, gqa::past_key), std::pair(&heads.v, gqa::past_value)}) {
-    const Value cache =
-        written_into_cache(in.optional(past), *x, placement.first_place(*x), placement.count_of(*x), placement.room());
-    present.push_back(placement.present(cache, *x));
-    *x = swap_heads(cache);
-  }
+  const auto after_cache = [&](Value x, std::string_view quantization, gqa::Input scale, gqa::Input past) {
+    const CacheFormat format(in, quantization, scale, past);
+    const Value cache = written_into_cache(in.optional(past), format.encoded(x), placement.first_place(x),
+                                           placement.count_of(x), placement.room());
+    present.push_back(placement.present(cache, x));
+    return format.decoded(swap_heads(cache));
+  };
+  heads.k = after_cache(heads.k, "k_quant_type", gqa::k_scale, gqa::past_key);
+  heads.v = after_cache(heads.v, "v_quant_type", gqa::v_scale, gqa::past_value);
 
   const bool needs_mask = !in.flag("causal", true) || unless_empty(in, gqa::attention_bias) || in.wants_output(3) ||
                           in.integer("local_window_size", -1) == 0;
@@ -189,12 +228,61 @@ Values group_query_attention(Call& in) {
   return {made[0], present[0], present[1], made[1]};
 }
 
+/// From the compressed rows of each layout to bool[layouts, blocks of queries, blocks of keys].
+Value block_layouts(Value row_starts, Value columns) {
+  require_rank(row_starts, 2, 2, "block_row_indices");
+  require_rank(columns, 2, 2, "block_col_indices");
+  const Dim blocks = row_starts.size(1) - 1;
+  const Value ends = insert_axis(cast(slice(row_starts, 1, 1, blocks), DType::i64), 1);
+  const Value entry = along(iota(graph_of(ends), columns.size(1)), 1, 3);
+  const Value row = remove_axes(reduce(Reduction::sum, cast(less_equal(ends, entry), DType::i64), {2}), {2});
+  const Value side = size_like(row, blocks);
+  const Value column = cast(columns, DType::i64);
+  const Value places =
+      flatten(select(less(row, side) & within(column, side), (positions(row, 0) * side + row) * side + column, -1));
+  const Shape shape = {columns.size(0), blocks, blocks};
+  const auto flags = [&](const Dim& count, double flag) { return filled(graph_of(row), DType::i32, {count}, flag); };
+  return less(0, reshape(add_op(ops::Scatter{}, {flags(product(shape), 0), places, flags(places.size(0), 1)}), shape));
+}
+
+/// GroupQueryAttention, with a bias that hides the blocks which a head's layout leaves out.
+Values sparse_attention(Call& in) {
+  require_rank(in[3], 4, 4, "past_key");
+  const Value layouts = block_layouts(in[5], in[6]);
+  const Value lengths = cast(in[8], DType::i64);
+  const Value block = size_like(lengths, in.integer("sparse_block_size"));
+  const Value tokens = size_like(lengths, in[0].size(1));
+  const Value queries = along(maximum(lengths - tokens, 0), 0, 3) + iota(in.graph(), in[0].size(1));
+  const Value layout = along(iota(in.graph(), in.integer("num_heads")) % size_like(block, layouts.size(0)), 1, 3);
+  const Value side = size_like(block, layouts.size(1));
+  const Value row = layout * side + checked_indices(in, queries / block, layouts.size(1));
+  const Value seen = gather(flatten(layouts), insert_axis(row, 3) * side + iota(in.graph(), in.size(in[7])) / block, 0);
+  const Value bias = select(seen, size_like(in[0], 0), -infinity);
+  return import_as(in, "com.microsoft.GroupQueryAttention",
+                   {in[0],
+                    in.optional(1),
+                    in.optional(2),
+                    in[3],
+                    in[4],
+                    lengths - 1,
+                    in[7],
+                    in.optional(9),
+                    in.optional(10),
+                    {},
+                    bias},
+                   in.attributes({"do_rotary", "kv_num_heads", "num_heads", "rotary_interleaved", "scale"}));
+}
+
 constexpr Operator grouped_attention_table[] = {
     {"com.microsoft.GroupQueryAttention", group_query_attention, 17,
-     "causal do_rotary k_norm_epsilon k_quant_type=NONE kv_cache_bit_width kv_num_heads local_window_size num_heads "
+     "causal do_rotary k_norm_epsilon k_quant_type kv_cache_bit_width kv_num_heads local_window_size num_heads "
      "q_norm_epsilon qk_norm_epsilon qk_output rotary_interleaved scale sliding_window_cache smooth_softmax softcap "
-     "v_quant_type=NONE",
-     "Only plain causal attention, with any window, soft cap and sinks, needs no mask."},
+     "v_quant_type",
+     "Only plain causal attention, with any window, soft cap and sinks, needs no mask. All position_ids count, even in "
+     "a first prompt."},
+    {"com.microsoft.SparseAttention", sparse_attention, 11,
+     "do_rotary kv_num_heads num_heads rotary_interleaved scale sparse_block_size",
+     "Computes the blocks that it hides too."},
 };
 
 }  // namespace

@@ -60,7 +60,9 @@ Value import_slice(Call& in) {
     const Dim& size = x.size(axis);
     const Dim high = step > 0 ? size : size - 1;
     const Dim start = slice_bound(in, starts[i], size, 0, high);
-    const Dim end = slice_bound(in, ends[i], size, step > 0 ? 0 : -1, high);
+    // In onnxruntime the largest integer means "to the end" in either direction.
+    const bool is_open = step < 0 && (ends[i] == INT32_MAX || ends[i] == INT64_MAX);
+    const Dim end = slice_bound(in, is_open ? -INT64_MAX : ends[i], size, step > 0 ? 0 : -1, high);
     op.shape[axis] = max(ceil_div(step > 0 ? end - start : start - end, std::abs(step)), 0);
     // An empty slice may start anywhere, so a start that is given as a number need not be clamped to the size.
     const bool keeps_start = step > 0 && starts[i].is_constant() && known_at_most(0, starts[i]) &&

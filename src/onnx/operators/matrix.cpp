@@ -156,13 +156,23 @@ std::string einsum_result(const std::string& equation, const std::vector<Lettere
   return result;
 }
 
+/// Makes the operand that shares the most letters with `total` the next, which puts off outer products.
+void choose_next(std::span<Lettered> rest, const Lettered& total) {
+  const auto shared = [&](const Lettered& x) {
+    return std::ranges::count_if(x.letters, [&](char letter) { return total.has(letter); });
+  };
+  const auto best = std::ranges::max_element(rest, {}, shared);
+  std::rotate(rest.begin(), best, best + 1);
+}
+
 Value einsum(Call& in) {
   std::string equation = in.word("equation");
   std::erase(equation, ' ');
-  const std::vector<Lettered> operands = einsum_operands(in, equation.substr(0, equation.find("->")));
+  std::vector<Lettered> operands = einsum_operands(in, equation.substr(0, equation.find("->")));
   const std::string result = einsum_result(equation, operands);
   Lettered total = without_repeats(operands[0]);
   for (size_t i = 1; i < operands.size(); ++i) {
+    choose_next(std::span(operands).subspan(i), total);
     std::string kept = result;
     for (size_t later = i + 1; later < operands.size(); ++later) kept += operands[later].letters;
     total = contracted(total, without_repeats(operands[i]), kept);

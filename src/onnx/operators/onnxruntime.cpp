@@ -19,6 +19,8 @@ Values standard_linear_attention(Call& in) {
   return standard(in, "LinearAttention", {"kv_num_heads", "q_num_heads", "scale", "update_rule"});
 }
 
+Value copy_between_devices(Call& in) { return in.any(0); }
+
 Values expand_dims(Call& in) { return import_as(in, "Unsqueeze", {in[0], flatten(in[1])}); }
 Values flat_pad(Call& in) { return import_as(in, "Pad", {in[0], flatten(in[1]), in.optional(2)}, in.attributes()); }
 
@@ -83,6 +85,8 @@ Value matrix_inverse(Call& in) {
 }
 
 constexpr Operator onnxruntime_table[] = {
+    {"MemcpyFromHost", copy_between_devices, 1, "", "From onnxruntime."},
+    {"MemcpyToHost", copy_between_devices, 1, "", "From onnxruntime."},
     {"com.microsoft.CDist", pairwise_distances, 2, "metric"},
     {"com.microsoft.CausalConvWithState", standard_causal_conv, 4,
      "activation channels_last=0 dilation input_channel_offset=0 input_channels=0 ndim=1 state_channels_last=-1 "

@@ -138,10 +138,14 @@ Value qgemm(Call& in) {
 Value plus_bias(Call& in, Value y, size_t position) { return in.has(position) ? y + in[position] : y; }
 
 Value matmul_integer_to_float(Call& in) {
-  const auto real = [&](size_t position) {
-    return dequantize_along(in[position], in[position + 2], in.optional(position + 4), -1);
-  };
-  return plus_bias(in, cast(matmul(real(0), real(1)), in[2].dtype()), 6);
+  // Both scales multiply the result, so onnxruntime's optimiser may give them in either order.
+  Value first = in[2];
+  Value second = in[3];
+  if (first.rank() == 1 && second.type().count() == 1) std::swap(first, second);
+  const bool is_by_column = first.rank() > 0 && first.size(-1) != 1;
+  const Value a = dequantize_along(in[0], is_by_column ? size_like(first, 1) : first, in.optional(4), -1);
+  const Value y = matmul(a, dequantize_along(in[1], second, in.optional(5), -1));
+  return plus_bias(in, cast(is_by_column ? y * cast(first, y.dtype()) : y, in[2].dtype()), 6);
 }
 
 Value dynamic_quantize_matmul(Call& in) {

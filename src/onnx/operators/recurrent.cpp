@@ -213,7 +213,11 @@ Values import_layer(Call& in, Layer layer, Value input, Value input_weights) {
 
   Values results = run_layer(in, layer);
   if (!batch_first) results[0] = transpose(results[0], {1, 2, 0, 3});
-  for (size_t i = 1; i < results.size(); ++i) results[i] = swap_first_axes(results[i], batch_first);
+  for (size_t i = 1; i < results.size(); ++i) {
+    // As in onnxruntime, a sequence of no steps ends in zeros, and not in its first state.
+    if (layer.lengths && in.has(4 + i)) results[i] = select(along(less(0, layer.lengths), 1, 3), results[i], 0);
+    results[i] = swap_first_axes(results[i], batch_first);
+  }
   return results;
 }
 

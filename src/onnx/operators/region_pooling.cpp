@@ -178,7 +178,7 @@ Value tensorrt_crop_and_resize(Call& in) {
 }
 
 /// The whole pixels of each bin along one axis, over [regions, bins down, bins across, pixels down, pixels across].
-Tap bin_pixels(Call& in, Value rois, int axis, int64_t bins) {
+Tap bin_pixels(Call& in, Value rois, int axis, int64_t bins, Value image_size) {
   const auto edge = [&](int column) {
     const Value scaled = along(pick(rois, 1, column), 0, 5) * in.number("spatial_scale", 1);
     return apply(Function::sign, {scaled}) * floor(abs(scaled) + 0.5);
@@ -188,7 +188,7 @@ Tap bin_pixels(Call& in, Value rois, int axis, int64_t bins) {
   };
   const Value start = edge(2 - axis);
   const Value length = maximum(edge(4 - axis) - start + 1, 1) / static_cast<double>(bins);
-  const auto inside = [&](Value place) { return clamp(start + place, 0, size_like(start, in[0].size(axis + 2))); };
+  const auto inside = [&](Value place) { return clamp(start + place, 0, cast(image_size, start.dtype())); };
   const Value first = inside(floor(counted(bins, 1 + axis) * length));
   const Value end = inside(ceil((counted(bins, 1 + axis) + 1) * length));
   const Dim most = in.size(cast(maximum(reduce(Reduction::max, end - first, {0, 1, 2}), 1), DType::i64));
@@ -196,17 +196,26 @@ Tap bin_pixels(Call& in, Value rois, int axis, int64_t bins) {
   return {place, size_like(place, 1), less(place, end)};
 }
 
-Value max_roi_pool(Call& in) {
-  const Value rois = region_rows(in[1], 5);
-  const Ints bins = per_axis(in, "pooled_shape", 2, 1);
-  Images images = region_images(in, {in[0]}, {}, pick(rois, 1, 0));
+Value largest_in_bins(Call& in, Images images, Value rois, const Ints& bins) {
   images.first = along(images.first, 0, 5);
-  const Tap down = bin_pixels(in, rois, 0, bins[0]);
-  const Tap across = bin_pixels(in, rois, 1, bins[1]);
+  const Tap down = bin_pixels(in, rois, 0, bins[0], images.sizes[0]);
+  const Tap across = bin_pixels(in, rois, 1, bins[1], images.sizes[1]);
   const Value pixels = weighted_pixels(images, {{down}, {across}})[0];
   const Value maxima =
       reduce(Reduction::max, select(insert_axis(down.counts & across.counts, -1), pixels, -infinity), {3, 4});
-  return channels_first(remove_axes(select(equal(maxima, -infinity), 0, maxima), {3, 4}));
+  return remove_axes(select(equal(maxima, -infinity), 0, maxima), {3, 4});
+}
+
+Value max_roi_pool(Call& in) {
+  const Value rois = region_rows(in[1], 5);
+  const Ints bins = per_axis(in, "pooled_shape", 2, 1);
+  const Value boxes = slice(rois, 1, 1, 4) * in.number("spatial_scale", 1);
+  const Value side = flatten(reduce(Reduction::max, back_half(boxes) - front_half(boxes), {1}));
+  const auto pool = [&](Call& inner, const Images& images, const RegionChoice& chosen) {
+    return largest_in_bins(inner, images, chosen(rois), bins);
+  };
+  return channels_first(pool_by_extent(in, region_images(in, {in[0]}, {}, pick(rois, 1, 0)),
+                                       side / static_cast<double>(bins[0]) + 1, to_shape(bins), pool));
 }
 
 constexpr Operator region_table[] = {
@@ -220,10 +229,9 @@ constexpr Operator region_table[] = {
      "roi_coords_transform sampling_ratio"},
     {"*.ROIAlign_TRT", tensorrt_roi_align, 3,
      "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"},
-    {"MaxRoiPool", max_roi_pool, 2, "pooled_shape spatial_scale", "Each region takes as long as the largest."},
+    {"MaxRoiPool", max_roi_pool, 2, "pooled_shape spatial_scale"},
     {"RoiAlign", roi_align, 3,
-     "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
-     "With a sampling_ratio of 0, each region takes as long as the largest."},
+     "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"},
     {"com.microsoft.CropAndResize", microsoft_crop_and_resize, 4, "extrapolation_value mode"},
 };
 

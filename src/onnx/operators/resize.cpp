@@ -70,6 +70,22 @@ Dim scaled_size(const Dim& size, double scale) {
   return floor_div(size * static_cast<int64_t>(numerator(denominator)), denominator);
 }
 
+/// Scales that are too near 1 to change any size leave the input as it is, as in onnxruntime and PyTorch.
+void drop_idle_scales(Call& in, std::vector<ResizedAxis>& stretches) {
+  Dim growth = 0;
+  for (const ResizedAxis& stretch : stretches) {
+    const double scale = scalar_of(stretch.scale).value_or(0);
+    if (scale < 1 || scale >= 2) return;
+    growth += stretch.to - stretch.from;
+  }
+  const Value is_idle = equal(sizes(in.graph(), {growth}, {}), 0);
+  for (ResizedAxis& stretch : stretches) {
+    if (scalar_of(stretch.scale) == 1) continue;
+    stretch.scale = select(is_idle, 1, stretch.scale);
+    stretch.unrounded = as_f32(in, stretch.from) * stretch.scale;
+  }
+}
+
 void apply_scales(Call& in, Value given, std::vector<ResizedAxis>& stretches) {
   const Values scales = numbers_in(in, given, stretches.size(), "the scales");
   for (size_t i = 0; i < scales.size(); ++i) {
@@ -79,6 +95,7 @@ void apply_scales(Call& in, Value given, std::vector<ResizedAxis>& stretches) {
     const std::optional<double> known = scalar_of(scales[i]);
     stretch.to = known ? scaled_size(stretch.from, *known) : in.size(cast(stretch.unrounded, DType::i64));
   }
+  drop_idle_scales(in, stretches);
 }
 
 void apply_sizes(Call& in, Value given, std::vector<ResizedAxis>& stretches) {
@@ -225,7 +242,8 @@ Value resize(Call& in) {
     const bool is_whole = !stretch.start || (scalar_of(stretch.start) == 0 && scalar_of(stretch.end) == 1);
     if (scalar_of(stretch.scale) != 1 || !is_whole) x = resampled(in, x, stretch);
   }
-  return x.dtype() == in[0].dtype() ? x : saturating_cast(x, in[0].dtype());
+  if (x.dtype() == in[0].dtype()) return x;
+  return saturating_cast(in.flag("antialias") ? floor(x + 0.5) : x, in[0].dtype());
 }
 
 constexpr Operator resize_table[] = {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "graph/ops/ordering.hpp"
+#include "graph/ops/sources.hpp"
 #include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
 #include "onnx/sliding.hpp"
@@ -81,20 +82,43 @@ Value conv_transpose(Call& in) {
   return channels_first(add_op(ops::Conv{window, groups, true}, inputs));
 }
 
-Sliding pooling(Call& in) { return read_sliding(in, sizes_from(in[0], 2), in.integers("kernel_shape")); }
+Sliding pooling(Call& in) { return read_sliding(in, sizes_from(in[0], 2), in.integers("kernel_shape"), true); }
 
 Value pooled(Value x, const Sliding& sliding, Reduction reduction) {
   return add_op(ops::Pool{sliding.window, reduction}, {channels_last(x)});
 }
 
-/// The place in the flattened input of the first element under each window that equals its maximum.
+/// Slides the window along one axis of `x`. Returns the coordinate of the first maximum under each.
+Value first_maxima_along(Value x, const Sliding& sliding, int axis) {
+  const Window& window = sliding.window;
+  const Value tap = iota(graph_of(x), window.taps[axis]);
+  const auto number = [&](const Dim& size) { return size_like(tap, size); };
+  const Value dilation = number(window.dilations[axis]);
+  const Value starts =
+      iota(graph_of(x), window.output[axis]) * number(window.strides[axis]) - number(window.pads[axis]);
+  // A tap in the padding repeats the nearest one inside.
+  const auto coordinate = [&](Value start, Value chosen) {
+    const Value first = (maximum(-start, 0) + dilation - 1) / dilation;
+    return start + clamp(chosen, first, (number(sliding.input[axis] - 1) - start) / dilation) * dilation;
+  };
+  const Value candidates = gather(x, coordinate(insert_axis(starts, 1), tap), axis + 2);
+  const Value best = remove_axes(add_op(ops::ArgReduce{axis + 3}, {candidates}), {axis + 3});
+  return coordinate(along(starts, axis + 2, x.rank()), best);
+}
+
+/// The place in the flattened input of the first maximum under each window. Taking the axes one at a time keeps the
+/// work in proportion to the window's side, and not to its area.
 Value places_of_maxima(Call& in, const Sliding& sliding, Value maxima) {
   const Value x = in[0];
   const Dim area = product(sliding.input);
-  const Value places = tap_places(in.graph(), sliding);
-  const Value candidates = gather(reshape(x, {x.size(0), x.size(1), area}), places, 2);
-  const Value matches = less_equal(0, places) & inverted(less(candidates, insert_axis(maxima, -1)));
-  Value place = remove_axes(reduce(Reduction::min, select(matches, places, size_like(places, area)), {-1}), {-1});
+  Value largest = x;
+  Value place;
+  for (int axis = x.rank() - 3; axis >= 0; --axis) {
+    const Value chosen = first_maxima_along(largest, sliding, axis);
+    const Value offset = chosen * size_like(chosen, product(sizes_from(x, axis + 3)));
+    place = place ? offset + gather_elements(place, chosen, axis + 2) : offset;
+    largest = gather_elements(largest, chosen, axis + 2);
+  }
   if (in.flag("storage_order")) {
     Value rest = place;
     place = size_like(rest, 0);
@@ -120,7 +144,9 @@ Value counted_taps(Call& in, const Sliding& sliding, size_t axis) {
   const bool counts_padding = in.flag("count_include_pad");
   const bool is_padded = window.pads[axis] != 0 || sliding.end_pads[axis] != 0;
   const Value taps = sizes(in.graph(), {window.taps[axis]}, {});
-  if (!in.flag("ceil_mode") && (counts_padding || !is_padded)) return taps;
+  const bool is_short =
+      known_at_most(sliding.input[axis] + window.pads[axis] + sliding.end_pads[axis] + 1, extent_of(window, axis));
+  if (!in.flag("ceil_mode") && !is_short && (counts_padding || !is_padded)) return taps;
 
   const auto number = [&](const Dim& size) { return size_like(taps, size); };
   const Value start = iota(in.graph(), window.output[axis]) * number(window.strides[axis]) - number(window.pads[axis]);
@@ -157,14 +183,17 @@ Value max_unpool(Call& in) {
   for (size_t axis = 0; axis < axes; ++axis) {
     shape[axis + 2] = (shape[axis + 2] - 1) * window.strides[axis] + window.taps[axis] - pads[axis] - pads[axis + axes];
   }
+  const Shape wanted = in.has(2) ? in.sizes(with_length(in[2], shape.size())) : shape;
+  require(wanted.size() == shape.size(), "output_shape {} does not fit {}", wanted, x.type());
+  // A MaxPool counts the places of its input, which output_shape describes. ONNX's own test gives indices from
+  // outside, and counts them in the shape that the window implies.
+  if (!in[1].as<ops::Input>() && !constant_of(in[1])) shape = wanted;
+
   const Value zeros = filled(in.graph(), x.dtype(), {product(shape)});
   const Value places = wrapped(checked_indices(in, flatten(in[1]), zeros.size(0)), zeros.size(0));
   const Value result = reshape(add_op(ops::Scatter{}, {zeros, places, flatten(x)}), shape);
-  if (!in.has(2)) return result;
-
-  Shape extra = in.sizes(in[2]);
-  require(extra.size() == shape.size(), "output_shape {} does not fit {}", extra, x.type());
-  for (size_t axis = 0; axis < shape.size(); ++axis) extra[axis] = extra[axis] - shape[axis];
+  Shape extra;
+  for (size_t axis = 0; axis < shape.size(); ++axis) extra.push_back(wanted[axis] - shape[axis]);
   return pad(result, Shape(shape.size(), 0), extra);
 }
 
@@ -192,7 +221,9 @@ constexpr Operator window_table[] = {
      "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
     {"LpPool", lp_pool, 1, "auto_pad ceil_mode dilations kernel_shape p pads strides"},
     {"MaxPool", max_pool, 1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides"},
-    {"MaxUnpool", max_unpool, 3, "kernel_shape pads strides"},
+    {"MaxUnpool", max_unpool, 3, "kernel_shape pads strides",
+     "Indices that the model computes count places of output_shape, as in onnxruntime. Those of an input or a constant "
+     "count them as if it were not given, as in ONNX's tests."},
 };
 
 }  // namespace

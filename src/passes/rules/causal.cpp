@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "graph/checks.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
@@ -10,8 +11,6 @@
 namespace ingot {
 namespace {
 
-/// A score to which this or less is added gets no weight.
-constexpr double hiding_addend = -1e4;
 constexpr int64_t longest_table_side = 4096;
 
 /// Whether the last two axes are the only ones.
@@ -69,16 +68,19 @@ bool marks_future(Value condition, bool in_future, const Uses& uses) {
                        [&](double element, bool is_future) { return (element != 0) == (is_future == in_future); });
 }
 
-bool hides_just_the_future(Value mask, const Uses& uses) {
+/// A score to which this or less is added gets no weight. The scores of real models can overcome an addend of -1e4.
+double hiding_addend(DType scores) { return scores == DType::f16 ? -largest_f16 : -1e9; }
+
+bool hides_just_the_future(Value mask, double hiding, const Uses& uses) {
   mask = uncut(mask);
   for (const size_t shown : {1, 2}) {
     if (is_a(Function::select, mask) && uniform_value(mask.input(shown)) == 0 &&
-        uniform_value(mask.input(3 - shown)).value_or(0) <= hiding_addend) {
+        uniform_value(mask.input(3 - shown)).value_or(0) <= hiding) {
       return marks_future(mask.input(0), shown == 2, uses);
     }
   }
-  return every_element(
-      mask, uses, [](double element, bool is_future) { return is_future ? element <= hiding_addend : element == 0; });
+  return every_element(mask, uses,
+                       [&](double element, bool is_future) { return is_future ? element <= hiding : element == 0; });
 }
 
 /// The shape of a mask that is the same for every batch and head.
@@ -88,7 +90,8 @@ Value recognise_causal(Value result, const Uses& uses) {
   const auto* op = result.as<ops::Attention>();
   if (!op || result.node->inputs.size() < 4) return {};
   const Value mask = result.input(3);
-  if (mask.shape() != square_shape(result) || !hides_just_the_future(mask, uses)) return {};
+  if (mask.shape() != square_shape(result) || !hides_just_the_future(mask, hiding_addend(result.dtype()), uses))
+    return {};
   return add_op(ops::Attention{op->scale, true, op->safe_softmax}, {result.input(0), result.input(1), result.input(2)});
 }
 

@@ -240,6 +240,25 @@ def test_an_index_out_of_range_fails_its_own_call(token, backend, ingot, device)
     assert torch.equal(embed(torch.tensor([4], device=device))[0], table.weight[4])
 
 
+@pytest.mark.parametrize("label", [3, -1])
+def test_one_hot_refuses_a_class_out_of_range(label, backend, ingot, device):
+    encode = backend(lambda labels: torch.nn.functional.one_hot(labels, num_classes=3) * 2)
+    assert encode(torch.tensor([[2]], device=device)).tolist() == [[[0, 0, 2]]]
+    with pytest.raises((IndexError, RuntimeError) if device == "cpu" else ingot.InvalidError, match="index"):
+        encode(torch.tensor([[label]], device=device))
+
+
+def test_index_fill_counts_a_negative_index_from_the_end(backend, device):
+    fill = backend(lambda x, places: x.index_fill(0, places, 7))
+    found = fill(torch.zeros(3, 1, device=device), torch.tensor([-1, 0], device=device))
+    assert found.tolist() == [[7], [0], [7]]
+
+
+def test_a_range_of_floats_is_exact_where_it_passes_zero(backend):
+    found = backend(lambda x: torch.arange(-1000, 1000, 0.1) + x)(torch.zeros(()))
+    torch.testing.assert_close(found, torch.arange(-1000, 1000, 0.1))
+
+
 def test_an_overflow_of_fp16_is_mended_within_its_call(backend, device):
     compiled = backend(lambda x, up, down: x @ up @ down, options={"precision": "fp16"})
     eye = torch.eye(16, device=device)

@@ -119,3 +119,14 @@ converts("index_copy")(partial(put_along, adds=False))
 @converts("index_add")
 def index_add(b: Builder, out: torch.Tensor, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any) -> Value:
     return put_along(b, out, x, dim, index, Tensor(b.add("Mul", source, alpha), source.fake), adds=True)
+
+
+@converts("index_fill")
+def index_fill(b: Builder, out: torch.Tensor, x: Tensor, dim: int, index: Tensor, filler: Any) -> Value:
+    """Unlike `index_copy`, into which PyTorch decomposes it, it takes negative indices."""
+    require_axes(x)
+    count = index.shape or [1]
+    zeros, ones = b.expand(b.cast(0, torch.int32), [x.shape[dim]]), b.expand(b.cast(1, torch.int32), count)
+    chosen = b.cast(b.add("ScatterElements", zeros, b.reshape(index, count), ones), torch.bool)
+    along_axis = b.reshape(chosen, [x.shape[dim], *[1] * (x.ndim - 1 - axis_of(x, dim))])
+    return b.add("Where", along_axis, b.cast(filler, x.dtype), x)

@@ -1,7 +1,9 @@
 from typing import Any
 
+import numpy as np
 import torch
 
+from ..._arrays import type_number
 from ..._network import Value
 from .._builder import Builder, require
 from ._table import converts
@@ -37,6 +39,10 @@ def progression(b: Builder, out: torch.Tensor, start: Any, step: Any) -> Value:
     require(is_whole or out.dtype.is_floating_point, "it counts integers in steps that are floats")
     dtype = torch.int64 if is_whole else torch.float32
     places = b.add("Range", 0, b.reshape(b.add("Identity", b.sizes(out.shape)), []), 1)
+    if not is_whole and all(isinstance(number, int | float) for number in (start, step)) and start != 0:
+        # PyTorch works in doubles, which keeps the digits that cancel where the range passes zero.
+        steps = b.add("Mul", b.add("Cast", places, to=type_number("float64")), np.array(step, np.float64))
+        return b.add("Add", steps, np.array(start, np.float64))
     return b.add("Add", b.add("Mul", b.cast(places, dtype), step), start)
 
 
