@@ -7,15 +7,20 @@ using namespace ingot::api;
 
 namespace {
 
-NamedTensors read_weights(const SharedBytes& file, const std::string& folder) {
-  if (is_safetensors(file.bytes)) return read_safetensors(file);
+FileTensors read_weights(const SharedBytes& file, const std::string& folder) {
+  if (is_safetensors(file.bytes)) return {read_safetensors(file)};
   require(!is_engine_file(file.bytes), "it is an engine, but weights come from an ONNX model or from safetensors");
   try {
-    return read_initializers(file, folder);
+    return read_tensors(file, folder);
   } catch (const Error&) {
     explain_if_foreign(file.bytes, "it");
     throw;
   }
+}
+
+void refit_from(const Engine& engine, const SharedBytes& file, const std::string& folder) {
+  const FileTensors tensors = read_weights(file, folder);
+  engine.refit_from_file(tensors.named, tensors.in_nodes);
 }
 
 }  // namespace
@@ -52,7 +57,7 @@ ingot_status ingot_engine_refit_file(const ingot_engine* engine, const char* pat
     const Engine& target = given(engine, "engine").engine;
     const SharedBytes file = read_file(given_text(path, "path"));
     try {
-      target.refit_from_file(read_weights(file, folder_of_file(path)));
+      refit_from(target, file, folder_of_file(path));
     } catch (const Error& error) {
       throw error.within(quote(path));
     }
@@ -62,7 +67,7 @@ ingot_status ingot_engine_refit_file(const ingot_engine* engine, const char* pat
 ingot_status ingot_engine_refit_memory(const ingot_engine* engine, const void* data, size_t size, const char* folder) {
   return guard([&] {
     const SharedBytes file = {nullptr, given(static_cast<const std::byte*>(data), size, "data")};
-    given(engine, "engine").engine.refit_from_file(read_weights(file, optional_text(folder)));
+    refit_from(given(engine, "engine").engine, file, optional_text(folder));
   });
 }
 

@@ -264,14 +264,15 @@ void Engine::refit(const NamedTensors& weights) const {
   if (!changed.empty()) state_->revisions.refit(changed);
 }
 
-void Engine::refit_from_file(NamedTensors tensors) const {
+void Engine::refit_from_file(NamedTensors tensors, const NamedTensors& in_nodes) const {
   const std::shared_ptr<const Revision> revision = state_->revisions.latest();
   const Weights known = weights();
+  const auto knows = [&](const auto& entry) {
+    return known.contains(entry.first) || revision->blueprint.constant_digests.contains(entry.first);
+  };
   // They are sizes, or counters from training.
-  std::erase_if(tensors, [&](const auto& entry) {
-    const auto& [name, value] = entry;
-    return value.dtype() == DType::i64 && !known.contains(name) && !revision->blueprint.constant_digests.contains(name);
-  });
+  std::erase_if(tensors, [&](const auto& entry) { return entry.second.dtype() == DType::i64 && !knows(entry); });
+  std::ranges::copy_if(in_nodes, std::inserter(tensors, tensors.end()), knows);
   require(!tensors.empty(), "it holds no weights");
   refit(tensors);
 }

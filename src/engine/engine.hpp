@@ -62,8 +62,8 @@ class Engine {
   /// Gives any of the weights new values, which it copies. Each run has all the old values or all the new, and a
   /// failure changes nothing. On a GPU their addresses stay, so captured graphs see the new ones.
   void refit(const NamedTensors& weights) const;
-  /// The same for the tensors of a file, among which int64 ones that it does not know are passed over.
-  void refit_from_file(NamedTensors tensors) const;
+  /// The same for the tensors of a file. Of those that it does not know, int64 ones and those in nodes are passed over.
+  void refit_from_file(NamedTensors tensors, const NamedTensors& in_nodes) const;
   /// A copy on no device, whose weights have no values.
   Engine without_weights() const;
 

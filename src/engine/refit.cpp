@@ -64,8 +64,8 @@ NamedTensors checked_copies(const NamedTensors& given, const Weights& weights, c
   for (const auto& [name, value] : given) {
     if (const auto constant = constants.find(name); constant != constants.end()) {
       require(!constant->second || constant->second == digest_of(value),
-              "{} has changed, but is not refittable in this engine: build it again, and name that among the "
-              "refittable weights unless it decides a size",
+              "{} has changed, but is not refittable in this engine: build it again, and if that is an initializer "
+              "which decides no size, name it among the refittable weights",
               quote(name));
       continue;
     }

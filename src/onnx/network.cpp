@@ -412,12 +412,18 @@ ModelSummary Network::parse_file(const std::string& path) {
   }
 }
 
-NamedTensors read_initializers(const SharedBytes& model, const std::string& folder) {
-  NamedTensors initializers;
+FileTensors read_tensors(const SharedBytes& model, const std::string& folder) {
   std::map<std::string, SharedBytes> files;
   const ModelDef read = read_model(model, files_under(folder, files));
-  for (const auto& [name, value] : read.graph.initializers) initializers.emplace(name, value);
-  return initializers;
+  FileTensors tensors = {{}, constants_in_nodes(read.graph)};
+  for (const auto& [name, value] : read.graph.initializers) tensors.named.emplace(name, value);
+  // Exporters store equal weights once, and give them their other names through these.
+  for (const NodeDef& node : read.graph.nodes) {
+    if (node.type != "Identity" || node.inputs.size() != 1 || node.outputs.size() != 1) continue;
+    const auto source = tensors.named.find(node.inputs[0]);
+    if (source != tensors.named.end()) tensors.in_nodes.emplace(node.outputs[0], source->second);
+  }
+  return tensors;
 }
 
 void Network::require_no_problems() const {

@@ -147,7 +147,14 @@ class Network {
   std::unique_ptr<State> state_;
 };
 
-/// Those of a model's own graph, without importing it. The arguments are as in `Network::parse`.
-NamedTensors read_initializers(const SharedBytes& model, const std::string& folder);
+/// The tensors in a file of weights.
+struct FileTensors {
+  NamedTensors named;
+  /// Those that an ONNX model has in its nodes, and not as initializers of its own graph.
+  NamedTensors in_nodes = {};
+};
+
+/// A model's tensors, without importing it. The arguments are as in `Network::parse`.
+FileTensors read_tensors(const SharedBytes& model, const std::string& folder);
 
 }  // namespace ingot

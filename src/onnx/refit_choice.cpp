@@ -10,7 +10,39 @@ bool is_usual_weight(const Tensor& tensor) {
   return is_quantized_matrix || (is_float(dtype) && !tensor.shape().empty());
 }
 
+/// None unless it holds floats.
+std::optional<Tensor> floats_in(const Attribute& attribute) {
+  if (const auto* one = std::get_if<double>(&attribute)) return Tensor::from_numbers(DType::f32, {}, {one, 1});
+  if (const auto* all = std::get_if<std::vector<double>>(&attribute)) {
+    return Tensor::from_numbers(DType::f32, {std::ssize(*all)}, *all);
+  }
+  const auto* tensor = std::get_if<Tensor>(&attribute);
+  return tensor && is_float(tensor->dtype()) ? std::optional(*tensor) : std::nullopt;
+}
+
+void add_constants(const GraphDef& graph, const std::string& place, NamedTensors& constants) {
+  for (const auto& [name, value] : graph.initializers) {
+    if (!place.empty() && (is_float(value.dtype()) || is_usual_weight(value))) constants.emplace(place + name, value);
+  }
+  for (const NodeDef& node : graph.nodes) {
+    const std::string output = place + (node.outputs.empty() ? "" : node.outputs[0]);
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const auto* nested = std::get_if<std::shared_ptr<const GraphDef>>(&attribute)) {
+        add_constants(**nested, text("{}/{}/", output, name), constants);
+      } else if (const auto floats = node.type == "Constant" ? floats_in(attribute) : std::nullopt) {
+        constants.emplace(output, *floats);
+      }
+    }
+  }
+}
+
 }  // namespace
+
+NamedTensors constants_in_nodes(const GraphDef& graph) {
+  NamedTensors constants;
+  add_constants(graph, "", constants);
+  return constants;
+}
 
 void RefitChoice::add(const std::optional<std::string>& pattern) {
   if (pattern) {
@@ -30,7 +62,8 @@ bool RefitChoice::chooses(const NamedTensor& initializer) {
 }
 
 void RefitChoice::add_weights(const GraphDef& model, Scope& scope) {
-  if (!takes_usual_ && patterns_.empty()) return;
+  if (is_empty()) return;
+  for (const auto& [name, value] : constants_in_nodes(model)) others_[name] = digest_of(value);
   for (const NamedTensor& initializer : model.initializers) {
     if (scope.find(initializer.name)) continue;
     if (chooses(initializer)) {

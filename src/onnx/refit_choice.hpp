@@ -5,6 +5,9 @@
 
 namespace ingot::onnx {
 
+/// The floats of a graph's Constant nodes, and all those of its nested graphs, whose names start with their place.
+NamedTensors constants_in_nodes(const GraphDef& graph);
+
 /// Which initializers of a Network's models become weights that can be refitted.
 class RefitChoice {
  public:

@@ -251,6 +251,34 @@ def test_what_is_not_refittable_must_not_change(ingot):
         ingot.build(model_of(graph, weights), device="cpu").refit(weights)
 
 
+def sum_of(nodes, initializers="float[1] a = {1}"):
+    graph = f"g (float[1] x) => (float[1] y) <{initializers}, bool yes = {{1}}> {{ {nodes} y = Sum(x, a, b) }}"
+    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> {graph}')
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "b = Constant <value = float[1] {%d}> ()",
+        "b = Constant <value_float = %d.0> ()",
+        """b = If (yes) <then_branch = t () => (float[1] u) <float[1] w = {1}> { u = Neg(w) },
+                         else_branch = e () => (float[1] v) <float[1] w = {%d}> { v = Neg(w) }>""",
+    ],
+    ids=["tensor", "scalar", "branch"],
+)
+def test_the_floats_in_a_files_nodes_must_not_change(node, ingot):
+    engine = ingot.build(sum_of(node % 2), device="cpu", refittable=True)
+    engine.refit(sum_of(node % 2, "float[1] a = {5}"))
+    with pytest.raises(ingot.InvalidError, match="has changed, but is not refittable"):
+        engine.refit(sum_of(node % 3))
+
+
+def test_a_file_may_store_equal_weights_once(ingot):
+    engine = ingot.build(sum_of("", "float[1] a = {1}, float[1] b = {2}"), device="cpu", refittable=True)
+    engine.refit(sum_of("b = Identity(a)", "float[1] a = {5}"))
+    assert engine.run([np.zeros(1, np.float32)])["y"] == 10
+
+
 @pytest.mark.parametrize(
     ("entry", "size", "message"),
     [
