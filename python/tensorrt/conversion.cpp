@@ -8,6 +8,11 @@ nb::object checked(PyObject* made) {
   return nb::steal(made);
 }
 
+void require_instance(nb::handle value, nb::handle type) {
+  if (!nb::isinstance(value, type))
+    nb::raise_type_error("expected %s, but found %s", nb::type_name(type).c_str(), nb::inst_name(value).c_str());
+}
+
 }  // namespace
 
 nb::object helper(const char* name) {
@@ -17,6 +22,12 @@ nb::object helper(const char* name) {
 }
 
 int64_t integer_from(nb::handle value) { return nb::cast<int64_t>(checked(PyNumber_Index(value.ptr()))); }
+
+int64_t enumerator_from(nb::handle value, nb::handle type) {
+  if (nb::isinstance<nb::str>(value)) return integer_from(type.attr(value));
+  if (nb::isinstance(value, helper("Enumeration"))) require_instance(value, type);
+  return integer_from(value);
+}
 
 void* address_from(nb::handle value) {
   // The pointers and streams of PyCUDA and cuda-python convert to int.
@@ -75,8 +86,7 @@ const PluginFieldCollection* fields_from(nb::handle value, Call& call) {
 
 void* object_from(nb::handle value, nb::handle type) {
   if (value.is_none()) return nullptr;
-  if (!nb::isinstance(value, type))
-    nb::raise_type_error("expected %s, but found %s", nb::type_name(type).c_str(), nb::inst_name(value).c_str());
+  require_instance(value, type);
   return address_from(value.attr("_address"));
 }
 

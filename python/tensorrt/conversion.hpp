@@ -48,6 +48,8 @@ struct Bytes {
 };
 
 int64_t integer_from(nb::handle value);
+/// From a name, a number, or a member of that enumeration and of no other.
+int64_t enumerator_from(nb::handle value, nb::handle type);
 void* address_from(nb::handle value);
 const char* text_from(nb::handle value, Call& call);
 Dims dims_from(nb::handle value);
@@ -65,7 +67,7 @@ nb::object fields_to_python(const PluginFieldCollection* fields);
 nb::object memory_to_python(std::unique_ptr<IHostMemory> memory);
 /// With a function to destroy it, the Python object owns it.
 nb::object object_to_python(void* address, nb::handle type, nb::handle owner, void (*destroy)(void*) noexcept);
-/// Of its own class, unless that would give `type` another meaning.
+/// Of its own class, or of one whose `type` is still ILayer's.
 nb::object layer_to_python(ILayer* layer, nb::handle owner);
 
 /// Those that programs implement have specialisations: see callbacks.hpp.
@@ -94,7 +96,7 @@ T from_python(nb::handle value, Call& call) {
   } else if constexpr (std::is_same_v<T, nb::handle>) {
     return value;
   } else if constexpr (std::is_enum_v<T>) {
-    return static_cast<T>(integer_from(nb::isinstance<nb::str>(value) ? python_class<T>.attr(value) : value));
+    return static_cast<T>(enumerator_from(value, python_class<T>));
   } else if constexpr (std::is_same_v<T, bool>) {
     return static_cast<bool>(nb::bool_(value));
   } else if constexpr (std::is_integral_v<T>) {

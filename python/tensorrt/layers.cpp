@@ -14,6 +14,16 @@ Class<Layer> layer(nb::module_& module, const char* name, LayerType kind, const 
   return bound;
 }
 
+/// For the two whose own `type` hides ILayer's. A layer that the network lists has a subclass, which shows it again.
+void list_as_subclass(nb::module_& module, const char* name, const char* base, LayerType kind) {
+  layer_classes[kind] = make_class(module, name, base);
+  layer_classes[kind].attr("type") = python_class<ILayer>.attr("type");
+}
+
+void set_type(ILayer& layer, LayerType type) {
+  if (type != layer.getType()) layer.refuse("its type cannot be changed: add another layer in its place");
+}
+
 std::vector<float> scales_of(IResizeLayer& layer) {
   std::vector<float> scales(std::max(layer.getScales(0, nullptr), 0));
   layer.getScales(static_cast<int32_t>(scales.size()), scales.data());
@@ -77,6 +87,7 @@ void bind_window_layers(nb::module_& module) {
       .property("window_size_nd", INGOT_ACCESSORS(IPoolingLayer, WindowSizeNd))
       .property("blend_factor", INGOT_ACCESSORS(IPoolingLayer, BlendFactor))
       .property("average_count_excludes_padding", INGOT_ACCESSORS(IPoolingLayer, AverageCountExcludesPadding));
+  list_as_subclass(module, "_ListedPoolingLayer", "IPoolingLayer", LayerType::kPOOLING);
   layer<ILRNLayer>(module, "ILRNLayer", LayerType::kLRN)
       .property("window_size", INGOT_ACCESSORS(ILRNLayer, WindowSize))
       .property("alpha", INGOT_ACCESSORS(ILRNLayer, Alpha))
@@ -112,6 +123,7 @@ void bind_arithmetic_layers(nb::module_& module) {
       .property("type", INGOT_ACCESSORS(IActivationLayer, ActivationType))
       .property("alpha", INGOT_ACCESSORS(IActivationLayer, Alpha))
       .property("beta", INGOT_ACCESSORS(IActivationLayer, Beta));
+  list_as_subclass(module, "_ListedActivationLayer", "IActivationLayer", LayerType::kACTIVATION);
   Class<QuantizationLayer>(module, "_QuantizationLayer", "ILayer")
       .property("axis", INGOT_ACCESSORS(QuantizationLayer, Axis))
       .property("to_type", INGOT_ACCESSORS(QuantizationLayer, ToType))
@@ -303,7 +315,7 @@ void bind_layers(nb::module_& module) {
   Class<ILayer>(module, "ILayer")
       .property("name", INGOT_ACCESSORS(ILayer, Name))
       .property("metadata", INGOT_ACCESSORS(ILayer, Metadata))
-      .property("type", &ILayer::getType)
+      .property("type", &ILayer::getType, set_type)
       .property("num_inputs", &ILayer::getNbInputs)
       .property("num_outputs", &ILayer::getNbOutputs)
       .property("num_ranks", INGOT_ACCESSORS(ILayer, NbRanks))

@@ -30,7 +30,12 @@ Network empty_network(const Settings& settings) {
   return network;
 }
 
-Value cast(Network& network, const Value& value, DataType type) {
+/// The releases that lack int64 saturate a model's constants, so it saturates as int32.
+Value cast(Network& network, Value value, DataType type) {
+  if (value.type() == INGOT_INT64 && type == INGOT_INT32) {
+    const auto bound = [&](int64_t given) { return network.add_constant(Tensor::of<int64_t>({}, {given})); };
+    value = network.add("Clip", {value, bound(INT32_MIN), bound(INT32_MAX)});
+  }
   return value.type() == type ? value : network.add("Cast", {value}, {{"to", type}});
 }
 

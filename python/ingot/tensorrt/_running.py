@@ -108,11 +108,7 @@ class ICudaEngine:
         return map(self.get_binding_name, range(len(self)))
 
     def __getitem__(self: Any, key: Key) -> Any:
-        return (
-            self.get_binding_index(key)
-            if isinstance(key, str)
-            else self.get_binding_name(range(self.num_bindings)[key])
-        )
+        return self.get_binding_index(key) if isinstance(key, str) else self.get_binding_name(range(len(self))[key])
 
 
 @extends("IExecutionContext")

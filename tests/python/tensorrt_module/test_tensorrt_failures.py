@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-X = np.full((1, 16), 60000)
+X = np.full((64, 16), 60000)
 
 
 @pytest.fixture
@@ -12,11 +12,11 @@ def overflowing(trt, make_rig, memory):
     rig = make_rig()
     rig.config.set_flag(trt.BuilderFlag.FP16)
     plain = trt.MatrixOperation.NONE
-    sums = rig.network.add_matrix_multiply(rig.input(X), plain, rig.constant(np.ones((16, 16))), plain).get_output(0)
-    means = rig.network.add_matrix_multiply(sums, plain, rig.constant(np.full((16, 16), 1 / 16)), plain)
+    sums = rig.network.add_matrix_multiply(rig.input(X), plain, rig.constant(np.ones((16, 64))), plain).get_output(0)
+    means = rig.network.add_matrix_multiply(sums, plain, rig.constant(np.full((64, 16), 1 / 64)), plain)
     rig.network.mark_output(means.get_output(0))
     engine = rig.build()
-    context, y = engine.create_execution_context(), memory(np.zeros((1, 16)))
+    context, y = engine.create_execution_context(), memory(np.zeros(X.shape))
     for name, array in zip(engine, (memory(X), y), strict=True):
         context.set_tensor_address(name, array.ctypes.data)
     return [context, y]
@@ -41,3 +41,15 @@ def test_the_next_call_reports_an_enqueued_run_and_still_runs(gpu, overflowing, 
 def test_destroying_a_context_reports_its_last_run(gpu, overflowing, log):
     assert overflowing.pop(0).execute_async_v3(0)
     assert "overflowed FP16" in log.errors
+
+
+def test_lent_memory_keeps_the_size_that_the_engine_first_gave(overflowing, memory):
+    context, y = overflowing
+    size = context.engine.device_memory_size
+    block = memory(np.full(4 * size + 256, 7), np.uint8)
+    start = -block.ctypes.data % 256
+    for _ in range(2):
+        context.device_memory = block.ctypes.data + start
+        assert context.execute_v2([context.get_tensor_address(name) for name in context.engine])
+    np.testing.assert_allclose(y, 16 * X, rtol=1e-3)
+    assert context.engine.device_memory_size == size and (block[start + size :] == 7).all()

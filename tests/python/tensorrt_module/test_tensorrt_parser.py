@@ -149,3 +149,43 @@ def test_the_parser_says_what_it_supports(make_rig):
     parser = make_rig().parser
     assert [parser.supports_operator(name) for name in ("Conv", "Loop", "Unheard")] == [True, True, False]
     assert parser.supports_model(model.SerializeToString()) == (True, [([0, 1], True)])
+
+
+DOUBLED = "g ({0}[2] x) => (float[2] y) {{ t = {1} u = Add(t, t) y = Cast <to = 1> (u) }}"
+
+
+def test_parsed_layers_compute_in_the_types_that_they_are_given(trt, make_rig):
+    rig = make_rig(DOUBLED.format("uint8", "Identity(x)"))
+    rig.network.get_input(0).dtype = trt.float32
+    assert rig.run(x=[1.25, 300]) == [2.5, 600]
+    for number in 6, 10:
+        rig = make_rig(DOUBLED.format("float", f"Cast <to = {number}> (x)"))
+        rig.network[0].to_type = trt.float32
+        assert rig.run(x=[1.25, 2049]) == [2.5, 4098]
+    rig = make_rig(DOUBLED.format("float", "Identity(x)"))
+    rig.network[0].set_output_type(0, trt.int32)
+    assert rig.run(x=[1.25, 2.75]) == [2, 4]
+
+
+def test_a_listed_activation_has_its_settings_and_a_fixed_type(trt, make_rig):
+    rig = make_rig("g (float[2] x) => (float[2] y) { y = LeakyRelu(x) }")
+    rig.network[0].alpha = 0.5
+    assert rig.run(x=[-2, 2]) == [-1, 2]
+    with pytest.raises(TypeError, match=r"expected .*ActivationType"):
+        rig.network.add_activation(rig.network.get_input(0), trt.LayerType.UNARY)
+    rig.network[0].type = trt.LayerType.UNARY
+    assert "its type cannot be changed" in rig.refusal()
+
+
+def test_a_constant_cannot_change_under_a_layer_that_was_set(make_rig):
+    rig = make_rig(
+        "g (float[1, 1, 1] x) => (float[] y) { w = Constant <value = float[1, 1, 1] {2}> () y = Conv(x, w) }"
+    )
+    rig.network[0].weights = np.float32([5])
+    assert rig.run(x=[[[1]]]) == [[[5]]]
+    rig.network[1].stride_nd = (1,)
+    assert "change only one of the two" in rig.refusal()
+
+
+def test_an_input_that_is_an_output_is_renamed(make_rig):
+    assert make_rig("g (float[2] x) => (float[2] x) {}").run(__x=[1, 2]) == [1, 2]

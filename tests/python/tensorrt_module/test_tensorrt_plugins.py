@@ -142,6 +142,17 @@ def test_a_plugin_is_a_layer(creator, trt, make_rig):
     assert rig.run(layer) == [[1, 2, 1, 2, 1, 2]]
 
 
+def test_a_layers_plugin_is_made_again_by_the_creator_in_its_namespace(trt, make_rig, memory):
+    registry, stranger, own = trt.get_plugin_registry(), v2_creator(trt, memory), v2_creator(trt, memory)
+    stranger.deserialize_plugin = lambda name, state: stranger.create_plugin(name, times_field(trt, 1))
+    assert registry.register_creator(stranger) and registry.register_creator(own, "own")
+    rig, plugin = make_rig(), own.create_plugin("", times_field(trt, 2))
+    plugin.plugin_namespace = "own"
+    found = rig.run(rig.network.add_plugin_v2([rig.input([[1, 2]])], plugin))
+    assert registry.deregister_creator(stranger) and registry.deregister_creator(own)
+    assert found == [[1, 2, 1, 2]]
+
+
 X = [[[[1, 3]], [[8, 4]]]]
 STOCK_V3 = {
     ("InstanceNormalization_TRT", "3"): ([X], {"scales": [2.0, 3.0], "bias": [10.0, 20.0]}, [8, 12, 23, 17]),

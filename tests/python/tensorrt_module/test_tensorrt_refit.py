@@ -104,3 +104,24 @@ def test_a_captured_graph_gets_the_new_weights(gpu, trt, layers, log, memory):
         memory.wait()
         assert y.tolist() == [factor, 2 * factor]
     assert driver.cuGraphExecDestroy(ready) == driver.cuGraphDestroy(graph) == 0
+
+
+def test_release_eight_lets_go_of_weights_after_a_refit(trt, make_rig, log, run):
+    rig = make_rig(MODEL % (2, 0), release=8)
+    rig.config.set_flag(trt.BuilderFlag.REFIT)
+    engine = rig.build()
+    refitter, buffer = trt.Refitter(engine, log), floats(0)
+    for name, buffer[0] in ("w", 3), ("c", 10):
+        assert refitter.set_named_weights(name, buffer) and refitter.refit_cuda_engine()
+    assert run(engine.create_execution_context()) == [13, 16]
+
+
+def test_an_edited_model_takes_new_constant_nodes(trt, make_rig, log, run):
+    model = "g (float[2] x) => (float[2] y) { c = Constant <value = float[1] {%d}> () y = Add(x, c) }"
+    rig = make_rig(model % 1)
+    rig.network[1].op = trt.ElementWiseOperation.PROD
+    rig.config.set_flag(trt.BuilderFlag.REFIT)
+    engine = rig.build()
+    refitter = trt.Refitter(engine, log)
+    assert trt.OnnxParserRefitter(refitter, log).refit_from_bytes(make_rig(model % 5).model.SerializeToString())
+    assert refitter.refit_cuda_engine() and run(engine.create_execution_context()) == [5, 10]

@@ -28,6 +28,15 @@ def test_layers_after_a_model_see_int32_in_release_eight(trt, make_rig):
     assert rig.run(layer, x=np.eye(3)[[2, 1]]) == [12, 21]
 
 
+@pytest.mark.parametrize(("operation", "wanted"), [("MIN", [1, 2]), ("MAX", [2**31 - 1] * 2)])
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_models_largest_int64_is_the_largest_int32_in_release_eight(operation, wanted, is_edited, trt, make_rig):
+    rig = make_rig(f"g (int64[2] x) => (int64[2] y) <int64 k = {{{2**63 - 1}}}> {{ y = {operation.title()}(x, k) }}", 8)
+    if is_edited:
+        rig.network[0].op = trt.ElementWiseOperation[operation]
+    assert rig.run(x=[1, 2]) == wanted
+
+
 def test_an_old_script_that_names_no_release_never_gets_int64_unawares(ingot, make_rig, memory):
     rig = make_rig(ARG_MAX)
     x, y = memory(np.eye(3)[[2, 1]]), memory([-7] * 4, np.int32)
@@ -67,6 +76,13 @@ def test_int8_ports_are_scaled_by_their_ranges(trt, make_rig):
     np.testing.assert_allclose(rig.run(x=[127, 64, 0, -5]), [1, 64 / 127, 0, 0], atol=1e-3)
     y.dtype, y.dynamic_range = trt.int8, (-0.5, 0.5)
     assert rig.run(x=[127, 32, 1, -5]) == [127, 64, 2, 0]
+
+
+def test_a_models_own_int8_input_is_scaled_once_it_has_a_range(make_rig):
+    rig = make_rig("g (int8[2] x) => (float[2] y) { y = Cast <to = 1> (x) }")
+    assert rig.run(x=[127, -64]) == [127, -64]
+    rig.network.get_input(0).dynamic_range = (-63.5, 63.5)
+    assert rig.run(x=[127, -64]) == [63.5, -32]
 
 
 def test_int8_ports_are_calibrated_on_floats(trt, make_rig, memory):
@@ -110,13 +126,28 @@ def test_a_shape_tensor_is_read_on_the_host(trt, log, make_rig, memory):
         context.set_tensor_address(name, address)
     for sizes[:] in (1, 2), (2, 3):
         assert (context.infer_shapes(), context.get_tensor_shape("y")) == ([], tuple(sizes))
-        assert context.get_max_output_size("y") == 4 * sizes.prod()
+        assert context.get_max_output_size("y") == 4 * 4 * 4
         assert context.execute_async_v3(0)
         memory.wait()
         assert y.tolist() == [5] * sizes.prod() + [0] * (8 - sizes.prod())
     sizes[0] = 5
     assert not context.execute_async_v3(0)
     assert "not as [5, 3]" in log.errors
+
+
+def test_the_largest_size_holds_for_all_that_the_profile_allows(make_rig):
+    rig = make_rig(
+        """g (int64[2] s) => (int64[N] y) <int64 zero = {0}, int64 one = {1}> {
+            first = Gather(s, zero)
+            end = Gather(s, one)
+            y = Range(first, end, one)
+        }"""
+    )
+    rig.add_profile("s", [0, 4], [1, 5], [4, 9], values=True)
+    context = rig.build().create_execution_context()
+    assert context.get_max_output_size("y") == 9 * 8
+    with pytest.raises(ValueError, match="invalid"):
+        len(context.get_tensor_strides("y"))
 
 
 def test_shape_bindings_are_set_and_read_apart_from_the_others(make_rig, memory):
@@ -146,6 +177,8 @@ def test_an_output_sized_by_data_fits_its_largest_size(release, width, afterward
         afterwards,
         y.nbytes,
     )
+    # A program that now asked in order to allocate would get too little.
+    assert context.set_input_shape("x", [4]) and context.get_tensor_shape("y") == (1, -1)
 
 
 def test_suppression_and_a_varying_k_have_largest_sizes(trt, make_rig):

@@ -113,19 +113,22 @@ class ILayer : public INoCopy {
   void setMetadata(char const* metadata) noexcept { mMetadata = metadata ? metadata : ""; }
   char const* getMetadata() const noexcept { return mMetadata.c_str(); }
   bool setNbRanks(int32_t ranks) noexcept {
-    if (ranks != 1) mPlace->refuse("Ingot runs a layer on one device");
+    if (ranks != 1) refuse("Ingot runs a layer on one device");
     return ranks == 1;
   }
   int32_t getNbRanks() const noexcept { return 1; }
 
-  /// For the library.
+  /// These two are for the library.
   void settleIn(detail::Place& place) noexcept { mPlace = &place; }
+  void refuse(char const* reason) noexcept { mPlace->refuse(reason); }
 
  protected:
+  /// Of a setting and the input that can stand for it, the later counts.
   template <typename T>
-  void change(T& member, T const& value) noexcept {
+  void change(T& member, T const& value, int32_t input = -1) noexcept {
     member = value;
     mPlace->changed();
+    if (getInput(input)) mPlace->connect(input, nullptr);
   }
 
   /// Where the channels of an image would be: the third axis from the end of the first input, or else its first.
@@ -167,14 +170,24 @@ class ILayer : public INoCopy {
   bool has##Name() const noexcept { return mHas##Name; } \
   Type get##Name() const noexcept { return mHas##Name ? m##Name : __VA_ARGS__; }
 
-/// Until it is set, nbDims is -1.
-#define INGOT_DIMS_PROPERTY(Name)                                          \
- private:                                                                  \
-  Dims64 m##Name{-1, {}};                                                  \
-                                                                           \
- public:                                                                   \
-  void set##Name(Dims64 const& value) noexcept { change(m##Name, value); } \
-  Dims get##Name() const noexcept { return detail::claimed(m##Name); }
+/// Until it is set, and while that input stands for it, nbDims is -1.
+#define INGOT_DIMS_OR_INPUT(Name, input)                                          \
+ private:                                                                         \
+  Dims64 m##Name{-1, {}};                                                         \
+                                                                                  \
+ public:                                                                          \
+  void set##Name(Dims64 const& value) noexcept { change(m##Name, value, input); } \
+  Dims get##Name() const noexcept { return detail::claimed(getInput(input) ? Dims64{-1, {}} : m##Name); }
+#define INGOT_DIMS_PROPERTY(Name) INGOT_DIMS_OR_INPUT(Name, -1)
+
+/// Empty weights leave that input as it is.
+#define INGOT_WEIGHTS_OR_INPUT(Name, input)                                                        \
+ private:                                                                                          \
+  Weights m##Name{};                                                                               \
+                                                                                                   \
+ public:                                                                                           \
+  void set##Name(Weights value) noexcept { change(m##Name, value, value.count > 0 ? input : -1); } \
+  Weights get##Name() const noexcept { return m##Name; }
 
 /// The older form of NameNd, for two axes.
 #define INGOT_PLANAR(Name)                                        \

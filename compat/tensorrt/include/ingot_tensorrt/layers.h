@@ -57,8 +57,8 @@ class WindowLayer : public ILayer {
 class WeightedLayer : public WindowLayer {
   INGOT_PROPERTY(int32_t, NbOutputMaps, 0)
   INGOT_PROPERTY(int32_t, NbGroups, 1)
-  INGOT_PROPERTY(Weights, KernelWeights, {})
-  INGOT_PROPERTY(Weights, BiasWeights, {})
+  INGOT_WEIGHTS_OR_INPUT(KernelWeights, 1)
+  INGOT_WEIGHTS_OR_INPUT(BiasWeights, 2)
   INGOT_DIMS_PROPERTY(KernelSizeNd)
   INGOT_DIMS_PROPERTY(DilationNd)
   INGOT_PLANAR(KernelSize)
@@ -80,7 +80,7 @@ class IPoolingLayer : public detail::WindowLayer {
 
 class IFullyConnectedLayer : public ILayer {
   INGOT_PROPERTY(int32_t, NbOutputChannels, 0)
-  INGOT_PROPERTY(Weights, KernelWeights, {})
+  INGOT_WEIGHTS_OR_INPUT(KernelWeights, 1)
   INGOT_PROPERTY(Weights, BiasWeights, {})
 };
 
@@ -151,8 +151,12 @@ class IReduceLayer : public ILayer {
 class ITopKLayer : public ILayer {
   INGOT_PROPERTY(TopKOperation, Operation, {})
   INGOT_PROPERTY(uint32_t, ReduceAxes, 0)
-  INGOT_PROPERTY(int32_t, K, 0)
   INGOT_PROPERTY(DataType, IndicesType, DataType::kINT32)
+  void setK(int32_t k) noexcept { change(mK, k, 1); }
+  int32_t getK() const noexcept { return getInput(1) ? -1 : mK; }
+
+ private:
+  int32_t mK = 0;
 };
 
 class IMatrixMultiplyLayer : public ILayer {
@@ -177,17 +181,17 @@ class IPaddingLayer : public ILayer {
 
 class IShuffleLayer : public ILayer {
   INGOT_PROPERTY(Permutation, FirstTranspose, {{0, 1, 2, 3, 4, 5, 6, 7}})
-  INGOT_DIMS_PROPERTY(ReshapeDimensions)
+  INGOT_DIMS_OR_INPUT(ReshapeDimensions, 1)
   INGOT_PROPERTY(Permutation, SecondTranspose, {{0, 1, 2, 3, 4, 5, 6, 7}})
   INGOT_PROPERTY(bool, ZeroIsPlaceholder, true)
 };
 
 class ISliceLayer : public ILayer {
-  INGOT_DIMS_PROPERTY(Start)
-  INGOT_DIMS_PROPERTY(Size)
-  INGOT_DIMS_PROPERTY(Stride)
+  INGOT_DIMS_OR_INPUT(Start, 1)
+  INGOT_DIMS_OR_INPUT(Size, 2)
+  INGOT_DIMS_OR_INPUT(Stride, 3)
   /// Those that the three above are for. Until it is set, all.
-  INGOT_DIMS_PROPERTY(Axes)
+  INGOT_DIMS_OR_INPUT(Axes, 5)
   INGOT_PROPERTY(SampleMode, Mode, {})
 };
 

@@ -15,7 +15,7 @@ class IRefitter : public detail::Fallible {
   virtual int32_t getAllWeights(int32_t room, char const** names) noexcept = 0;
   virtual int32_t getMissingWeights(int32_t room, char const** names) noexcept = 0;
 
-  /// Weights are borrowed until they are unset, and are read at each refit.
+  /// Weights are borrowed until they are unset, and are read at each refit. Before release 10, a refit unsets them.
   virtual bool setWeights(char const* layer, WeightsRole role, Weights weights) noexcept = 0;
   virtual bool setNamedWeights(char const* name, Weights weights,
                                TensorLocation location = TensorLocation::kHOST) noexcept = 0;

@@ -15,20 +15,19 @@ INGOT_ENUM(CausalMaskKind, kNONE, kUPPER_LEFT, kLOWER_RIGHT)
 INGOT_ENUM(AttentionIOForm, kPADDED_BHND, kPACKED_NHD)
 INGOT_ENUM(KVCacheMode, kLINEAR)
 
-/// Inputs 0 to 2, if they are set, replace the sizes, alpha and beta.
 class IFillLayer : public ILayer {
-  INGOT_DIMS_PROPERTY(Dimensions)
+  INGOT_DIMS_OR_INPUT(Dimensions, 0)
   INGOT_PROPERTY(FillOperation, Operation, {})
   INGOT_PROPERTY(DataType, ToType, DataType::kFLOAT)
 
-  void setAlpha(double alpha) noexcept { change(mAlpha, Number{alpha, 0, false}); }
-  void setBeta(double beta) noexcept { change(mBeta, Number{beta, 0, false}); }
-  void setAlphaInt64(int64_t alpha) noexcept { change(mAlpha, Number{static_cast<double>(alpha), alpha, true}); }
-  void setBetaInt64(int64_t beta) noexcept { change(mBeta, Number{static_cast<double>(beta), beta, true}); }
-  double getAlpha() const noexcept { return mAlpha.real; }
-  double getBeta() const noexcept { return mBeta.real; }
-  int64_t getAlphaInt64() const noexcept { return mAlpha.whole(); }
-  int64_t getBetaInt64() const noexcept { return mBeta.whole(); }
+  void setAlpha(double alpha) noexcept { change(mAlpha, Number{alpha, 0, false}, 1); }
+  void setBeta(double beta) noexcept { change(mBeta, Number{beta, 0, false}, 2); }
+  void setAlphaInt64(int64_t alpha) noexcept { change(mAlpha, Number{static_cast<double>(alpha), alpha, true}, 1); }
+  void setBetaInt64(int64_t beta) noexcept { change(mBeta, Number{static_cast<double>(beta), beta, true}, 2); }
+  double getAlpha() const noexcept { return getInput(1) ? -1 : mAlpha.real; }
+  double getBeta() const noexcept { return getInput(2) ? -1 : mBeta.real; }
+  int64_t getAlphaInt64() const noexcept { return getInput(1) ? -1 : mAlpha.whole(); }
+  int64_t getBetaInt64() const noexcept { return getInput(2) ? -1 : mBeta.whole(); }
   bool isAlphaBetaInt64() const noexcept { return mAlpha.isInteger || mBeta.isInteger; }
 
  private:

@@ -38,12 +38,16 @@ std::string name_in_engine(const Node& node) {
 }
 
 void pin_layers(const Network& network, ingot::Options& options) {
+  std::map<std::string, std::string> pins;
   for (const Node* node : network.layers()) {
     const ILayer& layer = *node->layer;
     if (node->kind == LayerType::kCONSTANT) continue;
     if (!layer.precisionIsSet() && !layer.outputTypeIsSet(0)) continue;
     const char* precision = precision_named(layer.precisionIsSet() ? layer.getPrecision() : layer.getOutputType(0));
-    if (precision) options.pin_precision(name_in_engine(*node), precision);
+    if (!precision) continue;
+    const auto& [name, pinned] = *pins.try_emplace(name_in_engine(*node), precision).first;
+    require(pinned == precision, "two layers that ask for different precisions are both named ", quote(name));
+    options.pin_precision(name, precision);
   }
 }
 
@@ -117,8 +121,8 @@ std::map<std::string, float> port_scales(const Network& network, const std::stri
   for (const auto* ports : {&network.inputs(), &network.outputs()}) {
     for (const Tensor* port : *ports) {
       if (port->isNetworkInput() ? !port->is_scaled_input() : port->type != DataType::kINT8) continue;
-      scales[port->name] =
-          port->dynamicRangeIsSet() ? port->getDynamicRangeMax() / INT8_MAX : cached_scale(cache, port->name);
+      const float otherwise = network.quantizes_by_scale_layers() ? 1 : cached_scale(cache, port->name);
+      scales[port->name] = port->dynamicRangeIsSet() ? port->getDynamicRangeMax() / INT8_MAX : otherwise;
     }
   }
   return scales;

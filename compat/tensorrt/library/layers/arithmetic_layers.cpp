@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "layers/layer_kinds.hpp"
@@ -52,13 +53,17 @@ Value quantization(Step& step, const char* type, const detail::QuantizationLayer
               has_blocks ? blocks_of(x.shape(), given, layer.getBlockShape()) : Attributes{{"axis", axis}});
 }
 
-}  // namespace
-
 Values activation(Step& step, const IActivationLayer& layer) {
   const Value x = step[0];
   const float alpha = layer.getAlpha();
   const float beta = layer.getBeta();
   const auto number = [&](float value) { return step.number(value, x.type()); };
+  // Where a clip's bounds cross, ONNX gives the upper one and TensorRT's layer the lower.
+  const float upper = step.node().origin ? beta : std::max(alpha, beta);
+  // Integers cannot hold the bounds that stand for none.
+  const auto bound = [&](float value) {
+    return is_float(x.type()) || std::abs(value) < FLT_MAX ? number(value) : Value();
+  };
   const auto scaled = [&](const char* type) {
     return step("Mul", {step(type, {step("Mul", {x, number(beta)})}), number(alpha)});
   };
@@ -71,7 +76,7 @@ Values activation(Step& step, const IActivationLayer& layer) {
     case ActivationType::kSELU: return {step("Selu", {x}, {{"alpha", alpha}, {"gamma", beta}})};
     case ActivationType::kSOFTSIGN: return {step("Softsign", {x})};
     case ActivationType::kSOFTPLUS: return {scaled("Softplus")};
-    case ActivationType::kCLIP: return {step("Clip", {x, number(alpha), number(beta)})};
+    case ActivationType::kCLIP: return {step("Clip", {x, bound(alpha), bound(upper)})};
     case ActivationType::kHARD_SIGMOID: return {step("HardSigmoid", {x}, {{"alpha", alpha}, {"beta", beta}})};
     case ActivationType::kSCALED_TANH: return {scaled("Tanh")};
     case ActivationType::kTHRESHOLDED_RELU: return {step("ThresholdedRelu", {x}, {{"alpha", alpha}})};
@@ -122,7 +127,8 @@ Values scale(Step& step, const IScaleLayer& layer) {
   if (is_given(layer.getShift())) apply("Add", step.weights(layer.getShift(), shape, x.type(), WeightsRole::kSHIFT), 0);
   if (is_given(layer.getPower()))
     apply("Pow", step.constant(tensor_of(layer.getPower(), shape, x.type(), "its powers")), 1);
-  return {x};
+  const bool gives_bytes = layer.outputTypeIsSet(0) && layer.getOutputType(0) == DataType::kINT8;
+  return {gives_bytes && step.node().network.quantizes_by_scale_layers() ? step.round_to_bytes(x) : x};
 }
 
 Values identity(Step& step, const IIdentityLayer& layer) {
@@ -233,5 +239,28 @@ Values top_k(Step& step, const ITopKLayer& layer) {
   const Values y = step.add({"TopK", {{"axis", axis}, {"largest", largest}}}, {step[0], k}, 2);
   return {y[0], step.cast(y[1], ingot_type(layer.getIndicesType()))};
 }
+
+constexpr LayerKind arithmetic_kinds[] = {
+    kind<activation>(LayerType::kACTIVATION, "Activation"),
+    kind<conversion>(LayerType::kCAST, "Cast"),
+    kind<dequantize>(LayerType::kDEQUANTIZE, "Dequantize", {.most_inputs = 3}),
+    kind<elementwise>(LayerType::kELEMENTWISE, "ElementWise"),
+    kind<fully_connected>(LayerType::kFULLY_CONNECTED, "Fully Connected", {.most_inputs = 2}),
+    kind<identity>(LayerType::kIDENTITY, "Identity"),
+    kind<matrix_multiply>(LayerType::kMATRIX_MULTIPLY, "Matrix Multiply"),
+    kind<normalization>(LayerType::kNORMALIZATION, "Normalization"),
+    kind<parametric_relu>(LayerType::kPARAMETRIC_RELU, "Parametric ReLU"),
+    kind<quantize>(LayerType::kQUANTIZE, "Quantize", {.most_inputs = 3}),
+    kind<reduce>(LayerType::kREDUCE, "Reduce"),
+    kind<scale>(LayerType::kSCALE, "Scale"),
+    kind<selection>(LayerType::kSELECT, "Select"),
+    kind<softmax>(LayerType::kSOFTMAX, "Softmax"),
+    kind<top_k>(LayerType::kTOPK, "TopK", {.most_inputs = 2, .outputs = 2}),
+    kind<unary>(LayerType::kUNARY, "Unary"),
+};
+
+}  // namespace
+
+LayerKinds arithmetic_layers() { return arithmetic_kinds; }
 
 }  // namespace nvinfer1::library

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "layers/layer_kinds.hpp"
+#include "network/control.hpp"
 
 namespace nvinfer1::library {
 namespace {
@@ -51,10 +52,6 @@ Carried carried_by(Step& step, const std::vector<const Node*>& recurrences) {
   return carried;
 }
 
-}  // namespace
-
-Values trip_number(Step& step) { return {step.trace().add_variable(step.node().label, step.number(0, INGOT_INT64))}; }
-
 Values recurrence(Step& step, const IRecurrenceLayer&) {
   return {step.trace().add_variable(step.node().label, step[0])};
 }
@@ -62,12 +59,59 @@ Values recurrence(Step& step, const IRecurrenceLayer&) {
 Values iterator(Step& step, const IIteratorLayer& layer) {
   step.require_explicit_batch();
   const int axis = step.axis(step[0], layer.getAxis());
-  const Value length = step.reshape(step.sizes(step[0], axis, axis + 1), {step.integers({})});
-  const Value last = step("Sub", {length, step.number(1, INGOT_INT64)});
-  // A limit of the kind kWHILE is also computed for the trip after the last.
-  const Value place = step("Min", {step.value_of(step.node().implied), last});
-  return {step("Gather", {step[0], layer.getReverse() ? step("Sub", {last, place}) : place}, {{"axis", axis}})};
+  Value place = step.value_of(step.node().implied);
+  if (layer.getReverse()) {
+    // It starts from the last place that the loop's count reaches, which need not be the end of the axis.
+    const Tensor* count = trip_count_of(*step.node().whole);
+    const Value end = count ? step.cast(step.value_of(count), INGOT_INT64) : step.sizes(step[0], axis, axis + 1);
+    place = step("Sub", {step.reshape(end, {step.integers({})}), step("Add", {place, step.number(1, INGOT_INT64)})});
+  }
+  return {step("Gather", {step[0], place}, {{"axis", axis}})};
 }
+
+Values loop_output(Step& step, const ILoopOutputLayer& layer) {
+  Value y = step.value_of(step.node().implied);
+  if (layer.getLoopOutput() == LoopOutput::kLAST_VALUE) return {y};
+  if (step.has(1)) {
+    const Value length = step.reshape(step.sizes_input(1), {step.integers({1})});
+    const Value pads = step.joined({step.integers({0}), step("Sub", {length, step.sizes(y, 0, 1)})});
+    y = step("Pad", {y, pads, {}, step.integers({0})});
+  }
+  if (layer.getLoopOutput() == LoopOutput::kREVERSE) {
+    const Value back = step.integers({-1});
+    y = step("Slice", {y, back, step.integers({INT64_MIN}), step.integers({0}), back});
+  }
+  return {step.move_axis(y, 0, step.axis(y, layer.getAxis()))};
+}
+
+Values conditional_input(Step& step, const IIfConditionalInputLayer&) { return {step("Identity", {step[0]})}; }
+
+Values conditional_output(Step& step, const IIfConditionalOutputLayer&) { return {step.value_of(step.node().implied)}; }
+
+Values assertion(Step& step, const IAssertionLayer& layer) {
+  step.require_explicit_batch();
+  // ONNX has no assertion, but Ingot checks every reshape, and one element does not fit in none.
+  const Value holds = step("ReduceMin", {step.reshape(step.cast(step[0], INGOT_INT64), {step.integers({-1})})});
+  const std::string label = text("the assertion that ", layer.getMessage());
+  step.trace().add({"Reshape", {{"allowzero", 1}}, "", label}, {step.integers({0}), holds}, 1);
+  return {};
+}
+
+constexpr LayerKind control_kinds[] = {
+    kind<assertion>(LayerType::kASSERTION, "Assertion", {.outputs = 0}),
+    kind<conditional_input>(LayerType::kCONDITIONAL_INPUT, "ConditionalInput"),
+    kind<conditional_output>(LayerType::kCONDITIONAL_OUTPUT, "ConditionalOutput"),
+    kind<iterator>(LayerType::kITERATOR, "Iterator"),
+    kind<loop_output>(LayerType::kLOOP_OUTPUT, "LoopOutput", {.most_inputs = 2}),
+    kind<recurrence>(LayerType::kRECURRENCE, "Recurrence", {.most_inputs = 2}),
+    // These are lowered with what they are a part of.
+    {LayerType::kCONDITION, "Condition", make_layer<IConditionLayer>, nullptr, {.outputs = 0}},
+    {LayerType::kTRIP_LIMIT, "TripLimit", make_layer<ITripLimitLayer>, nullptr, {.outputs = 0}},
+};
+
+}  // namespace
+
+Values trip_number(Step& step) { return {step.trace().add_variable(step.node().label, step.number(0, INGOT_INT64))}; }
 
 Values whole_loop(Step& step) {
   step.require_explicit_batch();
@@ -112,23 +156,6 @@ Values whole_loop(Step& step) {
   return outputs;
 }
 
-Values loop_output(Step& step, const ILoopOutputLayer& layer) {
-  Value y = step.value_of(step.node().implied);
-  if (layer.getLoopOutput() == LoopOutput::kLAST_VALUE) return {y};
-  if (step.has(1)) {
-    const Value length = step.reshape(step.sizes_input(1), {step.integers({1})});
-    const Value pads = step.joined({step.integers({0}), step("Sub", {length, step.sizes(y, 0, 1)})});
-    y = step("Pad", {y, pads, {}, step.integers({0})});
-  }
-  if (layer.getLoopOutput() == LoopOutput::kREVERSE) {
-    const Value back = step.integers({-1});
-    y = step("Slice", {y, back, step.integers({INT64_MIN}), step.integers({0}), back});
-  }
-  return {step.move_axis(y, 0, step.axis(y, layer.getAxis()))};
-}
-
-Values conditional_input(Step& step, const IIfConditionalInputLayer&) { return {step("Identity", {step[0]})}; }
-
 Values whole_conditional(Step& step) {
   step.require_explicit_batch();
   const std::vector<const Node*> conditions = parts_of(step, LayerType::kCONDITION);
@@ -150,15 +177,6 @@ Values whole_conditional(Step& step) {
       step.node().outputs.size());
 }
 
-Values conditional_output(Step& step, const IIfConditionalOutputLayer&) { return {step.value_of(step.node().implied)}; }
-
-Values assertion(Step& step, const IAssertionLayer& layer) {
-  step.require_explicit_batch();
-  // ONNX has no assertion, but Ingot checks every reshape, and one element does not fit in none.
-  const Value holds = step("ReduceMin", {step.reshape(step.cast(step[0], INGOT_INT64), {step.integers({-1})})});
-  const std::string label = text("the assertion that ", layer.getMessage());
-  step.trace().add({"Reshape", {{"allowzero", 1}}, "", label}, {step.integers({0}), holds}, 1);
-  return {};
-}
+LayerKinds control_layers() { return control_kinds; }
 
 }  // namespace nvinfer1::library

@@ -1,8 +1,16 @@
 #pragma once
 
+#include <span>
+
 #include "network/lowering.hpp"
 
 namespace nvinfer1::library {
+
+struct Arity {
+  /// With its optional inputs. It is 0 if the layer has none of those.
+  int most_inputs = 0;
+  int outputs = 1;
+};
 
 struct LayerKind {
   LayerType type;
@@ -10,71 +18,38 @@ struct LayerKind {
   const char* name;
   std::unique_ptr<ILayer> (*make)();
   Values (*lower)(Step&);
-  int outputs = 1;
+  Arity arity = {};
 };
 
 const LayerKind& kind_of(LayerType type);
 
-// In window_layers.cpp.
-Values convolution(Step& step, const IConvolutionLayer& layer);
-Values deconvolution(Step& step, const IDeconvolutionLayer& layer);
-Values pooling(Step& step, const IPoolingLayer& layer);
-Values local_response(Step& step, const ILRNLayer& layer);
-Values resize(Step& step, const IResizeLayer& layer);
-Values grid_sample(Step& step, const IGridSampleLayer& layer);
+template <typename Layer>
+std::unique_ptr<ILayer> make_layer() {
+  return std::make_unique<Layer>();
+}
 
-// In arithmetic_layers.cpp.
-Values activation(Step& step, const IActivationLayer& layer);
-Values parametric_relu(Step& step, const IParametricReLULayer& layer);
-Values unary(Step& step, const IUnaryLayer& layer);
-Values elementwise(Step& step, const IElementWiseLayer& layer);
-Values selection(Step& step, const ISelectLayer& layer);
-Values scale(Step& step, const IScaleLayer& layer);
-Values identity(Step& step, const IIdentityLayer& layer);
-Values conversion(Step& step, const ICastLayer& layer);
-Values quantize(Step& step, const IQuantizeLayer& layer);
-Values dequantize(Step& step, const IDequantizeLayer& layer);
-Values fully_connected(Step& step, const IFullyConnectedLayer& layer);
-Values matrix_multiply(Step& step, const IMatrixMultiplyLayer& layer);
-Values softmax(Step& step, const ISoftMaxLayer& layer);
-Values normalization(Step& step, const INormalizationLayer& layer);
-Values reduce(Step& step, const IReduceLayer& layer);
-Values top_k(Step& step, const ITopKLayer& layer);
+template <typename Layer>
+Layer layer_taken_by(Values (*)(Step&, const Layer&));
 
-// In movement_layers.cpp.
-Values constant(Step& step, const IConstantLayer& layer);
-Values shape(Step& step, const IShapeLayer& layer);
-Values shuffle(Step& step, const IShuffleLayer& layer);
-Values concatenation(Step& step, const IConcatenationLayer& layer);
-Values padding(Step& step, const IPaddingLayer& layer);
-Values slice(Step& step, const ISliceLayer& layer);
-Values gather(Step& step, const IGatherLayer& layer);
-Values one_hot(Step& step, const IOneHotLayer& layer);
+/// The kind of the layers that `rule` lowers.
+template <auto rule>
+constexpr LayerKind kind(LayerType type, const char* name, Arity arity = {}) {
+  using Layer = decltype(layer_taken_by(rule));
+  return {type, name, make_layer<Layer>,
+          [](Step& step) { return rule(step, static_cast<const Layer&>(*step.node().layer)); }, arity};
+}
 
-// In tensor_layers.cpp.
-Values fill(Step& step, const IFillLayer& layer);
-Values scatter(Step& step, const IScatterLayer& layer);
-Values non_zero(Step& step, const INonZeroLayer& layer);
-Values suppression(Step& step, const INMSLayer& layer);
-Values reverse_sequence(Step& step, const IReverseSequenceLayer& layer);
-Values squeeze(Step& step, const ISqueezeLayer& layer);
-Values unsqueeze(Step& step, const IUnsqueezeLayer& layer);
-Values ragged_softmax(Step& step, const IRaggedSoftMaxLayer& layer);
-Values cumulative(Step& step, const ICumulativeLayer& layer);
-Values einsum(Step& step, const IEinsumLayer& layer);
-Values rotary_embedding(Step& step, const IRotaryEmbeddingLayer& layer);
-Values attention(Step& step, const IAttention& layer);
-Values cache_update(Step& step, const IKVCacheUpdateLayer& layer);
+// Each is in the file of its name.
+using LayerKinds = std::span<const LayerKind>;
+LayerKinds arithmetic_layers();
+LayerKinds control_layers();
+LayerKinds movement_layers();
+LayerKinds tensor_layers();
+LayerKinds window_layers();
 
-// In control_layers.cpp.
+// These lower the nodes of loops and conditionals that are no layers.
 Values trip_number(Step& step);
-Values recurrence(Step& step, const IRecurrenceLayer& layer);
-Values iterator(Step& step, const IIteratorLayer& layer);
 Values whole_loop(Step& step);
-Values loop_output(Step& step, const ILoopOutputLayer& layer);
-Values conditional_input(Step& step, const IIfConditionalInputLayer& layer);
 Values whole_conditional(Step& step);
-Values conditional_output(Step& step, const IIfConditionalOutputLayer& layer);
-Values assertion(Step& step, const IAssertionLayer& layer);
 
 }  // namespace nvinfer1::library

@@ -87,6 +87,24 @@ Value with_sizes(Step& step, const Value& x, const Shape& axes, const Value& siz
   return step.reshape(x, parts);
 }
 
+/// A slice's sizes, made less along the axes where it reaches outside its input.
+Value sizes_inside(Step& step, const Value& lengths, const Value& start, const Value& size, const Value& stride) {
+  const Value zero = step.integers({0});
+  const Value one = step.integers({1});
+  const Value end = step("Add", {start, step("Mul", {step("Sub", {size, one}), stride})});
+  const Value before = step("Neg", {step("Min", {start, end})});
+  const Value after = step("Sub", {step("Max", {start, end}), step("Sub", {lengths, one})});
+  return step("Max", {step("Sub", {size, step("Max", {before, after, zero})}), zero});
+}
+
+/// For positive strides. ONNX counts negative bounds from the end, so they are made 0, which cuts the slice short.
+Value slice_forward(Step& step, const Shape& axes, const Value& start, const Value& size, const Value& stride) {
+  const Value one = step.integers({1});
+  const Value end = step("Add", {step("Add", {start, one}), step("Mul", {step("Sub", {size, one}), stride})});
+  const auto from_front = [&](const Value& bound) { return step("Max", {bound, step.integers({0})}); };
+  return step("Slice", {step[0], from_front(start), from_front(end), step.integers(axes), stride});
+}
+
 void require_in_bounds(const Shape& whole, const Shape& start, const Shape& size, const Shape& stride) {
   for (size_t axis = 0; axis < whole.size(); ++axis) {
     require(size[axis] >= 0, "its sizes must not be negative, but are ", shape_text(size));
@@ -99,8 +117,6 @@ void require_in_bounds(const Shape& whole, const Shape& start, const Shape& size
             " it reaches outside its input ", shape_text(whole));
   }
 }
-
-}  // namespace
 
 Values constant(Step& step, const IConstantLayer& layer) {
   Shape shape = shape_of(layer.getDimensions());
@@ -149,23 +165,23 @@ Values slice(Step& step, const ISliceLayer& layer) {
   Shape whole;
   for (const int64_t axis : axes) whole.push_back(x.shape()[axis]);
   const bool is_strict = layer.getMode() == SampleMode::kSTRICT_BOUNDS;
-  if (is_strict && start.known && size.known && stride.known) {
-    require_in_bounds(whole, *start.known, *size.known, *stride.known);
-  }
+  const bool is_known = start.known && size.known && stride.known;
+  if (is_strict && is_known) require_in_bounds(whole, *start.known, *size.known, *stride.known);
+  const bool may_leave = is_strict && !(is_known && is_static(whole));
   if (is_strict && stride.known && std::ranges::all_of(*stride.known, [](int64_t each) { return each > 0; })) {
-    const Value end = step("Add", {start.all, step("Mul", {size.all, stride.all})});
-    const Value y = step("Slice", {x, start.all, end, step.integers(axes), stride.all});
-    return {start.known && size.known && is_static(whole) ? y : with_sizes(step, y, axes, size.all)};
+    const Value y = slice_forward(step, axes, start.all, size.all, stride.all);
+    return {may_leave ? with_sizes(step, y, axes, size.all) : y};
   }
+  const Value lengths = step("Gather", {step.sizes(x, 0, rank_of(x)), step.integers(axes)});
+  const Value counts = may_leave ? sizes_inside(step, lengths, start.all, size.all, stride.all) : size.all;
   for (int axis = 0; axis < std::ssize(whole); ++axis) {
     if (start.is(axis, 0) && size.is(axis, whole[axis]) && stride.is(axis, 1)) continue;
-    const auto entry = [&](const SlicePart& part) {
-      return step("Gather", {part.all, step.number(axis, INGOT_INT64)});
-    };
-    const Value places = step("Add", {entry(start), step("Mul", {step.count_to(entry(size)), entry(stride)})});
+    const auto entry = [&](const Value& all) { return step("Gather", {all, step.number(axis, INGOT_INT64)}); };
+    const Value places =
+        step("Add", {entry(start.all), step("Mul", {step.count_to(entry(counts)), entry(stride.all)})});
     x = sample(step, x, static_cast<int>(axes[axis]), places, layer.getMode());
   }
-  return {x};
+  return {may_leave ? with_sizes(step, x, axes, size.all) : x};
 }
 
 Values gather(Step& step, const IGatherLayer& layer) {
@@ -198,5 +214,20 @@ Values gather(Step& step, const IGatherLayer& layer) {
 Values one_hot(Step& step, const IOneHotLayer& layer) {
   return {step("OneHot", {step[0], step.sizes_input(2), step[1]}, {{"axis", layer.getAxis()}})};
 }
+
+constexpr LayerKind movement_kinds[] = {
+    kind<concatenation>(LayerType::kCONCATENATION, "Concatenation"),
+    kind<constant>(LayerType::kCONSTANT, "Constant"),
+    kind<gather>(LayerType::kGATHER, "Gather"),
+    kind<one_hot>(LayerType::kONE_HOT, "OneHot"),
+    kind<padding>(LayerType::kPADDING, "Padding"),
+    kind<shape>(LayerType::kSHAPE, "Shape"),
+    kind<shuffle>(LayerType::kSHUFFLE, "Shuffle", {.most_inputs = 2}),
+    kind<slice>(LayerType::kSLICE, "Slice", {.most_inputs = 6}),
+};
+
+}  // namespace
+
+LayerKinds movement_layers() { return movement_kinds; }
 
 }  // namespace nvinfer1::library

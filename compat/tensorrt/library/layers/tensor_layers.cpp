@@ -72,8 +72,6 @@ Value sorted_rows(Step& step, const Value& rows, const Value& keys, bool descend
   return step("Gather", {rows, sorted[1]});
 }
 
-}  // namespace
-
 Values fill(Step& step, const IFillLayer& layer) {
   step.require_explicit_batch();
   const ingot::DataType type = ingot_type(layer.outputTypeIsSet(0) ? layer.getOutputType(0) : layer.getToType());
@@ -198,5 +196,25 @@ Values cache_update(Step& step, const IKVCacheUpdateLayer& layer) {
   require_padded(layer.getUpdateForm());
   return {step("TensorScatter", {step[0], step[1], step.sizes_input(2)})};
 }
+
+constexpr LayerKind tensor_kinds[] = {
+    kind<attention>(LayerType::kATTENTION_OUTPUT, "Attention", {.most_inputs = 5}),
+    kind<cache_update>(LayerType::kKVCACHE_UPDATE, "KVCacheUpdate"),
+    kind<cumulative>(LayerType::kCUMULATIVE, "Cumulative"),
+    kind<einsum>(LayerType::kEINSUM, "Einsum"),
+    kind<fill>(LayerType::kFILL, "Fill", {.most_inputs = 3}),
+    kind<non_zero>(LayerType::kNON_ZERO, "NonZero"),
+    kind<ragged_softmax>(LayerType::kRAGGED_SOFTMAX, "RaggedSoftMax"),
+    kind<reverse_sequence>(LayerType::kREVERSE_SEQUENCE, "ReverseSequence"),
+    kind<rotary_embedding>(LayerType::kROTARY_EMBEDDING, "RotaryEmbedding", {.most_inputs = 4}),
+    kind<scatter>(LayerType::kSCATTER, "Scatter"),
+    kind<squeeze>(LayerType::kSQUEEZE, "Squeeze"),
+    kind<suppression>(LayerType::kNMS, "NMS", {.most_inputs = 5, .outputs = 2}),
+    kind<unsqueeze>(LayerType::kUNSQUEEZE, "Unsqueeze"),
+};
+
+}  // namespace
+
+LayerKinds tensor_layers() { return tensor_kinds; }
 
 }  // namespace nvinfer1::library

@@ -168,8 +168,6 @@ std::pair<Shape, Value> resizing_of(Step& step, const IResizeLayer& layer) {
 
 constexpr const char* interpolations[] = {"nearest", "linear", "cubic"};
 
-}  // namespace
-
 Values convolution(Step& step, const IConvolutionLayer& layer) { return weighted(step, layer, false); }
 
 Values deconvolution(Step& step, const IDeconvolutionLayer& layer) { return weighted(step, layer, true); }
@@ -231,5 +229,18 @@ Values grid_sample(Step& step, const IGridSampleLayer& layer) {
                 {"padding_mode", outside},
                 {"align_corners", layer.getAlignCorners()}})};
 }
+
+constexpr LayerKind window_kinds[] = {
+    kind<convolution>(LayerType::kCONVOLUTION, "Convolution", {.most_inputs = 3}),
+    kind<deconvolution>(LayerType::kDECONVOLUTION, "Deconvolution", {.most_inputs = 3}),
+    kind<grid_sample>(LayerType::kGRID_SAMPLE, "GridSample"),
+    kind<local_response>(LayerType::kLRN, "LRN"),
+    kind<pooling>(LayerType::kPOOLING, "Pooling"),
+    kind<resize>(LayerType::kRESIZE, "Resize", {.most_inputs = 2}),
+};
+
+}  // namespace
+
+LayerKinds window_layers() { return window_kinds; }
 
 }  // namespace nvinfer1::library

@@ -14,6 +14,14 @@ Node& add_unseen_node(Network& network, const std::string& label, Values (*rule)
 
 }  // namespace
 
+Tensor* trip_count_of(const Node& loop) {
+  for (const Node* part : loop.parts) {
+    const auto* limit = dynamic_cast<const ITripLimitLayer*>(part->layer.get());
+    if (limit && limit->getTripLimit() == TripLimit::kCOUNT) return part->inputs[0];
+  }
+  return nullptr;
+}
+
 template <typename Interface>
 Construct<Interface>::Construct(Network& network, const char* kind, Values (*rule)(Step&))
     : whole_(add_unseen_node(network, text("(Unnamed ", kind, "* ", network.getNbLayers(), ')'), rule)) {}
@@ -23,7 +31,7 @@ template <typename Layer>
 Layer* Construct<Interface>::add_part(LayerType kind, std::initializer_list<ITensor*> inputs) {
   Network& network = whole_.network;
   Node& part = network.add_layer(kind, kind_of(kind).make(), inputs.begin(), static_cast<int32_t>(inputs.size()),
-                                 kind_of(kind).outputs);
+                                 kind_of(kind).arity.outputs);
   part.whole = &whole_;
   part.implied = is_exit(part) ? &network.add_output_of(whole_, "") : whole_.implied;
   whole_.parts.push_back(&part);

@@ -10,6 +10,9 @@ inline bool is_exit(const Node& part) {
   return part.kind == LayerType::kLOOP_OUTPUT || part.kind == LayerType::kCONDITIONAL_OUTPUT;
 }
 
+/// Null unless the loop has a limit of the kind kCOUNT.
+Tensor* trip_count_of(const Node& loop);
+
 template <typename Interface>
 class Construct : public Interface {
  public:

@@ -10,10 +10,6 @@
 namespace nvinfer1::library {
 namespace {
 
-Value cast_in(ingot::Network& network, const Value& value, ingot::DataType type) {
-  return value.type() == type ? value : network.add("Cast", {value}, {{"to", type}});
-}
-
 void require_plain_port(const Tensor& port) {
   require(port.getAllowedFormats() & detail::bit(TensorFormat::kLINEAR),
           "Ingot's inputs and outputs are row-major, so ", quote(port.name), " must allow TensorFormat::kLINEAR");
@@ -25,11 +21,21 @@ const Node& maker_of(const Tensor& tensor) {
   return whole ? *whole : *tensor.producer;
 }
 
+/// A parsed layer's settings were read from the tensors that it does not show as inputs.
+void require_current_settings(const Origin& origin) {
+  for (const Tensor* source : origin.hidden) {
+    if (!source || !source->is_parsed()) continue;
+    require(!source->producer->origin->is_changed, "its settings came from ", quote(source->name),
+            ", which was changed too: change only one of the two layers");
+  }
+}
+
 Values results_of(Step& step) {
   const Node& node = step.node();
   if (node.model) return lower_whole_model(step, *node.model);
   if (node.origin && !node.origin->is_changed) return lower_parsed_layer(step, *node.origin);
   try {
+    if (node.origin) require_current_settings(*node.origin);
     return (node.rule ? node.rule : kind_of(node.kind).lower)(step);
   } catch (const ingot::Error& error) {
     throw ingot::Error(error.status(), text("layer ", quote(node.label), ": ", error.what()));
@@ -60,7 +66,7 @@ void Lowering::add_input(const Tensor& input) {
   if (varies) batched_input_ = value;
   if (has_bytes) {
     const Value scale = target_.add_constant(ingot::Tensor::of<float>({}, {scale_of(input)}));
-    value = target_.add("Mul", {cast_in(target_, value, INGOT_FLOAT32), scale});
+    value = target_.add("Mul", {target_.add("Cast", {value}, {{"to", INGOT_FLOAT32}}), scale});
     target_.name_value(floats_of(input.name), value);
   }
   values_[&input] = value;
@@ -81,11 +87,11 @@ void Lowering::add_output(const Tensor& output, Value value) {
   if (type == DataType::kINT8 && is_float(value.type())) {
     if (!sizes_->scales) return target_.add_output(output.name, value);
     target_.name_value(floats_of(output.name), value);
-    const auto number = [&](double given) { return step.number(given, INGOT_FLOAT32); };
-    const Value steps = step("Div", {step.cast(value, INGOT_FLOAT32), number(scale_of(output))});
-    value = step("Clip", {step("Round", {steps}), number(INT8_MIN), number(INT8_MAX)});
+    const Value scale = step.number(scale_of(output), INGOT_FLOAT32);
+    value = step.round_to_bytes(step("Div", {step.cast(value, INGOT_FLOAT32), scale}));
   }
-  target_.add_output(output.name, cast_in(target_, value, ingot_type(type)));
+  target_.add_output(output.name,
+                     output.is_for_shapes ? step.cast(value, ingot_type(type)) : step.narrow(value, ingot_type(type)));
 }
 
 Value Lowering::value_of(const Tensor& tensor) {
@@ -165,7 +171,10 @@ ingot::Network Lowering::finish() {
 Value Step::operator[](size_t input) {
   require(has(input), "it lacks input ", input);
   const Value value = value_of(node_.inputs[input]);
-  return node_.inputs[input]->is_parsed() ? cast(value, ingot_type(node_.network.shown_type(value.type()))) : value;
+  if (!node_.inputs[input]->is_parsed()) return value;
+  const ingot::DataType shown = ingot_type(node_.network.shown_type(value.type()));
+  // What is computed may be sizes, which the build could not follow through a clamp.
+  return shown != value.type() && value.constant() ? narrow(value, shown) : cast(value, shown);
 }
 
 Value Step::value_of(const Tensor* tensor) const {
@@ -249,6 +258,15 @@ Value Step::named_constant(const std::string& name, const ingot::Tensor& tensor)
 
 Value Step::cast(const Value& value, ingot::DataType type) {
   return value.type() == type ? value : (*this)("Cast", {value}, {{"to", type}});
+}
+
+Value Step::narrow(const Value& value, ingot::DataType type) {
+  if (value.type() != INGOT_INT64 || type != INGOT_INT32) return cast(value, type);
+  return cast((*this)("Clip", {value, number(INT32_MIN, INGOT_INT64), number(INT32_MAX, INGOT_INT64)}), type);
+}
+
+Value Step::round_to_bytes(const Value& value) {
+  return (*this)("Clip", {(*this)("Round", {value}), number(INT8_MIN, value.type()), number(INT8_MAX, value.type())});
 }
 
 Values Step::alike(Values values) {

@@ -100,6 +100,10 @@ class Step {
   Value named_constant(const std::string& name, const ingot::Tensor& tensor);
 
   Value cast(const Value& value, ingot::DataType type);
+  /// The same, but int64 saturates as int32, as in the parsers of the releases that lack it.
+  Value narrow(const Value& value, ingot::DataType type);
+  /// The nearest floats that INT8 can hold.
+  Value round_to_bytes(const Value& value);
   /// With floats of several widths made the widest, as TensorRT is free to mix them.
   Values alike(Values values);
   /// Those of the axes from `first` up to `last`.

@@ -14,8 +14,7 @@
 namespace nvinfer1::library {
 namespace {
 
-/// No layer has an optional input past this.
-constexpr int32_t most_optional_inputs = 6;
+constexpr NetworkDefinitionCreationFlags explicit_precision_in_7 = 1U << 1;
 
 }  // namespace
 
@@ -41,6 +40,14 @@ void Tensor::setType(DataType given) noexcept {
   type = given;
   // Older programs cast with an identity layer whose output has another type.
   if (isNetworkInput() || producer->kind == LayerType::kIDENTITY) network.forget(producer);
+  check_model_type();
+}
+
+void Tensor::check_model_type() {
+  if (!model_type || !loses_values(is_scaled_input() ? +INGOT_FLOAT32 : ingot_type(*type), *model_type)) return;
+  for (const Node* layer : network.layers()) {
+    if (layer->origin) network.take_apart(*layer->origin->model);
+  }
 }
 
 DataType Tensor::getType() const noexcept {
@@ -73,13 +80,14 @@ void Tensor::set_range(float range) {
   mRange = range;
   // It decides whether these hold bytes or the floats that bytes stand for.
   if (producer ? producer->kind == LayerType::kCAST : type == DataType::kINT8) network.forget(producer);
+  check_model_type();
 }
 
 bool Tensor::is_parsed() const { return producer && producer->origin; }
 
 bool Tensor::is_scaled_input() const {
   if (!isNetworkInput() || type != DataType::kINT8) return false;
-  if (model_type) return is_float(*model_type);
+  if (model_type) return is_float(*model_type) || (dynamicRangeIsSet() && !network.is_quantized());
   if (dynamicRangeIsSet()) return true;
   const auto casts = [&](const Node* node) { return node->kind == LayerType::kCAST && node->inputs[0] == this; };
   return !network.is_strongly_typed() && !network.is_quantized() && std::ranges::none_of(network.layers(), casts);
@@ -100,12 +108,13 @@ int32_t Node::outputCount() const noexcept {
 }
 
 void Node::connect(int32_t index, ITensor* tensor) noexcept {
-  if (index < 0 || index >= std::max(inputCount(), most_optional_inputs))
+  if (index < 0 || index >= std::max(inputCount(), kind_of(kind).arity.most_inputs))
     return refuse(text("it has no input ", index).c_str());
   // A parsed node can read another tensor and still be that node.
   const bool replaces_operand = origin && input(index);
   inputs.resize(std::max(inputCount(), index + 1));
   inputs[index] = tensor ? network.own(tensor) : nullptr;
+  while (!tensor && !inputs.empty() && !inputs.back()) inputs.pop_back();
   if (!replaces_operand) return changed();
   network.take_apart(*origin->model);
   network.forget(this);
@@ -114,6 +123,10 @@ void Node::connect(int32_t index, ITensor* tensor) noexcept {
 void Node::askForType(int32_t index, const DataType* wanted) noexcept {
   output_types.erase(index);
   if (wanted) output_types.emplace(index, *wanted);
+  // That makes an identity a cast. Between floats it is only a precision, which is the build's business.
+  const bool is_parsed_identity = wanted && origin && kind == LayerType::kIDENTITY;
+  const auto is_precision = [](DataType type) { return type == DataType::kINT8 || is_float(ingot_type(type)); };
+  if (is_parsed_identity && !(is_precision(*wanted) && is_float(origin->types.at(0)))) changed();
   network.forget(this);
 }
 
@@ -141,6 +154,7 @@ std::vector<Tensor*> Node::prerequisites() const {
   std::vector<Tensor*> needed = inputs;
   if (origin && !origin->is_changed) needed.insert(needed.end(), origin->hidden.begin(), origin->hidden.end());
   needed.push_back(implied);
+  if (kind == LayerType::kITERATOR) needed.push_back(trip_count_of(*whole));
   for (const Node* part : parts) {
     // The length of a loop's output may come from another of them.
     const auto read = part->kind == LayerType::kLOOP_OUTPUT ? 1 : std::ssize(part->inputs);
@@ -170,7 +184,11 @@ bool Network::is_strongly_typed() const {
   return release_ >= 11 || getFlag(release_ == 10 ? Flag::kSTRONGLY_TYPED : Flag::kEXPLICIT_PRECISION);
 }
 
-bool Network::is_quantized() const { return std::ranges::count(layers_, LayerType::kDEQUANTIZE, &Node::kind) > 0; }
+bool Network::quantizes_by_scale_layers() const { return release_ < 8 && (flags_ & explicit_precision_in_7) != 0; }
+
+bool Network::is_quantized() const {
+  return quantizes_by_scale_layers() || std::ranges::count(layers_, LayerType::kDEQUANTIZE, &Node::kind) > 0;
+}
 
 void Network::make_batch_explicit() {
   require(!implicit_batch_ || tensors_.empty(), "an ONNX model needs a network with the flag kEXPLICIT_BATCH");
@@ -267,7 +285,7 @@ IIfConditional* Network::addIfConditional() noexcept {
 }
 
 ILayer* Network::addLayer(LayerType kind, ITensor* const* inputs, int32_t count) noexcept {
-  return add_layer(kind, kind_of(kind).make(), inputs, count, kind_of(kind).outputs).layer.get();
+  return add_layer(kind, kind_of(kind).make(), inputs, count, kind_of(kind).arity.outputs).layer.get();
 }
 
 Node& Network::add_layer(LayerType kind, std::unique_ptr<ILayer> layer, ITensor* const* inputs, int32_t count,

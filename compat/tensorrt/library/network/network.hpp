@@ -59,6 +59,8 @@ class Tensor final : public ITensor {
  private:
   Dims dimensions() const noexcept override;
   void set_range(float range);
+  /// Takes a parsed input's model apart if its own type cannot hold what the input now does.
+  void check_model_type();
 };
 
 /// A layer, or a whole parsed model, loop or conditional.
@@ -153,6 +155,8 @@ class Network final : public Reporting<INetworkDefinition> {
   /// TensorRT has no doubles, and before release 10 no int64.
   DataType shown_type(ingot::DataType type) const;
   bool is_strongly_typed() const;
+  /// As release 7 does under kEXPLICIT_PRECISION.
+  bool quantizes_by_scale_layers() const;
   bool is_quantized() const;
   /// Throws if the network has layers or inputs with an implicit batch already.
   void make_batch_explicit();

@@ -243,7 +243,8 @@ bool as_top_k(Sketch& in, ITopKLayer& layer) {
   layer.setReduceAxes(1U << in.axis(in.node.integer("axis", is_top_k ? -1 : 0)));
   layer.setIndicesType(in.network.shown_type(INGOT_INT64));
   if (k.empty()) return takes<2>(in, layer);
-  return layer.setK(static_cast<int32_t>(k[0])) && is_top_k;
+  layer.setK(static_cast<int32_t>(k[0]));
+  return is_top_k;
 }
 
 template <typename Layer>

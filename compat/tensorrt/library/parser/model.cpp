@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "layers/layer_kinds.hpp"
 #include "parser/likeness.hpp"
@@ -38,6 +39,7 @@ class ModelReader {
     for (const Value& port : imported_.outputs()) {
       Tensor* output = tensor(port.name());
       require(output, "the model's output ", quote(port.name()), " is not a tensor");
+      if (output->isNetworkInput()) output = copy_of(*output);
       output->type = network_.shown_type(port.type());
       network_.markOutput(*output);
     }
@@ -56,14 +58,26 @@ class ModelReader {
     model_->whole->inputs.push_back(tensors_[port.name()] = input);
   }
 
-  void add_initializer(const std::string& name, ingot::Tensor tensor) {
+  /// For an input that is an output too. As in TensorRT, the output gets its name.
+  Tensor* copy_of(Tensor& input) {
+    auto* copy = static_cast<Tensor*>(network_.addIdentity(input)->getOutput(0));
+    copy->name = std::exchange(input.name, "__" + input.name);
+    return copy;
+  }
+
+  /// Returns whether a refit can find it by that name.
+  bool keep_constant(const std::string& name, ingot::Tensor tensor) {
     // Weights are known by their address, and Ingot keeps small ones that are equal in one place.
     constexpr size_t most_shared_bytes = 1 << 16;
     if (tensor.bytes() <= most_shared_bytes) tensor = {tensor.type(), tensor.shape(), tensor.data()};
     constants_[name] = model_->weights.emplace_back(tensor);
-    if (tensor.count() == 0 || network_.weight_names().has(name)) return;
+    if (tensor.count() == 0 || network_.weight_names().has(name)) return false;
     network_.weight_names().give(tensor.data(), name);
-    model_->initializers.push_back(name);
+    return true;
+  }
+
+  void add_initializer(const std::string& name, const ingot::Tensor& tensor) {
+    if (keep_constant(name, tensor)) model_->initializers.push_back(name);
   }
 
   /// The elements of an initializer or a Constant, and not of what is computed, which may follow from an input's shape.
@@ -95,8 +109,10 @@ class ModelReader {
     const auto first = std::ranges::find_if_not(parsed.outputs, &std::string::empty);
     const std::string output = first == parsed.outputs.end() ? "" : *first;
     const std::string& label = parsed.name.empty() ? output : parsed.name;
-    if (type == "Constant" && (constants_[output] = find_in(imported_, output).constant()))
+    if (type == "Constant" && (constants_[output] = find_in(imported_, output).constant())) {
+      if (is_float(constants_[output].type())) keep_constant(output, constants_[output]);
       return network_.list(add_constant(label, output));
+    }
     // Exporters share equal weights through these.
     if (type == "Identity") constants_[parsed.outputs[0]] = constant(parsed.inputs[0]);
 
@@ -144,6 +160,23 @@ class ModelReader {
   bool has_other_weights_ = false;
 };
 
+/// In the model's own types, unless the program has given the node others that those cannot hold.
+Values operands_of(Step& step, const Origin& origin) {
+  const std::vector<Tensor*> tensors = step.node().prerequisites();
+  std::vector<ingot::DataType> types = origin.types;
+  for (size_t place = 0; place < types.size(); ++place) {
+    const ingot::DataType read = origin.types[place];
+    const ingot::DataType given = tensors[place] ? step.value_of(tensors[place]).type() : read;
+    if (loses_values(given, read)) types[place] = given;
+    if (given == INGOT_FLOAT32 && is_float(read)) std::ranges::replace(types, read, given);
+  }
+  Values operands;
+  for (size_t place = 0; place < types.size(); ++place) {
+    if (tensors[place]) operands.push_back(step.cast(step.value_of(tensors[place]), types[place]));
+  }
+  return operands;
+}
+
 }  // namespace
 
 void add_model(Network& network, std::string bytes, const std::string& folder,
@@ -151,6 +184,11 @@ void add_model(Network& network, std::string bytes, const std::string& folder,
   ModelReader reader(network, std::move(bytes), folder);
   for (const auto& [name, elements] : initializers) reader.replace_initializer(name, elements);
   reader.add_to_network();
+}
+
+bool loses_values(ingot::DataType given, ingot::DataType read) {
+  if (given == read || is_float(read) || read == INGOT_FLOAT64) return false;
+  return is_float(given) || (read != INGOT_INT32 && read != INGOT_INT64);
 }
 
 Values lower_whole_model(Step& step, const OnnxModel& model) {
@@ -174,13 +212,7 @@ Values lower_parsed_layer(Step& step, const Origin& origin) {
     const bool may_refit = !name.empty() && origin.constant.type() != INGOT_INT64;
     return {may_refit ? step.named_constant(name, origin.constant) : step.constant(origin.constant)};
   }
-  Values inputs;
-  size_t place = 0;
-  for (const Tensor* tensor : step.node().prerequisites()) {
-    const ingot::DataType type = tensor ? origin.types.at(place) : 0;
-    if (tensor) inputs.push_back(step.cast(step.value_of(tensor), type));
-    ++place;
-  }
+  const Values inputs = operands_of(step, origin);
   const std::string model = origin.model->file->model_of(*origin.node, step.node().label, origin.captured);
   Names results = origin.node->outputs;
   std::erase(results, "");

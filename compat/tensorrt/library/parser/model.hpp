@@ -48,6 +48,9 @@ struct Origin {
 void add_model(Network& network, std::string bytes, const std::string& folder,
                const std::map<std::string, std::string>& initializers);
 
+/// Whether a node that reads the second type would compute something else from a cast of the first.
+bool loses_values(ingot::DataType given, ingot::DataType read);
+
 Values lower_whole_model(Step& step, const OnnxModel& model);
 Values lower_parsed_layer(Step& step, const Origin& origin);
 

@@ -15,11 +15,12 @@ ingot::Tensor state_of(const IPluginV2& plugin) {
 /// Adds nodes for one plugin layer.
 class PluginNodes {
  public:
-  PluginNodes(Step& step, const Plugin& plugin)
+  PluginNodes(Step& step, const Plugin& plugin, std::string space)
       : step_(step),
         plugin_(plugin),
         type_(or_empty(plugin->getPluginType())),
-        version_(or_empty(plugin->getPluginVersion())) {
+        version_(or_empty(plugin->getPluginVersion())),
+        space_(std::move(space)) {
     register_plugin_operator(type_);
   }
 
@@ -55,7 +56,7 @@ class PluginNodes {
       }
     }
     if (is_known || !is_dynamic(*plugin_)) static_cast<detail::PluginBridge&>(*plugin_).bridgeConfigure(ports.view());
-    if (find_creator(type_, version_, "")) return add(inputs, {plugin_attribute::state, state_of(*plugin_)});
+    if (find_creator(type_, version_, space_)) return add(inputs, {plugin_attribute::state, state_of(*plugin_)});
     warn(step_.node().network,
          text("The plugin ", quote(type_), " has no registered creator, so its engine runs only in this process"));
     return add(inputs, {plugin_attribute::loan, lend_for_good(plugin_)});
@@ -63,8 +64,10 @@ class PluginNodes {
 
  private:
   Values add(const Values& inputs, const Attribute& source) {
-    const Attributes attributes = {
-        source, {plugin_attribute::version, version_}, {plugin_attribute::max_batch, step_.max_batch()}};
+    const Attributes attributes = {source,
+                                   {plugin_attribute::version, version_},
+                                   {plugin_attribute::space, space_},
+                                   {plugin_attribute::max_batch, step_.max_batch()}};
     return step_.add({type_, attributes, plugin_domain}, inputs, step_.node().outputs.size());
   }
 
@@ -72,6 +75,7 @@ class PluginNodes {
   Plugin plugin_;
   std::string type_;
   std::string version_;
+  std::string space_;
 };
 
 }  // namespace
@@ -82,13 +86,13 @@ Plugin own_plugin(IPluginV2* made, const char* how) {
 }
 
 Values lower_plugin(Step& step) {
-  const Plugin& original = dynamic_cast<const PluginHolder&>(*step.node().layer).plugin;
+  const auto& [original, space] = dynamic_cast<const PluginHolder&>(*step.node().layer);
   Values inputs = step.inputs();
   for (Value& input : inputs) input = step.batched(input);
   if (auto node = stock_node(*original)) return step.add(std::move(*node), inputs, step.node().outputs.size());
 
   // Configuring changes a plugin, and the network may be built again.
-  PluginNodes nodes(step, step.is_draft() ? original : own_plugin(original->clone(), "clone"));
+  PluginNodes nodes(step, step.is_draft() ? original : own_plugin(original->clone(), "clone"), space);
   const Values drafted = nodes.add_draft(inputs);
   return step.is_draft() ? drafted : nodes.add_final(inputs, drafted);
 }

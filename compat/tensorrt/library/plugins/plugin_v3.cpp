@@ -154,7 +154,9 @@ class V3Creator final : public IPluginCreator {
 }  // namespace
 
 PluginV3Layer::PluginV3Layer(IPluginV3& given)
-    : PluginHolder{std::make_shared<V3Plugin>(own_v3(given.clone(), "clone"))} {}
+    : PluginHolder{std::make_shared<V3Plugin>(own_v3(given.clone(), "clone")), ""} {
+  space = or_empty(plugin->getPluginNamespace());
+}
 
 IPluginV3& PluginV3Layer::getPlugin() noexcept { return static_cast<V3Plugin&>(*plugin).plugin(); }
 

@@ -11,11 +11,14 @@ Plugin own_plugin(IPluginV2* made, const char* how);
 
 struct PluginHolder {
   Plugin plugin;
+  /// The namespace of the plugin that was given, which its clones need not keep.
+  std::string space;
 };
 
 class PluginV2Layer final : public IPluginV2Layer, public PluginHolder {
  public:
-  explicit PluginV2Layer(const IPluginV2& given) : PluginHolder{own_plugin(given.clone(), "clone")} {}
+  explicit PluginV2Layer(const IPluginV2& given)
+      : PluginHolder{own_plugin(given.clone(), "clone"), or_empty(given.getPluginNamespace())} {}
 
   IPluginV2& getPlugin() noexcept override { return *plugin; }
 };

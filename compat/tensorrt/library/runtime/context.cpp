@@ -162,6 +162,7 @@ class Context final : public Reporting<IExecutionContext> {
 
   Dims strides(const char* name) const noexcept override {
     const Dims sizes = shape(name);
+    if (sizes.nbDims < 0 || !is_static(shape_of(sizes))) return no_dims;
     Dims steps = sizes;
     for (int64_t axis = sizes.nbDims - 1, step = 1; axis >= 0; step *= sizes.d[axis--]) steps.d[axis] = step;
     return steps;
@@ -251,6 +252,7 @@ class Context final : public Reporting<IExecutionContext> {
     if (lent_) context_.set_arena(context_.arena_bytes() <= lent_bytes_ ? lent_ : nullptr, lent_bytes_);
     // Only a run that waits can be done again if it overflows FP16.
     waits ? context_.execute(inputs_, outputs_, stream) : context_.enqueue(inputs_, outputs_, stream);
+    shapes_.note_run();
     for (const auto& [to, from, bytes] : updates_) copy(to, from, bytes);
     if (consumed && program_.gpu) program_.gpu->record(consumed, stream);
     if (waits && !updates_.empty()) wait();

@@ -93,6 +93,7 @@ const Bounds* Program::values(const Port& input, int32_t profile) const {
 }
 
 size_t Program::arena_bytes() const {
+  if (*arena_bytes_ >= 0) return *arena_bytes_;
   ingot::Context context(engine);
   size_t most = 0;
   for (int32_t profile = 0; profile < profile_count(); ++profile) {
@@ -104,7 +105,9 @@ size_t Program::arena_bytes() const {
       most = std::max(most, context.arena_bytes());
     }
   }
-  return most;
+  int64_t none = -1;
+  arena_bytes_->compare_exchange_strong(none, static_cast<int64_t>(most));
+  return *arena_bytes_;
 }
 
 }  // namespace nvinfer1::library

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 
 #include "descriptions.hpp"
@@ -40,7 +41,8 @@ struct Program {
   const Bounds* bounds(const Port& input, int32_t profile) const;
   /// The same for its elements.
   const Bounds* values(const Port& input, int32_t profile) const;
-  /// The working memory for the usual and the largest shapes.
+  /// The working memory for the usual and the largest shapes. Programs allocate by it, so it stays as it first was,
+  /// even if an overflow makes the engine need more.
   size_t arena_bytes() const;
   std::string serialize(bool strips_weights) const {
     return (strips_weights && !engine.weights().empty() ? engine.without_weights() : engine).serialize();
@@ -58,6 +60,10 @@ struct Program {
   std::vector<std::string> binding_names;
   /// The bounds in the note on the elements of shape tensors, 32 bits wide.
   std::map<const Shape*, std::vector<int32_t>> narrow_values;
+
+ private:
+  /// Negative until it is asked for.
+  std::unique_ptr<std::atomic<int64_t>> arena_bytes_ = std::make_unique<std::atomic<int64_t>>(-1);
 };
 
 /// An input's shape, with the dynamic sizes that every profile holds to one value filled in.

@@ -98,6 +98,8 @@ bool Refitter::refitCudaEngineAsync(cudaStream_t stream) noexcept {
       tensors[name] = converted(tensor, port(name).type());
     }
     program_->engine.refit(tensors);
+    // Older releases cannot unset weights, so their programs free them now.
+    if (program_->release < 10) given_.clear();
   });
 }
 

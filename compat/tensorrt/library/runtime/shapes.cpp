@@ -1,6 +1,7 @@
 #include "runtime/shapes.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace nvinfer1::library {
@@ -15,7 +16,8 @@ bool is_within(const Shape& numbers, const Bounds& bounds) {
 void require_within(const Shape& numbers, const Bounds* bounds, int32_t profile, const Port& input) {
   if (!bounds || is_within(numbers, *bounds)) return;
   fail("profile ", profile, " takes input ", quote(input.name), " from ", shape_text(bounds->front()), " to ",
-       shape_text(bounds->back()), ", and not as ", shape_text(numbers));
+       shape_text(bounds->back()), ", and not as ", shape_text(numbers),
+       input.holds_sizes ? text(", which is what it holds as ", ingot::type_name(ingot_type(input.type))) : "");
 }
 
 }  // namespace
@@ -59,6 +61,12 @@ void Shapes::give_shape(const Port& input, const Shape& shape) {
   if (program_.note.max_batch > 0) whole.insert(whole.begin(), input.is_batched ? batch_ : 1);
   context_.set_input_shape(input.index, whole);
   shapes_[input.index] = shape;
+  has_run_ = false;
+}
+
+void Shapes::set_elements(const Port& input, const ingot::Tensor& elements) {
+  elements_[input.index] = elements;
+  has_run_ = false;
 }
 
 bool Shapes::has_all_shapes() const { return std::ranges::count(shapes_, std::optional<Shape>()) == 0; }
@@ -69,9 +77,7 @@ Shape Shapes::shape_of(const Port& port) const {
   if (!port.is_sized_late) return without_batch(context_.output_shape(port.index));
   const Shape inferred = infer(port).shape;
   // Release 8 gives the latest run's sizes, and later ones only tell an allocator.
-  const bool is_from_run =
-      !is_static(inferred) && program_.release < 10 &&
-      std::ranges::none_of(program_.inputs(), [&](const Port& input) { return lacks_elements(input); });
+  const bool is_from_run = !is_static(inferred) && program_.release < 10 && has_run_;
   return without_batch(is_from_run ? context_.output_shape(port.index) : inferred);
 }
 
@@ -83,12 +89,54 @@ Shape Shapes::whole_shape(const Port& input) const {
 
 int64_t Shapes::most_bytes(const Port& output) const {
   require(!output.is_input, quote(output.name), " is an input");
-  const Shape largest =
-      output.is_sized_late && has_all_shapes() ? without_batch(infer(output).largest) : shape_of(output);
   if (!has_all_shapes()) return -1;
-  require(is_static(largest), "nothing bounds the size of output ", quote(output.name),
-          ": give the shape tensors their addresses, or call setOutputAllocator");
-  return (output.is_batched ? program_.note.max_batch : 1) * bytes_of(output.type, largest);
+  const int64_t count = output.is_sized_late ? most_elements(output) : count_of(shape_of(output));
+  require(count >= 0, "nothing bounds the size of output ", quote(output.name), ": call setOutputAllocator");
+  return (output.is_batched ? program_.note.max_batch : 1) * bytes_of(output.type, {count});
+}
+
+int64_t Shapes::most_elements(const Port& output, const std::vector<Shape>& values) const {
+  std::vector<ingot::Tensor> elements(values.size());
+  for (const Port& input : program_.inputs()) {
+    if (values[input.index].empty()) continue;
+    elements[input.index] = ingot::Tensor::of(input.shape, values[input.index]).convert(ingot_type(input.type));
+  }
+  try {
+    const Shape largest = without_batch(infer(output, elements).largest);
+    return is_static(largest) ? count_of(largest) : -1;
+  } catch (const ingot::Error&) {
+    return -1;
+  }
+}
+
+/// Sizes rise or fall with each element of a shape tensor, so the search moves each in turn to its better bound.
+int64_t Shapes::most_elements(const Port& output) const {
+  std::vector<Shape> values(program_.input_count);
+  int64_t most = most_elements(output, values);
+  if (most >= 0) return most;
+  auto shape_tensors = program_.inputs() | std::views::filter(&Port::holds_sizes);
+  const auto consider = [&](const std::vector<Shape>& tried) {
+    const int64_t count = most_elements(output, tried);
+    if (count >= most) std::tie(most, values) = std::pair(count, tried);
+  };
+  using enum OptProfileSelector;
+  for (const OptProfileSelector which : {kMIN, kOPT, kMAX}) {
+    std::vector<Shape> tried = values;
+    for (const Port& input : shape_tensors) tried[input.index] = bound(*program_.values(input, profile_), which);
+    consider(tried);
+  }
+  for (const Port& input : shape_tensors) {
+    for (size_t place = 0; place < values[input.index].size(); ++place) {
+      for (const OptProfileSelector which : {kMIN, kMAX}) {
+        std::vector<Shape> tried = values;
+        tried[input.index][place] = bound(*program_.values(input, profile_), which)[place];
+        consider(tried);
+      }
+    }
+  }
+  // The present elements count too, for a size that does not keep to that rule.
+  const Shape present = without_batch(infer(output).largest);
+  return is_static(present) ? std::max(most, count_of(present)) : most;
 }
 
 ingot::Tensor Shapes::elements_of(const Port& port) const {
@@ -114,12 +162,16 @@ void Shapes::check() const {
 }
 
 ingot::InferredOutput Shapes::infer(const Port& output) const {
-  std::vector<Shape> shapes;
   std::vector<ingot::Tensor> elements;
   for (const Port& input : program_.inputs()) {
-    shapes.push_back(whole_shape(input));
     elements.push_back(input.holds_sizes && !lacks_elements(input) ? elements_of(input) : ingot::Tensor());
   }
+  return infer(output, elements);
+}
+
+ingot::InferredOutput Shapes::infer(const Port& output, const std::vector<ingot::Tensor>& elements) const {
+  std::vector<Shape> shapes;
+  for (const Port& input : program_.inputs()) shapes.push_back(whole_shape(input));
   return program_.engine.infer_output(output.index, shapes, elements);
 }
 
