@@ -238,6 +238,8 @@ class Grammar {
       for (const std::string& word : words) {
         if (word == "int4" || word == "int8" || word == "fp8") {
           arguments_.accuracy.weights = word;
+        } else if (word.find_first_of("./\\") == std::string::npos && !CLI::ExistingPath(word).empty()) {
+          throw CLI::ValidationError("--weights", "expected int4, int8, fp8 or a file, but found " + quote(word));
         } else {
           arguments_.weights.push_back(word);
         }

@@ -115,6 +115,7 @@ ModelDescription read_model_description(const std::string& json) {
   read(source, "opsets", model.opsets);
   read(source, "release", model.release);
   read(source, "precision", model.precision);
+  read(source, "weights", model.weights);
   read(source, "weight_bytes", model.weight_bytes);
   read(source, "operators", model.operators);
   read(source, "stale_targets", model.stale_targets);

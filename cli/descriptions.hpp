@@ -64,6 +64,8 @@ struct ModelDescription {
   std::map<std::string, int64_t> opsets;
   std::string release;
   std::string precision;
+  /// How the build quantised them, or "model".
+  std::string weights;
   int64_t weight_bytes = 0;
   std::vector<Port> inputs;
   std::vector<Port> outputs;

@@ -227,13 +227,17 @@ ExitStatus verify(const Arguments& arguments) {
   Model model(arguments);
   const Engine engine = model.open();
 
-  const std::string precision = read_model_description(engine.describe()).precision;
+  const ModelDescription built = read_model_description(engine.describe());
+  const std::string& precision = built.precision;
   Arguments source = arguments;
   if (!arguments.source.empty()) source.model = arguments.source;
   if (precision != "model") source.precision = precision;
+  const bool has_rounded_weights = built.weights != "model";
+  if (has_rounded_weights) source.accuracy.weights = built.weights;
   Model exact(for_reference(source));
-  if (exact.is_engine_file() && precision != "model" && precision != "fp32") {
-    fail("{} is built for {}; give the model that it was built from with --source", quote(source.model), precision);
+  if (exact.is_engine_file() && (has_rounded_weights || (precision != "model" && precision != "fp32"))) {
+    fail("{} is built for {}; give the model that it was built from with --source", quote(source.model),
+         has_rounded_weights ? built.weights + " weights" : precision);
   }
   const Engine reference = exact.is_engine_file() ? exact.rebuild() : exact.open();
   const std::vector<Value> outputs = engine.outputs();
@@ -245,7 +249,8 @@ ExitStatus verify(const Arguments& arguments) {
   const auto uses = [&](const char* name) {
     return precision == name || std::ranges::any_of(accuracy.pins, [&](const auto& pin) { return pin.second == name; });
   };
-  const bool has_bytes = uses("int8") || uses("fp8") || !accuracy.weights.empty();
+  const bool has_ranges = uses("int8") || uses("fp8");
+  const bool has_bytes = has_ranges || has_rounded_weights;
   const bool has_8_bits = uses("bf16") || gives(INGOT_BFLOAT16);
   const bool has_11_bits = uses("fp16") || uses("tf32") || gives(INGOT_FLOAT16);
   const double of_floats = has_8_bits ? 4e-2 : has_11_bits ? 5e-3 : 1e-4;
@@ -267,7 +272,7 @@ ExitStatus verify(const Arguments& arguments) {
 
   if (exact.is_engine_file()) {
     print("\nTo find the layer where the error starts, give the ONNX model with --source.");
-  } else if (has_bytes && model.is_engine_file() && accuracy.calibration.empty() && accuracy.cache.empty() &&
+  } else if (has_ranges && model.is_engine_file() && accuracy.calibration.empty() && accuracy.cache.empty() &&
              accuracy.ranges.empty()) {
     print("\nTo find the layer where the error starts, give the engine's --calibration or --calibration-cache too.");
   } else {

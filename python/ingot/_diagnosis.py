@@ -13,8 +13,9 @@ from ._errors import InvalidError, UnsupportedError
 from ._network import Network, OnnxModel
 from ._runner import Inputs, in_order
 
-#: By the engine's precision, or by the type of an output.
-TOLERANCES = {"fp16": 5e-3, "float16": 5e-3, "tf32": 5e-3, "bf16": 4e-2, "bfloat16": 4e-2, "int8": 1e-1, "fp8": 1e-1}
+#: By the engine's precision, by that of its weights, or by the type of an output.
+TOLERANCES = {"fp16": 5e-3, "float16": 5e-3, "tf32": 5e-3, "bf16": 4e-2, "bfloat16": 4e-2}
+TOLERANCES |= dict.fromkeys(["int4", "int8", "fp8"], 1e-1)
 FP32_TOLERANCE = 1e-4
 
 
@@ -75,16 +76,16 @@ def verify(
         options["samples"] = list(options["samples"])
     network = model if isinstance(model, Network) else Network(model)
     engine = engine or build(network, **options)
-    precision = engine.describe()["precision"]
+    built = {option: engine.describe()[option] for option in ("precision", "weights")}
     if tolerance is None:
         tolerance = max(
-            TOLERANCES.get(kind, FP32_TOLERANCE) for kind in [precision, *(p.dtype for p in engine.outputs)]
+            TOLERANCES.get(kind, FP32_TOLERANCE) for kind in [*built.values(), *(p.dtype for p in engine.outputs)]
         )
     result = Verification(tolerance, errors_of(engine, network, inputs), {})
     if result or isinstance(model, Network):
         return result
 
-    known = {"precision": precision, "device": engine.device, "calibration_cache": engine.calibration_cache() or None}
+    known: dict[str, Any] = built | {"device": engine.device, "calibration_cache": engine.calibration_cache() or None}
     exposed = with_layers_exposed(model)
     errors = errors_of(build(exposed, **known | options), exposed, inputs)
     result.layers.update(

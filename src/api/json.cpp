@@ -97,6 +97,7 @@ std::string engine_json(const ingot_engine& engine) {
                {"refittable_weights", list(engine.engine.weights(), describe_weight)},
                {"release", description.release},
                {"precision", name_of(description.precision)},
+               {"weights", description.weights},
                {"weight_bytes", description.weight_bytes},
                {"device_weight_bytes", description.device_weight_bytes},
                {"operators", description.operators},

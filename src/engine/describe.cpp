@@ -87,6 +87,7 @@ EngineDescription describe_blueprint(const Blueprint& blueprint) {
   EngineDescription description;
   description.release = blueprint.release;
   description.precision = blueprint.precision;
+  description.weights = blueprint.weights;
   description.stale_targets = blueprint.stale_targets;
   description.can_fail = !blueprint.narrowed.empty();
   std::set<const void*> weights;

@@ -42,6 +42,8 @@ struct EngineDescription {
   /// The release that made the plans.
   std::string release;
   Precision precision = Precision::model;
+  /// As in Blueprint.
+  std::string weights;
   /// Of the portable graph's constants.
   int64_t weight_bytes = 0;
   /// What the constants take on the device; 0 if the engine is on none.

@@ -44,6 +44,11 @@ void plan_again(const EngineFile& file, Blueprint& blueprint, std::shared_ptr<De
   put_plans(blueprint, std::move(*set));
 }
 
+/// Null if the build is for targets that are named.
+std::shared_ptr<Device> device_for(const BuildOptions& options, const Log& log) {
+  return options.targets.empty() ? open_device(options.device, log) : nullptr;
+}
+
 /// `make_portable` is called once all that can fail quickly is done.
 Blueprint make_blueprint(const Graph& graph, std::shared_ptr<Device>& device, const BuildOptions& options,
                          const Log& log, const std::function<void(Blueprint&)>& make_portable) {
@@ -79,6 +84,8 @@ Blueprint build_blueprint(const Graph& graph, const Layers& models_own_f16, std:
   return make_blueprint(graph, device, options, log, [&](Blueprint& draft) {
     optimize_accurately(graph, options, folding, draft, log);
     draft.narrowed = without(layers_in_f16(*draft.portable), models_own_f16);
+    if (const std::optional<Encoding> weights = options.accuracy.weights)
+      draft.weights = weights == Encoding::int4 ? "int4" : weights == Encoding::int8 ? "int8" : "fp8";
   });
 }
 
@@ -141,7 +148,7 @@ Engine::Engine(Blueprint blueprint, std::shared_ptr<Device> device, bool may_pla
     : state_(std::make_shared<State>(std::move(blueprint), std::move(device), may_plan, lender)) {}
 
 Engine Engine::build(const Graph& imported, const BuildOptions& options, const Log& log) {
-  return build(imported, options.targets.empty() ? open_device(options.device, log) : nullptr, options, log);
+  return build(imported, device_for(options, log), options, log);
 }
 
 Engine Engine::build(const Graph& imported, std::shared_ptr<Device> device, const BuildOptions& options,
@@ -152,7 +159,7 @@ Engine Engine::build(const Graph& imported, std::shared_ptr<Device> device, cons
 
 Engine Engine::build(const Network& network, const BuildOptions& options, const Log& log) {
   if (!network.is_deferred()) network.require_no_problems();
-  return build(network, options.targets.empty() ? open_device(options.device, log) : nullptr, options, log);
+  return build(network, device_for(options, log), options, log);
 }
 
 Engine Engine::build(const Network& network, std::shared_ptr<Device> device, BuildOptions options, const Log& log) {
@@ -168,12 +175,10 @@ Engine Engine::build(const Network& network, std::shared_ptr<Device> device, Bui
   return build(*network.graph(), std::move(device), options, log);
 }
 
-Engine Engine::plan(const GraphPtr& portable, const BuildOptions& options, const Log& log, const Layers& narrowed) {
-  std::shared_ptr<Device> device = options.targets.empty() ? open_device(options.device, log) : nullptr;
-  Blueprint blueprint = make_blueprint(*portable, device, options, log, [&](Blueprint& draft) {
-    draft.portable = portable;
-    draft.narrowed = narrowed;
-  });
+Engine Engine::plan(const GraphPtr& portable, const BuildOptions& options, const Log& log) {
+  std::shared_ptr<Device> device = device_for(options, log);
+  Blueprint blueprint =
+      make_blueprint(*portable, device, options, log, [&](Blueprint& draft) { draft.portable = portable; });
   return {std::move(blueprint), std::move(device)};
 }
 
@@ -192,9 +197,10 @@ Engine Engine::rebuild(BuildOptions options, const Log& log) const {
     const bool is_whole = std::ranges::all_of(std::views::values(present), &ops::Weight::has_value);
     require(is_whole || options.precision == Precision::model,
             "choosing a precision needs the weights: refit the engine first");
-    std::shared_ptr<Device> device = options.targets.empty() ? open_device(options.device, log) : nullptr;
+    std::shared_ptr<Device> device = device_for(options, log);
     const Layers models_own = without(layers_in_f16(*source.portable), source.narrowed);
     Blueprint blueprint = build_blueprint(*source.portable, models_own, device, options, log);
+    if (source.weights != "model") blueprint.weights = source.weights;
     return {std::move(blueprint), std::move(device)};
   }
   require(!options.accuracy.weights,
@@ -204,7 +210,13 @@ Engine Engine::rebuild(BuildOptions options, const Log& log) const {
     log.write(Severity::warning, "the engine's layers keep their precisions: to change them, build from the model");
   }
   options.precision = source.precision;
-  return plan(source.portable, options, log, source.narrowed);
+  std::shared_ptr<Device> device = device_for(options, log);
+  Blueprint blueprint = make_blueprint(*source.portable, device, options, log, [&](Blueprint& draft) {
+    draft.portable = source.portable;
+    draft.narrowed = source.narrowed;
+    draft.weights = source.weights;
+  });
+  return {std::move(blueprint), std::move(device)};
 }
 
 BuildOptions Engine::options_for_more_plans(const Device& device) const {

@@ -34,9 +34,8 @@ class Engine {
   static Engine build(const Network& network, const BuildOptions& options, const Log& log = {});
   static Engine build(const Network& network, std::shared_ptr<Device> device, BuildOptions options, const Log& log);
 
-  /// Plans a graph that is optimised already, to `options.precision`. `narrowed` is as in Blueprint.
-  static Engine plan(const GraphPtr& portable, const BuildOptions& options, const Log& log = {},
-                     const Layers& narrowed = {});
+  /// Plans a graph that is optimised already, to `options.precision`.
+  static Engine plan(const GraphPtr& portable, const BuildOptions& options, const Log& log = {});
   /// Plans the same network afresh. Only an engine of the model's own precision can be given another.
   Engine rebuild(BuildOptions options, const Log& log = {}) const;
 

@@ -43,6 +43,15 @@ int64_t likely_size(const Shape& shape, int axis) {
   return is_image ? 224 : 128;
 }
 
+/// Exporters name some sizes as sums of others, such as "past_length + length". Nothing for any other name.
+std::optional<int64_t> sum_in_name(const std::string& symbol, const Bindings& hint) {
+  const size_t plus = symbol.find(" + ");
+  if (plus == std::string::npos) return std::nullopt;
+  const auto left = hint.find(symbol.substr(0, plus));
+  const auto right = hint.find(symbol.substr(plus + 3));
+  return left == hint.end() || right == hint.end() ? std::nullopt : std::optional(left->second + right->second);
+}
+
 }  // namespace
 
 const std::string& label_of(Value input) { return input.as<ops::Input>()->label; }
@@ -101,12 +110,18 @@ void check_conditions(std::span<const Condition> conditions, const Bindings& bin
 }
 
 void complete_hint(const Graph& graph, Bindings& hint) {
+  std::vector<std::string> guessed;
   for (const Value input : graph.inputs()) {
     for (int axis = 0; axis < input.rank(); ++axis) {
       for (const std::string& symbol : symbols_in(Shape{input.size(axis)})) {
-        if (!hint.contains(symbol)) guess(symbol, likely_size(input.shape(), axis), graph.conditions(), hint);
+        if (hint.contains(symbol)) continue;
+        guess(symbol, likely_size(input.shape(), axis), graph.conditions(), hint);
+        guessed.push_back(symbol);
       }
     }
+  }
+  for (const std::string& symbol : guessed) {
+    if (const std::optional<int64_t> sum = sum_in_name(symbol, hint)) guess(symbol, *sum, graph.conditions(), hint);
   }
 }
 

@@ -33,6 +33,8 @@ struct Blueprint {
   SqueezedAxes squeezed_axes;
   /// Only if runs may have to import it again. If all must, `portable` is empty.
   std::shared_ptr<const ModelSource> source;
+  /// How the build quantised the weights: "int4", "int8" or "fp8", or "model" if it left them alone.
+  std::string weights = "model";
 };
 
 /// As "0.1.0".

@@ -86,6 +86,7 @@ void write_engine(const Blueprint& blueprint, const WriteBytes& write) {
   for (const auto& [output, axes] : blueprint.squeezed_axes)
     metadata.bytes(9, MessageWriter().bytes(1, output).bytes(2, packed(axes)).take());
   if (blueprint.source) metadata.bytes(10, encode_source(*blueprint.source, blobs));
+  if (blueprint.weights != "model") metadata.bytes(11, blueprint.weights);
   if (!blueprint.note.empty()) metadata.bytes(15, blueprint.note);
   write_container(metadata.take(), blobs.blobs(), write);
 }
@@ -100,6 +101,7 @@ Blueprint EngineFile::read() const {
   const FileMessage metadata(container_.metadata);
   // The graph holds its own types, so a precision that this release lacks does no harm.
   Blueprint blueprint{std::string(metadata.bytes(1)), precision_named(metadata.bytes(2)).value_or(Precision::model)};
+  if (metadata.has(11)) blueprint.weights = metadata.bytes(11);
   blueprint.note = metadata.bytes(15);
   blueprint.portable = GraphDecoder(container_, metadata.bytes(3)).graph(metadata.bytes(4));
   // Only the files of release 0.1.0 lack this field.

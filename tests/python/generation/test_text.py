@@ -130,3 +130,26 @@ def test_the_command_times_generation_and_verifies_weights(site, folder):
     verified = command("verify", "model.onnx", "--device=cpu", "--weights=int8", shapes)
     assert verified.returncode == 0, verified.stdout + verified.stderr
     assert 1e-3 < float(verified.stdout.partition("logits")[2].split()[0]) < 0.1
+
+    command("build", "model.onnx", "--device=cpu", "--precision=fp32", "--weights=int4", shapes, "-o", "first")
+    command("build", "first", "--device=cpu", shapes, "-o", "second")
+    assert "is built for int4 weights; give the model" in command("verify", "second", "--device=cpu").stderr
+    verified = command("verify", "second", "--device=cpu", "--source=model.onnx", "--tolerance=0.01")
+    assert "The first layers past the tolerance" in verified.stdout
+    assert "expected int4, int8, fp8 or a file" in command("verify", "model.onnx", "--weights=int3").stderr
+
+
+def test_a_size_that_is_named_as_a_sum_is_guessed_as_one(ingot):
+    graph = "g (float[1,a] x, float[1,sum] y, float[1,b] z) => (float[] all) { all = Concat <axis = 1> (x, y, z) }"
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> {graph}')
+    model.graph.input[1].type.tensor_type.shape.dim[1].dim_param = "a + b"
+    engine = ingot.build(model, device="cpu", shapes={"x": (1, 3), "z": (1, 4)})
+    assert engine._handle.default_shape(1) == [1, 7]
+
+
+def test_python_verifies_quantised_weights_as_such(ingot):
+    model = grouped_decoder()
+    engine, oracle = ingot.build(model, device="cpu", weights="int8"), Oracle(model)
+    inputs = oracle.feed([1, 2, 3], 0, oracle.start)
+    assert ingot.verify(model, inputs, engine=engine)
+    assert ingot.verify(model, inputs, engine=engine, tolerance=1e-3).layers
