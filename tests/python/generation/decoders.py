@@ -77,7 +77,7 @@ def mixture_of_experts(net: Writer, x: str) -> str:
     return net.op("com.microsoft.QMoE", x, router, *up, "", *down, **how)
 
 
-def rotary_tables(net: Writer, rows: int = CONTEXT, base: float = 100.0) -> list[str]:
+def rotary_tables(net: Writer, rows: int, base: float = 100.0) -> list[str]:
     angles = np.outer(np.arange(rows), base ** -np.linspace(0, 1, HEAD // 2)).astype(np.float32)
     return [net.constant(table) for table in (np.cos(angles), np.sin(angles))]
 
@@ -107,7 +107,7 @@ def grouped_decoder(
     mask = net.input("attention_mask", INT64, [batch, "total"])
     last = net.op("Cast", net.op("Sub", net.op("ReduceSum", mask, [1]), [1]), to=INT32)
     total = net.op("Cast", net.op("Gather", net.op("Shape", mask), 1), to=INT32)
-    tables = long_rope_tables(net, total, short_rows) if short_rows else rotary_tables(net)
+    tables = long_rope_tables(net, total, short_rows) if short_rows else rotary_tables(net, CONTEXT)
     x = net.op("Gather", net.weights(VOCABULARY, WIDTH), ids)
     for layer in range(LAYERS):
         parts = [f"{layer}.key", f"{layer}.value"]
@@ -197,7 +197,7 @@ def standard_decoder() -> onnx.ModelProto:
     """With the Attention and RotaryEmbedding of opset 23."""
     net = Writer(opset=23)
     ids, positions = (net.input(name, INT64, ["batch", "new"]) for name in ("input_ids", "position_ids"))
-    tables = rotary_tables(net)
+    tables = rotary_tables(net, CONTEXT)
     x = net.op("Gather", net.weights(VOCABULARY, WIDTH), ids)
     for layer in range(LAYERS):
         parts, normed = [f"{layer}.key", f"{layer}.value"], net.norm(x)
