@@ -207,17 +207,16 @@ bool is_readable_in_parts(Value operand) {
 }
 
 std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings& hint) {
-  const auto expand = [&](const Node& node, const Uses& /*uses*/) {
-    const bool lacks_kernel = node.op.as<ops::Attention>() && !has_attention_kernel(node, architecture);
-    return lacks_kernel ? Values{expand_attention(node)} : Values{};
+  const auto expand = [&](Value result, const Uses& /*uses*/) {
+    const bool lacks_kernel = result.as<ops::Attention>() && !has_attention_kernel(*result.node, architecture);
+    return lacks_kernel ? expand_attention(*result.node) : Value();
   };
-  const auto add_ranges = [&](const Node& node, const Uses& /*uses*/) {
-    const Value result = node.op.as<ops::Attention>() ? with_key_ranges(node, hint) : Value();
-    return result ? Values{result} : Values{};
+  const auto add_ranges = [&](Value result, const Uses& /*uses*/) {
+    return result.as<ops::Attention>() ? with_key_ranges(*result.node, hint) : Value();
   };
   std::vector<Rule> rules = {
-      {"expand-attention", expand},
-      {"add-key-ranges", add_ranges},
+      rule("expand-attention", expand),
+      rule("add-key-ranges", add_ranges),
       rule("absorb-upsampling", absorb_upsampling),
       rule("split-into-phases", split_into_phases),
       rule("slice-for-stride", slice_for_stride),

@@ -21,6 +21,16 @@ Value interleave_halves(Value x, int axis) {
   return reshape(move_axis(reshape(x, halves), axis, axis + 1), x.shape());
 }
 
+struct HeadRange {
+  int64_t first = 0;
+  int64_t count = 0;
+
+  bool overlaps(const HeadRange& other) const {
+    return first < other.first + other.count && other.first < first + count;
+  }
+  Value of(Value heads) const { return slice(heads, 2, first, count); }
+};
+
 /// A projection, seen as [batch, tokens, heads, size].
 struct Heads {
   Value product;
@@ -42,10 +52,10 @@ struct Heads {
     return is_aligned ? std::optional(view->offset.constant()) : std::nullopt;
   }
 
-  /// For each head, whether it is one of `count` from `first` on.
-  Value is_among(int64_t first, const Dim& count) const {
-    const Value head = iota(*product.node->graph, shape[2]);
-    return apply(Function::bit_and, less_equal(first, head), less(head, first + count.constant()));
+  /// Gives [heads, 1]: whether each is in the range.
+  Value is_within(const HeadRange& range) const {
+    const Value head = reshape(iota(*product.node->graph, shape[2]), {shape[2], 1});
+    return apply(Function::bit_and, less_equal(range.first, head), less(head, range.first + range.count));
   }
 };
 
@@ -56,8 +66,8 @@ class Interleaver {
   Interleaver(const Heads& heads, const Values& path, Value interleaved)
       : heads_(heads), path_(path), interleaved_(interleaved) {}
 
-  /// The head at which the work started, once `repeat` has found it.
-  int64_t first_head() const { return first_head_.value(); }
+  /// The heads that the work was done on, once `repeat` has found them.
+  HeadRange range() const { return range_.value(); }
 
   /// Null if the work is more than elementwise ops and exchanges of halves.
   Value repeat(Value value) {
@@ -85,8 +95,8 @@ class Interleaver {
     const int64_t size = heads_.size();
     const bool is_half = value.rank() == 4 && value.size(3) == size / 2;
     if (const std::optional<int64_t> column = heads_.first_column(value)) {
-      if (first_head_.value_or(*column / size) != *column / size) return {};
-      first_head_ = *column / size;
+      if (!value.size(2).is_constant() || (range_ && range_->first != *column / size)) return {};
+      range_ = {*column / size, value.size(2).constant()};
       return is_half ? half_of(interleaved_, *column % size / (size / 2)) : interleaved_;
     }
     if (value.rank() != 4 || (!is_half && value.size(3) != size)) return {};
@@ -120,7 +130,7 @@ class Interleaver {
   const Heads& heads_;
   const Values& path_;
   Value interleaved_;
-  std::optional<int64_t> first_head_;
+  std::optional<HeadRange> range_;
   std::unordered_map<Value, Value> repeated_;
 };
 
@@ -133,6 +143,20 @@ Value with_interleaved_weights(const Heads& heads, Value is_kept) {
                     input.shape());
   }
   return reshape(redo(heads.product, inputs), heads.shape);
+}
+
+/// The heads that `v` is some of, if their product has plain, fixed weights.
+std::optional<Heads> projection_of(Value v, const Uses& uses) {
+  const Value whole = behind_views(v);
+  const auto is_fixed = [&](Value input) { return uses.is_fixed(input); };
+  if (!whole.as<ops::MatMul>() || is_quantized_gemm(*whole.node) || !v.size(2).is_constant() ||
+      !v.size(3).is_constant() || !std::ranges::all_of(std::span(whole.node->inputs).subspan(1), is_fixed)) {
+    return std::nullopt;
+  }
+  const int64_t size = v.size(3).constant();
+  if (size < 4 || size % 2 != 0 || !whole.size(-1).is_multiple_of(size)) return std::nullopt;
+  const Heads heads = {whole, {v.size(0), v.size(1), floor_div(whole.size(-1), size), size}};
+  return product(heads.shape) == whole.type().count() && heads.first_column(v) ? std::optional(heads) : std::nullopt;
 }
 
 }  // namespace
@@ -148,40 +172,31 @@ Value rotate_in_projection(Value result, const Uses& uses, const Architecture& a
   if (!result.as<ops::Attention>()) return {};
   Values inputs = result.node->inputs;
   const Value v = inputs[2];
-  const Value product = behind_views(v);
-  const auto is_fixed = [&](Value input) { return uses.is_fixed(input); };
-  const auto is_constant = [](Value input) { return input.size(2).is_constant() && input.size(3).is_constant(); };
-  if (!finishes_pairs(*product.node, architecture, hint) || is_quantized_gemm(*product.node) ||
-      !std::ranges::all_of(std::span(product.node->inputs).subspan(1), is_fixed) ||
-      !std::ranges::all_of(std::span(inputs).first(3), is_constant) || behind_views(inputs[0]) == product ||
-      behind_views(inputs[1]) == product) {
+  const std::optional<Heads> heads = projection_of(v, uses);
+  if (!heads || !finishes_pairs(*heads->product.node, architecture, hint) || inputs[0].size(3) != heads->size() ||
+      behind_views(inputs[0]) == heads->product || behind_views(inputs[1]) == heads->product) {
     return {};
   }
-  const int64_t size = v.size(3).constant();
-  if (size < 4 || size % 2 != 0 || inputs[0].size(3) != size || !product.size(-1).is_multiple_of(size)) return {};
-  const Heads heads = {product, {v.size(0), v.size(1), floor_div(product.size(-1), size), size}};
-  const Values path = values_between(product, {inputs[0], inputs[1], v}, uses);
-  if (path.empty() || ingot::product(heads.shape) != product.type().count() || !heads.first_column(v)) return {};
+  const Values path = values_between(heads->product, {inputs[0], inputs[1], v}, uses);
+  if (path.empty()) return {};
 
   merge_origins(path, path.back());
-  const int64_t first_value = *heads.first_column(v) / size;
-  const Value is_value = heads.is_among(first_value, v.size(2));
-  const Value interleaved = with_interleaved_weights(heads, is_value);
-  Interleaver queries(heads, path, interleaved);
-  Interleaver keys(heads, path, interleaved);
+  const HeadRange values = {heads->first_column(v).value() / heads->size(), v.size(2).constant()};
+  const Value interleaved = with_interleaved_weights(*heads, heads->is_within(values));
+  Interleaver queries(*heads, path, interleaved);
+  Interleaver keys(*heads, path, interleaved);
   const Value q = queries.repeat(inputs[0]);
   const Value k = keys.repeat(inputs[1]);
-  if (!q || !k) return {};
-
-  const Ints firsts = {queries.first_head(), keys.first_head(), first_value};
-  for (const auto& [a, b] : {std::pair(0, 1), {0, 2}, {1, 2}}) {
-    const auto ends_before = [&](int x, int y) { return known_at_most(inputs[x].size(2) + firsts[x], firsts[y]); };
-    if (!ends_before(a, b) && !ends_before(b, a)) return {};
+  if (!q || !k || queries.range().overlaps(keys.range()) || values.overlaps(queries.range()) ||
+      values.overlaps(keys.range())) {
+    return {};
   }
-  const Shape by_head = {heads.shape[2], 1};
-  const Value rotated = q == k ? q : select(reshape(heads.is_among(firsts[0], inputs[0].size(2)), by_head), q, k);
-  const Value all = select(reshape(is_value, by_head), interleaved, rotated);
-  for (const int i : {0, 1, 2}) inputs[i] = slice(all, 2, firsts[i], inputs[i].size(2));
+
+  const Value rotated = q == k ? q : select(heads->is_within(queries.range()), q, k);
+  const Value all = select(heads->is_within(values), interleaved, rotated);
+  inputs[0] = queries.range().of(all);
+  inputs[1] = keys.range().of(all);
+  inputs[2] = values.of(all);
   result.node->graph->set_origins(result.node->origins);
   return redo(result, inputs);
 }

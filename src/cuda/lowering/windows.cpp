@@ -57,6 +57,33 @@ Value moved(std::span<const Value> moves, Value x) {
   return copies.at(moves.back());
 }
 
+/// A norm and the steps after it, such as its gain and its bias, for other rows.
+Value normalized(std::span<const Value> steps, Value rows) {
+  ops::Normalize op = *steps.front().as<ops::Normalize>();
+  op.axes = {rows.rank() - 1};
+  rows = add_op(op, {rows});
+  for (size_t step = 1; step < steps.size(); ++step) {
+    Values operands = steps[step].node->inputs;
+    for (Value& operand : operands) {
+      if (operand == steps[step - 1]) {
+        operand = rows;
+      } else if (operand.rank() > 0) {
+        operand = raise_rank(reshape(operand, {operand.size(-1)}), rows.rank());
+      }
+    }
+    rows = redo(steps[step], operands);
+  }
+  return rows;
+}
+
+/// A norm makes its bias of a row of zeros, so the rows that `moves` add must be cleared again.
+Value with_zero_padding(std::span<const Value> moves, Value rows) {
+  if (std::ranges::none_of(moves, [](Value move) { return move.as<ops::Pad>() != nullptr; })) return rows;
+  Shape column = moves.front().input(0).shape();
+  column.back() = 1;
+  return select(moved(moves, broadcast(scalar(*rows.node->graph, DType::boolean, 1), column)), rows, 0.0);
+}
+
 }  // namespace
 
 Value move_rows_before_norm(Value result, const Uses& uses) {
@@ -79,27 +106,7 @@ Value move_rows_before_norm(Value result, const Uses& uses) {
   if (moves.empty() || !std::ranges::all_of(moves, [&](Value move) { return moves_rows(move, moving); })) return {};
 
   merge_origins(path, path.back());
-  Value rows = moved(moves, norm.input(0));
-  ops::Normalize op = *norm.as<ops::Normalize>();
-  op.axes = {rows.rank() - 1};
-  rows = add_op(op, {rows});
-  for (auto step = path.begin() + 1; step != end; ++step) {
-    Values operands = step->node->inputs;
-    for (Value& operand : operands) {
-      if (operand == step[-1]) {
-        operand = rows;
-      } else if (operand.rank() > 0) {
-        operand = raise_rank(reshape(operand, {operand.size(-1)}), rows.rank());
-      }
-    }
-    rows = redo(*step, operands);
-  }
-  if (std::ranges::any_of(moves, [](Value move) { return move.as<ops::Pad>() != nullptr; })) {
-    Shape column = norm.shape();
-    column.back() = 1;
-    rows = select(moved(moves, broadcast(scalar(*rows.node->graph, DType::boolean, 1), column)), rows, 0.0);
-  }
-  inputs[0] = rows;
+  inputs[0] = with_zero_padding(moves, normalized({path.begin(), end}, moved(moves, norm.input(0))));
   result.node->graph->set_origins(result.node->origins);
   return redo(result, inputs);
 }

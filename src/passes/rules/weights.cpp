@@ -146,18 +146,23 @@ Value weights_within(Value inner, Value outer) {
   return pad(inner.input(1), before, after);
 }
 
+bool has_fixed_float_weights(Value conv, const Uses& uses) {
+  const auto is_fixed = [&](Value input) { return uses.is_fixed(input); };
+  return !is_quantized_gemm(*conv.node) && std::ranges::all_of(std::span(conv.node->inputs).subspan(1), is_fixed);
+}
+
 /// x * v + x * w = x * (v + w) for convolutions, as in RepVGG's reparameterisation.
 Value fold_parallel_convs(Value result, const Uses& uses) {
-  if (!is_a(Function::add, result) || result.input(0) == result.input(1)) return {};
-  const auto is_fixed = [&](Value input) { return uses.is_fixed(input); };
-  for (const Value term : result.node->inputs) {
+  if (!is_a(Function::add, result)) return {};
+  const Values& terms = result.node->inputs;
+  const auto may_be_folded = [&](Value term) {
     const auto* conv = term.as<ops::Conv>();
-    if (conv == nullptr || conv->transposed || uses.count(term) > 1 || term.type() != result.type() ||
-        is_quantized_gemm(*term.node) || term.input(0) != result.input(0).input(0) ||
-        conv->groups != result.input(0).as<ops::Conv>()->groups ||
-        !std::ranges::all_of(std::span(term.node->inputs).subspan(1), is_fixed)) {
-      return {};
-    }
+    return conv != nullptr && !conv->transposed && uses.count(term) == 1 && term.type() == result.type() &&
+           has_fixed_float_weights(term, uses);
+  };
+  if (!std::ranges::all_of(terms, may_be_folded) || terms[0].input(0) != terms[1].input(0) ||
+      terms[0].as<ops::Conv>()->groups != terms[1].as<ops::Conv>()->groups) {
+    return {};
   }
   for (const int side : {0, 1}) {
     const Value outer = result.input(side);
