@@ -1,6 +1,7 @@
 #include "graph/graph.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
@@ -23,6 +24,20 @@ void Graph::add_output(std::string label, Value value) {
   outputs_.push_back({std::move(label), value});
 }
 
+Graph::Slot& Graph::slot_for(uint64_t hash, const Op& op, const Values& inputs) {
+  for (size_t place = hash;; ++place) {
+    Slot& slot = slots_[place & (slots_.size() - 1)];
+    if (!slot.node || (slot.hash == hash && slot.node->inputs == inputs && slot.node->op == op)) return slot;
+  }
+}
+
+void Graph::grow_slots() {
+  constexpr size_t fewest_slots = 16;
+  for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(std::max(2 * slots_.size(), fewest_slots)))) {
+    if (slot.node) slot_for(slot.hash, slot.node->op, slot.node->inputs) = slot;
+  }
+}
+
 const Node& Graph::add(const Op& op, Values inputs) {
   uint64_t hash = op.hash();
   std::vector<const Type*> input_types;
@@ -31,10 +46,9 @@ const Node& Graph::add(const Op& op, Values inputs) {
     hash = hash_combine(hash_combine(hash, input.node->id), input.index);
     input_types.push_back(&input.type());
   }
-  const bool is_input = op.as<ops::Input>() != nullptr;
-  for (auto [entry, end] = nodes_by_hash_.equal_range(hash); entry != end; ++entry) {
-    if (entry->second->inputs == inputs && entry->second->op == op) return *entry->second;
-  }
+  if (2 * nodes_.size() >= slots_.size()) grow_slots();
+  Slot& slot = slot_for(hash, op, inputs);
+  if (slot.node) return *slot.node;
 
   std::vector<Condition> conditions;
   Types types = op.infer(Operands(std::move(input_types), conditions));
@@ -44,10 +58,11 @@ const Node& Graph::add(const Op& op, Values inputs) {
   }
   const Node& node = nodes_.emplace_back(
       Node{this, static_cast<int>(nodes_.size()), op, std::move(inputs), std::move(types), origins_});
-  if (is_input) {
+  binds_symbols_ = binds_symbols_ || !op.binds().empty();
+  if (op.as<ops::Input>()) {
     inputs_.push_back(node.result());
   } else {
-    nodes_by_hash_.emplace(hash, &node);
+    slot = {hash, &node};
   }
   return node;
 }
@@ -68,20 +83,18 @@ std::vector<bool> Graph::live_nodes() const {
   for (const Value input : inputs_) live[input.node->id] = true;
   for (const Output& output : outputs_) live[output.value.node->id] = true;
 
-  const bool any_binds =
-      std::any_of(nodes_.begin(), nodes_.end(), [](const Node& node) { return !node.op.binds().empty(); });
   std::set<std::string> needed;
-  for (size_t i = 0; any_binds && i < conditions_.size(); ++i) {
+  for (size_t i = 0; binds_symbols_ && i < conditions_.size(); ++i) {
     conditions_[i].left.collect_symbols(needed);
     conditions_[i].right.collect_symbols(needed);
   }
   for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-    for (const Dim& symbol : node->op.binds()) {
+    for (const Dim& symbol : binds_symbols_ ? node->op.binds() : Shape()) {
       if (symbol.symbol_name() && needed.contains(*symbol.symbol_name())) live[node->id] = true;
     }
     if (!live[node->id]) continue;
     for (const Value input : node->inputs) live[input.node->id] = true;
-    if (any_binds) node->op.collect_symbols(needed);
+    if (binds_symbols_) node->op.collect_symbols(needed);
   }
   return live;
 }

@@ -94,12 +94,23 @@ class Graph {
   std::vector<bool> live_nodes() const;
 
  private:
+  struct Slot {
+    uint64_t hash = 0;
+    const Node* node = nullptr;
+  };
+
+  /// The slot that holds this op on these inputs, or else the empty one where it belongs.
+  Slot& slot_for(uint64_t hash, const Op& op, const Values& inputs);
+  void grow_slots();
+
   std::deque<Node> nodes_;
   Values inputs_;
   std::vector<Output> outputs_;
   std::vector<Condition> conditions_;
   Origins origins_;
-  std::unordered_multimap<uint64_t, const Node*> nodes_by_hash_;
+  /// A hash table with open addressing. One that allocates each entry scatters the heap, and large graphs pay for that.
+  std::vector<Slot> slots_;
+  bool binds_symbols_ = false;
   std::unordered_set<uint64_t> condition_hashes_;
 };
 
