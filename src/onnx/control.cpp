@@ -216,6 +216,42 @@ Values add_loop(Call& in, Value most_trips, Value start, const Values& state, Fo
   return results;
 }
 
+/// Gives nothing if a trip changes the rank of a tensor that it carries.
+std::optional<Values> add_loop_of_fixed_ranks(Call& in, Value most_trips, Value start, const Values& state,
+                                              const Body& body) {
+  Forms forms;
+  for (const Value first : state) forms.push_back(form_of(first));
+  std::vector<Shape> first_items;
+  // Each round forgets something, so they end.
+  while (true) {
+    const Attempt attempt(in, forms, body);
+    if (compare_ranks(state, attempt.next) != 0) return std::nullopt;
+    if (first_items.empty()) first_items = attempt.item_shapes();
+    Forms wider = attempt.widened(forms);
+    if (wider == forms) return add_loop(in, most_trips, start, state, forms, attempt, first_items);
+    forms = std::move(wider);
+  }
+}
+
+/// Makes the first trip outside the loop, for a value that starts with another rank, as a sum does from a scalar 0.
+Values add_peeled_loop(Call& in, Value most_trips, Value start, const Values& state, const Body& body) {
+  const Value runs = most_trips ? start & less(0, most_trips) : start;
+  in.require_equal(in.size(cast(runs, DType::i64)), 1, "its first trip changes a value's rank, so it must make one");
+  Scope scope(in.scope(), in.graph());
+  const Values first = body(scope, scalar(in.graph(), DType::i64, 0), state);
+  const Values next(first.begin() + 1, first.begin() + 1 + std::ssize(state));
+  const auto later = [&](Scope& inner, Value trip, const Values& carried) { return body(inner, trip + 1, carried); };
+  std::optional<Values> results =
+      add_loop_of_fixed_ranks(in, most_trips ? most_trips - 1 : Value(), as_flag(first[0]), next, later);
+  if (!results) fail(Fault::unsupported, "a value's rank must not vary; reshape it to one rank in the model");
+  for (size_t i = state.size(); i < results->size(); ++i) {
+    Value& stacked = (*results)[i];
+    const Value item = insert_axis(first[i + 1], 0);
+    stacked = concat({item, reshape(stacked, joined({stacked.size(0)}, first[i + 1].shape()))}, 0);
+  }
+  return *results;
+}
+
 }  // namespace
 
 Values choose(Call& in, Value condition, const Branch& if_true, const Branch& if_false) {
@@ -267,17 +303,8 @@ Values choose(Call& in, Value condition, const Branch& if_true, const Branch& if
 Values loop(Call& in, Value most_trips, Value start, const Values& state, const Body& body) {
   if (most_trips) most_trips = as_scalar(cast(most_trips, DType::i64));
   start = start ? as_flag(start) : scalar(in.graph(), DType::boolean, 1);
-  Forms forms;
-  for (const Value first : state) forms.push_back(form_of(first));
-  std::vector<Shape> first_items;
-  // Each round forgets something, so they end.
-  while (true) {
-    const Attempt attempt(in, forms, body);
-    if (first_items.empty()) first_items = attempt.item_shapes();
-    Forms wider = attempt.widened(forms);
-    if (wider == forms) return add_loop(in, most_trips, start, state, forms, attempt, first_items);
-    forms = std::move(wider);
-  }
+  if (std::optional<Values> results = add_loop_of_fixed_ranks(in, most_trips, start, state, body)) return *results;
+  return add_peeled_loop(in, most_trips, start, state, body);
 }
 
 Values repeat(Call& in, const Dim& trips, const Values& state, const Step& step) {

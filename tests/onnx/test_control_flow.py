@@ -155,3 +155,15 @@ def test_a_carried_value_may_not_change_its_rank():
             more = Identity(on)  q = Unsqueeze(p, zero) }> }"""
     with pytest.raises(IngotError, match=r"\(Loop\): a value's rank must not vary"):
         Model(parse(graph), "cpu")
+
+
+SUM_FROM_A_SCALAR = """(float[n] x, int64 trips) => (float[] y, float[] sums) <float zero = {0}> {
+    y, sums = Loop(trips, "", zero) <body = b (int64 i, bool on, float[] sum) => (bool go, float[] more, float[] item) {
+        go = Identity(on)  step = Cast <to = 1> (i)  term = Add(x, step)
+        more = Add(sum, term)  item = Neg(more) }> }"""
+
+
+def test_the_first_trip_may_change_a_rank(device):
+    compare(device, SUM_FROM_A_SCALAR, [{"n": 3, "trips": 4}, {"n": 2, "trips": 1}])
+    with Model(parse(SUM_FROM_A_SCALAR), device) as ingot, pytest.raises(IngotError, match="so it must make one"):
+        ingot(np.ones(3, np.float32), np.array(0))

@@ -121,7 +121,8 @@ Values sequence_map(Call& in) {
 
 constexpr Operator control_table[] = {
     {"If", import_if, 1, "else_branch then_branch", "See [ranks that vary](#ranks-that-vary)."},
-    {"Loop", import_loop, any_number, "body", "A carried value may change its sizes, but not its rank."},
+    {"Loop", import_loop, any_number, "body",
+     "A carried value may change its sizes, but its rank only in a first trip, which must then happen."},
     {"Scan", scan, any_number,
      "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions",
      "No sequence_lens, which only opset 8 has."},
