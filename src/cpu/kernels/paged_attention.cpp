@@ -40,12 +40,17 @@ class Pages {
     return frame.base<std::byte>(array_) + offset * element_bytes_;
   }
 
-  /// What to fetch while reading `count` rows: a stretch of the places from `ahead` on. Where the rows of several heads
-  /// take turns, each head fetches a part of all of them, since memory is fastest in order.
-  const float* stretch_ahead(const Frame& frame, const int64_t* table, int64_t head, int64_t ahead,
-                             int64_t count) const {
-    const int64_t within = pitch() > size() ? (array_.offset + head * array_.strides[2]) % pitch() : 0;
-    return reinterpret_cast<const float*>(row(frame, table, head, ahead)) + within * (count - 1);
+  /// What to fetch while reading at `place` in the keys from `begin` to `end`. Where the rows of several heads take
+  /// turns, each head fetches one piece of all the next split's rows, since memory is fastest in order.
+  const float* stretch_ahead(const Frame& frame, const int64_t* table, int64_t head, int64_t begin, int64_t end,
+                             int64_t place, int64_t capacity) const {
+    const auto row_at = [&](int64_t ahead) {
+      return reinterpret_cast<const float*>(row(frame, table, head, std::min(ahead, capacity - 1)));
+    };
+    if (pitch() <= size()) return row_at(place + tile_keys);
+    const int64_t within = (array_.offset + head * array_.strides[2]) % pitch();
+    const int64_t start = within * (end - begin) + (place - begin) * size();
+    return row_at(end + start / pitch()) - within + start % pitch();
   }
 
   /// Calls `visit(place, rows, count)` for each run of the places from `begin` to `end` that lies in one page.
@@ -203,10 +208,9 @@ class PagedHeads {
     for (int64_t begin = block.begin; begin < block.end; begin += tile_keys) {
       read_tile(frame, pages, block, begin, [&](int64_t place, const std::byte* rows, int64_t count) {
         if (pages.holds_floats()) {
-          const int64_t ahead = std::min(
-              begin + place + (pages.pitch() > pages.size() ? block.end - block.begin : tile_keys), capacity_ - 1);
           multiply.b = reinterpret_cast<const float*>(rows);
-          multiply.next_b = pages.stretch_ahead(frame, block.table, block.key_head, ahead, count);
+          multiply.next_b =
+              pages.stretch_ahead(frame, block.table, block.key_head, block.begin, block.end, begin + place, capacity_);
         } else {
           pages.copy(rows, count, tile_.in(frame), pages.size());
           multiply.b = multiply.next_b = tile_.in(frame);
