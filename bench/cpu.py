@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from compare import BATCHES, CALIBRATION_BATCH, RECENT_BATCHES, ROOT, TOLERANCES
+from compare import BATCHES, CALIBRATION_BATCH, RECENT_BATCHES, ROOT, TOLERANCES, TOP_K_TOLERANCES
 from workers import call
 
 MODELS = [*BATCHES, "minilm_l6", "whisper_tiny_encoder"]
@@ -167,6 +167,8 @@ def compare_times(options: argparse.Namespace) -> bool:
             for batch, (_, path) in files.items():
                 inputs = dict(np.load(path))
                 found, expected, *_ = (run(inputs) for run in runs.values())
+                if name in TOP_K_TOLERANCES:
+                    found, expected = np.sort(found.reshape(expected.shape), 1), np.sort(expected, 1)
                 errors.append(relative_error(found, expected))
                 times = time_in_turns(runs, inputs, options)
                 ratios.append(times["Ingot"] / times["onnxruntime"])

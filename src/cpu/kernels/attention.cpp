@@ -162,10 +162,7 @@ class Heads {
   }
 
   void rescale(float* sums, float factor) const {
-    if (factor == 1) return;
-    std::array<float, most_lanes> factors;
-    factors.fill(factor);
-    simd_->functions.mul({{{sums}, {factors.data(), 0, 0}}, sums, 0, 1, sink_.result.sizes[3]});
+    if (factor != 1) scale_row(*simd_, sums, sink_.result.sizes[3], factor);
   }
 
   void mix(const Frame& frame, const Block& block, const KeyRange& tile, float* sums) const {

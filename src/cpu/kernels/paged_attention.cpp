@@ -279,15 +279,16 @@ class PagedHeads {
     }
   }
 
-  void scale_scores(float* scores, int64_t count) const {
-    std::array<float, most_lanes> factor{};
-    const Map map{{{scores}, {factor.data(), 0, 0}}, scores, 0, 1, count};
-    factor.fill(static_cast<float>(op_.softcap > 0 ? op_.scale / op_.softcap : op_.scale));
-    simd_->functions.mul(map);
-    if (op_.softcap == 0) return;
-    simd_->functions.tanh(map);
-    factor.fill(static_cast<float>(op_.softcap));
-    simd_->functions.mul(map);
+  /// Turns scores into weights, and returns the logarithm of their softmax's sum.
+  float weigh_row(float* scores, int64_t count) const {
+    if (op_.softcap > 0) {
+      scale_row(*simd_, scores, count, static_cast<float>(op_.scale / op_.softcap));
+      simd_->functions.tanh({{{scores}}, scores, 0, 1, count});
+    }
+    OnlineSoftmax state;
+    simd_->online_softmax(scores, static_cast<float>(op_.softcap > 0 ? op_.softcap : op_.scale), nullptr, count, state);
+    scale_row(*simd_, scores, count, state.total == 0 ? 0 : 1 / state.total);
+    return state.largest + std::log(state.total);
   }
 
   void weigh(const Frame& frame, const Block& block) const {
@@ -296,12 +297,8 @@ class PagedHeads {
       const int64_t query = row / group_;
       float* scores = scores_.in(frame) + score_rows_[row];
       const int64_t begin = std::clamp<int64_t>(first_seen(block.position + query) - block.begin, 0, keys);
-      int64_t end = std::clamp(block.position + query + 1 - block.begin, begin, keys);
-      scale_scores(scores + begin, end - begin);
-      float log_sum = simd_->softmax(scores + begin, scores + begin, end - begin, false);
-      if (log_sum == -infinity) end = begin;
-      // The largest weight is the reciprocal of the sum.
-      if (end > begin && merges()) log_sum -= std::log(simd_->max(scores + begin, end - begin));
+      const int64_t end = std::clamp(block.position + query + 1 - block.begin, begin, keys);
+      const float log_sum = weigh_row(scores + begin, end - begin);
       std::fill(scores, scores + begin, 0.F);
       std::fill(scores + end, scores + keys, 0.F);
       frame.first(log_sums_)[block.split * log_sums_.strides[0] + (block.token + query) * q_.sizes[1] +

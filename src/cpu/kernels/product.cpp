@@ -1,6 +1,7 @@
 #include "cpu/kernels/product.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "cpu/indexing.hpp"
@@ -157,6 +158,12 @@ Ints multiples(int64_t count, int64_t step) {
   Ints result(count);
   Layout{0, {count}, {step}}.list_offsets(0, result);
   return result;
+}
+
+void scale_row(const Simd& simd, float* x, int64_t count, float factor) {
+  std::array<float, most_lanes> factors;
+  factors.fill(factor);
+  simd.functions.mul({{{x}, {factors.data(), 0, 0}}, x, 0, 1, count});
 }
 
 Array pack_panels(Builder& builder, const Lazy& b, const Allocate& allocate) {

@@ -12,6 +12,8 @@ Array pack_matrix(const Node& node, Builder& builder, const Lazy& b, bool fixed,
 /// The offsets of evenly spaced rows.
 Ints multiples(int64_t count, int64_t step);
 
+void scale_row(const Simd& simd, float* x, int64_t count, float factor);
+
 /// Matrix products into a sink, in the form that matrix multiplication and convolution share.
 struct Product {
   /// `depth` elements of a row of `a`, and the first of the rows of `b` that they meet.

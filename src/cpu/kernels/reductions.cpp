@@ -147,32 +147,28 @@ void plan_reduce(Anchor& anchor) {
   builder.store(builder.apply(Function::div, {Lazy::of(result), divisor}, result.sizes), result);
 }
 
-/// NaN is better than any number.
+/// The best of a row with a NaN is NaN.
 template <typename T>
-int64_t position_of_best(const T* row, int64_t length, const ops::ArgReduce& op) {
-  const auto is_better = [&](T a, T b) {
-    if (std::isnan(a) || std::isnan(b)) return !std::isnan(b);
-    return op.largest ? a > b : a < b;
-  };
-  const int64_t step = op.last ? -1 : 1;
-  int64_t best = op.last ? length - 1 : 0;
-  for (int64_t at = best + step; at >= 0 && at < length; at += step) {
-    if (is_better(row[at], row[best])) best = at;
-  }
-  return best;
+int64_t position_of(T best, std::span<const T> row, bool last) {
+  const auto is_best = [&](T x) { return x == best || std::isnan(x); };
+  return last ? row.rend() - std::find_if(row.rbegin(), row.rend(), is_best) - 1
+              : std::ranges::find_if(row, is_best) - row.begin();
 }
 
 void plan_arg_reduce(Anchor& anchor) {
   const ops::ArgReduce op = *anchor.node.op.as<ops::ArgReduce>();
   const Rows rows(anchor.builder, anchor.inputs[0], {op.axis});
-  rows.for_each(anchor.program(), [=, result = anchor.results[0]](const Frame& frame, int64_t first, int64_t count) {
-    const Array& x = rows.array;
-    for (int64_t row = first; row < first + count; ++row) {
-      const int64_t start = row * rows.length;
-      frame.first<int64_t>(result)[row] = x.dtype == DType::f32
-                                              ? position_of_best(frame.first(x) + start, rows.length, op)
-                                              : position_of_best(frame.first<int64_t>(x) + start, rows.length, op);
+  const RowFold best_of = op.largest ? anchor.program().simd().max : anchor.program().simd().min;
+  const auto position_in = [=](const Frame& frame, int64_t row) {
+    if (rows.array.dtype == DType::f32) {
+      const std::span<const float> x(frame.first(rows.array) + row * rows.length, rows.length);
+      return position_of(best_of(x.data(), rows.length), x, op.last);
     }
+    const std::span<const int64_t> x(frame.first<int64_t>(rows.array) + row * rows.length, rows.length);
+    return position_of(op.largest ? std::ranges::max(x) : std::ranges::min(x), x, op.last);
+  };
+  rows.for_each(anchor.program(), [=, result = anchor.results[0]](const Frame& frame, int64_t first, int64_t count) {
+    for (int64_t row = first; row < first + count; ++row) frame.first<int64_t>(result)[row] = position_in(frame, row);
   });
 }
 
