@@ -164,21 +164,14 @@ TEST(Weights, ConvolutionTakesInZeroPadding) {
   expect_kept("f32[n, 7, 2]", "p = pad(x, 0, before=[0, 1, 0], after=[0, -1, 0])" + conv("p", 1));
 }
 
-TEST(Weights, ParallelConvolutionsAreAddedUp) {
-  const auto sum = [](int pad, int stride) {
-    return text(R"(
-        w = constant(f32[1, 3, 1] {{1, 2, 3}})  v = constant(f32[1, 1, 1] {{10}})  b = constant(f32[1] {{5}})
-        wide = conv(x, w, taps=[3], strides=[1], dilations=[2], pads=[2], output=[4])
-        narrow = conv(x, v, b, taps=[1], strides=[{}], dilations=[1], pads=[{}], output=[4])  y = add(narrow, wide))",
-                stride, pad);
-  };
-  expect_rewritten("f32[n, 7, 1]", sum(0, 1), R"(
-      w = constant(f32[1, 3, 1] {1, 12, 3})  b = constant(f32[1] {5})
-      y = conv(x, w, b, taps=[3], strides=[1], dilations=[2], pads=[2], output=[4]))");
-  for (const auto& [pad, stride] : {std::pair(1, 1), {4, 1}, {0, 2}}) {
-    const GraphPtr graph = parse_graph("x = input(\"x\", f32[n, 7, 1])" + sum(pad, stride) + " output(\"y\", y)");
-    expect_same_results(*optimize(*graph, Precision::model, {}), *graph);
-  }
+TEST(Weights, SummedConvolutionsKeepTheNanOfOpposedInfinities) {
+  const GraphPtr graph = parse_graph(R"(
+      x = input("x", f32[1, 1, 1])  w = constant(f32[1, 3, 1] {1, 2, 3})  v = constant(f32[1, 1, 1] {-10})
+      wide = conv(x, w, taps=[3], strides=[1], dilations=[1], pads=[1], output=[1])
+      narrow = conv(x, v, taps=[1], strides=[1], dilations=[1], pads=[0], output=[1])
+      y = add(narrow, wide)  output("y", y))");
+  const std::vector<Tensor> inputs = {Tensor::from_numbers(DType::f32, {1, 1, 1}, std::vector{HUGE_VAL})};
+  EXPECT_TRUE(std::isnan(reference::evaluate(*optimize(*graph, Precision::model, {}), inputs)[0].number(0)));
 }
 
 TEST(Weights, SiblingsAreMerged) {

@@ -128,65 +128,10 @@ Value fold_padding(Value result, const Uses& /*uses*/) {
   return conv ? add_op(ops::Conv{*window, conv->groups}, inputs) : add_op(ops::Pool{*window, pool->reduction}, inputs);
 }
 
-/// The weights of `inner` with zeros around them, if each of its taps reads what a tap of `outer` reads.
-Value weights_within(Value inner, Value outer) {
-  const Window& own = inner.as<ops::Conv>()->window;
-  const Window& wide = outer.as<ops::Conv>()->window;
-  if (own.strides != wide.strides) return {};
-  Shape before(inner.rank(), 0);
-  Shape after = before;
-  for (size_t axis = 0; axis < own.taps.size(); ++axis) {
-    const Dim shift = wide.pads[axis] - own.pads[axis];
-    const int64_t dilation = wide.dilations[axis];
-    if (!shift.is_multiple_of(dilation) || (own.taps[axis] > 1 && own.dilations[axis] != dilation)) return {};
-    before[axis + 1] = floor_div(shift, dilation);
-    after[axis + 1] = Dim(wide.taps[axis] - own.taps[axis]) - before[axis + 1];
-    if (!shift.is_constant() || !known_at_most(0, shift) || !known_at_most(0, after[axis + 1])) return {};
-  }
-  return pad(inner.input(1), before, after);
-}
-
-bool has_fixed_float_weights(Value conv, const Uses& uses) {
-  const auto is_fixed = [&](Value input) { return uses.is_fixed(input); };
-  return !is_quantized_gemm(*conv.node) && std::ranges::all_of(std::span(conv.node->inputs).subspan(1), is_fixed);
-}
-
-/// x * v + x * w = x * (v + w) for convolutions, as in RepVGG's reparameterisation.
-Value fold_parallel_convs(Value result, const Uses& uses) {
-  if (!is_a(Function::add, result)) return {};
-  const Values& terms = result.node->inputs;
-  const auto may_be_folded = [&](Value term) {
-    const auto* conv = term.as<ops::Conv>();
-    return conv != nullptr && !conv->transposed && uses.count(term) == 1 && term.type() == result.type() &&
-           has_fixed_float_weights(term, uses);
-  };
-  if (!std::ranges::all_of(terms, may_be_folded) || terms[0].input(0) != terms[1].input(0) ||
-      terms[0].as<ops::Conv>()->groups != terms[1].as<ops::Conv>()->groups) {
-    return {};
-  }
-  for (const int side : {0, 1}) {
-    const Value outer = result.input(side);
-    const Value inner = result.input(1 - side);
-    const Value weights = weights_within(inner, outer);
-    if (!weights) continue;
-    Values inputs = outer.node->inputs;
-    inputs[1] = inputs[1] + weights;
-    if (const Value bias = inner.node->inputs.size() > 2 ? inner.input(2) : Value()) {
-      if (inputs.size() == 2) inputs.push_back(broadcast(scalar(*bias.node->graph, bias.dtype(), 0), bias.shape()));
-      if (inputs[2].dtype() != bias.dtype()) return {};
-      inputs[2] = inputs[2] + bias;
-    }
-    merge_origins({outer, inner}, result);
-    return redo(outer, inputs);
-  }
-  return {};
-}
-
 }  // namespace
 
 Rules weight_rules() {
-  return {rule("fold-bias", fold_bias), rule("fold-scale", fold_scale), rule("fold-padding", fold_padding),
-          rule("fold-parallel-convs", fold_parallel_convs)};
+  return {rule("fold-bias", fold_bias), rule("fold-scale", fold_scale), rule("fold-padding", fold_padding)};
 }
 
 }  // namespace ingot
