@@ -13,6 +13,7 @@
 #include "engine/refit.hpp"
 #include "engine/runtime/run_failures.hpp"
 #include "engine/variants.hpp"
+#include "passes/precision/bounds.hpp"
 #include "passes/precision/layer_precisions.hpp"
 #include "plan/shapes.hpp"
 
@@ -83,7 +84,7 @@ Blueprint build_blueprint(const Graph& graph, const Layers& models_own_f16, std:
   const Folding folding = device && device->is_host() && options.targets.empty() ? Folding::deferred : Folding::now;
   return make_blueprint(graph, device, options, log, [&](Blueprint& draft) {
     optimize_accurately(graph, options, folding, draft, log);
-    draft.narrowed = without(layers_in_f16(*draft.portable), models_own_f16);
+    draft.narrowed = without(without(layers_in_f16(*draft.portable), models_own_f16), bounded_layers(*draft.portable));
     if (const std::optional<Encoding> weights = options.accuracy.weights)
       draft.weights = weights == Encoding::int4 ? "int4" : weights == Encoding::int8 ? "int8" : "fp8";
   });

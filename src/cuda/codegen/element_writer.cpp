@@ -9,6 +9,7 @@
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
 #include "passes/driver/operands.hpp"
+#include "passes/fusion/grouping.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -39,6 +40,17 @@ Value operand_of_silu(Value value) {
     if (is_a(Function::sigmoid, value.input(gate)) && value.input(gate).input(0) == x) return x;
   }
   return {};
+}
+
+bool is_relu(Value value) {
+  return is_a(Function::max, value) && scalar_of(value.input(1)) == 0 && value.input(0).type() == value.type();
+}
+
+/// Finds the x of a 16-bit min(max(x, 0), cap), such as ReLU6, or gives null.
+Value operand_of_capped_relu(Value value) {
+  const bool caps = is_a(Function::min, value) && is_literal(value.input(1)) && scalar_of(value.input(1)) > 0;
+  return caps && computed_type(value.dtype()) != value.dtype() && is_relu(value.input(0)) ? value.input(0).input(0)
+                                                                                          : Value();
 }
 
 }  // namespace
@@ -180,6 +192,12 @@ std::string ElementWriter::compute_elementwise(Value value, const Affine& index)
     return make(value.dtype(), widths_.at(name) > 1,
                 text("Math<{}>::silu(at({}, e))", stored_name(value.dtype()), name));
   }
+  if (const Value x = operand_of_capped_relu(value)) {
+    // With the ReLU last, it is free as part of the conversion to 16 bits.
+    const std::string name = compute(x, index);
+    return make(value.dtype(), widths_.at(name) > 1,
+                text("Exact::max(Exact::min(at({}, e), {}), 0.0f)", name, literal(*constant_of(value.input(1)))));
+  }
   bool is_vector = false;
   std::vector<std::string> arguments;
   for (const Value operand : value.node->inputs) {
@@ -205,14 +223,13 @@ std::string ElementWriter::compute_elementwise(Value value, const Affine& index)
 }
 
 void ElementWriter::check_overflow(Value value, const Affine& index) {
-  const OverflowCheck check = prefetches_ ? OverflowCheck::none : overflow_check(source().job(), value);
-  if (check == OverflowCheck::none) return;
+  if (prefetches_ || !needs_overflow_check(source().job(), value)) return;
   const Value real = is_rounding_cast(value) ? value.input(0) : value;
   // A ReLU is free as part of the conversion to f16, but only if nothing else reads its result.
-  const bool is_relu =
-      is_a(Function::max, real) && scalar_of(real.input(1)) == 0 && real.input(0).type() == real.type();
-  line(text("checks.check_overflow<{}, {}>({});", check == OverflowCheck::of_any, is_relu,
-            compute(is_relu ? real.input(0) : real, index)));
+  const bool is_bounded_below =
+      is_relu(real) || is_a(Function::gelu, real) || is_a(Function::gelu_tanh, real) || operand_of_silu(real);
+  line(text("checks.check_{}overflow({});", is_bounded_below ? "upward_" : "",
+            compute(is_relu(real) ? real.input(0) : real, index)));
 }
 
 void ElementWriter::finish_with(std::string_view name, const Values& values, const Affine& index) {

@@ -25,7 +25,8 @@ struct Blueprint {
   /// The ranges that the build used. The file does not hold them.
   std::string calibration_cache;
   std::string note;
-  /// The layers that the build moved to f16, whose overflow is therefore Ingot's to mend. The model's own are not.
+  /// The layers that the build moved to f16, whose overflow is therefore Ingot's to mend. The model's own are not,
+  /// and those that cannot overflow are left out.
   Layers narrowed;
   ConstantDigests constant_digests;
   /// It applies to any later plans too. The file does not hold it.

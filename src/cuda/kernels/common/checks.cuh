@@ -14,8 +14,12 @@ struct Checks {
   bool has_bad_index = false;
   i64 bad_index = 0;
   u32 axis_size = 0;
-  /// This is the largest magnitude that was rounded to f16.
-  f32 peak = 0;
+  /// This is the greatest `key_of` any number that was rounded to f16.
+  i32 peak = 0;
+
+  /// Positive numbers keep their order, while an infinity or a NaN, which is the model's own, carries into the sign. On
+  /// sm_90 the addition and the maximum are one instruction.
+  static INLINE i32 key_of(f32 x) { return i32(__float_as_uint(x) + 0x00800000); }
 
   INLINE i64 check_index(i64 index, i64 size) {
     if (index < -size || index >= size) {
@@ -26,23 +30,23 @@ struct Checks {
     return index;
   }
 
-  /// An infinity, which is the model's own, would hide the thread's other numbers. So where there may be one, it
-  /// becomes a NaN, which `fmaxf` passes over.
-  template <bool may_be_infinite, bool only_upward, int N>
+  template <int N>
+  INLINE void check_upward_overflow(const Pack<f32, N>& x) {
+    EACH(e, N) peak = greater(peak, key_of(x[e]));
+  }
+
+  template <int N>
   INLINE void check_overflow(Pack<f32, N> x) {
-    EACH(e, N) {
-      if (!only_upward) x[e] = fabsf(x[e]);
-      if (may_be_infinite) x[e] = fmaf(x[e], 0, x[e]);
-    }
-    // Only the last maximum waits for the one of the call before.
+    // An infinity would hide its neighbours, so it becomes a NaN, which `fmaxf` passes over.
+    EACH(e, N) x[e] = fabsf(N > 1 ? fmaf(x[e], 0, x[e]) : x[e]);
     EACH(e, N - 1) x[0] = fmaxf(x[0], x[e + 1]);
-    peak = fmaxf(peak, x[0]);
+    peak = greater(peak, key_of(x[0]));
   }
 
   /// The first kernel to fail keeps the status, since its garbage may well make later ones fail.
   INLINE void report(RunStatus* status, u32 work_id) const {
     constexpr f32 rounds_to_infinity = 65520;
-    const bool overflows = peak >= rounds_to_infinity && peak < infinity();
+    const bool overflows = peak >= key_of(rounds_to_infinity);
     if ((!overflows && !has_bad_index) || status == nullptr || *static_cast<volatile u32*>(&status->code) != 0) return;
     const RunStatus failure = {bad_index, axis_size, work_id << 2 | (has_bad_index ? 1 : 2)};
     *reinterpret_cast<uint4*>(status) = bit_cast<uint4>(failure);
