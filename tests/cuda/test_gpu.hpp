@@ -21,6 +21,7 @@ struct TestGpu {
   /// With few multiprocessors, small problems take the paths of large ones.
   static Architecture shrunk(Architecture architecture) {
     architecture.multiprocessors = 4;
+    architecture.rates.l2_bytes = 2 << 20;
     return architecture;
   }
 

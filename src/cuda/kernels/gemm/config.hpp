@@ -58,7 +58,9 @@ struct StagingConfig {
   bool source = false;
   bool output = false;
   int element_bytes = 2;
-  INGOT_CONFIG(StagingConfig, source, output, element_bytes)
+  /// With two passes the staging tile holds half the columns at a time, which leaves room for another stage.
+  int passes = 1;
+  INGOT_CONFIG(StagingConfig, source, output, element_bytes, passes)
 };
 
 /// Configures `WarpSpecializedGemm`.
@@ -75,6 +77,10 @@ struct TmaGemmConfig {
   bool multicast = false;
   /// A cluster of this many blocks shares the K of one tile.
   int split_k = 1;
+  /// The scheduler goes down this many rows of tiles before it moves along N.
+  int group_m = 1;
+  /// Unless it is 0, all of a block's tiles have the same B, of this many K tiles, which is loaded only once.
+  int resident_k_tiles = 0;
   /// `PromotingMma` moves its accumulators to ordinary registers after this many K tiles.
   int promotion_interval = 0;
   HaloConfig halo;
@@ -92,9 +98,9 @@ struct TmaGemmConfig {
   bool b_is_fixed = false;
   bool bias_is_fixed = false;
   bool next_b_is_fixed = false;
-  INGOT_CONFIG(TmaGemmConfig, warpgroups, mmas_m, tile_n, tile_k, stages, ping_pong, multicast, split_k,
-               promotion_interval, halo, staging, next_n, operand_bytes, store_width, a_parts, axes, grouped,
-               b_is_fixed, bias_is_fixed, next_b_is_fixed)
+  INGOT_CONFIG(TmaGemmConfig, warpgroups, mmas_m, tile_n, tile_k, stages, ping_pong, multicast, split_k, group_m,
+               resident_k_tiles, promotion_interval, halo, staging, next_n, operand_bytes, store_width, a_parts, axes,
+               grouped, b_is_fixed, bias_is_fixed, next_b_is_fixed)
 
   constexpr int warpgroup_m() const { return 64 * mmas_m; }
   constexpr int tile_m() const { return warpgroups * warpgroup_m(); }
@@ -116,31 +122,40 @@ struct TmaGemmConfig {
   constexpr int a_bytes() const { return a_rows() * row_bytes(); }
   constexpr int b_bytes() const { return halo.taps * tile_n * row_bytes(); }
   /// The 128-byte swizzle repeats every 1,024 bytes, and a tile must start where it does.
-  constexpr int b_offset() const { return round_up(a_bytes(), 1024); }
-  constexpr int stage_bytes() const { return b_offset() + round_up(b_bytes(), 1024); }
+  constexpr int a_pitch() const { return round_up(a_bytes(), 1024); }
+  constexpr int b_pitch() const { return round_up(b_bytes(), 1024); }
 
   /// The staging tile lies in subtiles whose rows are one swizzle span: the widest power of two that fits.
   constexpr int subtile_n() const { return lesser(tile_n & -tile_n, 128 / staging.element_bytes); }
   constexpr int subtiles() const { return tile_n / subtile_n(); }
   constexpr int subtile_bytes() const { return warpgroup_m() * subtile_n() * staging.element_bytes; }
-  constexpr int staging_bytes() const { return staging.source || staging.output ? subtiles() * subtile_bytes() : 0; }
-  constexpr int partial_bytes() const { return tile_m() * tile_n * 4; }
+  constexpr int subtiles_per_pass() const { return ceil_div(subtiles(), staging.passes); }
+  constexpr int staging_bytes() const {
+    return staging.source || staging.output ? subtiles_per_pass() * subtile_bytes() : 0;
+  }
+  /// With split-K, the blocks of a cluster finish the warps' rows in turn, so each warp stores its own.
+  constexpr int rows_per_store() const { return split_k > 1 ? 16 : warpgroup_m(); }
+  constexpr int warp_partial_bytes() const { return 16 * tile_n * 4; }
+  constexpr int partials_bytes() const {
+    return ceil_div(4 * warpgroups, split_k) * (split_k - 1) * warp_partial_bytes();
+  }
   /// A quantised GEMM has a scale for each column as well as a bias.
   constexpr int floats_per_column() const { return operand_bytes == 1 ? 2 : 1; }
   /// A thread of the second GEMM stores this many neighbouring columns.
   constexpr int next_store_width() const { return next_n % 32 == 0 ? 8 : 4; }
 
   struct SharedStorage {
-    int stages, staging, next_b, partials, biases;
+    int a, b, staging, next_b, partials, biases;
     int full, empty, source_full, partials_full, next_b_full;
     int bytes;
   };
   constexpr SharedStorage shared_storage() const {
     SharedAllocator memory;
-    return {memory.take(stages * stage_bytes()),
+    return {memory.take(stages * a_pitch()),
+            memory.take((resident_k_tiles > 0 ? resident_k_tiles : stages) * b_pitch()),
             memory.take(consumers() * staging_bytes()),
             memory.take(next_n * tile_n * operand_bytes),
-            memory.take((split_k - 1) * partial_bytes()),
+            memory.take(partials_bytes()),
             memory.take(consumers() * tile_n * floats_per_column() * 4),
             memory.take(stages * mbarrier_bytes),
             memory.take(stages * mbarrier_bytes),

@@ -14,11 +14,19 @@ struct PersistentScheduler {
   int k_tiles = config.split_k > 1 ? (rank + 1) * p.k_tiles / config.split_k - first_k_tile : p.k_tiles;
 
   INLINE bool has(int tile) const { return tile < p.tiles; }
-  INLINE int row_of(u32 tile) const {
-    const u32 cluster_row = in_walk_order(p, tile, p.tiles) / p.tiles_n;
-    return (cluster_row * config.cluster_m() + (config.multicast ? rank : 0)) * config.tile_m();
+
+  /// Gives a tile's place along M and along N. In a grouped order, the tiles that run together make a rectangle and not
+  /// a strip, so they read a B that the L2 cache cannot hold fewer times.
+  INLINE Pack<u32, 2> place_of(u32 tile) const {
+    const u32 step = in_walk_order(p, tile, p.tiles), group_tiles = config.group_m * p.tiles_n;
+    const u32 first = step / group_tiles * config.group_m, within = step % group_tiles;
+    const u32 rows = config.group_m == 1 ? 1 : greater(lesser(config.group_m, p.tiles / p.tiles_n - int(first)), 1);
+    return {first + within % rows, within / rows};
   }
-  INLINE int column_of(u32 tile) const { return in_walk_order(p, tile, p.tiles) % p.tiles_n * config.tile_n; }
+  INLINE int row_of(u32 tile) const {
+    return (place_of(tile)[0] * config.cluster_m() + (config.multicast ? rank : 0)) * config.tile_m();
+  }
+  INLINE int column_of(u32 tile) const { return place_of(tile)[1] * config.tile_n; }
 };
 
 /// With halo tiles, rows are numbered tile by tile, so some lie past the edges of the image. Planes count through the

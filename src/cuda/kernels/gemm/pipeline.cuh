@@ -10,7 +10,7 @@ template <const TmaGemmConfig& config>
 struct Pipeline {
   static constexpr auto storage = config.shared_storage();
 
-  u32 stages = shared_address(storage.stages);
+  u32 shared = shared_address(0);
   Mbarrier full = {shared_address(storage.full)};
   Mbarrier empty = {shared_address(storage.empty)};
   int stage = 0;
@@ -23,8 +23,10 @@ struct Pipeline {
     }
   }
 
-  INLINE u32 a_tile(int of_stage) const { return stages + of_stage * config.stage_bytes(); }
-  INLINE u32 b_tile(int of_stage) const { return a_tile(of_stage) + config.b_offset(); }
+  INLINE u32 a_tile(int of_stage) const { return shared + storage.a + of_stage * config.a_pitch(); }
+  INLINE u32 b_tile(int of_stage, int k_tile) const {
+    return shared + storage.b + (config.resident_k_tiles > 0 ? k_tile : of_stage) * config.b_pitch();
+  }
 
   INLINE void advance() {
     if (++stage < config.stages) return;

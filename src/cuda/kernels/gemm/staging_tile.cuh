@@ -14,16 +14,22 @@ struct StagingTile {
   int offset = config.shared_storage().staging + consumer.index * config.staging_bytes();
   u32 address = shared_address(offset);
 
-  /// Calls `copy(address, coordinates in the output...)` for each subtile.
+  static constexpr int subtiles_in(int pass) {
+    return lesser(config.subtiles_per_pass(), config.subtiles() - pass * config.subtiles_per_pass());
+  }
+
+  /// Calls `copy(address, coordinates in the output...)` for each subtile of a pass, from `rows_down` rows on.
   template <typename Problem, typename Copy>
-  INLINE void for_each_subtile(const Problem& p, int row, int column, Copy copy) const {
-    EACH(subtile, config.subtiles()) {
-      const u32 start = address + subtile * config.subtile_bytes();
+  INLINE void for_each_subtile(const Problem& p, int row, int column, int pass, int rows_down, Copy copy) const {
+    EACH(i, config.subtiles_per_pass()) {
+      if (i >= subtiles_in(pass)) continue;
+      const u32 start = address + i * config.subtile_bytes() + rows_down * row_bytes;
+      const int own_column = column + (pass * config.subtiles_per_pass() + i) * config.subtile_n();
       if constexpr (config.halo.width > 0) {
-        const HaloPixel<config> at(p, row);
-        copy(start, column + subtile * config.subtile_n(), at.x, at.y, at.plane);
+        const HaloPixel<config> at(p, row + rows_down);
+        copy(start, own_column, at.x, at.y, at.plane);
       } else {
-        copy(start, column + subtile * config.subtile_n(), row);
+        copy(start, own_column, row + rows_down);
       }
     }
   }
@@ -37,7 +43,7 @@ struct StagingTile {
 
   /// This is added last, so that it becomes an instruction's immediate and takes no register.
   static INLINE int constant_offset(int subtile, int m) {
-    return subtile * config.subtile_bytes() + 64 * m * row_bytes;
+    return subtile % config.subtiles_per_pass() * config.subtile_bytes() + 64 * m * row_bytes;
   }
 
   INLINE u32 address_of(int subtile, int m, int n) const {

@@ -41,8 +41,11 @@ struct TmaEpilogue {
 
   INLINE void sync() const { ptx::bar_sync(1 + consumer.index, 128); }
 
+  static constexpr bool stores_by_warp = config.rows_per_store() == 16;
+  INLINE bool issues_stores() const { return (stores_by_warp ? consumer.lane : consumer.thread) == 0; }
+
   INLINE void wait_for_stores() const {
-    if (config.staging.output && consumer.thread == 0) ptx::cp_async_bulk_wait_group_read();
+    if (config.staging.output && issues_stores()) ptx::cp_async_bulk_wait_group_read();
   }
 
   INLINE ColumnOperands load_column_operands(int column) const {
@@ -68,16 +71,21 @@ struct TmaEpilogue {
   }
 
   /// The source lands where the results will be, once the last tile's have left.
-  INLINE void load_source(int row, int column, bool finishes_tile) const {
+  INLINE void load_source(int row, int column, int pass = 0) const {
     if constexpr (config.staging.source) {
-      if (consumer.thread == 0 && finishes_tile) {
+      if (consumer.thread == 0) {
         ptx::cp_async_bulk_wait_group_read();
-        source_full.arrive_expect_tx(config.staging_bytes());
-        staging.for_each_subtile(p, row, column,
+        source_full.arrive_expect_tx(staging.subtiles_in(pass) * config.subtile_bytes());
+        staging.for_each_subtile(p, row, column, pass, 0,
                                  [&](u32 to, auto... at) { tma_load(to, source_full, p.source, at...); });
       }
       __syncwarp();
     }
+  }
+
+  /// `round` counts this consumer's tiles.
+  INLINE void wait_for_source(int round, int pass) const {
+    if (config.staging.source) source_full.wait((round * config.staging.passes + pass) & 1);
   }
 
   /// Finishes two neighbouring accumulators. Past the edge it takes the operands of the last element.
@@ -152,18 +160,35 @@ struct TmaEpilogue {
     }
   }
 
-  /// `round` counts this consumer's tiles.
-  template <typename Accumulators>
-  INLINE void run(const Accumulators& d, int row, int column, int round) const {
-    if (config.staging.source) source_full.wait(round & 1);
-    EACH(subtile, config.subtiles()) finish_subtile(d, subtile, row, column);
+  INLINE void store_pass(int row, int column, int pass) const {
     if (config.staging.source || config.staging.output) ptx::fence_proxy_async();
-    sync();
+    if constexpr (stores_by_warp) {
+      __syncwarp();
+    } else {
+      sync();
+    }
     if constexpr (config.staging.output) {
-      if (consumer.thread != 0) return;
-      staging.for_each_subtile(p, row, column,
+      if (!issues_stores()) return;
+      staging.for_each_subtile(p, row, column, pass, stores_by_warp ? consumer.warp_row : 0,
                                [&](u32 from, auto... at) { ptx::cp_async_bulk_tensor_store(p.output, at..., from); });
       ptx::cp_async_bulk_commit_group();
+    }
+  }
+
+  template <typename Accumulators>
+  INLINE void run(const Accumulators& d, int row, int column, int round) const {
+    EACH(pass, config.staging.passes) {
+      if (pass > 0 && config.staging.source) {
+        load_source(row, column, pass);
+      } else if (pass > 0) {
+        wait_for_stores();
+        sync();
+      }
+      wait_for_source(round, pass);
+      EACH(i, config.subtiles_per_pass()) {
+        if (i < staging.subtiles_in(pass)) finish_subtile(d, pass * config.subtiles_per_pass() + i, row, column);
+      }
+      store_pass(row, column, pass);
     }
   }
 };

@@ -18,7 +18,7 @@ struct WarpSpecializedGemm {
       Epilogue::init_barriers();
       if (splits_k) SplitK::full().init(1);
       Mbarrier::fence_init();
-      if (splits_k && scheduler.rank == 0) SplitK::expect_partials();
+      if (splits_k) SplitK::expect_partials(scheduler.rank);
     } else if (threadIdx.x == 32) {
       ptx::prefetch_tensormap(p.b);
       EACH(part, config.a_parts) ptx::prefetch_tensormap(p.a(part));
@@ -34,23 +34,23 @@ struct WarpSpecializedGemm {
   template <typename Problem>
   static INLINE void produce(const Problem& p, const Scheduler& scheduler, Pipeline<config> pipeline) {
     using Iterator = typename Loader::Iterator;
-    const auto start_stage = [&](int stage, const Iterator& at, int column) {
-      pipeline.full[stage].arrive_expect_tx(config.a_bytes() + config.b_bytes());
-      Loader::load_b(pipeline.b_tile(stage), pipeline.full[stage], at, column, scheduler.rank);
+    const auto start_stage = [&](int stage, int k_tile, const Iterator& at, int column, bool loads_b) {
+      pipeline.full[stage].arrive_expect_tx(config.a_bytes() + (loads_b ? config.b_bytes() : 0));
+      if (loads_b) Loader::load_b(pipeline.b_tile(stage, k_tile), pipeline.full[stage], at, column, scheduler.rank);
     };
 
-    // While the previous kernel runs, weights fill the pipeline, and the first row of tiles brings the rest to the L2
-    // cache.
+    // While the previous kernel runs, weights fill the pipeline, and the first row of tiles brings more of them to the
+    // L2 cache.
     const Iterator first_k(p, scheduler.first_k_tile);
     int started = 0;
     if (config.b_is_fixed) {
       const int column = scheduler.column_of(scheduler.first_tile);
       const bool prefetches = Loader::prefetches_b && scheduler.row_of(scheduler.first_tile) == 0;
-      const int early = prefetches ? scheduler.k_tiles : lesser(scheduler.k_tiles, config.stages);
+      const int early = lesser(scheduler.k_tiles, config.stages + (prefetches ? p.prefetched_k_tiles : 0));
       Iterator at = first_k;
       for (int k_tile = 0; k_tile < early; ++k_tile, at.advance()) {
         if (k_tile < config.stages) {
-          start_stage(started++, at, column);
+          start_stage(started++, k_tile, at, column, true);
         } else {
           ptx::cp_async_bulk_prefetch_tensor(p.b, at.k(), column);
         }
@@ -69,7 +69,7 @@ struct WarpSpecializedGemm {
           --started;
         } else {
           pipeline.producer_acquire();
-          start_stage(pipeline.stage, at, column);
+          start_stage(pipeline.stage, k_tile, at, column, config.resident_k_tiles == 0 || tile == scheduler.first_tile);
         }
         loader.load_a(pipeline.a_tile(pipeline.stage), pipeline.full[pipeline.stage], at);
       }
@@ -84,7 +84,7 @@ struct WarpSpecializedGemm {
     const Consumer<config> consumer;
     const Epilogue epilogue(p, consumer);
     const int side = consumer.index / config.warpgroups;
-    const bool finishes_tiles = !splits_k || scheduler.rank == 0;
+    const bool finishes_rows = !splits_k || scheduler.rank == SplitK::owner();
     if (!config.bias_is_fixed) wait_for_prerequisite_grids();
     if (side > 0) pipeline.skip(scheduler.k_tiles);
 
@@ -98,23 +98,24 @@ struct WarpSpecializedGemm {
 
       // Without ping-pong, the tensor cores must not stand idle while the last tile's results leave.
       const bool loads_source_first = config.ping_pong || round == 0;
-      if (loads_source_first) epilogue.load_source(row, column, finishes_tiles);
+      if (loads_source_first) epilogue.load_source(row, column);
       if (config.ping_pong && tile != scheduler.first_tile) ptx::bar_sync(order_barrier(side), consumer_threads);
       typename Mma::Accumulators accumulators;
       Mma::run(
           accumulators, scheduler.k_tiles, pipeline, consumer,
           [&] {
-            if (!loads_source_first) epilogue.load_source(row, column, finishes_tiles);
+            if (!loads_source_first) epilogue.load_source(row, column);
           },
           [&] {
             if (config.ping_pong && scheduler.has(tile + scheduler.stride))
               ptx::bar_arrive(order_barrier(1 - side), consumer_threads);
           });
       if (config.ping_pong) pipeline.skip(scheduler.k_tiles);
-      if (!finishes_tiles) return SplitK::send(accumulators, scheduler.rank);
+      if (!finishes_rows) SplitK::send(accumulators[0], scheduler.rank);
 
       epilogue.share_column_operands(column_operands);
-      if (splits_k) SplitK::reduce(accumulators);
+      if (!finishes_rows) return epilogue.wait_for_source(round, 0);
+      if (splits_k) SplitK::reduce(accumulators[0]);
       epilogue.run(accumulators, row, column, round);
     }
     epilogue.wait_for_stores();

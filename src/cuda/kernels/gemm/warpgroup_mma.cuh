@@ -21,7 +21,7 @@ struct WarpgroupMma {
 #pragma unroll 1
     for (int k_tile = 0; k_tile < k_tiles; ++k_tile) {
       const MatrixDescriptor a = k_major_descriptor<row_bytes>(pipeline.a_tile(pipeline.stage) + first_row * row_bytes);
-      const MatrixDescriptor b = k_major_descriptor<row_bytes>(pipeline.b_tile(pipeline.stage));
+      const MatrixDescriptor b = k_major_descriptor<row_bytes>(pipeline.b_tile(pipeline.stage, k_tile));
       pipeline.consumer_wait();
       ptx::wgmma_fence();
       EACH(tap, config.halo.taps) EACH(k, config.tile_k / mma_k<Operand>) EACH(m, config.mmas_m) {

@@ -2,6 +2,7 @@
 #include "cuda/tactics/gemm/warp_specialized.hpp"
 
 #include <bit>
+#include <cmath>
 
 #include "cuda/codegen/accessors.hpp"
 #include "cuda/tactics/cost_model.hpp"
@@ -44,6 +45,8 @@ struct Workload {
   int multiprocessors;
   double memory_cycles;
   double instructions_per_output;
+  /// Whether N and K are the same at every size.
+  bool has_constant_b;
 
   int64_t blocks(const TmaGemmConfig& config) const {
     return divide_up(m, int64_t{config.tile_m()} * config.cluster_m()) * divide_up(n, config.tile_n) * config.cluster();
@@ -65,16 +68,19 @@ double epilogue_instructions(const Job& job) {
 }
 
 /// Gives the cycles of one K tile, when `active` multiprocessors each hold `resident` blocks.
-double k_tile_cycles(const TmaGemmConfig& config, double active, double resident) {
+double k_tile_cycles(const TmaGemmConfig& config, double active, double resident, bool reuses_stages) {
   // An MMA of 64 rows and 32 bytes of K takes N / 2 cycles at the H100's peak. A narrow one waits for shared memory.
   const double mmas = config.halo.taps * config.tile_m() * config.row_bytes() / 2048.0;
   const double tensor_cores = mmas * std::max(config.tile_n / 2.0, 20 + config.tile_n / 3.2);
   // The L2 cache gives this many bytes a cycle, to one multiprocessor and to all.
   const double l2_bytes_per_cycle = std::min(60.0, 7200 / active);
-  const double loads = (config.a_bytes() + config.b_bytes() * (config.multicast ? 0.85 : 1)) / l2_bytes_per_cycle;
-  constexpr double load_latency = 900;
-  return std::max({tensor_cores, loads, load_latency / ((config.stages - 0.7) * resident)}) +
-         0.15 * std::min(tensor_cores, loads);
+  const double b_share = config.resident_k_tiles > 0 ? 0 : config.multicast ? 0.85 : 1;
+  const double loads = (config.a_bytes() + config.b_bytes() * b_share) / l2_bytes_per_cycle;
+  // A stage is free again only once the next has been multiplied.
+  constexpr double load_latency = 1000;
+  const double waiting =
+      reuses_stages ? (load_latency + tensor_cores) / (config.stages - 1) : load_latency / (config.stages - 0.7);
+  return std::max({tensor_cores, loads, waiting / resident}) + 0.15 * std::min(tensor_cores, loads);
 }
 
 double estimate_cycles(const Workload& work, const TmaGemmChoice& choice) {
@@ -82,14 +88,15 @@ double estimate_cycles(const Workload& work, const TmaGemmChoice& choice) {
   const auto waves = static_cast<double>(work.waves(config));
   const auto active = static_cast<double>(std::min<int64_t>(work.blocks(config), work.multiprocessors));
   const double resident = std::min<double>(choice.blocks_per_multiprocessor, waves);
-  const double main_loop = static_cast<double>(work.k_tiles(config)) * k_tile_cycles(config, active, resident);
+  const double main_loop = static_cast<double>(work.k_tiles(config)) *
+                           k_tile_cycles(config, active, resident, work.k_tiles(config) > config.stages);
   const double direct_store_penalty = config.staging.output || config.split_k > 3 ? 1 : 2.5;
   const double epilogue =
       400 + config.accumulators() * work.instructions_per_output * (config.warpgroups + 0.7) * direct_store_penalty;
   // Tiles that are in flight together hide one another's epilogues.
   const double in_flight = std::min(config.tiles_in_flight() * resident, waves);
   const double wave = std::max(main_loop, (main_loop + epilogue + (config.staging.source ? 500 : 0)) / in_flight);
-  const double reduction = 350 + config.tile_m() * config.tile_n * (config.split_k - 1) / 10.0;
+  const double reduction = 400 + config.partials_bytes() / 16.0;
   const double cluster = config.split_k > 1 ? reduction : config.multicast ? 600 : 0;
   // The next kernel can start early only where half the shared memory is free.
   const double crowding =
@@ -110,10 +117,24 @@ bool suits(const Workload& work, const TmaGemmChoice& choice) {
   const TmaGemmConfig& config = choice.config;
   const int64_t waves = work.waves(config);
   const int resident = choice.blocks_per_multiprocessor;
-  if (config.split_k > 1 && (config.consumers() > 1 || waves > 2 || work.k_tiles(config) < 2)) return false;
+  // A cluster lies within one GPC, so large ones cannot fill every multiprocessor.
+  const double room = work.multiprocessors * resident * (config.split_k > 2 && work.multiprocessors > 8 ? 0.86 : 1);
+  if (config.split_k > 1 && (config.ping_pong || config.mmas_m > 1 || waves > 2 || work.k_tiles(config) < 2 ||
+                             static_cast<double>(work.blocks(config)) > room)) {
+    return false;
+  }
   if (config.multicast && (waves < 2 || config.tile_n < 128 || resident > 2)) return false;
   if (config.ping_pong && resident > 2) return false;
   return waves >= int64_t{config.tiles_in_flight()} * resident || (!config.ping_pong && resident <= 2);
+}
+
+/// Whether B could stay in shared memory: each block must come back to the same columns, and often.
+bool may_keep_b(const Workload& work, const TmaGemmChoice& choice) {
+  const TmaGemmConfig& config = choice.config;
+  const int blocks = work.multiprocessors * choice.blocks_per_multiprocessor;
+  return work.has_constant_b && config.cluster() == 1 && config.group_m == 1 && config.promotion_interval == 0 &&
+         blocks % divide_up(work.n, config.tile_n) == 0 && work.blocks(config) >= 3 * blocks &&
+         work.k_tiles(config) <= 16;
 }
 
 /// Gives a configuration as many stages as fit and help, and returns whether it is worth listing.
@@ -123,8 +144,26 @@ bool choose_stages(const Architecture& gpu, const Workload& work, TmaGemmChoice&
     return std::min(gpu.shared_bytes / blocks - reserved_shared_bytes, gpu.shared_bytes_per_block);
   };
   const int64_t loads = work.k_tiles(config) * divide_up(work.waves(config), choice.blocks_per_multiprocessor);
-  config.stages = static_cast<int>(std::clamp<int64_t>(loads, 2, 8));
-  while (config.stages >= 2 && choice.shared_bytes() > room(choice.blocks_per_multiprocessor)) --config.stages;
+  const auto fit_stages = [&](TmaGemmConfig& fitted) {
+    fitted.stages = static_cast<int>(std::clamp<int64_t>(loads, 2, 8));
+    while (fitted.stages >= 2 && fitted.shared_storage().bytes > room(choice.blocks_per_multiprocessor))
+      --fitted.stages;
+  };
+  fit_stages(config);
+  if (may_keep_b(work, choice)) {
+    TmaGemmConfig resident = config;
+    resident.resident_k_tiles = static_cast<int>(work.k_tiles(config));
+    fit_stages(resident);
+    if (resident.stages >= std::max(std::min(config.stages, 4), 2)) config = resident;
+  }
+  // A second pass of the epilogue waits for the first one's stores, which only a long main loop makes up for.
+  if (config.stages <= 3 && config.split_k == 1 && config.next_n == 0 && config.subtiles() > 1 &&
+      work.k_tiles(config) >= 24) {
+    TmaGemmConfig in_two_passes = config;
+    in_two_passes.staging.passes = 2;
+    fit_stages(in_two_passes);
+    if (in_two_passes.stages > config.stages) config = in_two_passes;
+  }
   // A small block that leaves half the room free is listed once, as one of two.
   const bool is_listed_twice =
       choice.blocks_per_multiprocessor == 1 && choice.shared_bytes() <= room(2) && config.accumulators() <= 32;
@@ -169,9 +208,19 @@ bool stages_whole_rows(const TmaGemmConfig& config, const TmaProblem& problem) {
 
 bool is_valid(const TmaGemmConfig& config, const TmaProblem& problem) {
   if (config.promotion_interval > 0 && config.accumulator_registers() > 192) return false;
-  if (config.halo.width > 0 && (config.cluster() > 1 || !config.staging.output)) return false;
+  if (config.halo.width > 0 && (config.multicast || !config.staging.output)) return false;
   if (problem.is_grouped() && !problem.gemm.n.is_multiple_of(config.tile_n)) return false;
   return config.next_n == 0 || stages_whole_rows(config, problem);
+}
+
+/// A B that stays in the L2 cache needs no groups. Otherwise they make each wave about square, in a power of two that
+/// layers can share.
+int group_m_for(const Job& job, const Workload& work, const TmaGemmConfig& config) {
+  const int64_t b_bytes = work.n * work.total_k_tiles * config.row_bytes();
+  if (b_bytes <= job.architecture.rates.l2_bytes / 4 || work.waves(config) < 2) return 1;
+  const double rows = std::sqrt(work.multiprocessors * config.tile_m() * config.tile_n);
+  return static_cast<int>(
+      std::bit_ceil(std::max<uint64_t>(std::llround(0.75 * rows / config.tile_m() / config.cluster_m()), 1)));
 }
 
 int tile_k_for(const Job& job, const TmaProblem& problem) {
@@ -202,7 +251,8 @@ void propose_warp_specialized(const Job& job, const Job* next, Candidates& candi
                    job.likely(problem->k_tiles(config.tile_k)),
                    job.architecture.multiprocessors,
                    memory_microseconds(job) * job.architecture.rates.cycles_per_microsecond,
-                   epilogue_instructions(job)};
+                   epilogue_instructions(job),
+                   problem->n.is_constant() && problem->k_tiles(config.tile_k).is_constant()};
   if (work.m == 0 || work.n == 0 || config.row_bytes() < 32) return;
 
   const auto add = [&](TmaGemmChoice one) {
@@ -210,7 +260,7 @@ void propose_warp_specialized(const Job& job, const Job* next, Candidates& candi
         !choose_stages(job.architecture, work, one))
       return;
     std::vector<Condition> guards = problem->guards;
-    guards.push_back(at_most(one.config.split_k, problem->k_tiles(one.config.tile_k)));
+    guards.push_back(at_most(one.config.split_k * one.config.halo.taps, problem->k_tiles(one.config.tile_k)));
     const double microseconds = microseconds_of(job, estimate_cycles(work, one));
     // Large problems have the most to gain from a long shortlist, and share their kernels the most.
     candidates.push_back(
@@ -225,9 +275,17 @@ void propose_warp_specialized(const Job& job, const Job* next, Candidates& candi
     config = shape;
     if (promotes) config.promotion_interval = std::max(fp8_promotion_k / (config.tile_k * config.halo.taps), 1);
     work.m = job.likely(choice.scheduled_rows(*problem));
-    for (const auto& cluster :
-         {std::pair(false, 1), {true, 1}, {false, 2}, {false, 3}, {false, 4}, {false, 6}, {false, 8}}) {
+    for (const auto& cluster : {std::pair(false, 1),
+                                {true, 1},
+                                {false, 2},
+                                {false, 3},
+                                {false, 4},
+                                {false, 5},
+                                {false, 6},
+                                {false, 7},
+                                {false, 8}}) {
       std::tie(config.multicast, config.split_k) = cluster;
+      config.group_m = group_m_for(job, work, config);
       for (choice.blocks_per_multiprocessor = 1; choice.blocks_per_multiprocessor <= 4;
            ++choice.blocks_per_multiprocessor) {
         add(choice);

@@ -19,16 +19,15 @@ void write_operand_maps(KernelSource& source, const TmaProblem& problem, const k
                              : with_box(problem.b, {config.tile_k, config.tile_n / config.cluster_m()}));
 }
 
-/// Describes an operand that has the output's layout, in boxes of one subtile.
-TensorMapRecipe staged_recipe(const TmaProblem& problem, const kernels::TmaGemmConfig& config, DType dtype,
-                              int operand) {
+/// Describes an operand that has the output's layout, in boxes of this many rows of a subtile.
+TensorMapRecipe staged_recipe(const TmaProblem& problem, const kernels::TmaGemmConfig& config, DType dtype, int operand,
+                              int rows) {
   const int halo = config.halo.width;
   if (halo == 0)
-    return with_box(dense_recipe(dtype, {operand}, {problem.n, problem.gemm.m}),
-                    {config.subtile_n(), config.warpgroup_m()});
+    return with_box(dense_recipe(dtype, {operand}, {problem.n, problem.gemm.m}), {config.subtile_n(), rows});
   const Shape& output = problem.window.output;
   return with_box(dense_recipe(dtype, {operand}, {problem.n, output[0], output[1], problem.planes()}),
-                  {config.subtile_n(), halo, config.warpgroup_m() / halo});
+                  {config.subtile_n(), halo, rows / halo});
 }
 
 void write_sizes(KernelSource& source, const TmaProblem& problem, const TmaGemmChoice& choice) {
@@ -36,6 +35,10 @@ void write_sizes(KernelSource& source, const TmaProblem& problem, const TmaGemmC
   source.passed_size("m", problem.gemm.m);
   source.passed_size("n", problem.n);
   source.passed_size("k_tiles", floor_div(problem.k_tiles(config.tile_k), config.halo.taps));
+  // What the L2 cache could not keep until its turn would be read twice.
+  const int64_t k_tile_bytes =
+      std::max<int64_t>(source.job().likely(problem.n) * config.row_bytes() * config.split_k, 1);
+  source.passed_size("prefetched_k_tiles", source.job().architecture.rates.l2_bytes / 4 / k_tile_bytes);
   source.passed_size("tiles", choice.tiles(problem));
   source.passed_size("tiles_n", ceil_div(problem.n, config.tile_n));
   source.passed_sizes("channels", problem.channels);
@@ -93,6 +96,8 @@ std::string TmaGemmChoice::name() const {
   if (blocks_per_multiprocessor > 1) name += text(", {} blocks per SM", blocks_per_multiprocessor);
   if (config.multicast) name += ", multicast";
   if (config.split_k > 1) name += text(", split-K {}", config.split_k);
+  if (config.resident_k_tiles > 0) name += ", resident B";
+  if (config.staging.passes > 1) name += text(", epilogue in {} passes", config.staging.passes);
   return config.staging.output ? name : name + ", direct store";
 }
 
@@ -125,11 +130,13 @@ Program write_warp_specialized(const Job& job, const TmaProblem& problem, const 
   write_operand_maps(source, problem, config);
   if (config.staging.source) {
     source.type("Source", choice.source.dtype());
-    source.tensor_map("source", staged_recipe(problem, config, choice.source.dtype(), job.operand_of(choice.source)));
+    source.tensor_map("source", staged_recipe(problem, config, choice.source.dtype(), job.operand_of(choice.source),
+                                              config.warpgroup_m()));
   }
   if (config.staging.output) {
     source.type("Output", job.output().dtype());
-    source.tensor_map("output", staged_recipe(problem, config, job.output().dtype(), job.output_operand()));
+    source.tensor_map(
+        "output", staged_recipe(problem, config, job.output().dtype(), job.output_operand(), config.rows_per_store()));
   } else {
     write_outputs(source);
   }
