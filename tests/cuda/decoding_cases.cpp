@@ -75,6 +75,7 @@ void add_decoding_attention(Cases& c) {
   add("decoding's attention", f16, {.scale = 0.5}, 4, 64, 16, false);
   add("decoding's attention with large heads", f16, {.scale = 0.3}, 2, 128, 16, false);
   add("decoding's attention with a prompt", f16, {.scale = 0.5, .most_queries = 45}, 3, 40, 16, true);
+  add("decoding's attention with a long prompt", f16, {.scale = 0.5, .most_queries = 130}, 4, 72, 16, false);
   add("decoding's attention in a window", bf16, {.scale = 0.5, .softcap = 2, .window = 50, .most_queries = 20}, 1, 32,
       25, false);
 }

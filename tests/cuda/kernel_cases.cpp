@@ -157,8 +157,9 @@ void add_sequences(Cases& c) {
 
   for (const bool causal : {false, true}) {
     const Value heads = c.input(f16, {c.batch, 400, 1, 32});
-    c.add("attention to ranges of keys", {add_op(ops::Attention{.scale = 0.4, .causal = causal, .safe_softmax = causal},
-                                                 {heads, heads, heads, c.input(f32, {c.batch, 1, 400, 400})})});
+    c.add("attention to ranges of keys",
+          {add_op(ops::Attention{.scale = 0.4, .causal = causal, .safe_softmax = causal},
+                  {heads, heads, c.input(f16, heads.shape()), c.input(f32, {c.batch, 1, 400, 400})})});
   }
 
   c.add("cross attention",

@@ -7,6 +7,9 @@
 #include "base/file.hpp"
 #include "cuda/test_gpu.hpp"
 #include "cuda/trial_runner.hpp"
+#include "graph/ops/control.hpp"
+#include "passes/fusion/fusion.hpp"
+#include "plan/shapes.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -57,6 +60,23 @@ TEST_P(Runs, CandidatesMatchTheReference) {
   }
 }
 
+TEST_P(Runs, AttentionIsNotSpoiledByValuesOutsideItsRangeOfKeys) {
+  const std::optional<TestGpu> gpu = GetParam() == 0 ? TestGpu::open() : std::nullopt;
+  if (!gpu) GTEST_SKIP() << "it takes the GPU's own architecture";
+  KernelBatch batch(gpu->toolchain);
+  const std::deque<Trial> trials =
+      write_trials(gpu->toolchain.architecture(), 6, Coverage::none, {kernel_case("attention to ranges of keys")});
+  compile(batch, trials);
+  const Trial& trial = trials.back();
+  const Value values = anchor_of(*trial.task.op.as<ops::Fused>()->body)->inputs[2];
+  const Ints shape = evaluate(values.shape(), case_sizes());
+  TrialRunner runner(*gpu->device, gpu->toolchain, trial);
+  // The second item's last 77 keys are padding.
+  runner.spoil(values, (2 * shape[1] - 77) * shape[2] * shape[3], 77 * shape[2] * shape[3]);
+  for (const Variation& variation : trial.variations)
+    EXPECT_TRUE(runner.check(variation, batch.launches(variation.program))) << variation.name;
+}
+
 INSTANTIATE_TEST_SUITE_P(Architectures, Runs, testing::Values(0, 70, 75, 86, 89), testing::PrintToStringParamName());
 
 /// Holds the values that the emulated runs give to each switch of each template.
@@ -96,11 +116,13 @@ TEST(KernelCases, ReachEveryTemplateWithEachFlagOnAndOff) {
   // These kernels share a config with others, and do not read these fields.
   EXPECT_EQ(
       join(one_way),
-      "ping_pong of FlashAttention2, last_wins of Normalize, causal of PagedAttention, has_keep of PagedAttention, "
-      "has_key_ranges of PagedAttention, has_mask of PagedAttention, ping_pong of PagedAttention, "
-      "quantizes of PagedAttention, safe_softmax of PagedAttention, last_wins of Reduce, b_is_fixed of SimtGemm, "
-      "last_wins of Softmax, "
-      "uses_tensor_cores of StreamingRnn, weights_are_fixed of StreamingRnn");
+      "conv.weights_are_fixed of ConvDepthwise, paged.writes_partials of FlashAttention2, ping_pong of "
+      "FlashAttention2, "
+      "paged.writes_partials of FlashAttention3, last_wins of Normalize, causal of PagedAttention, "
+      "has_keep of PagedAttention, has_key_ranges of PagedAttention, has_mask of PagedAttention, "
+      "ping_pong of PagedAttention, quantizes of PagedAttention, safe_softmax of PagedAttention, last_wins of Reduce, "
+      "b_is_fixed of SimtGemm, last_wins of Softmax, uses_tensor_cores of StreamingRnn, "
+      "weights_are_fixed of StreamingRnn, conv.weights_are_fixed of TiledDepthwise");
 }
 
 }  // namespace

@@ -63,6 +63,14 @@ void TrialRunner::add_operand(std::vector<std::byte> contents) {
   upload(operands_.back().source.get(), operands_.back().contents);
 }
 
+void TrialRunner::spoil(Value input, int64_t first, int64_t count) {
+  const Values& inputs = input.node->graph->inputs();
+  Operand& operand = operands_.at(std::ranges::find(inputs, input) - inputs.begin());
+  const int64_t bytes = bits_of(input.dtype()) / 8;
+  std::fill_n(operand.contents.begin() + first * bytes, count * bytes, std::byte{0xff});
+  upload(operand.source.get(), operand.contents);
+}
+
 void TrialRunner::upload(void* to, std::span<const std::byte> bytes) {
   device_->copy(to, bytes.data(), std::ssize(bytes), CopyKind::to_device, nullptr);
 }

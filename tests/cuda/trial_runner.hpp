@@ -12,6 +12,9 @@ class TrialRunner {
  public:
   TrialRunner(Device& device, const Toolchain& toolchain, const Trial& trial);
 
+  /// Makes elements of an input NaN. The results must stay as they were.
+  void spoil(Value input, int64_t first, int64_t count);
+
   /// Holds the results against the reference's.
   testing::AssertionResult check(const Variation& variation, const std::vector<Launch>& launches);
 

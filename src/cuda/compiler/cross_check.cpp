@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/hash.hpp"
+#include "cuda/tactics/attention.hpp"
 #include "graph/ops/control.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/quantized.hpp"
@@ -33,19 +34,26 @@ double mean_magnitude(const Tensor& tensor) {
 
 }  // namespace
 
-std::optional<Tensor> typical_pattern(const Task& task, size_t input) {
+std::optional<Tensor> typical_pattern(const Task& task, size_t input, const Bindings& sizes) {
   const Graph& body = *task.op.as<ops::Fused>()->body;
   const Node* anchor = anchor_of(body);
   const auto* attention = anchor != nullptr ? anchor->op.as<ops::Attention>() : nullptr;
   if (attention == nullptr || !attention->has_key_ranges || anchor->inputs.back() != body.inputs()[input])
     return std::nullopt;
-  const Tensor all_keys(DType::i32, {2});
-  all_keys.set_integer(1, INT32_MAX);
-  return all_keys;
+  const int64_t rows = std::max<int64_t>(anchor->inputs[4].size(2).evaluate(sizes), 1);
+  const int64_t keys = anchor->inputs[1].size(1).evaluate(sizes);
+  const int64_t length = has_range_for_each_query(*anchor) ? std::min(keys, typical_key_range) : keys;
+  const Tensor ranges(DType::i32, {rows, 2});
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t first = std::clamp<int64_t>(row - length / 2, 0, keys - length);
+    ranges.set_integer(2 * row, first);
+    ranges.set_integer(2 * row + 1, first + length);
+  }
+  return ranges;
 }
 
 Tensor cross_check_pattern(const Task& task, size_t input, const Bindings& sizes) {
-  if (const std::optional<Tensor> typical = typical_pattern(task, input)) return *typical;
+  if (const std::optional<Tensor> typical = typical_pattern(task, input, sizes)) return *typical;
   // With a prime length, no two tiles get the same elements.
   constexpr int64_t length = 8191;
   constexpr double floats[] = {-1, -0.5, 0.5, 1};

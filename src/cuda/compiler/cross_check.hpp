@@ -10,7 +10,7 @@ namespace ingot::cuda {
 
 /// Gives elements to repeat through an input that steers its kernel, where noise would take a path that real data
 /// seldom does.
-std::optional<Tensor> typical_pattern(const Task& task, size_t input);
+std::optional<Tensor> typical_pattern(const Task& task, size_t input, const Bindings& sizes);
 
 /// Gives elements to repeat through one input of a task. Their products and sums are exact in every format, so most
 /// candidates that are right give the same bits, in whatever order they add.

@@ -97,7 +97,7 @@ std::vector<double> Tuner::time(const Task& task, const Shape& scratch, std::spa
   reserve(layout.bytes + 2 * sweep_bytes);
   fill(0, layout.bytes + 2 * sweep_bytes, std::as_bytes(std::span(timing_noise())));
   for (size_t i = 0; i < task.inputs.size(); ++i) {
-    if (const std::optional<Tensor> typical = typical_pattern(task, i))
+    if (const std::optional<Tensor> typical = typical_pattern(task, i, sizes))
       fill(layout.offsets.front()[i], task.inputs[i].bytes().evaluate(sizes), typical->bytes());
   }
   auto* pool = static_cast<std::byte*>(pool_.get());

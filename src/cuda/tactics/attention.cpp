@@ -43,7 +43,7 @@ Program write_with_mma(const Job& job, AttentionConfig config, Indices indices) 
 
 double estimate_with_mma(const Job& job, const AttentionConfig& config) {
   constexpr double prologue_cycles = 1500, rescale_cycles = 80, barrier_cycles = 100, l2_bytes_per_cycle = 40;
-  const auto keys = static_cast<double>(job.likely(job.anchor->inputs[1].size(1)));
+  const auto keys = static_cast<double>(likely_keys(job, config));
   const double tiles = std::ceil(keys / config.tile_kv);
   const double bytes_per_key = (config.padded_head_size() + config.padded_value_size()) * config.operand_bytes;
   // For each key, a warp issues the MMAs and the softmax of each fragment, and one set of `ldmatrix`.
@@ -66,6 +66,15 @@ bool fits_with_mma(const Architecture& gpu, const AttentionConfig& config) {
 }
 
 }  // namespace
+
+bool has_range_for_each_query(const Node& attention) {
+  return attention.op.as<ops::Attention>()->has_key_ranges && attention.inputs[4].size(2) != 1;
+}
+
+int64_t likely_keys(const Job& job, const AttentionConfig& config) {
+  const int64_t keys = job.likely(job.anchor->inputs[1].size(1));
+  return has_range_for_each_query(*job.anchor) ? std::min(keys, typical_key_range + config.tile_q()) : keys;
+}
 
 Dim attention_blocks(const Job& job, const AttentionConfig& config) {
   const Shape& q = job.anchor->inputs[0].shape();
@@ -102,7 +111,11 @@ void write_attention_problem(KernelSource& source, const AttentionConfig& config
   source.size("kv_heads", operands[1].size(2));
   if (config.quantizes) write_quantization(source, job.anchor->result(), job.output(), 2);
   if (config.has_keep) write_accessor(source, "keep", operands[4], config.mask_width);
-  if (config.has_key_ranges) write_accessor(source, "key_range", operands[4], 2);
+  if (config.has_key_ranges) {
+    write_accessor(source, "key_range", operands[4], 2);
+    for (const auto& [position, name] : {std::pair(0, "q_element"), {1, "k_element"}, {2, "v_element"}})
+      write_accessor(source, name, operands[position], 1);
+  }
   if (!config.has_mask) return;
   write_accessor(source, "mask", operands[3], config.mask_width);
   ElementWriter prefetch(source, 1);

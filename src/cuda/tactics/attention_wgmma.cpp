@@ -38,7 +38,7 @@ Program write_with_wgmma(const Job& job, const std::vector<TensorMapRecipe>& ope
 
 double estimate_with_wgmma(const Job& job, const AttentionConfig& config) {
   constexpr double prologue_cycles = 2000;
-  const auto tiles = static_cast<double>(divide_up(job.likely(job.anchor->inputs[1].size(1)), config.tile_kv));
+  const auto tiles = static_cast<double>(divide_up(likely_keys(job, config), config.tile_kv));
   // These are a warpgroup's cycles for one tile. The tensor cores run at their peak, and the L2 cache at 40 bytes a
   // cycle.
   const double elements = config.tile_kv * (config.padded_head_size() + config.padded_value_size());

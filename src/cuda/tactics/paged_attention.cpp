@@ -47,6 +47,7 @@ kernels::AttentionConfig paged_config(const Job& job) {
   const int64_t warps = std::max<int64_t>(job.likely(blocks_per_split(job, config)) * config.warps, 1);
   config.paged.splits = static_cast<int>(
       std::bit_floor<uint64_t>(std::clamp<int64_t>(8 * job.architecture.multiprocessors / warps, 1, 64)));
+  config.paged.writes_partials = config.paged.splits > 1 || in.size() > attention_sinks;
   return config;
 }
 
@@ -55,16 +56,26 @@ int carveout_of(const Job& job, const kernels::AttentionConfig& config) {
   return config.paged.splits >= 16 ? decoding_carveout(job) : Kernel().carveout;
 }
 
-std::string paged_name(const kernels::AttentionConfig& config) {
-  return text("paged attention {}x{}, split-KV {}", config.tile_q(), config.tile_kv, config.paged.splits);
+/// A row of 32 elements or fewer would not have the swizzle that `WarpgroupAttention` expects.
+bool uses_wgmma(const Job& job, const kernels::AttentionConfig& config) {
+  return job.architecture.features().wgmma && config.warps == 4 && std::min(config.head_size, config.value_size) > 32;
+}
+
+std::string paged_name(const Job& job, const kernels::AttentionConfig& config) {
+  return text("{}paged attention {}x{}, split-KV {}", uses_wgmma(job, config) ? "wgmma " : "", config.tile_q(),
+              config.tile_kv, config.paged.splits);
 }
 
 void write_partial_buffers(KernelSource& source) {
+  source.writes("partial_outputs", source.job().scratch_operand(), DType::f32);
+  source.writes("log_sums", source.job().scratch_operand() + 1, DType::f32);
+}
+
+void write_sequences(KernelSource& source) {
   const Job& job = source.job();
-  source.writes("partial_outputs", job.scratch_operand(), DType::f32);
-  source.writes("log_sums", job.scratch_operand() + 1, DType::f32);
   source.reads("query_offsets", job.view(query_offsets));
   source.size("tokens", job.output().size(0));
+  source.size("sequences", job.anchor->inputs[page_table].size(0));
 }
 
 Program write_combine(const Job& job, const kernels::AttentionConfig& config, Indices indices) {
@@ -73,8 +84,8 @@ Program write_combine(const Job& job, const kernels::AttentionConfig& config, In
       .splits = config.paged.splits, .value_size = config.value_size, .has_sinks = in.size() > attention_sinks};
   KernelSource source(job, "combine splits", indices);
   write_partial_buffers(source);
+  write_sequences(source);
   source.size("heads", in[paged_q].size(1));
-  source.size("sequences", in[page_table].size(0));
   if (combine.has_sinks) write_accessor(source, "sinks", in[attention_sinks], 1);
   write_outputs(source);
   source.instantiate("attention/combine_splits.cuh", "CombineSplits<config, Problem>", combine);
@@ -84,9 +95,14 @@ Program write_combine(const Job& job, const kernels::AttentionConfig& config, In
 
 Program write_paged_attention(const Job& job, const kernels::AttentionConfig& config, Indices indices) {
   const Values& in = job.anchor->inputs;
-  KernelSource source(job, paged_name(config), indices);
+  KernelSource source(job, paged_name(job, config), indices);
   source.type("Element", in[paged_q].dtype());
-  write_partial_buffers(source);
+  write_sequences(source);
+  if (config.paged.writes_partials) {
+    write_partial_buffers(source);
+  } else {
+    write_outputs(source);
+  }
   for (const auto& [position, name] : {std::pair(paged_k, "k"), {paged_v, "v"}}) {
     source.reads(name, job.view(position));
     source.sizes(text("{}_stride", name), job.view(position).strides);
@@ -99,12 +115,15 @@ Program write_paged_attention(const Job& job, const kernels::AttentionConfig& co
   source.size("page_size", in[paged_k].size(1));
   source.size("table_width", in[page_table].size(1));
   write_accessor(source, "q", in[paged_q], 8);
-  source.instantiate("attention/paged.cuh", "PagedAttention<config, Problem>", config);
+  source.instantiate("attention/paged.cuh",
+                     text("PagedAttention<config, Problem, {}Attention<config, Problem::Element>>",
+                          uses_wgmma(job, config) ? "Warpgroup" : "Warp"),
+                     config);
   Program program = source.finish(blocks_per_split(job, config) * config.paged.splits,
                                   {.threads = config.threads(),
                                    .shared_bytes = config.shared_storage_for_cp_async().bytes,
                                    .carveout = carveout_of(job, config)});
-  program.next = std::make_shared<Program>(write_combine(job, config, indices));
+  if (config.paged.writes_partials) program.next = std::make_shared<Program>(write_combine(job, config, indices));
   return program;
 }
 
@@ -134,11 +153,11 @@ void propose_paged_attention(const Job& job, Candidates& candidates) {
   const kernels::AttentionConfig config = paged_config(job);
   const Dim rows = job.output().size(0) * job.output().size(1) * config.paged.splits;
   candidates.push_back(
-      {.name = paged_name(config),
+      {.name = paged_name(job, config),
        .microseconds = memory_microseconds(job),
        .write = [&job, config](Indices indices) { return write_paged_attention(job, config, indices); },
        .universal = true,
-       .scratch = {rows * config.value_size * 4, rows * 4}});
+       .scratch = config.paged.writes_partials ? Shape{rows * config.value_size * 4, rows * 4} : Shape()});
 }
 
 }  // namespace ingot::cuda

@@ -41,8 +41,8 @@ struct MatrixDescriptor {
       : start((bits & 0x3fff) << 4),
         leading_offset((bits >> 16 & 0x3fff) << 4),
         stride_offset((bits >> 32 & 0x3fff) << 4),
-        swizzle_bytes(256 >> (bits >> 62)) {
-    if (bits >> 62 == 0 || (bits >> 49 & 7) != 0) fault("wgmma is emulated only with a swizzle and no base offset");
+        swizzle_bytes(bits >> 62 == 0 ? 16 : 256 >> (bits >> 62)) {
+    if ((bits >> 49 & 7) != 0) fault("wgmma is emulated only with no base offset");
   }
 
   /// Gives 16 bytes of a row. Rows come in groups of 8, and one that is longer than the swizzle goes on elsewhere.

@@ -42,9 +42,9 @@ void wgmma_mma_async(Accumulator<A> (&d)[count], u64 a, u64 b, int scale_d) {
   ingot::emulator::wgmma({ingot::emulator::format_of<A>, 2 * count, d, nullptr, a, b, false, scale_d != 0});
 }
 
-template <typename A, int count>
-void wgmma_mma_async_trans_b(f32 (&d)[count], Pack<u32, 4>& a, u64 b, int scale_d) {
-  ingot::emulator::wgmma({ingot::emulator::format_of<A>, 2 * count, d, &a[0], 0, b, true, scale_d != 0});
+template <typename A, bool trans_b, int count>
+void wgmma_mma_async(f32 (&d)[count], Pack<u32, 4>& a, u64 b, int scale_d) {
+  ingot::emulator::wgmma({ingot::emulator::format_of<A>, 2 * count, d, &a[0], 0, b, trans_b, scale_d != 0});
 }
 
 }  // namespace ptx

@@ -12,7 +12,9 @@ struct PagedConfig {
   /// These are 0 if there is none.
   int window = 0;
   double softcap = 0;
-  INGOT_CONFIG(PagedConfig, group, splits, window, softcap)
+  /// With one split and no sinks there is nothing to combine, so the kernel writes the output itself.
+  bool writes_partials = false;
+  INGOT_CONFIG(PagedConfig, group, splits, window, softcap, writes_partials)
 };
 
 /// Configures `CombineSplits`.

@@ -1,6 +1,6 @@
 // FlashAttention-2 for dense tensors. The keys and values stream through two stages, so the scores never reach memory.
 #pragma once
-#include "attention/query_tile.cuh"
+#include "attention/spoiled_rows.cuh"
 #include "attention/warp_attention.cuh"
 
 /// The Problem gives the pointers `q`, `k`, `v` and `output`, and `q_stride(axis)` and the like over [batch, position,
@@ -111,7 +111,11 @@ struct FlashAttention2 {
         attend<true>(stage, key, warp_keys);
       }
     }
-    EACH(m, config.fragments) scale_rows(warp.outputs[m], warp.softmax[m].normalizers(p.keys() > 0));
+    EACH(m, config.fragments) {
+      scale_rows(warp.outputs[m], warp.softmax[m].normalizers(p.keys() > 0));
+      if constexpr (config.has_key_ranges)
+        recompute_spoiled_rows(p, tile, warp_query + 16 * m + warp.lane / 4, warp.outputs[m]);
+    }
   }
 
   INLINE explicit FlashAttention2(const Problem& problem) : p(problem) {}

@@ -1,7 +1,7 @@
 // FlashAttention-3 (Shah and others, 2024) for sm_90a, with its overlap within a warpgroup: while the softmax of one
 // tile runs, the tensor cores multiply the last tile's probabilities by its values. There is no producer warp.
 #pragma once
-#include "attention/query_tile.cuh"
+#include "attention/spoiled_rows.cuh"
 #include "common/mbarrier.cuh"
 #include "mma/wgmma.cuh"
 
@@ -113,7 +113,7 @@ struct FlashAttention3 {
     fence_accumulators(outputs);
     ptx::wgmma_fence();
     EACH(k, tile_kv / 16)
-    ptx::wgmma_mma_async_trans_b<Operand>(outputs, probabilities[k], b + k * 16 * 128, n > 0 || k > 0);
+    ptx::wgmma_mma_async<Operand, true>(outputs, probabilities[k], b + k * 16 * 128, n > 0 || k > 0);
     ptx::wgmma_commit_group();
   }
 
@@ -197,6 +197,10 @@ struct FlashAttention3 {
     ptx::wgmma_wait_group<0>();
     fence_accumulators(outputs);
     scale_rows(outputs, normalizers);
+    if constexpr (config.has_key_ranges) {
+      recompute_spoiled_rows(p, tile, first_query + own.warp_row + own.lane / 4, outputs);
+      __syncwarp();
+    }
   }
 
   static INLINE void run(const Problem& p) {

@@ -69,6 +69,26 @@ struct OnlineSoftmax {
   }
 };
 
+/// Holds what a warp has summed so far, for its `fragments` times 16 queries.
+template <const AttentionConfig& config>
+struct AttentionSums {
+  static constexpr int fragments = config.fragments, v_fragments = config.padded_value_size() / 16;
+
+  int lane = threadIdx.x % 32;
+  int first_row = threadIdx.x / 32 * 16 * fragments;
+  Outputs<config> outputs[fragments] = {};
+  OnlineSoftmax<config> softmax[fragments];
+
+  /// Calls `visit(row, column, pair)` for each pair of this thread's outputs.
+  template <typename Visit>
+  INLINE void for_each_pair(Visit visit) const {
+    EACH(m, fragments) EACH(j, 2 * v_fragments) EACH(i, 2) {
+      const f32* pair = outputs[m] + 4 * j + 2 * i;
+      visit(first_row + 16 * m + 8 * i + lane / 4, 8 * j + lane % 4 * 2, pair_of(pair[0], pair[1]));
+    }
+  }
+};
+
 template <int count>
 INLINE void scale_rows(f32 (&outputs)[count], const Pack<f32, 2>& factors) {
   EACH(i, count) outputs[i] *= factors[i / 2 % 2];

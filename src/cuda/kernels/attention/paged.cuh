@@ -1,14 +1,15 @@
 // PagedAttention (Kwon and others, 2023) with split-KV, as in Flash-Decoding, for a ragged batch of any mix of prompts
 // and single tokens. A block takes the heads that share a key head, so it reads each key once for all of them. It
-// leaves partial outputs with their log-sum-exp, which `CombineSplits` then merges.
+// leaves partial outputs with their log-sum-exp, which `CombineSplits` then merges, unless it has all the keys.
 #pragma once
 #include "attention/warp_attention.cuh"
+#include "attention/warpgroup_attention.cuh"
 
-/// The Problem gives the pointers `k`, `v`, `page_table`, `lengths`, `query_offsets`, `partial_outputs` and `log_sums`;
-/// `k_stride(axis)` and `v_stride(axis)` over [page, position, head]; `q(token, head, column)`; and `tokens()`,
-/// `kv_heads()`, `most_queries()`, `pages()`, `page_size()` and `table_width()`. Lengths, offsets and page numbers are
-/// clamped.
-template <const AttentionConfig& config, typename Problem>
+/// The Problem gives the pointers `k`, `v`, `page_table`, `lengths`, `query_offsets`, and either `output` or
+/// `partial_outputs` and `log_sums`; `sequences()`; `k_stride(axis)` and `v_stride(axis)` over [page, position, head];
+/// `q(token, head, column)`; and `tokens()`, `kv_heads()`, `most_queries()`, `pages()`, `page_size()` and
+/// `table_width()`. Lengths, offsets and page numbers are clamped.
+template <const AttentionConfig& config, typename Problem, typename Attention>
 struct PagedAttention {
   using Operand = typename Problem::Element;
   static constexpr int group = config.paged.group, splits = config.paged.splits, window = config.paged.window;
@@ -18,7 +19,7 @@ struct PagedAttention {
   using Pages = Pack<int, parts>;
 
   const Problem& p;
-  WarpAttention<config, Operand> warp;
+  Attention warp;
   Index split, kv_head, sequence, first_row;
   /// These count the sequence's keys and rows, and give its first token and that token's position.
   Index length, rows, first_token, first_position;
@@ -106,13 +107,21 @@ struct PagedAttention {
   INLINE void stage_queries() const {
     constexpr int per_row = config.padded_head_size() / 8;
     const int slots = lesser<Index>(rows - first_row, tile_q) * per_row;
+    constexpr int unroll = config.warps < 4 ? 1 : lesser(ceil_div(tile_q * per_row, threads), 4);
 #pragma unroll 1
-    for (int slot = threadIdx.x; slot < slots; slot += threads) {
-      const Index row = first_row + slot / per_row;
-      const int column = slot % per_row * 8;
-      const Pack<f32, 8> q =
-          p.q(first_token + row / group, kv_head * group + row % group, lesser(column, config.head_size - 8));
-      store(warp.q_tile.at(slot / per_row, column), column < config.head_size ? q : splat<8>(0.0f));
+    for (int first = threadIdx.x; first < slots; first += unroll * threads) {
+      Pack<f32, 8> q[unroll];
+      EACH(i, unroll) {
+        const int slot = lesser(first + i * threads, slots - 1),
+                  column = lesser(slot % per_row * 8, config.head_size - 8);
+        const Index row = first_row + slot / per_row;
+        q[i] = p.q(first_token + row / group, kv_head * group + row % group, column);
+      }
+      EACH(i, unroll) {
+        const int slot = first + i * threads, column = slot % per_row * 8;
+        if (slot < slots)
+          store(warp.q_tile.at(slot / per_row, column), column < config.head_size ? q[i] : splat<8>(0.0f));
+      }
     }
   }
 
@@ -129,23 +138,37 @@ struct PagedAttention {
     }
   }
 
-  INLINE void write_partials() {
+  INLINE void write_outputs() {
     const auto index_of = [&](int row) {
       const Index token = first_token + (first_row + row) / group, head = kv_head * group + (first_row + row) % group;
       return (token * p.kv_heads() * group + head) * splits + split;
     };
     EACH(m, config.fragments) {
       scale_rows(warp.outputs[m], warp.softmax[m].normalizers(false));
-      EACH(i, 2) {
-        const int row = warp.first_row + 16 * m + 8 * i + warp.lane / 4;
-        const f32 log_sum = warp.softmax[m].log_sum_exp(i);
-        if (first_row + row < rows && warp.lane % 4 == 0) p.log_sums[index_of(row)] = log_sum;
-      }
+      if constexpr (config.paged.writes_partials) EACH(i, 2) {
+          const int row = warp.first_row + 16 * m + 8 * i + warp.lane / 4;
+          const f32 log_sum = warp.softmax[m].log_sum_exp(i);
+          if (first_row + row < rows && warp.lane % 4 == 0) p.log_sums[index_of(row)] = log_sum;
+        }
     }
     warp.for_each_pair([&](int row, int column, const Pack<f32, 2>& pair) {
-      if (first_row + row < rows && column < config.value_size)
+      if (first_row + row >= rows || column >= config.value_size) return;
+      if constexpr (config.paged.writes_partials) {
         store(p.partial_outputs + index_of(row) * config.value_size + column, pair);
+      } else {
+        store(p.output + index_of(row) * config.value_size + column, pair);
+      }
     });
+  }
+
+  /// The blocks share the tokens that are in no sequence.
+  INLINE void clear_padding() const {
+    const Index token_size = p.kv_heads() * group * config.value_size;
+    for (i64 token = clamp(p.query_offsets[p.sequences()], p.tokens()) + i64(blockIdx.x); token < p.tokens();
+         token += gridDim.x) {
+      for (Index i = 8 * threadIdx.x; i < token_size; i += 8 * threads)
+        store(p.output + token * token_size + i, splat<8>(0.0f));
+    }
   }
 
   INLINE void attend_to_all() {
@@ -164,13 +187,13 @@ struct PagedAttention {
       commit_copies();
       pages = look_up(tile + splits);
       stage_queries();
-      __syncthreads();
+      warp.sync();
       warp.load_queries();
     }
 #pragma unroll 1
     for (int stage = 0; tile * tile_kv < end; tile += splits, stage ^= 1) {
       wait_for_copies<0>();
-      __syncthreads();
+      warp.sync();
       if ((tile + splits) * tile_kv < end) {
         copy_stage(stage ^ 1, tile + splits, pages);
         commit_copies();
@@ -180,7 +203,7 @@ struct PagedAttention {
       warp.attend(
           stage, [](int) { return true; }, [&](int row, Scores<config>& scores) { mask(row, first_key, scores); });
     }
-    write_partials();
+    write_outputs();
   }
 
   static INLINE void run(const Problem& p) {
@@ -189,5 +212,6 @@ struct PagedAttention {
     if (window == 0 && threadIdx.x < part_keys) thread.prefetch(thread.split);
     wait_for_prerequisite_grids();
     thread.attend_to_all();
+    if constexpr (!config.paged.writes_partials) thread.clear_padding();
   }
 };

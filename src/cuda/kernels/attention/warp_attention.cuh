@@ -6,23 +6,22 @@
 #include "mma/swizzled_tile.cuh"
 
 template <const AttentionConfig& config, typename Operand>
-struct WarpAttention {
+struct WarpAttention : AttentionSums<config> {
+  using Sums = AttentionSums<config>;
+  using Sums::fragments, Sums::v_fragments, Sums::lane, Sums::first_row, Sums::outputs, Sums::softmax;
   using QTile = SwizzledTile<Operand, config.tile_q(), greater(config.padded_head_size(), config.padded_value_size())>;
   using KTile = SwizzledTile<Operand, config.tile_kv, config.padded_head_size()>;
   using VTile = SwizzledTile<Operand, config.tile_kv, config.padded_value_size()>;
   static constexpr auto storage = config.shared_storage_for_cp_async();
-  static constexpr int fragments = config.fragments, chunk = chunk_size<Operand>;
-  static constexpr int k_steps = ceil_div(config.head_size, mma_k<Operand>),
-                       v_fragments = config.padded_value_size() / 16;
+  static constexpr int chunk = chunk_size<Operand>, k_steps = ceil_div(config.head_size, mma_k<Operand>);
 
   QTile& q_tile = *shared_pointer<QTile>(storage.q);
   KTile* k_tiles = shared_pointer<KTile>(storage.k);
   VTile* v_tiles = shared_pointer<VTile>(storage.v);
-  int lane = threadIdx.x % 32;
-  int first_row = threadIdx.x / 32 * 16 * fragments;
   Fragment q[fragments][k_steps];
-  Outputs<config> outputs[fragments] = {};
-  OnlineSoftmax<config> softmax[fragments];
+
+  /// Makes what the block has put in the tiles ready to be multiplied.
+  static INLINE void sync() { __syncthreads(); }
 
   INLINE void load_queries() {
     EACH(m, fragments) EACH(k, k_steps) {
@@ -73,15 +72,6 @@ struct WarpAttention {
         const Fragment b = ptx::ldmatrix_x4_trans(values.address(lane % 16, 16 * j + lane / 16 * 8, k));
         EACH(m, fragments) EACH(i, 2) mma_sync<Operand>(outputs[m] + 8 * j + 4 * i, a[m], b[2 * i], b[2 * i + 1]);
       }
-    }
-  }
-
-  /// Calls `visit(row, column, pair)` for each pair of this thread's outputs.
-  template <typename Visit>
-  INLINE void for_each_pair(Visit visit) const {
-    EACH(m, fragments) EACH(j, 2 * v_fragments) EACH(i, 2) {
-      const f32* pair = outputs[m] + 4 * j + 2 * i;
-      visit(first_row + 16 * m + 8 * i + lane / 4, 8 * j + lane % 4 * 2, pair_of(pair[0], pair[1]));
     }
   }
 };

@@ -19,6 +19,12 @@ INLINE MatrixDescriptor k_major_descriptor(u32 address) {
   return {(address & 0x3ffff) >> 4 | 1 << 16, eight_rows | swizzle_mode << 30};
 }
 
+/// Describes a K-major matrix with no swizzle, whose rows start 16 bytes apart. The second 16 bytes along K of each lie
+/// `k_offset` bytes after its first.
+INLINE MatrixDescriptor unswizzled_descriptor(u32 address, u32 k_offset) {
+  return {(address & 0x3ffff) >> 4 | k_offset / 16 << 16, 8};
+}
+
 /// Describes an N-major tile that lies in swizzled subtiles of 64 columns, `subtile_bytes` apart.
 INLINE MatrixDescriptor n_major_descriptor(u32 address, u32 subtile_bytes) {
   return {(address & 0x3ffff) >> 4 | subtile_bytes / 16 << 16, k_major_descriptor<128>(0).high};

@@ -4,7 +4,7 @@
 
 namespace ptx {
 
-// These two need sm_80. Unlike `fminf` and `fmaxf`, they give NaN if either operand is NaN.
+// These four need sm_80. Unlike `fminf` and `fmaxf`, they give NaN if either operand is NaN.
 INLINE f32 min_nan(f32 a, f32 b) {
   asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
@@ -12,6 +12,17 @@ INLINE f32 min_nan(f32 a, f32 b) {
 
 INLINE f32 max_nan(f32 a, f32 b) {
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+// These two take the maximum in each half of the registers.
+INLINE u32 max_nan_f16x2(u32 a, u32 b) {
+  asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+}
+
+INLINE u32 max_nan_bf16x2(u32 a, u32 b) {
+  asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
   return a;
 }
 

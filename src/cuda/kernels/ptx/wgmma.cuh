@@ -97,13 +97,15 @@ INLINE void wgmma_mma_async(Accumulator<A> (&d)[count], u64 a, u64 b, int scale_
   if constexpr (same<A, u8>) A_IN_SHARED_MEMORY("k32.s32.u8.s8", "", "+r")
 }
 
-/// Does the same with A in registers and an N-major B, which only 16-bit operands allow.
-template <typename A, int count>
-INLINE void wgmma_mma_async_trans_b(f32 (&d)[count], Pack<u32, 4>& a, u64 b, int scale_d) {
-#define A_IN_REGISTERS(types) \
-  WGMMA(types, "{%0, %1, %2, %3}, %4, add, 1, 1, 1", "+f", "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]))
-  if constexpr (same<A, f16>) A_IN_REGISTERS("k16.f32.f16.f16")
-  if constexpr (same<A, bf16>) A_IN_REGISTERS("k16.f32.bf16.bf16")
+/// Does the same with 16-bit operands and A in registers. With `trans_b`, B is N-major.
+template <typename A, bool trans_b, int count>
+INLINE void wgmma_mma_async(f32 (&d)[count], Pack<u32, 4>& a, u64 b, int scale_d) {
+#define A_IN_REGISTERS(types, transposes) \
+  WGMMA(types, "{%0, %1, %2, %3}, %4, add, 1, 1, " transposes, "+f", "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]))
+  if constexpr (same<A, f16> && trans_b) A_IN_REGISTERS("k16.f32.f16.f16", "1")
+  if constexpr (same<A, f16> && !trans_b) A_IN_REGISTERS("k16.f32.f16.f16", "0")
+  if constexpr (same<A, bf16> && trans_b) A_IN_REGISTERS("k16.f32.bf16.bf16", "1")
+  if constexpr (same<A, bf16> && !trans_b) A_IN_REGISTERS("k16.f32.bf16.bf16", "0")
 }
 // clang-format on
 
