@@ -3,15 +3,24 @@
 #include "common/functions.cuh"
 #include "recurrent/config.hpp"
 
-template <int gates, typename Element>
+template <const RecurrentConfig& config, typename Element>
 struct Cell {
   using T = Wide<Element>;
+  static constexpr int gates = config.gates;
   T hidden;
   T memory;
 
+  /// TF32 has no use for the last digits of the library's function, whose branches hold up every step.
+  static INLINE T tanh(T x) {
+    if constexpr (same<Element, f32> && config.uses_tensor_cores) {
+      return fabsf(x) < 0.01f ? x : 2 * Approx::sigmoid(2 * x) - 1;
+    } else {
+      return Math<Element>::tanh(x);
+    }
+  }
+
   /// Takes the products of the input and of the last state with their weights.
   INLINE void step(const T (&input)[gates], const T (&recurrent)[gates]) {
-    const auto tanh = [](T x) { return Math<Element>::tanh(x); };
     const auto gate = [&](int index) { return T(0.5) * tanh(T(0.5) * (input[index] + recurrent[index])) + T(0.5); };
     if constexpr (gates == 1) {
       hidden = tanh(input[0] + recurrent[0]);
@@ -30,7 +39,7 @@ struct Cell {
 template <const RecurrentConfig& config, typename Problem>
 struct Sequence {
   using Element = typename Problem::Element;
-  using State = Cell<config.gates, Element>;
+  using State = Cell<config, Element>;
 
   Index index;
   Index direction;

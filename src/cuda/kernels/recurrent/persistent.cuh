@@ -50,7 +50,7 @@ struct PersistentRnn {
     wait_for_prerequisite_grids();
 
     Sequence<config, Problem> sequences[2];
-    Cell<gates, Operand> cells[2];
+    Cell<config, Operand> cells[2];
     bool exists[2];
     EACH(s, 2) {
       exists[s] = first_sequence + s < p.batch() && own_unit < units;

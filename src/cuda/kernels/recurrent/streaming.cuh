@@ -50,7 +50,7 @@ struct StreamingRnn {
         EACH(gate, gates) input[gate] = p.input(sequence.index, sequence.time(step), direction, gate * units + unit)[0];
         gemv(p, hidden, direction, unit, sums);
         if (threadIdx.x % sharers != 0 || own >= units) continue;
-        Cell<gates, Element> state = {hidden[unit], memory[unit]};
+        Cell<config, Element> state = {hidden[unit], memory[unit]};
         state.step(input, sums);
         rows[(step + 1) % 2 * units + unit] = state.hidden;
         memory[unit] = state.memory;
