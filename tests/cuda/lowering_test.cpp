@@ -58,9 +58,9 @@ TEST(Lowering, FindsTheRangeOfKeysOnlyWhereItSaysAllThatTheMaskDoes) {
 }
 
 /// The anchors of a case's kernels on sm_90, whose lowered graph `kept` takes.
-std::vector<const Node*> anchors_for(std::string_view name, GraphPtr& kept, const std::optional<Bindings>& hint = {}) {
+std::vector<const Node*> anchors_for(std::string_view name, GraphPtr& kept) {
   const KernelCase one = kernel_case(name);
-  kept = lower(*one.graph, Architecture::of(90), hint.value_or(case_hint(one)));
+  kept = lower(*one.graph, Architecture::of(90), case_hint(one));
   std::vector<const Node*> anchors;
   for (const Node& node : kept->nodes()) {
     const auto* fused = node.op.as<ops::Fused>();
@@ -69,15 +69,16 @@ std::vector<const Node*> anchors_for(std::string_view name, GraphPtr& kept, cons
   return anchors;
 }
 
-TEST(Lowering, LetsOneWindowMakeSeveralPixels) {
-  const auto weights = [](std::string_view name, const std::optional<Bindings>& hint = {}) {
+TEST(Lowering, ShapesTheWeightsOfConvolutionsForTensorCores) {
+  const auto weights = [](std::string_view name) {
     GraphPtr graph;
-    return evaluate(anchors_for(name, graph, hint).at(0)->inputs[1].shape(), {});
+    return evaluate(anchors_for(name, graph).at(0)->inputs[1].shape(), {});
   };
-  EXPECT_EQ(weights("large conv of few filters"), (Ints{24, 3, 10, 32}));
-  EXPECT_EQ(weights("large conv of few filters", case_sizes()), (Ints{3, 3, 3, 32}));
-  EXPECT_EQ(weights("large byte conv of few filters"), (Ints{20, 5, 8, 16}));
-  EXPECT_EQ(weights("large conv of long rows"), (Ints{64, 8, 32}));
+  EXPECT_EQ(weights("thin conv stem"), (Ints{72, 7, 7, 4}));
+  EXPECT_EQ(weights("thin conv stem with a common factor"), (Ints{16, 3, 8}));
+  EXPECT_EQ(weights("thin conv in groups of 4"), (Ints{104, 3, 3, 4}));
+  EXPECT_EQ(weights("byte stem"), (Ints{64, 4, 4, 16}));
+  EXPECT_EQ(weights("byte conv in groups"), (Ints{128, 3, 3, 32}));
   EXPECT_EQ(weights("conv of pixels repeated 2x2"), (Ints{64, 2, 2, 64}));
   EXPECT_EQ(weights("conv of pixels repeated 1x3"), (Ints{32, 3, 2, 64}));
 }

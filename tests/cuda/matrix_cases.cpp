@@ -47,6 +47,7 @@ void add_products(Cases& c) {
   for (const bool by_halves : {false, true}) add_rotary_attention(c, by_halves);
   add_windows(c);
   c.add("matmul with residual", {c.plus_residual(c.linear(c.input(f16, {c.batch, 431, 200}), 264))});
+  c.add("matmul of a deep B", {c.plus_residual(c.linear(c.input(f16, {c.batch, 300, 2056}), 264))});
   c.add("f32 matmul", {c.plus_residual(c.linear(c.input(f32, {c.length, 1096}), 96))});
   c.add("matmul with gelu", {apply(Function::gelu, {c.linear(c.input(f16, {c.length, 1096}), 96)})});
   const Value gated = c.linear(c.input(f16, {c.length, 200}), 96) * 8.0;
@@ -78,7 +79,6 @@ void add_convolutions(Cases& c) {
   add("conv 1x1 strided", f16, {c.batch, 14, 14, 128}, 64, {1, 2, 0, 1});
   add("conv 1-D", f16, {c.batch, c.length, 16}, 24, {5, 1, 2, 1});
   add("conv 3-D", f16, {c.batch, 5, 6, 7, 40}, 16, {3, 1, 1, 1});
-  add("conv stem", f16, {c.batch, 37, 40, 3}, 64, {7, 2, 3, 1});
   add("conv grouped", f16, {c.batch, 9, 9, 48}, 36, {3, 1, 1, 1}, 3);
   add("conv f32", f32, {c.batch, 9, 11, 6}, 21, {3, 2, 1, 1});
   add("depthwise 3x3", f16, {c.batch, 15, 13, 24}, 24, {3, 1, 1, 1}, 24);
@@ -86,8 +86,6 @@ void add_convolutions(Cases& c) {
   add("depthwise dilated", f16, {c.batch, 9, 13, 8}, 8, {3, 1, 2, 2}, 8);
   add("depthwise 1-D", f16, {c.batch, c.length, 8}, 8, {5, 1, 2, 1}, 8);
   add("depthwise 3-D", f32, {c.batch, 4, 5, 6, 4}, 4, {3, 2, 1, 1}, 4);
-
-  add("conv in narrow groups", f16, {c.batch, 9, 9, 96}, 96, {3, 1, 1, 1}, 24);
 
   for (const DType dtype : {f16, f32}) {
     const Value parts =
@@ -113,14 +111,26 @@ void add_convolutions(Cases& c) {
   c.add("max pool", {add_op(ops::Pool{window_over(x, 3, 2, 1), Reduction::max}, {x})});
 }
 
-void add_shared_windows(Cases& c) {
-  const Value image = c.input(f16, {c.batch, 13, c.length, 32});
-  c.add("large conv of few filters", {tanh(c.conv(image, 3, window_over(image, 3, 1, 1)))});
-  const Value bytes = c.input(u8, {c.batch, 9, 30, 16});
-  c.add("large byte conv of few filters", {c.on_quantized(bytes, 5, window_over(bytes, 5, 1, 0))});
-  const Value sound = c.input(f16, {c.batch, 154, 32});
-  c.add("large conv of long rows", {c.plus_residual(c.conv(sound, 32, window_over(sound, 7, 1, 3)))});
+void add_thin_convolutions(Cases& c) {
+  const auto add = [&](const std::string& name, DType dtype, const Shape& image, int64_t filters, const Ints& window,
+                       int64_t groups = 1) {
+    const Value x = c.input(dtype, image);
+    const Value y = c.conv(x, filters, window_over(x, window[0], window[1], window[2], window[3]), groups);
+    c.add("thin conv " + name, {c.plus_residual(y)}, dtype == f32);
+  };
+  add("stem", f16, {c.batch, 37, 40, 3}, 72, {7, 2, 3, 1});
+  add("stem in tf32", f32, {c.batch, c.length, 20, 3}, 20, {3, 2, 1, 1});
+  add("stem in 3-D", bf16, {c.batch, 5, 9, 18, 1}, 16, {3, 2, 2, 2});
+  add("stem with a common factor", f16, {c.batch, c.length, 3}, 16, {6, 4, 2, 1});
+  add("in groups of 4", f16, {c.batch, 9, 9, 104}, 104, {3, 1, 1, 1}, 26);
+  add("in groups of 8", f32, {c.batch, 21, 21, 40}, 80, {3, 2, 1, 1}, 5);
+  add("in groups of 24", f16, {c.batch, 7, 17, 72}, 72, {3, 1, 1, 1}, 3);
+  add("in groups of 2", f16, {c.batch, 9, 9, 16}, 24, {3, 1, 1, 1}, 8);
+  add("of few filters", f16, {c.batch, 19, c.length, 32}, 3, {3, 1, 1, 1});
+  add("of long rows", f16, {c.batch, 154, 32}, 32, {7, 1, 9, 3});
+}
 
+void add_upsampling(Cases& c) {
   for (const auto& [down, across, pad] : {std::tuple(2, 2, 1), {1, 3, 0}}) {
     Value x = c.input(f16, {c.batch, 5, c.length, 64});
     x = gather(x, iota(c.graph(), c.length * across) / across, 2);
@@ -134,6 +144,10 @@ void add_chains(Cases& c) {
   const Value image = cast(transpose(c.input(f32, {c.batch, 3, 61, c.length}), {0, 2, 3, 1}), f16);
   const Value stem = maximum(c.conv(image, 64, window_over(image, 7, 2, 3)), 0.0) - 1.0;
   c.add("chain of stem and pool", {add_op(ops::Pool{window_over(stem, 3, 2, 1), Reduction::max}, {stem})});
+  const Value wide_image = c.input(bf16, {c.batch, 19, 270, 3});
+  const Value small_stem = c.conv(wide_image, 72, window_over(wide_image, 3, 2, 1)) * c.input(bf16, {10, 135, 1});
+  c.add("chain of a small stem and pool",
+        {add_op(ops::Pool{window_over(small_stem, 3, 2, 0), Reduction::max}, {small_stem})});
   const Value source = c.input(f16, {c.batch, 21, 18, 16});
   const Value halved = c.conv(source, 32, window_over(source, 2, 2, 1));
   c.add("chain with a stride", {c.conv(halved, 32, window_over(halved, 3, 1, 1), 32)});
@@ -188,7 +202,7 @@ void add_quantized_products(Cases& c) {
 
   const Value image = c.input(i8, {c.batch, 37, 40, 3});
   c.add("byte stem", {as(u8, c.on_quantized(image, 64, window_over(image, 7, 2, 3)))});
-  const Value groups = c.input(f8e4m3, {c.batch, 9, 9, 128});
+  const Value groups = c.input(i8, {c.batch, 9, 9, 128});
   c.add("byte conv in groups", {c.on_quantized(groups, 128, window_over(groups, 3, 2, 1), 16)});
   const Value parts = concat({c.input(u8, {c.batch, 9, 10, 64}), c.input(u8, {c.batch, 9, 10, 32})}, 3);
   c.add("byte conv of parts", {as(u8, c.on_quantized(parts, 48, window_over(parts, 1, 1, 0)))});
@@ -211,8 +225,8 @@ void add_quantized_products(Cases& c) {
 }  // namespace
 
 void add_matrix_cases(Cases& cases) {
-  for (const auto add : {add_products, add_convolutions, add_shared_windows, add_chains, add_pairs, add_other_operands,
-                         add_quantized_products})
+  for (const auto add : {add_products, add_convolutions, add_thin_convolutions, add_upsampling, add_chains, add_pairs,
+                         add_other_operands, add_quantized_products})
     add(cases);
 }
 

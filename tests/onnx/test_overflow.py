@@ -42,6 +42,13 @@ def test_convolutions_and_their_inputs_are_mended(any_device, largest):
     compare(any_device, graph, [{}, {"x": range(-largest, largest)}], precision="fp16", tolerance=5e-3)
 
 
+def test_a_stem_with_its_pool_is_mended(any_device):
+    graph = """(float[64,3,7,7] A, float[1,3,20,20] x) => (float[] y) {
+        a = Conv <strides = [2, 2], pads = [3, 3, 3, 3]> (x, A)  r = Relu(a)
+        y = MaxPool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]> (r) }"""
+    compare(any_device, graph, [{}, {"x": range(-30000, 30000)}], precision="fp16", tolerance=5e-3)
+
+
 def test_attention_is_mended(any_device):
     graph = f"""({WEIGHTS}, float[1,n,32] x) => (float[] y) <float small = {{1e-10}}> {{
         q = MatMul(x, A)  k = MatMul(x, B)  v = MatMul(x, C)  t = Transpose <perm = [0, 2, 1]> (k)

@@ -42,6 +42,37 @@ def test_a_3x3_convolution_spoils_only_the_windows_that_hold_a_value(device, sid
     compare_spoiled(device, graph, [*SPECIALS, 1e20, -1e36], tolerance=1e-4)
 
 
+@pytest.mark.parametrize("precision", ["fp16", "tf32"])
+@pytest.mark.parametrize(
+    ("inputs", "attributes"),
+    [
+        ("float[1,3,21,21] x, float[16,3,7,7] W", "strides = [2,2], pads = [3,3,3,3]"),
+        ("float[1,6,11,11] x, float[16,6,3,3] W", "strides = [2,2]"),
+        ("float[1,1,90] x, float[16,1,10] W", "strides = [4]"),
+        ("float[1,32,9,9] x, float[32,4,3,3] W", "group = 8"),
+        ("float[1,16,9,9] x, float[16,2,3,3] W", "group = 8"),
+        ("float[1,16,12,20] x, float[3,16,3,3] W", "pads = [1,1,1,1]"),
+    ],
+)
+def test_a_thin_convolution_on_tensor_cores_spoils_only_what_depends_on_a_value(device, precision, inputs, attributes):
+    graph = f"({inputs}) => (float[] y) {{ y = Conv <{attributes}> (x, W) }}"
+    compare_spoiled(device, graph, precision=precision, tolerance=2e-3)
+
+
+def test_a_stem_with_its_pool_spoils_only_what_depends_on_a_nan(device):
+    graph = """(float[2,3,41,41] x, float[64,3,7,7] W) => (float[] y) {
+        c = Conv <strides = [2,2], pads = [3,3,3,3]> (x, W)
+        y = MaxPool <kernel_shape = [3,3], strides = [2,2], pads = [1,1,1,1]> (c) }"""
+    model = parse(graph, 18, {})
+    x = np.ones((2, 3, 41, 41), np.float32)
+    # Pixel 22 lies under the convolution's outputs 10 to 12, and those under the pool's 5 and 6.
+    x[0, 0, 22, 22] = np.nan
+    expected = np.zeros((2, 64, 11, 11), bool)
+    expected[0, :, 5:7, 5:7] = True
+    with Model(model, device, "fp16") as ingot:
+        assert np.array_equal(np.isnan(ingot(x)[0]), expected)
+
+
 def test_a_zero_weight_makes_nan_of_an_infinity(device):
     weights = np.random.default_rng(0).choice([-0.7, 0, 0.3, 1.1], (16, 16, 3, 3))
     graph = "(float[1,16,16,16] x, float[16,16,3,3] W) => (float[] y) { y = Conv(x, W) }"

@@ -241,7 +241,7 @@ TEST(KernelCount, ResidualConvolutionBlock) {
                              convolution("b", "d") + R"(
         s = add(d, b)  r = max(s, 0)  m = reduce(r, reduction=mean, axes=[2, 3])  flat = reshape(m, shape=[n, 4])
         head = constant(f32[3, 4])  y = matmul(flat, head)  output("y", y))"),
-            (Kernels{"cast transpose", "conv max", "conv add max", "reduce", "matmul cast"}));
+            (Kernels{"cast transpose conv max", "conv add max", "reduce", "matmul cast"}));
 }
 
 TEST(KernelCount, WindowsAreCopiedOnceForSeveralProjections) {

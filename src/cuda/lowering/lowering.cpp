@@ -6,6 +6,7 @@
 #include "cuda/lowering/rules.hpp"
 #include "cuda/tactics/attention.hpp"
 #include "cuda/tactics/conv_depthwise.hpp"
+#include "cuda/tactics/direct_conv.hpp"
 #include "cuda/tactics/gemm/back_to_back.hpp"
 #include "cuda/tactics/gemm/problem.hpp"
 #include "cuda/tactics/gemv.hpp"
@@ -87,7 +88,8 @@ bool chains_attention_to_quantization(const Graph& first, const Graph& second, V
          input.size(-1).is_multiple_of(16) && only_quantizes(second);
 }
 
-Access access(const Node& anchor, size_t operand) {
+Access access(const Node& anchor, size_t operand, const Architecture& architecture) {
+  if (operand == 0 && needs_direct_conv(anchor, architecture)) return Access::computed;
   if (anchor.op.reduced_axes() || anchor.op.as<ops::Scatter>() || anchor.op.as<ops::Scan>()) return Access::computed;
   if (anchor.op.as<ops::Write>() || anchor.op.as<ops::Sample>()) return Access::computed;
   if (anchor.op.as<ops::PagedAttention>())
@@ -124,7 +126,7 @@ FusionRules fusion_rules(const Architecture& architecture, const Bindings& hint)
   const FusionCosts costs = {
       .vector_width = 8, .operations_per_launch = 1 << 20, .cached_bytes = 16 << 20, .hint = hint};
   return {.accepts = accepts,
-          .access = access,
+          .access = [=](const Node& anchor, size_t operand) { return access(anchor, operand, architecture); },
           .takes_epilogue = takes_epilogue,
           .rearranges_rows = true,
           .rearranges_pairs = [=](const Node& anchor) { return finishes_pairs(anchor, architecture, hint); },

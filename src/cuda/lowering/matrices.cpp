@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "cuda/lowering/rules.hpp"
 #include "cuda/tactics/attention.hpp"
+#include "cuda/tactics/direct_conv.hpp"
 #include "cuda/tactics/gemm/problem.hpp"
 #include "graph/build.hpp"
 #include "graph/integer.hpp"
@@ -53,9 +55,18 @@ Value space_to_depth(Value x, const Ints& strides, const Shape& before, const Sh
   return reshape(transpose(reshape(pad(x, front, back), blocked), order), result);
 }
 
+/// The zero weights that fill a window or join groups would spread a NaN or an infinity, which integers do not have.
+bool may_add_zero_weights(const Node& conv) { return !is_float(conv.inputs[0].dtype()); }
+
+Value with_channels_aligned(const ops::Conv& conv, Values operands, int64_t multiple) {
+  for (Value& operand : std::span(operands).first(2))
+    operand = pad_last_axis(operand, round_up(operand.size(-1), multiple));
+  return add_op(conv, operands);
+}
+
 /// A convolution of odd channels gets zero ones added. With very few, as in a network's stem, that alone would waste
-/// most of the work, so the stride and the padding move into the image too.
-Value align_channels(Value result, const Uses& /*uses*/) {
+/// most of the work. So the stride and the padding move into the image too, or else the direct kernel takes it.
+Value align_channels(Value result, const Architecture& architecture) {
   const auto* conv = result.as<ops::Conv>();
   if (conv == nullptr || conv->groups != 1) return {};
   Values operands = result.node->inputs;
@@ -66,21 +77,25 @@ Value align_channels(Value result, const Uses& /*uses*/) {
   ops::Conv aligned = *conv;
   Window& window = aligned.window;
   const size_t axes = window.taps.size();
+  Ints block = window.strides;
+  for (size_t axis = 0; axis < axes && !may_add_zero_weights(*result.node); ++axis)
+    block[axis] = std::gcd(block[axis], window.taps[axis]);
+  if (channels.constant() <= 4 && product(block) == 1) {
+    const Value quads = channels == 4 ? result : with_channels_aligned(aligned, operands, 4);
+    if (needs_direct_conv(*quads.node, architecture)) return quads == result ? Value() : quads;
+  }
   if (channels.constant() < 16 && !conv->transposed && window.dilations == Ints(axes, 1)) {
     Shape cells;
     for (size_t axis = 0; axis < axes; ++axis) {
-      window.taps[axis] = divide_up(window.taps[axis], window.strides[axis]);
-      cells.push_back(window.output[axis] + window.taps[axis] - 1);
+      window.taps[axis] = divide_up(window.taps[axis], block[axis]);
+      window.strides[axis] /= block[axis];
+      cells.push_back((window.output[axis] - 1) * window.strides[axis] + window.taps[axis]);
     }
-    operands[0] = space_to_depth(operands[0], window.strides, window.pads, cells);
-    operands[1] = space_to_depth(operands[1], window.strides, Shape(axes, 0), to_shape(window.taps));
-    window.strides = Ints(axes, 1);
+    operands[0] = space_to_depth(operands[0], block, window.pads, cells);
+    operands[1] = space_to_depth(operands[1], block, Shape(axes, 0), to_shape(window.taps));
     window.pads = Shape(axes, 0);
   }
-  for (const size_t position : {0, 1}) {
-    operands[position] = pad_last_axis(operands[position], round_up(operands[position].size(-1), multiple));
-  }
-  return add_op(aligned, operands);
+  return with_channels_aligned(aligned, operands, multiple);
 }
 
 /// A pointwise convolution with a stride reads a slice of the image.
@@ -144,10 +159,11 @@ Value join_summed_products(Value result, const Uses& uses) {
   return is_readable_in_parts(operands[0]) ? cast(add_op(terms[0].node->op, operands), result.dtype()) : Value();
 }
 
-/// Groups too narrow for tensor cores are merged, with zeros off the diagonal of their weights.
+/// Quantised groups that are too narrow for tensor cores are merged, with zeros off the diagonal of their weights.
 Value widen_groups(Value result, const Uses& /*uses*/) {
   const auto* conv = result.as<ops::Conv>();
-  if (conv == nullptr || conv->groups == 1 || is_depthwise(*result.node)) return {};
+  if (conv == nullptr || conv->groups == 1 || is_depthwise(*result.node) || !may_add_zero_weights(*result.node))
+    return {};
   Values operands = result.node->inputs;
   const Value weights = operands[1];
   const Dim filters = floor_div(weights.size(0), conv->groups);
@@ -231,16 +247,15 @@ std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings&
            [&](Value result, const Uses& uses) { return rotate_in_projection(result, uses, architecture, hint); })};
   if (!architecture.features().mma)
     rules.insert(rules.begin(), rule("quantized-gemm-in-floats", quantized_gemm_in_floats));
-  for (const Rule& aligning : {rule("widen-groups", widen_groups), rule("align-filters", align_filters),
-                               rule("align-channels", align_channels)}) {
+  for (const Rule& aligning :
+       {rule("widen-groups", widen_groups), rule("align-filters", align_filters),
+        rule("align-channels", [&](Value result, const Uses&) { return align_channels(result, architecture); })}) {
     rules.push_back({aligning.name, [&architecture, aligning](const Node& node, const Uses& uses) {
                        return node.op.as<ops::Conv>() && runs_on_tensor_cores(node, architecture)
                                   ? aligning.propose(node, uses)
                                   : Values{};
                      }});
   }
-  rules.push_back(
-      rule("fold-pixels", [&](Value result, const Uses&) { return fold_pixels(result, architecture, hint); }));
   return rules;
 }
 

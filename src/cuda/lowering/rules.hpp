@@ -23,10 +23,6 @@ bool is_readable_in_parts(Value operand);
 /// Gives a convolution of odd channels aligned ones, by adding filters to the convolution before it.
 Value align_filters(Value result, const Uses& uses);
 
-/// A large convolution with few filters waits for its loads, and not for its products. This makes neighbouring pixels
-/// of a row as further filters of one wider window.
-Value fold_pixels(Value result, const Architecture& architecture, const Bindings& hint);
-
 /// A convolution of an image whose pixels are repeated is a transposed one of the image itself, with summed weights.
 /// Of 3x3 taps after a doubling, 2x2 are left.
 Value absorb_upsampling(Value result, const Uses& uses);

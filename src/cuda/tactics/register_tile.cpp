@@ -25,14 +25,14 @@ int pixels_read(const TiledDepthwiseConfig& config) {
   return config.y.span(config.thread_y) * config.x.span(config.thread_x);
 }
 
+}  // namespace
+
 bool are_weights_fixed(const Job& job) {
   return std::ranges::all_of(anchors_of(job.body), [&](const Node* anchor) {
     return std::all_of(anchor->inputs.begin() + 1, anchor->inputs.end(),
                        [&](Value value) { return job.is_fixed(value); });
   });
 }
-
-}  // namespace
 
 std::optional<DepthwiseProblem> DepthwiseProblem::of(const Node& node) {
   if (const auto* pool = node.op.as<ops::Pool>())
@@ -52,7 +52,7 @@ void DepthwiseProblem::write(KernelSource& source, int width) const {
 }
 
 Plane::Plane(const Node& node, const Window& window)
-    : y(axis_from_end(node, window, 2)), x(axis_from_end(node, window, 1)) {}
+    : z(axis_from_end(node, window, 3)), y(axis_from_end(node, window, 2)), x(axis_from_end(node, window, 1)) {}
 
 int Plane::odd_factor(const Job& job) const {
   for (const int factor : {7, 5, 3}) {
@@ -62,7 +62,7 @@ int Plane::odd_factor(const Job& job) const {
 }
 
 void Plane::write(KernelSource& source, std::string_view prefix) const {
-  for (const auto& [name, axis] : {std::pair('y', y), {'x', x}}) {
+  for (const auto& [name, axis] : {std::pair('z', z), {'y', y}, {'x', x}}) {
     source.size(text("{}pad_{}", prefix, name), axis.pad);
     source.size(text("{}input_{}", prefix, name), axis.input);
     source.size(text("{}output_{}", prefix, name), axis.output);

@@ -30,8 +30,9 @@ struct Axis {
   Dim output = 1;
 };
 
-/// A window with one or two axes. With one, it has a single row.
+/// A window with up to three axes. Those that it lacks have one tap and one pixel.
 struct Plane {
+  Axis z;
   Axis y;
   Axis x;
 
@@ -42,6 +43,9 @@ struct Plane {
   int odd_factor(const Job& job) const;
   void write(KernelSource& source, std::string_view prefix) const;
 };
+
+/// Whether every anchor's operands but the first are fixed.
+bool are_weights_fixed(const Job& job);
 
 /// Lists the register tiles, of up to `widest` channels, whose accumulators and weights fit in a thread's registers.
 std::vector<kernels::TiledDepthwiseConfig> register_tiles(const Job& job, const DepthwiseProblem& problem, int widest);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/tactics/direct_conv.hpp"
 #include "cuda/tactics/gemv.hpp"
 #include "graph/ops/control.hpp"
 #include "passes/fusion/fusion.hpp"
@@ -16,11 +17,15 @@ Candidates propose(const Job& job) {
     propose_gemv(job, candidates);
   } else if (anchors_of(job.body).size() > 1) {
     propose_conv_depthwise(job, candidates);
+    propose_stem_with_pool(job, candidates);
+  } else if (job.anchor != nullptr && needs_direct_conv(*job.anchor, job.architecture)) {
+    propose_direct_conv(job, candidates);
   } else {
-    for (const auto tactic : {propose_pointwise, propose_transpose, propose_rows, propose_group_norm, propose_depthwise,
-                              propose_simt_gemm, propose_multistage_gemm, propose_warp_specialized_gemm, propose_gemv,
-                              propose_mixed_input_gemm, propose_unpacked_gemm, propose_paged_attention,
-                              propose_attention_mma, propose_attention_wgmma, propose_recurrent, propose_ordering}) {
+    for (const auto tactic :
+         {propose_pointwise, propose_transpose, propose_rows, propose_group_norm, propose_depthwise,
+          propose_direct_conv, propose_simt_gemm, propose_multistage_gemm, propose_warp_specialized_gemm, propose_gemv,
+          propose_mixed_input_gemm, propose_unpacked_gemm, propose_paged_attention, propose_attention_mma,
+          propose_attention_wgmma, propose_recurrent, propose_ordering}) {
       tactic(job, candidates);
     }
   }

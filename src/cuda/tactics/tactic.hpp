@@ -33,6 +33,7 @@ void propose_transpose(const Job& job, Candidates& candidates);
 void propose_rows(const Job& job, Candidates& candidates);
 void propose_group_norm(const Job& job, Candidates& candidates);
 void propose_depthwise(const Job& job, Candidates& candidates);
+void propose_direct_conv(const Job& job, Candidates& candidates);
 void propose_simt_gemm(const Job& job, Candidates& candidates);
 void propose_multistage_gemm(const Job& job, Candidates& candidates);
 void propose_warp_specialized_gemm(const Job& job, Candidates& candidates);
@@ -48,6 +49,7 @@ void propose_recurrent(const Job& job, Candidates& candidates);
 // These take jobs that have two anchors, and so does `propose_gemv`, for a norm or a gate.
 void propose_back_to_back(const Job& job, Candidates& candidates);
 void propose_conv_depthwise(const Job& job, Candidates& candidates);
+void propose_stem_with_pool(const Job& job, Candidates& candidates);
 
 /// Lists those of every tactic whose guards hold at the likely size, the most promising first.
 Candidates propose(const Job& job);

@@ -247,6 +247,12 @@ struct Approx : Exact {
 template <typename T>
 using Math = typename Conditional<same<T, Wide<T>>, Exact, Approx>::Type;
 
+/// Takes the maximum of each of two pairs of 16-bit floats, and passes a NaN on. It needs sm_80.
+template <typename T>
+INLINE u32 max_of_pairs(u32 a, u32 b) {
+  return same<T, f16> ? ptx::max_nan_f16x2(a, b) : ptx::max_nan_bf16x2(a, b);
+}
+
 /// A negative index counts from the end. Clamping keeps the load safe while `Checks` reports an index out of range.
 template <typename Size, typename T>
 INLINE Size clamp_index(T index, Size size) {

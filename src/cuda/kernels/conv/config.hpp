@@ -1,5 +1,5 @@
-// The depthwise kernels take pools too: a pool is a depthwise convolution with no weights, or with a maximum for its
-// sum.
+// The configs of the convolutions that are not plain implicit GEMMs. The depthwise kernels take pools too: a pool is a
+// depthwise convolution with no weights, or with a maximum for its sum.
 #pragma once
 #include "kernel_config.hpp"
 
@@ -31,26 +31,70 @@ struct AxisConfig {
   }
 };
 
-/// Describes the convolution that `ConvDepthwise` computes first. Its result is the intermediate tensor.
-struct FirstConvConfig {
+/// Configures `ImageTile`, and so `DirectConv`.
+struct ImageTileConfig {
+  int threads = 128;
+  AxisConfig z;
   AxisConfig y;
   AxisConfig x;
+  /// These are the channels and the filters of one group. With 0 filters there is only one group.
   int channels = 0;
-  /// A block takes a tile of the output, and `groups` groups of `tile_channels` of its channels in turn.
-  int tile_y = 0;
-  int tile_x = 0;
-  int tile_channels = 0;
-  int groups = 1;
-  /// A warp computes this many fragments of 16 intermediate pixels at a time.
+  int group_filters = 0;
+  /// A block computes this rectangle of pixels, for `filter_tiles` tiles of `tile_filters` filters in turn.
+  int rows = 0;
+  int columns = 0;
+  int tile_filters = 0;
+  int filter_tiles = 1;
+  /// A warp computes this many fragments of 16 pixels at a time.
   int fragments = 1;
-  INGOT_CONFIG(FirstConvConfig, y, x, channels, tile_y, tile_x, tile_channels, groups, fragments)
+  int operand_bytes = 2;
+  int store_width = 4;
+  bool weights_are_fixed = false;
+  INGOT_CONFIG(ImageTileConfig, threads, z, y, x, channels, group_filters, rows, columns, tile_filters, filter_tiles,
+               fragments, operand_bytes, store_width, weights_are_fixed)
 
-  constexpr int taps() const { return y.taps * x.taps; }
-  constexpr int k_steps() const { return ceil_div(channels, 16); }
-  /// These count elements. The 16 spare bytes move each row to other banks.
-  constexpr int input_pitch() const { return 16 * k_steps() + 8; }
-  constexpr int filter_pitch() const { return taps() * 16 * k_steps() + 8; }
-  constexpr int intermediate_pitch() const { return tile_channels + 8; }
+  constexpr int pixels() const { return rows * columns; }
+  constexpr int tile_groups() const { return group_filters > 0 ? tile_filters / group_filters : 1; }
+  constexpr int k() const { return z.taps * y.taps * x.taps * channels; }
+  constexpr int k_steps() const { return ceil_div(k() * operand_bytes, 32); }
+  /// `ldmatrix` reads chunks of 16 bytes, so it serves only if each lies under one tap.
+  constexpr int chunk() const { return 16 / operand_bytes; }
+  constexpr bool has_whole_chunks() const { return channels % chunk() == 0; }
+  /// Whether each fragment is a row of the tile, which reads the same pixels as its neighbours do under other taps.
+  constexpr bool shares_rows() const {
+    return columns == 16 && y.taps > 1 && y.taps <= 11 && rows % fragments == 0 && z.taps == 1 && y.stride == 1 &&
+           y.dilation == 1 && channels % (2 * chunk()) == 0;
+  }
+
+  constexpr int input_x() const { return x.span(columns); }
+  constexpr int input_y() const { return y.span(rows); }
+  constexpr int input_pixels() const { return z.taps * input_y() * input_x(); }
+  constexpr int input_channels() const { return tile_groups() * channels; }
+
+  /// An odd number of runs in each row keeps neighbouring rows in different banks.
+  constexpr int input_pitch() const {
+    const int run = has_whole_chunks() ? chunk() : 4;
+    return (input_channels() / run | 1) * run;
+  }
+  constexpr int filter_pitch() const { return (2 * k_steps() + 1) * chunk(); }
+
+  /// Gives the distance from the start of a window to its element at that place along K. Past the end it gives
+  /// a place that can be read.
+  constexpr int offset_of(int place) const {
+    place = lesser(place, k() - (has_whole_chunks() ? chunk() : 4));
+    const int tap = place / channels, row = tap / x.taps;
+    const int down = row / y.taps * input_y() + row % y.taps * y.dilation;
+    return (down * input_x() + tap % x.taps * x.dilation) * input_pitch() + place % channels;
+  }
+
+  struct SharedStorage {
+    int input, filters, bytes;
+  };
+  constexpr SharedStorage shared_storage() const {
+    SharedAllocator memory;
+    return {memory.take(round_up(operand_bytes * input_pixels() * input_pitch(), 16)),
+            memory.take(operand_bytes * tile_filters * filter_pitch()), memory.bytes};
+  }
 };
 
 /// Configures `TiledDepthwise` and `ConvDepthwise`. A thread computes `width` channels of `thread_y` by `thread_x`
@@ -65,26 +109,47 @@ struct TiledDepthwiseConfig {
   bool has_weights = false;
   bool takes_max = false;
   bool weights_are_fixed = false;
-  FirstConvConfig conv;
+  /// A block of `ConvDepthwise` takes this rectangle of the output. `conv` computes the intermediate tensor under it.
+  int tile_y = 0;
+  int tile_x = 0;
+  ImageTileConfig conv;
   INGOT_CONFIG(TiledDepthwiseConfig, threads, width, thread_y, thread_x, y, x, has_weights, takes_max,
-               weights_are_fixed, conv)
+               weights_are_fixed, tile_y, tile_x, conv)
 
   constexpr int taps() const { return y.taps * x.taps; }
-
-  constexpr int intermediate_x() const { return x.span(conv.tile_x); }
-  constexpr int intermediate_pixels() const { return y.span(conv.tile_y) * intermediate_x(); }
-  constexpr int input_x() const { return conv.x.span(intermediate_x()); }
-  constexpr int input_pixels() const { return conv.y.span(y.span(conv.tile_y)) * input_x(); }
+  /// The 16 spare bytes move each row to other banks.
+  constexpr int intermediate_pitch() const { return conv.tile_filters + 8; }
 
   struct SharedStorage {
-    int input, filters, intermediate, bytes;
+    int conv, intermediate, bytes;
   };
   constexpr SharedStorage shared_storage() const {
     SharedAllocator memory;
-    return {memory.take(2 * input_pixels() * conv.input_pitch()),
-            memory.take(2 * conv.tile_channels * conv.filter_pitch()),
-            memory.take(2 * intermediate_pixels() * conv.intermediate_pitch()), memory.bytes};
+    return {memory.take(conv.shared_storage().bytes), memory.take(2 * conv.pixels() * intermediate_pitch()),
+            memory.bytes};
   }
+};
+
+/// Configures `StemWithPool`. A block takes 64 filters, for `tile_y` by `tile_x` windows of the pool.
+struct StemConfig {
+  int taps_y = 7;
+  /// It is one short of a multiple of 4.
+  int taps_x = 7;
+  int tile_y = 0;
+  int tile_x = 0;
+  bool weights_are_fixed = false;
+  INGOT_CONFIG(StemConfig, taps_y, taps_x, tile_y, tile_x, weights_are_fixed)
+
+  static constexpr int threads = 128, tile_filters = 64;
+  constexpr int steps_per_row() const { return (taps_x + 1) / 4; }
+  /// This is the N of the MMAs: the pixels of the convolution under one row of the pool's windows.
+  constexpr int columns() const { return round_up(2 * tile_x + 1, 16); }
+  /// A chunk is 16 bytes, or two pixels of the input. Each thread loads one of each row.
+  constexpr int loaded_chunks() const { return 2 * tile_x + 2 * steps_per_row(); }
+  constexpr int copy_bytes() const { return 16 * (columns() + 2 * steps_per_row()); }
+  /// The ring holds the rows that one row of the convolution reads, and the two that the next adds.
+  constexpr int ring_rows() const { return taps_y + 2; }
+  constexpr int shared_bytes() const { return ring_rows() * 2 * copy_bytes(); }
 };
 
 }  // namespace ingot::kernels

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/tactics/direct_conv.hpp"
 #include "cuda/tactics/gemm/warp_specialized.hpp"
 #include "graph/ops/control.hpp"
 #include "passes/fusion/fusion.hpp"
@@ -72,7 +73,9 @@ bool can_run_back_to_back(const Graph& first, const Graph& second, Value input, 
       (after[0]->op.as<ops::Conv>() && !is_pointwise(*after[0])) || !is_only_operand(second, *after[0], input)) {
     return false;
   }
-  if (!architecture.features().wgmma || !runs_on_tensor_cores(*before[0], architecture)) return false;
+  if (!architecture.features().wgmma || !runs_on_tensor_cores(*before[0], architecture) ||
+      needs_direct_conv(*before[0], architecture))
+    return false;
   // One `wgmma` must hold the first N, and the second one's accumulators must fit beside the first one's.
   const Dim bytes = input.type().bytes();
   return has_n(*before[0], 128 / bytes_of(input.dtype()), 256) && has_n(*after[0], 16, 128) &&

@@ -1,8 +1,7 @@
-// Rules that let one window of a convolution make several pixels, so that less is loaded or multiplied for each.
+// Lets a convolution absorb the nearest-neighbour upsampling before it.
 #include <algorithm>
 
 #include "cuda/lowering/rules.hpp"
-#include "cuda/tactics/gemm/problem.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
@@ -32,14 +31,6 @@ Values shifted_copies(Value weights, int64_t axis, int64_t count) {
   return copies;
 }
 
-/// How many pixels of a row one window should make. In two dimensions or more, the kernels already share what a column
-/// of taps loads, if they can store whole sectors.
-int64_t pixels_to_fold(const Window& window, int64_t filters) {
-  if (filters < 8) return filters <= 4 ? 8 : 4;
-  const bool is_long_row = window.taps.size() == 1 && window.taps[0] >= 5 && filters <= 64;
-  return is_long_row && window.output[0].is_multiple_of(2) ? 2 : 1;
-}
-
 /// How often a gather repeats each element in turn, as a nearest-neighbour resize does; or 0.
 int64_t repeats_of(Value gathered, const Uses& uses) {
   const Value places = gathered.input(1);
@@ -62,33 +53,6 @@ int64_t repeats_of(Value gathered, const Uses& uses) {
 }
 
 }  // namespace
-
-Value fold_pixels(Value result, const Architecture& architecture, const Bindings& hint) {
-  constexpr int64_t least_depth = 128;
-  constexpr int64_t rows_of_tile = 128;
-  const ops::Conv* conv = as_sliding_conv(result);
-  if (conv == nullptr || !result.size(-1).is_constant() || !runs_on_tensor_cores(*result.node, architecture)) return {};
-  Values operands = result.node->inputs;
-  const Dim channels = operands[0].size(-1);
-  const int64_t filters = result.size(-1).constant();
-  const int64_t count = pixels_to_fold(conv->window, filters);
-  if (count == 1 || !channels.is_multiple_of(channel_multiple(operands[0])) ||
-      !known_at_most(least_depth, channels * product(conv->window.taps)) ||
-      likely(result.type().count(), hint) < filters * count * rows_of_tile * architecture.multiprocessors) {
-    return {};
-  }
-
-  const int across = result.rank() - 2;
-  Window window = conv->window;
-  window.taps.back() += count - 1;
-  window.strides.back() = count;
-  window.output.back() = ceil_div(window.output.back(), count);
-  operands[1] = concat(shifted_copies(operands[1], across, count), 0);
-  for (Value& per_filter : std::span(operands).subspan(2)) per_filter = concat(Values(count, per_filter), 0);
-  Shape unfolded = result.shape();
-  unfolded[across] = window.output.back() * count;
-  return slice(reshape(add_op(ops::Conv{window}, operands), unfolded), across, 0, result.size(across));
-}
 
 Value absorb_upsampling(Value result, const Uses& uses) {
   // Below this depth the copy that interleaves the results costs more than the products that are saved.
