@@ -14,7 +14,7 @@ import pytest
 @pytest.fixture
 def layer(save_model):
     """One GEMM, whose name is neither an identifier nor safe in a path."""
-    path = save_model("""g (float16[64,64] x, float16[64,64] w) => (float16[64,64] y) {
+    path = save_model("""g (float16[512,512] x, float16[512,512] w) => (float16[512,512] y) {
         p = MatMul(x, w)  n = Neg(p)  m = Neg(n)  y = Relu(m) }""")
     model = onnx.load(path)
     model.graph.node[0].name = "../block.0/dense(); //"

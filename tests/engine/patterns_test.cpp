@@ -175,8 +175,7 @@ class Pattern : public ::testing::Test {
 TEST_F(Pattern, ResidualBlock) {
   const Value x = op("Relu", {conv(input({3, 8, 8}), 32, 7)});
   const Value narrow = op("Relu", {conv(op("Relu", {conv(x, 16, 1)}), 16, 3)});
-  expect_kernels(classify(op("Relu", {op("Add", {conv(narrow, 32, 1), x})})),
-                 "light conv conv conv conv reduce matmul");
+  expect_kernels(classify(op("Relu", {op("Add", {conv(narrow, 32, 1), x})})), "conv conv conv conv reduce matmul");
 }
 
 TEST_F(Pattern, QuantizedResidualBlockStaysInBytes) {

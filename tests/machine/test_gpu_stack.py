@@ -133,10 +133,11 @@ def test_an_nvrtc_with_the_wrong_builtins_is_refused(machine, run, monkeypatch):
 
 
 @pytest.mark.parametrize("where", [("--device", "cuda"), ("--target", "sm_86")])
-def test_tactics_that_do_not_compile_are_skipped_with_one_line(where, machine, ingot, digits, monkeypatch):
+def test_tactics_that_do_not_compile_are_skipped_with_one_line(where, machine, ingot, save_model, monkeypatch):
     machine.driver()
     machine.nvrtc(11010)
-    words = ("build", digits, "-o", "model.engine", "--precision", "fp16", *where)
+    model = save_model("g (float16[64,64] x, float16[64,64] w) => (float16[64,64] y) { y = MatMul(x, w) }")
+    words = ("build", model, "-o", "model.engine", *where)
     monkeypatch.setenv("STAND_IN_REJECT", "#include")
     assert "the stand-in rejects this kernel" in ingot.attempt(*words).stderr
     monkeypatch.setenv("STAND_IN_REJECT", "/* stages */ 4")
