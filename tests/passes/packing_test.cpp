@@ -49,6 +49,14 @@ TEST(Packing, KeepsEveryKindOfPoolingUnderEveryKindOfMask) {
   }
 }
 
+TEST(Packing, KeepsPaddingWhoseScoresOvercomeAMildMask) {
+  const std::string_view large = "words = constant(f32[50, 16])  found = gather(words, ids)  x = mul(found, 1000)";
+  const GraphPtr graph = pooled_encoder(first_token, "-10000", large);
+  const GraphPtr changed = packed(*graph, false, {.row_multiple = 8});
+  ASSERT_NE(changed, nullptr);
+  expect_kept(*changed, *graph, padded_batch({6, 9}));
+}
+
 TEST(Packing, UnpacksForAttentionUnlessThatSkipsHiddenKeys) {
   const GraphPtr graph = pooled_encoder(mean_pooling, "-3e38");
   EXPECT_EQ(work_of(*packed(*graph, false)), "[[1, packed_tokens], [b, s], [packed_tokens, 16]]");

@@ -11,8 +11,9 @@
 namespace ingot {
 namespace {
 
-/// A key whose mask is this far below another's gets no weight.
-constexpr double hiding_distance = 1e4;
+/// A key whose mask is this far below another's gets no weight. The lowest f16 is so far below 0, but the -1e4 of
+/// older models is not, since real scores can overcome that.
+constexpr double hiding_distance = 6e4;
 /// A bias up to this size changes nothing about that.
 constexpr double largest_bias = 1e3;
 constexpr int64_t longest_heeded_slice = 4;
