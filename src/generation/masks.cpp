@@ -8,9 +8,6 @@
 namespace ingot::generation {
 namespace {
 
-/// A score to which this or less is added gets no weight.
-constexpr double hiding_addend = -1e4;
-
 int64_t tokens_to_probe(const Ports& ports) { return ports.takes_one_token() ? 1 : 3; }
 
 /// One evaluation of a mask.
@@ -20,7 +17,7 @@ class MaskProbe {
       : earlier_(probe.earlier),
         fresh_(probe.fresh),
         keys_(attention.inputs[1].size(1).evaluate(probe.sizes())),
-        is_causal_(attention.op.as<ops::Attention>()->causal) {
+        op_(*attention.op.as<ops::Attention>()) {
     require(keys_ >= earlier_ + fresh_, "it has fewer keys than tokens");
     if (attention.inputs.size() > 3) addends_ = evaluate_mask(attention.inputs[3], probe);
     if (attention.inputs.size() > 4) kept_ = evaluate_mask(attention.inputs[4], probe);
@@ -56,7 +53,7 @@ class MaskProbe {
       return mask.number((head % shape[1] * shape[2] + query % shape[2]) * shape[3] + key % shape[3]);
     };
     const double addend = addends_ ? element_of(*addends_) : 0;
-    if (addend <= hiding_addend || (is_causal_ && key > query)) return false;
+    if (addend <= -op_.hiding_distance() || (op_.causal && key > query)) return false;
     require(addend == 0 && (!kept_ || element_of(*kept_) != 0), "its mask changes the scores that it does not hide");
     return true;
   }
@@ -64,7 +61,7 @@ class MaskProbe {
   int64_t earlier_;
   int64_t fresh_;
   int64_t keys_;
-  bool is_causal_;
+  ops::Attention op_;
   std::optional<Tensor> addends_;
   std::optional<Tensor> kept_;
 };

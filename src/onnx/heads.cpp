@@ -110,7 +110,8 @@ Value Heads::attend(double scale, bool causal) const {
   for (int axis = 0; axis < 4; ++axis) {
     if (raised.size(axis) == 1) shape[axis] = 1;
   }
-  return add_op(ops::Attention{scale, causal}, {q, k, v, broadcast(raised, shape)});
+  const ops::Attention op = {.scale = scale, .causal = causal, .half_scores = q.dtype() == DType::f16};
+  return add_op(op, {q, k, v, broadcast(raised, shape)});
 }
 
 AttentionStages Heads::attend_in_stages(double scale, bool causal, double cap) const {

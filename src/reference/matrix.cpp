@@ -96,17 +96,18 @@ Tensor convolve(const ops::Conv& op, const Work& work) {
   return scaled_and_biased(std::move(result), work);
 }
 
-/// Turns scores into weights. With `safe_softmax`, they are all zero if every score is -inf.
-void weigh(std::vector<double>& scores, bool safe_softmax) {
+/// Turns scores into weights.
+void weigh(std::vector<double>& scores, const ops::Attention& op) {
   auto largest = identity<double>(Reduction::max, DType::f64);
   for (const double score : scores) largest = combined(Reduction::max, largest, score);
-  const bool blind = safe_softmax && std::isinf(largest) && largest < 0;
   double sum = 0;
   for (double& score : scores) {
-    score = blind ? 0 : std::exp(score - largest);
+    score = std::exp(score - largest);
     sum += score;
   }
-  for (double& score : scores) score /= blind ? 1 : sum;
+  const bool sees_no_key = std::isinf(largest) && largest < 0;
+  const bool is_zeroed = sees_no_key ? op.safe_softmax : op.zeroes_nans && std::isnan(sum);
+  for (double& score : scores) score = is_zeroed ? 0 : score / sum;
 }
 
 }  // namespace
@@ -165,7 +166,7 @@ Tensor compute(const ops::Attention& op, const Work& work) {
       const double match = dot(q.data() + row * size, k.data() + key_row(key) * size, size);
       scores[key] = (keep_row[key * keep_strides[3]] != 0 ? op.scale * match : 0) + mask_row[key * mask_strides[3]];
     }
-    weigh(scores, op.safe_softmax);
+    weigh(scores, op);
     for (int64_t key = 0; key < std::ssize(scores); ++key) {
       const double* value = v.data() + key_row(key) * value_size;
       for (int64_t i = 0; i < value_size; ++i) result[row * value_size + i] += scores[key] * value[i];

@@ -158,7 +158,7 @@ void add_sequences(Cases& c) {
   for (const bool causal : {false, true}) {
     const Value heads = c.input(f16, {c.batch, 400, 1, 32});
     c.add("attention to ranges of keys",
-          {add_op(ops::Attention{.scale = 0.4, .causal = causal, .safe_softmax = causal},
+          {add_op(ops::Attention{.scale = 0.4, .causal = causal, .safe_softmax = causal, .zeroes_nans = causal},
                   {heads, heads, c.input(f16, heads.shape()), c.input(f32, {c.batch, 1, 400, 400})})});
   }
 

@@ -66,6 +66,15 @@ def test_a_raw_feature_keeps_its_tiny_weights(any_device):
 
 
 @pytest.mark.parametrize("special", [np.nan, np.inf])
+def test_what_is_not_finite_does_not_hide_an_overflow_beside_it(any_device, special):
+    model = parse(f"({WEIGHTS}, float[16,32] x) => (float[] y) {{ a = MatMul(x, A)  y = MatMul(a, B) }}")
+    x = np.random.default_rng(0).uniform(-30000, 30000, (16, 32)).astype(np.float32)
+    x[1:, 3] = special
+    with Model(model, any_device, "fp16") as ingot:
+        assert_close(ingot(x)[0][0], open_oracle(model).run(None, {"x": x})[0][0], 5e-3)
+
+
+@pytest.mark.parametrize("special", [np.nan, np.inf])
 def test_what_is_not_finite_in_fp32_either_is_passed_on(any_device, special):
     model = parse(f"({WEIGHTS}, float[4,32] x) => (float[] y) {{ a = MatMul(x, A)  y = MatMul(a, B) }}")
     x = np.ones((4, 32), np.float32)

@@ -180,6 +180,32 @@ def test_a_softmax_whose_nans_are_zeroed_gives_zeros(device, precision):
     compare(device, graph, [left_padded(6, -np.inf)], precision=precision, tolerance=1e-2)
 
 
+@pytest.mark.parametrize(("precision", "tolerance"), [("model", 2e-5), ("fp16", 1e-2)])
+@pytest.mark.parametrize(("masking", "length"), [("a = Identity(s)", 9), ("a = Add(s, pad)", 150)])
+def test_a_nan_score_gives_zero_weights_where_the_model_says_so(device, masking, length, precision, tolerance):
+    graph = attention(masking, "w = Softmax(a)  bad = IsNaN(w)  p = Where(bad, zero, w)").replace(",n", f",{length}")
+    pad = np.zeros((2, 1, 1, length))
+    compare_spoiled(device, graph, precision=precision, tolerance=tolerance, spoiled="qkv", pad=pad)
+    q, v = np.ones((2, 2, 2, length, 16))
+    q[0, 1, 3, 0], v[0, 1, 5, 7] = np.nan, np.inf
+    compare(device, graph, [{"q": q, "v": v, "pad": pad}], precision=precision, tolerance=tolerance)
+
+
+@pytest.mark.parametrize("filler", [-1e4, -65504, -1e6])
+@pytest.mark.parametrize("precision", ["model", "fp16"])
+def test_large_scores_overcome_a_mild_padding_mask(device, precision, filler):
+    q, k = np.zeros((2, 2, 2, 300, 16))
+    q[..., 0], k[:, :, 5, 0] = 2048, 2048
+    graph = attention("a = Add(s, pad)").replace(",n", ",300")
+    compare(device, graph, [left_padded(300, filler) | {"q": q, "k": k}], precision=precision, tolerance=1e-2)
+
+
+@pytest.mark.parametrize("nodes", ["s = Add(x, zero)", "minus = Neg(zero)  s = Sub(x, minus)", "s = Sub(x, zero)"])
+def test_adding_zero_gives_a_zero_its_right_sign(device, nodes):
+    graph = f"(float[3] x) => (float[] y) <float zero = {{0}}> {{ {nodes}  y = Reciprocal(s) }}"
+    compare(device, graph, [{"x": [-0.0, 0.0, 2]}])
+
+
 @pytest.mark.parametrize(("precision", "tolerance"), [("model", 2e-5), ("tf32", 5e-3)])
 def test_a_key_that_is_replaced_may_hold_anything(device, precision, tolerance):
     seen = np.random.default_rng(0).random((2, 1, 9, 9)) < 0.5

@@ -51,7 +51,7 @@ TEST(Packing, KeepsEveryKindOfPoolingUnderEveryKindOfMask) {
 
 TEST(Packing, KeepsPaddingWhoseScoresOvercomeAMildMask) {
   const std::string_view large = "words = constant(f32[50, 16])  found = gather(words, ids)  x = mul(found, 1000)";
-  const GraphPtr graph = pooled_encoder(first_token, "-10000", large);
+  const GraphPtr graph = pooled_encoder(first_token, "-100000", large);
   const GraphPtr changed = packed(*graph, false, {.row_multiple = 8});
   ASSERT_NE(changed, nullptr);
   expect_kept(*changed, *graph, padded_batch({6, 9}));

@@ -38,12 +38,13 @@ TEST(Constants, AreNotBlownUp) {
 TEST(Algebra, DropsWhatChangesNothing) {
   expect_rewritten("f32[n, 2]", R"(
       ones = constant(f32[1, 2] {1, 1})
-      a = mul(ones, x)  b = add(a, 0)  c = neg(b)  d = neg(c)  e = cast(d, to=f64)  f = cast(e)  y = exp(f))",
+      a = mul(ones, x)  b = sub(a, 0)  c = neg(b)  d = neg(c)  e = cast(d, to=f64)  f = cast(e)  y = exp(f))",
                    "y = exp(x)");
 }
 
 TEST(Algebra, KeepsWhatChangesSomething) {
   expect_kept("f32[n]", "a = sub(0, x)  y = div(1, a)");
+  expect_kept("f32[n]", "a = add(x, 0)  y = div(1, a)");
   expect_kept("f32[n]", "a = cast(x, to=f16)  y = cast(a)");
   expect_kept("i32[n]", "a = sub(x, 1)  b = cast(a, to=u64)  y = cast(b)");
 }
@@ -324,7 +325,7 @@ TEST(Attention, LeavesItsMaskSmall) {
       d = matmul(q, k)  e = add(d, mask)  f = softmax(e, axis=3)  bad = is_nan(f)  p = select(bad, 0, f))",
                    R"(
       zero = constant(f32[] {0})  never = constant(f32[] {-inf})  mask = select(m, zero, never)
-      y = attention(x, z, z, mask))");
+      y = attention(x, z, z, mask, zeroes_nans=true))");
 }
 
 TEST(Attention, TurnsASelectIntoAMask) {
@@ -381,11 +382,12 @@ TEST(Attention, IsCausalOnlyIfItHidesJustTheFuture) {
 
 TEST(Attention, KeepsOnlyThePaddingOfACausalMask) {
   const std::string choices = "zero = constant(f32[] {0})  never = constant(f32[] {-inf})\n";
-  expect_attention(choices + R"(
+  expect_attention(
+      choices + R"(
       i = iota(size=s)  query = reshape(i, shape=[1, 1, s, 1])  key = reshape(i, shape=[1, 1, 1, s])
       past = less_equal(key, query)  seen = bit_and(past, m)  mask = select(seen, zero, never)
       d = matmul(q, k)  e = add(d, mask)  f = softmax(e, axis=3)  bad = is_nan(f)  p = select(bad, 0, f))",
-                   choices + "mask = select(m, zero, never)  y = attention(x, z, z, mask, causal=true)");
+      choices + "mask = select(m, zero, never)  y = attention(x, z, z, mask, causal=true, zeroes_nans=true)");
 }
 
 TEST(Attention, ReadsGroupedHeadsOnce) {

@@ -1,6 +1,7 @@
 // Attention with an online softmax, as in FlashAttention.
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "cpu/kernels/product.hpp"
 #include "graph/ops/matrix.hpp"
@@ -10,8 +11,6 @@ namespace {
 
 constexpr int64_t most_queries = 48;
 constexpr int64_t most_keys = 256;
-/// A mask this far below the highest of its row leaves a key no weight, unless scores are too large to have a fraction.
-constexpr float hides_a_key = 1e8F;
 
 struct KeyRange {
   int64_t begin = 0;
@@ -19,8 +18,8 @@ struct KeyRange {
 };
 
 /// The run of keys outside which one query's mask hides all.
-KeyRange visible_keys(const Simd& simd, std::span<const float> mask) {
-  const float lowest = simd.max(mask.data(), std::ssize(mask)) - hides_a_key;
+KeyRange visible_keys(const Simd& simd, std::span<const float> mask, double hiding_distance) {
+  const float lowest = simd.max(mask.data(), std::ssize(mask)) - static_cast<float>(hiding_distance);
   const auto is_hidden = [&](float term) { return term < lowest; };
   return {std::ranges::find_if_not(mask, is_hidden) - mask.begin(),
           mask.rend() - std::find_if_not(mask.rbegin(), mask.rend(), is_hidden)};
@@ -70,6 +69,7 @@ class Heads {
     }
     for (int64_t i = 0; i < block.queries; ++i) {
       rescale(sums + result_rows_[i], states[i].total == 0 && op_.safe_softmax ? 0 : 1 / states[i].total);
+      if (op_.zeroes_nans && std::isnan(states[i].total)) mix_with_zeros(frame, block, i, sums + result_rows_[i]);
     }
     sink_.complete(frame, offset, block.queries, size);
   }
@@ -118,7 +118,8 @@ class Heads {
       KeyRange all = {heads.keys_, 0};
       for (int64_t i = 0; i < block.queries; ++i) {
         const float* mask = row_of(frame, *heads.mask_, block, i);
-        const KeyRange own = visible_keys(*heads.simd_, {mask, mask + heads.keys_seen_by(block.query + i)});
+        const KeyRange own =
+            visible_keys(*heads.simd_, {mask, mask + heads.keys_seen_by(block.query + i)}, heads.op_.hiding_distance());
         all = {std::min(all.begin, own.begin), std::max(all.end, own.end)};
       }
       frame.first<KeyRange>(*heads.key_ranges_)[item] = all;
@@ -176,6 +177,16 @@ class Heads {
     multiply.columns = sink_.result.sizes[3];
     multiply.accumulate = true;
     simd_->multiply(multiply);
+  }
+
+  /// Weights of zero still pass on a value that is not finite, as a NaN.
+  void mix_with_zeros(const Frame& frame, const Block& block, int64_t i, float* sums) const {
+    const Multiply values = times(frame, v_, block);
+    for (int64_t column = 0; column < sink_.result.sizes[3]; ++column) {
+      const float* first = values.b + column / simd_->panel * values.panel_pitch + column % simd_->panel;
+      sums[column] = 0;
+      for (int64_t key = 0; key < keys_seen_by(block.query + i); ++key) sums[column] += 0 * first[key * values.b_pitch];
+    }
   }
 
   const Simd* simd_;

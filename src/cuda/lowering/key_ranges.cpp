@@ -10,10 +10,7 @@ namespace {
 /// Up to this many keys are one tile, which is never skipped.
 constexpr int64_t most_keys_of_one_tile = 128;
 
-/// A mask this low leaves a key no weight, unless the scores themselves differ by about the whole range of f16.
-constexpr double hides_a_key = -60000;
-
-Value key_ranges_of(Value mask) {
+Value key_ranges_of(Value mask, double hiding_distance) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   Graph& graph = *mask.node->graph;
   const Value key = cast(iota(graph, mask.size(3)), DType::i32);
@@ -25,7 +22,7 @@ Value key_ranges_of(Value mask) {
 
   // With no zero, only infinities hide the keys. Equal finite numbers would leave them all an equal share.
   const Value are_others_hidden =
-      select(less(0, zeros), less(highest_other, hides_a_key), equal(highest_other, -infinity));
+      select(less(0, zeros), less(highest_other, -hiding_distance), equal(highest_other, -infinity));
   const Value start = minimum(first, end);
   return concat({start, select(are_others_hidden, select(equal(end - start, zeros), end, -1), -1)}, 3);
 }
@@ -41,7 +38,7 @@ Value with_key_ranges(const Node& attention, const Bindings& hint) {
   ops::Attention op = *attention.op.as<ops::Attention>();
   op.has_key_ranges = true;
   Values inputs = attention.inputs;
-  inputs.push_back(key_ranges_of(mask));
+  inputs.push_back(key_ranges_of(mask, op.hiding_distance()));
   return add_op(op, inputs);
 }
 

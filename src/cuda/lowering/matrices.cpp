@@ -206,7 +206,9 @@ Value expand_attention(const Node& node) {
     scores = select(less(query, iota(*node.graph, scores.size(3))), -infinity, scores);
   }
   Value weights = add_op(ops::Softmax{3}, {scores});
-  if (node.inputs.size() > 3 && op.safe_softmax) {
+  if (op.zeroes_nans) {
+    weights = select(apply(Function::is_nan, {weights}), 0.0, weights);
+  } else if (node.inputs.size() > 3 && op.safe_softmax) {
     weights = select(equal(reduce(Reduction::max, scores, {3}), -infinity), 0.0, weights);
   }
   return move_axis(add_op(ops::MatMul{}, {cast(weights, q.dtype()), move_axis(by_head(node.inputs[2]), 2, 3)}), 1, 2);

@@ -92,6 +92,7 @@ AttentionConfig attention_config(const Job& job) {
       .scale = op.scale,
       .causal = op.causal,
       .safe_softmax = op.safe_softmax,
+      .zeroes_nans = op.zeroes_nans,
       .has_mask = operands.size() > 3,
       .has_keep = op.has_keep(operands.size()),
       .has_key_ranges = op.has_key_ranges,
@@ -113,9 +114,10 @@ void write_attention_problem(KernelSource& source, const AttentionConfig& config
   if (config.has_keep) write_accessor(source, "keep", operands[4], config.mask_width);
   if (config.has_key_ranges) {
     write_accessor(source, "key_range", operands[4], 2);
-    for (const auto& [position, name] : {std::pair(0, "q_element"), {1, "k_element"}, {2, "v_element"}})
-      write_accessor(source, name, operands[position], 1);
+    write_accessor(source, "q_element", operands[0], 1);
+    write_accessor(source, "k_element", operands[1], 1);
   }
+  if (config.has_key_ranges || config.zeroes_nans) write_accessor(source, "v_element", operands[2], 1);
   if (!config.has_mask) return;
   write_accessor(source, "mask", operands[3], config.mask_width);
   ElementWriter prefetch(source, 1);

@@ -91,13 +91,22 @@ struct Attention {
   /// `keep`. It changes no result. It says that a query's mask is 0 from the first key up to the second, and hides all
   /// others. If the second is negative it says nothing.
   bool has_key_ranges = false;
+  /// Whether a query with a NaN among its scores gives every key a weight of zero.
+  bool zeroes_nans = false;
+  /// Whether the model itself has its scores in f16, whatever type they have by now.
+  bool half_scores = false;
 
   Fields fields() {
     return {{1, "scale", &scale},
             {2, "causal", &causal},
             {3, "safe_softmax", &safe_softmax},
-            {4, "has_key_ranges", &has_key_ranges}};
+            {4, "has_key_ranges", &has_key_ranges},
+            {5, "zeroes_nans", &zeroes_nans},
+            {6, "half_scores", &half_scores}};
   }
+  /// A key whose mask is this far below another's has no weight. Only scores whose own rounding errors are greater
+  /// than 1 could overcome that, whereas real scores do overcome a mask of -1e4.
+  double hiding_distance() const { return half_scores ? 6e4 : 1e8; }
   bool has_keep(size_t input_count) const { return input_count > 4 && !has_key_ranges; }
   Types infer(const Operands& in) const;
   static Dim flops(const Types& in, const Types& out) { return 2 * (in[0].count() + out[0].count()) * in[1].shape[1]; }

@@ -27,10 +27,11 @@ Value shrink_operands(Value result, const Uses& /*uses*/) {
 /// Whether `number`, as the operand on this side, leaves the other operand as it is.
 bool is_neutral(Function function, int side, double number, DType dtype) {
   switch (function) {
-    case Function::add:
     case Function::bit_or:
     case Function::bit_xor: return number == 0;
-    case Function::sub: return side == 1 && number == 0;
+    // -0 + 0 is +0, and a division can tell them apart.
+    case Function::add: return number == 0 && (!is_float(dtype) || std::signbit(number));
+    case Function::sub: return side == 1 && number == 0 && !std::signbit(number);
     case Function::mul: return number == 1;
     case Function::div:
     case Function::pow: return side == 1 && number == 1;

@@ -216,7 +216,10 @@ Value recognise_attention(Value result, const Uses& uses) {
                    transpose(by_head(result.input(1), result, shape), {0, 3, 1, 2})};
   if (effect.mask) inputs.push_back(raise_rank(effect.mask, 4));
   if (effect.keep) inputs.push_back(raise_rank(effect.keep, 4));
-  const ops::Attention op = {.scale = effect.scale, .safe_softmax = is_safe};
+  const ops::Attention op = {.scale = effect.scale,
+                             .safe_softmax = is_safe,
+                             .zeroes_nans = is_safe,
+                             .half_scores = effect.mask && result.dtype() == DType::f16};
   return reshape(swap_heads_and_tokens(add_op(op, inputs)), result.shape());
 }
 
@@ -235,7 +238,9 @@ Value absorb_scale(Value result, const Uses& /*uses*/) {
     if (!scaled || scaled->factor < 0) continue;
     Values inputs = result.node->inputs;
     inputs[position] = scaled->value;
-    return add_op(ops::Attention{op->scale * scaled->factor, op->causal, op->safe_softmax}, inputs);
+    ops::Attention rescaled = *op;
+    rescaled.scale *= scaled->factor;
+    return add_op(rescaled, inputs);
   }
   return {};
 }

@@ -68,8 +68,10 @@ bool marks_future(Value condition, bool in_future, const Uses& uses) {
                        [&](double element, bool is_future) { return (element != 0) == (is_future == in_future); });
 }
 
-/// A score to which this or less is added gets no weight. The scores of real models can overcome an addend of -1e4.
-double hiding_addend(DType scores) { return scores == DType::f16 ? -largest_f16 : -1e9; }
+Value as_causal(ops::Attention op, const Values& inputs) {
+  op.causal = true;
+  return add_op(op, inputs);
+}
 
 bool hides_just_the_future(Value mask, double hiding, const Uses& uses) {
   mask = uncut(mask);
@@ -90,9 +92,8 @@ Value recognise_causal(Value result, const Uses& uses) {
   const auto* op = result.as<ops::Attention>();
   if (!op || result.node->inputs.size() < 4) return {};
   const Value mask = result.input(3);
-  if (mask.shape() != square_shape(result) || !hides_just_the_future(mask, hiding_addend(result.dtype()), uses))
-    return {};
-  return add_op(ops::Attention{op->scale, true, op->safe_softmax}, {result.input(0), result.input(1), result.input(2)});
+  if (mask.shape() != square_shape(result) || !hides_just_the_future(mask, -op->hiding_distance(), uses)) return {};
+  return as_causal(*op, {result.input(0), result.input(1), result.input(2)});
 }
 
 /// select(past and padding, 0, -inf) needs only the padding, which is far smaller. With a finite filler it would not
@@ -110,7 +111,7 @@ Value split_causal(Value result, const Uses& uses) {
     const Value padding = mask.input(0).input(1 - side);
     inputs[3] = raise_rank(select(padding, mask.input(1), mask.input(2)), 4);
     if (inputs.size() == 5 && inputs[4] == mask.input(0)) inputs[4] = raise_rank(padding, 4);
-    return add_op(ops::Attention{op->scale, true, op->safe_softmax}, inputs);
+    return as_causal(*op, inputs);
   }
   return {};
 }

@@ -11,10 +11,7 @@
 namespace ingot {
 namespace {
 
-/// A key whose mask is this far below another's gets no weight. The lowest f16 is so far below 0, but the -1e4 of
-/// older models is not, since real scores can overcome that.
-constexpr double hiding_distance = 6e4;
-/// A bias up to this size changes nothing about that.
+/// A bias up to this size cannot bring back a key that a mask hides.
 constexpr double largest_bias = 1e3;
 constexpr int64_t longest_heeded_slice = 4;
 
@@ -29,7 +26,7 @@ bool is_moderate_bias(Value term) {
 }
 
 /// Where a sequence hides all its keys, they all weigh the same, and so are all heeded.
-Value heeded_keys(Value mask) {
+Value heeded_keys(Value mask, double hiding_distance) {
   const Value rows = reshape(cast(mask, DType::f32), {mask.size(0), mask.size(3)});
   return apply(Function::invert, {less_equal(rows - reduce(Reduction::max, rows, {1}), -hiding_distance)});
 }
@@ -37,7 +34,8 @@ Value heeded_keys(Value mask) {
 std::optional<TokenFilter> filter_of_keys(const Node& attention) {
   if (attention.inputs.size() < 4 || attention.op.as<ops::Attention>()->causal) return std::nullopt;
   const Shape by_key = {attention.inputs[1].size(0), 1, 1, attention.inputs[1].size(1)};
-  const auto as_it_is = [](Graph& /*graph*/, Value copy) { return heeded_keys(copy); };
+  const double distance = attention.op.as<ops::Attention>()->hiding_distance();
+  const auto as_it_is = [distance](Graph& /*graph*/, Value copy) { return heeded_keys(copy, distance); };
   const Value mask = attention.inputs[3];
   if (mask.shape() == by_key) return TokenFilter{mask, as_it_is};
   for (size_t side = 0; is_a(Function::add, mask) && side < 2; ++side) {
@@ -48,8 +46,8 @@ std::optional<TokenFilter> filter_of_keys(const Node& attention) {
     return std::nullopt;
   const std::optional<double> filler = scalar_of(mask.input(2));
   if (!filler) return std::nullopt;
-  return TokenFilter{mask.input(0), [filler](Graph& graph, Value seen) {
-                       return heeded_keys(select(seen, scalar(graph, DType::f32, 0), *filler));
+  return TokenFilter{mask.input(0), [filler, distance](Graph& graph, Value seen) {
+                       return heeded_keys(select(seen, scalar(graph, DType::f32, 0), *filler), distance);
                      }};
 }
 

@@ -48,6 +48,8 @@ struct AttentionConfig {
   bool causal = false;
   /// A query that sees no key gives zeros, not NaN.
   bool safe_softmax = true;
+  /// A query with a NaN among its scores gives every key a weight of zero.
+  bool zeroes_nans = false;
   /// The mask is added to the scores, which are first set to 0 wherever `keep` is false.
   bool has_mask = false;
   bool has_keep = false;
@@ -57,8 +59,8 @@ struct AttentionConfig {
   bool quantizes = false;
   PagedConfig paged;
   INGOT_CONFIG(AttentionConfig, warps, fragments, tile_kv, stages, ping_pong, operand_bytes, load_width, head_size,
-               value_size, scale, causal, safe_softmax, has_mask, has_keep, has_key_ranges, mask_width, quantizes,
-               paged)
+               value_size, scale, causal, safe_softmax, zeroes_nans, has_mask, has_keep, has_key_ranges, mask_width,
+               quantizes, paged)
 
   constexpr int threads() const { return 32 * warps; }
   constexpr int tile_q() const { return 16 * fragments * warps; }

@@ -112,9 +112,8 @@ struct FlashAttention2 {
       }
     }
     EACH(m, config.fragments) {
-      scale_rows(warp.outputs[m], warp.softmax[m].normalizers(p.keys() > 0));
-      if constexpr (config.has_key_ranges)
-        recompute_spoiled_rows(p, tile, warp_query + 16 * m + warp.lane / 4, warp.outputs[m]);
+      normalize_rows(p, tile, warp_query + 16 * m + warp.lane / 4, warp.softmax[m].normalizers(p.keys() > 0),
+                     warp.outputs[m]);
     }
   }
 

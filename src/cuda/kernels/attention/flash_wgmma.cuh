@@ -196,11 +196,7 @@ struct FlashAttention3 {
     const Pack<f32, 2> normalizers = softmax.normalizers(p.keys() > 0);
     ptx::wgmma_wait_group<0>();
     fence_accumulators(outputs);
-    scale_rows(outputs, normalizers);
-    if constexpr (config.has_key_ranges) {
-      recompute_spoiled_rows(p, tile, first_query + own.warp_row + own.lane / 4, outputs);
-      __syncwarp();
-    }
+    normalize_rows(p, tile, first_query + own.warp_row + own.lane / 4, normalizers, outputs);
   }
 
   static INLINE void run(const Problem& p) {
