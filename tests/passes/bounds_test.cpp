@@ -36,6 +36,21 @@ TEST(Bounds, FollowFromANormAndTheWeightsAfterIt) {
   EXPECT_EQ(bounded_with(NAN, 1), Layers{"norm"});
 }
 
+TEST(Bounds, FollowFromTheTypesAndTheScaleOfAQuantisedProduct) {
+  const auto fits = [](DType dtype, double scale) {
+    Graph graph;
+    const auto filled = [&](double number) { return broadcast(scalar(graph, DType::f32, number), {8}); };
+    const Value x = graph.add_input("x", {dtype, {3, 64}});
+    const Value weights = graph.add_input("w", {dtype == DType::u8 ? DType::i8 : dtype, {8, 64}});
+    return fits_f16(add_op(ops::MatMul{}, {x, weights, filled(-1000), filled(scale)}));
+  };
+  // A sum is at most 64 * 255 * 128, or 64 * 448 * 448.
+  EXPECT_TRUE(fits(DType::u8, 0.030));
+  EXPECT_FALSE(fits(DType::u8, -0.031));
+  EXPECT_TRUE(fits(DType::f8e4m3, 0.0050));
+  EXPECT_FALSE(fits(DType::f8e4m3, 0.0051));
+}
+
 TEST(Bounds, LeaveTheReaderOfACastToCheckIt) { EXPECT_EQ(bounded_with(1, 1, DType::f32), (Layers{"first", "second"})); }
 
 }  // namespace

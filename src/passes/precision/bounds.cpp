@@ -67,6 +67,17 @@ Range range_of_norm(const ops::Normalize& norm, const Shape& shape) {
   return length.is_constant() && norm.epsilon > 0 ? Range::within(std::sqrt(length.constant())) : Range();
 }
 
+/// The operands' types bound them, so the weights need not be read.
+Range range_of_quantized_product(const Node& product, const std::vector<Range>& in) {
+  const Value weights = product.inputs[1];
+  const Dim k =
+      product.op.as<ops::Conv>() ? floor_div(weights.type().count(), max(weights.size(0), 1)) : weights.size(-1);
+  if (!k.is_constant() || k == 0) return {};
+  const double largest_term = is_float(weights.dtype()) ? 448 * 448 : 255 * 128;
+  const double sum = static_cast<double>(k.constant()) * largest_term;
+  return Range::within(sum * in[3].magnitude() + in[2].magnitude());
+}
+
 /// A result is at most the largest input times the 1-norm of its weights.
 Range range_of_product(const Node& product, const std::vector<Range>& in) {
   const Tensor* weights = constant_of(product.inputs[1]);
@@ -98,6 +109,7 @@ Range range_of(const Node& node, const std::vector<Range>& in) {
     return Range::within(std::ranges::max(in, {}, &Range::magnitude).magnitude());
   }
   if (const auto* norm = op.as<ops::Normalize>()) return range_of_norm(*norm, node.types[0].shape);
+  if (is_quantized_gemm(node)) return range_of_quantized_product(node, in);
   if (op.as<ops::MatMul>() || op.as<ops::Conv>()) return range_of_product(node, in);
   if (const auto* pool = op.as<ops::Pool>(); pool != nullptr && pool->reduction == Reduction::max) {
     // A pool reads its input from memory.
