@@ -10,14 +10,7 @@ struct Cell {
   T hidden;
   T memory;
 
-  /// TF32 has no use for the last digits of the library's function, whose branches hold up every step.
-  static INLINE T tanh(T x) {
-    if constexpr (same<Element, f32> && config.uses_tensor_cores) {
-      return fabsf(x) < 0.01f ? x : 2 * Approx::sigmoid(2 * x) - 1;
-    } else {
-      return Math<Element>::tanh(x);
-    }
-  }
+  static INLINE T tanh(T x) { return Math<Element>::tanh(x); }
 
   /// Takes the products of the input and of the last state with their weights.
   INLINE void step(const T (&input)[gates], const T (&recurrent)[gates]) {

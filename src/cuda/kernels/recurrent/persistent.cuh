@@ -18,14 +18,27 @@ struct PersistentRnn {
   /// The input is read this many steps ahead, to hide the latency of memory. It is even, as the state has two buffers.
   static constexpr int lookahead = 2;
 
-  /// Four lanes hold the 8 sequences of a unit. They gather them, and then share out the blocks to send them to.
+  /// Sends a warp's 8 units to `rows` in every block. Four lanes hold the 8 sequences of a unit. They gather pieces of
+  /// 16 bytes, and share out the blocks to send them to.
   template <int count>
-  static INLINE void broadcast_state(const Pack<u32, count>& own, u32 row, Mbarrier full) {
-    Pack<u32, 4> words[count];
-    EACH(i, 4 * count) words[i / 4][i % 4] = __shfl_sync(~0u, own[i % count], i / count, 4);
-    EACH(i, ceil_div(cluster, 4)) {
-      const int rank = 4 * i + threadIdx.x % 4;
-      if (rank < cluster) EACH(j, count) store_remote(rank, row + 16 * j, full, words[j]);
+  static INLINE void broadcast_state(const Pack<u32, count>& own, u32 rows, Mbarrier full) {
+    const int lane = threadIdx.x % 32;
+    if constexpr (Weights::is_tf32) {
+      const int sequence = lane % 8, first_unit = lane % 16 / 8 * 4;
+      Pack<u32, 4> words;
+      EACH(i, 4) {
+        const int from = 4 * (first_unit + i) + sequence / 2;
+        const u32 even = __shfl_sync(~0u, own[0], from), odd = __shfl_sync(~0u, own[1], from);
+        words[i] = sequence % 2 == 0 ? even : odd;
+      }
+      EACH(i, cluster / 2) store_remote(2 * i + lane / 16, rows + 16 * (lane % 16), full, words);
+    } else {
+      Pack<u32, 4> words[count];
+      EACH(i, 4 * count) words[i / 4][i % 4] = __shfl_sync(~0u, own[i % count], i / count, 4);
+      EACH(i, ceil_div(cluster, 4)) {
+        const int rank = 4 * i + lane % 4;
+        if (rank < cluster) EACH(j, count) store_remote(rank, rows + 16 * (lane / 4 * count + j), full, words[j]);
+      }
     }
   }
 
@@ -60,7 +73,7 @@ struct PersistentRnn {
     const auto publish = [&](int buffer) {
       if (threadIdx.x == 0) full[buffer].arrive_expect_tx(8 * config.warps() * cluster * 8 * sizeof(Operand));
       broadcast_state(own_unit < units ? Weights::to_words(cells[0].hidden, cells[1].hidden) : Weights::to_words(0, 0),
-                      ptx::cvta_to_shared(buffers[buffer][own_unit]), full[buffer]);
+                      ptx::cvta_to_shared(buffers[buffer][own_unit / 8 * 8]), full[buffer]);
     };
     Operand inputs[lookahead][2][gates];
     const auto load_inputs = [&](int slot, int step) {

@@ -10,7 +10,9 @@ struct ResidentWeights {
   using Operand = typename Problem::Element;
   static constexpr int gates = config.gates, pairs = config.gate_pairs(), k_steps = config.k_steps();
   static constexpr int in_registers = config.k_steps_in_registers(), per_word = 4 / sizeof(Operand);
-  /// The state of 8 sequences lies as [unit, sequence].
+  /// The state of 8 sequences lies as [unit, sequence]. `ldmatrix` cannot transpose TF32, so that lies as
+  /// [unit / 4, sequence, unit % 4].
+  static constexpr bool is_tf32 = same<Operand, f32> && config.uses_tensor_cores;
   using State = Operand[config.state_rows()][8];
   using Spilled = uint4[pairs][config.threads];
   /// There are two chains of accumulators for each pair of gates, since one MMA must wait for the one before it.
@@ -77,8 +79,8 @@ struct ResidentWeights {
     const int lane = threadIdx.x % 32;
     EACH(j, k_steps / 2) {
       Fragment b;
-      if constexpr (per_word == 1) {
-        EACH(i, 4) b[i] = reinterpret_cast<const u32*>(state[16 * j + 4 * i + lane % 4])[lane / 4];
+      if constexpr (is_tf32) {
+        b = ptx::ldmatrix_x4(ptx::cvta_to_shared(state[16 * j]) + 16 * lane);
       } else {
         b = ptx::ldmatrix_x4_trans(ptx::cvta_to_shared(state[32 * j + lane]));
       }
