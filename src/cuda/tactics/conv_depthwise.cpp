@@ -110,7 +110,6 @@ void FusedLayers::write(KernelSource& source, int width) const {
   write_image_tile(source, conv, image_tile_config(conv));
   write_bias(source, "conv_bias", conv, 2);
   write_epilogue(source, "conv_finish", conv, {depthwise.node.inputs[0]}, 2);
-  write_bias_prefetch(source, "prefetch_conv_bias", conv);
 }
 
 bool chains_conv_to_depthwise(const Graph& first, const Graph& second, Value input) {

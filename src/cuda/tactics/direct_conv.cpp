@@ -8,6 +8,7 @@
 #include "cuda/tactics/gemm/problem.hpp"
 #include "cuda/tactics/register_tile.hpp"
 #include "cuda/tactics/tactic.hpp"
+#include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
 #include "passes/fusion/fusion.hpp"
 
@@ -112,7 +113,8 @@ double estimate_direct(const Job& job, const ImageTileConfig& config) {
       config.operand_bytes *
       (config.input_pixels() * config.input_channels() + config.filter_tiles * config.tile_filters * config.k()) / 40.0;
   const double work = std::max(mmas, reads) + 0.3 * std::min(mmas, reads) + instructions + loads;
-  const double stalls = 1000 + 900 * std::ceil(vectors / config.threads / 6) + 600 * config.filter_tiles;
+  const double rounds_of_loads = config.copies_input ? 0 : std::ceil(vectors / config.threads / 6);
+  const double stalls = 1000 + 900 * rounds_of_loads + 600 * config.filter_tiles;
   const double busy = work + stalls / direct_occupancy(job.architecture, config);
   return wave_microseconds(job, job.likely(direct_blocks(*job.anchor, config)), microseconds_of(job, busy),
                            1 + microseconds_of(job, stalls)) +
@@ -152,6 +154,7 @@ void write_image_tile(KernelSource& source, const Node& conv, const ImageTileCon
   source.size("conv_channels", image.size(-1));
   source.size("filter_count", conv.inputs[1].size(0));
   source.reads("filters", view_of(conv.inputs[1]).value());
+  if (config.copies_input) return source.reads("image", View::whole(image));
   ElementWriter input(source, config.input_channels() % 8 == 0 ? 8 : 4);
   const Shape shape = {image.size(0), plane.z.input, plane.y.input, plane.x.input, image.size(-1)};
   input.finish_with("conv_input", {image}, coordinate_parameters(input, shape));
@@ -160,6 +163,7 @@ void write_image_tile(KernelSource& source, const Node& conv, const ImageTileCon
 void propose_direct_conv(const Job& job, Candidates& candidates) {
   if (job.anchor == nullptr || !has_direct_kernel(*job.anchor, job.architecture)) return;
   ImageTileConfig config = image_tile_config(*job.anchor);
+  config.copies_input = job.anchor->inputs[0].as<ops::Input>() && config.operand_bytes == 2;
   const auto filters = static_cast<int>(job.anchor->inputs[1].size(0).constant());
   const bool is_thin = filters <= most_tile_filters && config.k() > config.channels;
   if (!is_thin && !needs_direct_conv(*job.anchor, job.architecture)) return;

@@ -50,8 +50,10 @@ struct ImageTileConfig {
   int operand_bytes = 2;
   int store_width = 4;
   bool weights_are_fixed = false;
+  /// The image lies in memory as the MMA takes it, so `cp.async` brings it in, with all its loads in flight at once.
+  bool copies_input = false;
   INGOT_CONFIG(ImageTileConfig, threads, z, y, x, channels, group_filters, rows, columns, tile_filters, filter_tiles,
-               fragments, operand_bytes, store_width, weights_are_fixed)
+               fragments, operand_bytes, store_width, weights_are_fixed, copies_input)
 
   constexpr int pixels() const { return rows * columns; }
   constexpr int tile_groups() const { return group_filters > 0 ? tile_filters / group_filters : 1; }
@@ -121,12 +123,12 @@ struct TiledDepthwiseConfig {
   constexpr int intermediate_pitch() const { return conv.tile_filters + 8; }
 
   struct SharedStorage {
-    int conv, intermediate, bytes;
+    int conv, intermediate, biases, bytes;
   };
   constexpr SharedStorage shared_storage() const {
     SharedAllocator memory;
     return {memory.take(conv.shared_storage().bytes), memory.take(2 * conv.pixels() * intermediate_pitch()),
-            memory.bytes};
+            memory.take(4 * conv.tile_filters * conv.filter_tiles), memory.bytes};
   }
 };
 

@@ -6,8 +6,8 @@
 #include "conv/image_tile.cuh"
 #include "conv/register_tile.cuh"
 
-/// For the first convolution, the Problem gives what `ImageTile` needs, `conv_bias(channel)`,
-/// `prefetch_conv_bias(channel)` and `conv_finish(pixel, channel, values)`.
+/// For the first convolution, the Problem gives what `ImageTile` needs, `conv_bias(channel)` and
+/// `conv_finish(pixel, channel, values)`.
 template <const TiledDepthwiseConfig& config, typename Problem>
 struct ConvDepthwise {
   using Operand = typename Problem::Element;
@@ -21,8 +21,15 @@ struct ConvDepthwise {
     return shared_pointer<IntermediateRow>(config.shared_storage().intermediate)[pixel];
   }
 
+  /// A load from global memory would hold up the first MMA of every group.
+  static INLINE void stage_biases(const Problem& p, f32* biases, int first_channel) {
+#pragma unroll 1
+    for (int own = 2 * threadIdx.x; own < conv.filter_tiles * group; own += 2 * threads)
+      store(biases + own, p.conv_bias(lesser<Index>(first_channel + own, p.channels() - 2)));
+  }
+
   /// Computes a warp's fragments of the intermediate.
-  static INLINE void convolve(const InputTile& tile, int first_pixel, int first_channel) {
+  static INLINE void convolve(const InputTile& tile, const f32* biases, int first_pixel, int first_channel) {
     const Problem& p = tile.p;
     const int lane = threadIdx.x % 32;
     const auto channel_of = [&](int j) {
@@ -30,7 +37,7 @@ struct ConvDepthwise {
     };
     typename InputTile::Accumulators d;
     EACH(j, group / 8) {
-      const auto bias = p.conv_bias(channel_of(j));
+      const auto bias = load<2>(biases + 8 * j + lane % 4 * 2);
       EACH(m, conv.fragments) EACH(e, 4) d[m][j][e] = bias[e % 2];
     }
     tile.multiply(d, first_pixel);
@@ -68,10 +75,9 @@ struct ConvDepthwise {
 
     if (!config.weights_are_fixed) wait_for_prerequisite_grids();
     block.copy_filters(first_channel);
-    if (config.weights_are_fixed) {
-      if (threadIdx.x < group) p.prefetch_conv_bias(lesser<Index>(first_channel + threadIdx.x, p.channels() - 1));
-      wait_for_prerequisite_grids();
-    }
+    f32* biases = shared_pointer<f32>(config.shared_storage().biases);
+    stage_biases(p, biases, first_channel);
+    if (config.weights_are_fixed) wait_for_prerequisite_grids();
     block.load_input(0);
 
 #pragma unroll 1
@@ -82,7 +88,7 @@ struct ConvDepthwise {
       constexpr int warp_pixels = 16 * conv.fragments;
 #pragma unroll 1
       for (int pixel = threadIdx.x / 32 * warp_pixels; pixel < conv.pixels(); pixel += threads / 32 * warp_pixels)
-        convolve(block, pixel, channel);
+        convolve(block, biases + channel - first_channel, pixel, channel);
       __syncthreads();
       if (channel + group < end_channel) block.copy_filters(channel + group);
       if (own_y >= config.tile_y || channel + in_group >= end_channel) continue;

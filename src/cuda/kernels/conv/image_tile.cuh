@@ -8,8 +8,9 @@
 #include "mma/mma_sync.cuh"
 #include "mma/swizzled_tile.cuh"
 
-/// The Problem gives the pointer `filters`, `filter_count()`, `conv_channels()`, `conv_input(image, z, y, x, channel)`,
-/// and the sizes and pads of each axis: `conv_input_y()`, `conv_output_y()`, `conv_pad_y()` and so on.
+/// The Problem gives the pointer `filters`, `filter_count()`, `conv_channels()`, either the pointer `image` or
+/// `conv_input(image, z, y, x, channel)`, and the sizes and pads of each axis: `conv_input_y()`, `conv_output_y()`,
+/// `conv_pad_y()` and so on.
 template <const ImageTileConfig& config, typename Problem>
 struct ImageTile {
   using Operand = typename Problem::Element;
@@ -25,29 +26,59 @@ struct ImageTile {
   Operand* input = shared_pointer<Operand>(storage.input);
   Operand* filters = shared_pointer<Operand>(storage.filters);
 
+  /// A pixel that lies outside the image has the coordinates of the first one.
+  struct InputPixel {
+    Index image, z, y, x;
+    bool inside;
+  };
+
+  INLINE InputPixel input_pixel(u32 pixel) const {
+    const u32 row = pixel / input_x;
+    const Index front = plane % p.conv_output_z() * config.z.stride - p.conv_pad_z();
+    const Index z = front + (config.z.taps > 1 ? int(row / input_y) * config.z.dilation : 0);
+    const Index y = top * config.y.stride - p.conv_pad_y() + int(config.z.taps > 1 ? row % input_y : row);
+    const Index x = left * config.x.stride - p.conv_pad_x() + int(pixel % input_x);
+    const bool inside = is_below(z, p.conv_input_z()) && is_below(y, p.conv_input_y()) && is_below(x, p.conv_input_x());
+    return {plane / p.conv_output_z(), inside ? z : 0, inside ? y : 0, inside ? x : 0, inside};
+  }
+
+  /// Gives the image's channel for one of the tile's. Past the last group it repeats that one's last vector.
+  INLINE int input_channel(int first_filter, int own, int width) const {
+    if (config.group_filters == 0) return own;
+    const int first = first_filter / greater(config.group_filters, 1) * config.channels;
+    return lesser<int>(first + own, p.conv_channels() - width);
+  }
+
+  INLINE void copy_input(int first_filter) const {
+    constexpr int width = input_pitch % 8 == 0 ? 8 : 4, vectors = config.input_channels() / width;
+#pragma unroll 4
+    for (u32 slot = threadIdx.x; slot < config.input_pixels() * vectors; slot += threads) {
+      const InputPixel at = input_pixel(slot / vectors);
+      const int own = slot % vectors * width;
+      const Index pixel = ((at.image * p.conv_input_z() + at.z) * p.conv_input_y() + at.y) * p.conv_input_x() + at.x;
+      copy_async<width>(input + slot / vectors * input_pitch + own,
+                        p.image + pixel * p.conv_channels() + input_channel(first_filter, own, width), at.inside);
+    }
+    commit_copies();
+  }
+
   /// A thread takes several vectors of a pixel together, which share the work of finding it.
-  INLINE void load_input(int first_filter) const {
+  INLINE void compute_input(int first_filter) const {
     constexpr int width = config.input_channels() % 8 == 0 ? 8 : 4, vectors = config.input_channels() / width;
     constexpr int run = vectors % 2 == 0 ? 2 : vectors % 3 == 0 ? 3 : 1, runs = vectors / run;
     constexpr int slots = config.input_pixels() * runs, unroll = lesser(ceil_div(slots, threads), 48 / width / run);
-    const int first_channel =
-        config.group_filters > 0 ? first_filter / greater(config.group_filters, 1) * config.channels : 0;
-    const Index image = plane / p.conv_output_z(), front = plane % p.conv_output_z() * config.z.stride - p.conv_pad_z();
 #pragma unroll 1
     for (int first = threadIdx.x; first < slots; first += unroll * threads) {
       Pack<f32, width> packs[unroll][run] = {};
       bool inside[unroll];
       EACH(i, unroll) {
-        const u32 slot = lesser(first + i * threads, slots - 1), pixel = slot / runs, row = pixel / input_x;
-        const Index z = front + (config.z.taps > 1 ? int(row / input_y) * config.z.dilation : 0);
-        const Index y = top * config.y.stride - p.conv_pad_y() + int(config.z.taps > 1 ? row % input_y : row);
-        const Index x = left * config.x.stride - p.conv_pad_x() + int(pixel % input_x);
-        inside[i] = is_below(z, p.conv_input_z()) && is_below(y, p.conv_input_y()) && is_below(x, p.conv_input_x());
+        const u32 slot = lesser(first + i * threads, slots - 1);
+        const InputPixel at = input_pixel(slot / runs);
+        inside[i] = at.inside;
         if (p.conv_input_z() == 0 || p.conv_input_y() == 0 || p.conv_input_x() == 0) continue;
         EACH(j, run) {
-          int channel = (slot % runs * run + j) * width;
-          if (config.group_filters > 0) channel = lesser<int>(first_channel + channel, p.conv_channels() - width);
-          packs[i][j] = p.conv_input(image, inside[i] ? z : 0, inside[i] ? y : 0, inside[i] ? x : 0, channel);
+          const int channel = input_channel(first_filter, (slot % runs * run + j) * width, width);
+          packs[i][j] = p.conv_input(at.image, at.z, at.y, at.x, channel);
         }
       }
       EACH(i, unroll) EACH(j, run) {
@@ -55,6 +86,15 @@ struct ImageTile {
         if (slot < slots)
           store_input(input + slot / runs * input_pitch + (slot % runs * run + j) * width, packs[i][j], inside[i]);
       }
+    }
+  }
+
+  /// The tile is whole after `wait_for_copies` and a barrier.
+  INLINE void load_input(int first_filter) const {
+    if constexpr (config.copies_input) {
+      copy_input(first_filter);
+    } else {
+      compute_input(first_filter);
     }
   }
 
