@@ -67,43 +67,60 @@ double epilogue_instructions(const Job& job) {
   return instructions;
 }
 
+/// Gives the time of several things that overlap. The longest counts most, but none hides the others wholly.
+double overlapped(double first, double second, double third = 0) {
+  return std::cbrt(first * first * first + second * second * second + third * third * third);
+}
+
 /// Gives the cycles of one K tile, when `active` multiprocessors each hold `resident` blocks.
 double k_tile_cycles(const TmaGemmConfig& config, double active, double resident, bool reuses_stages) {
   // An MMA of 64 rows and 32 bytes of K takes N / 2 cycles at the H100's peak. A narrow one waits for shared memory.
   const double mmas = config.halo.taps * config.tile_m() * config.row_bytes() / 2048.0;
   const double tensor_cores = mmas * std::max(config.tile_n / 2.0, 20 + config.tile_n / 3.2);
+  // No other warpgroup fills the gap while a lone one turns to the next stage.
+  const double gap = config.warpgroups == 1 ? 35 / resident : 0;
   // The L2 cache gives this many bytes a cycle, to one multiprocessor and to all.
-  const double l2_bytes_per_cycle = std::min(60.0, 7200 / active);
-  const double b_share = config.resident_k_tiles > 0 ? 0 : config.multicast ? 0.85 : 1;
+  const double l2_bytes_per_cycle = std::min(80.0, 7000 / active);
+  const double b_share = config.resident_k_tiles > 0 ? 0 : config.multicast ? 0.6 : 1;
   const double loads = (config.a_bytes() + config.b_bytes() * b_share) / l2_bytes_per_cycle;
   // A stage is free again only once the next has been multiplied.
-  constexpr double load_latency = 1000;
-  const double waiting =
-      reuses_stages ? (load_latency + tensor_cores) / (config.stages - 1) : load_latency / (config.stages - 0.7);
-  return std::max({tensor_cores, loads, waiting / resident}) + 0.15 * std::min(tensor_cores, loads);
+  constexpr double load_latency = 1100;
+  const double waiting = reuses_stages ? (load_latency + 0.6 * tensor_cores) / (config.stages - 1) / resident : 0;
+  return overlapped(tensor_cores + gap, loads, waiting);
 }
 
-double estimate_cycles(const Workload& work, const TmaGemmChoice& choice) {
+double epilogue_cycles(const Workload& work, const TmaGemmConfig& config) {
+  const double direct_store_penalty = config.staging.output ? 1 : 5;
+  const double instructions = config.accumulators() * work.instructions_per_output * config.warpgroups / config.split_k;
+  return 400 + 2.5 * instructions * direct_store_penalty;
+}
+
+/// Gives the cycles that a launch takes whatever its number of tiles.
+double fixed_cycles(const TmaGemmConfig& config) {
+  const double reduction = config.split_k > 1 ? 250 * config.split_k + config.partials_bytes() / 9.0 : 0;
+  return reduction + (config.multicast ? 5000 : 0) + (config.staging.output ? 500 : 0);
+}
+
+double estimate_cycles(const Architecture& gpu, const Workload& work, const TmaGemmChoice& choice) {
   const TmaGemmConfig& config = choice.config;
   const auto waves = static_cast<double>(work.waves(config));
   const auto active = static_cast<double>(std::min<int64_t>(work.blocks(config), work.multiprocessors));
   const double resident = std::min<double>(choice.blocks_per_multiprocessor, waves);
   const double main_loop = static_cast<double>(work.k_tiles(config)) *
                            k_tile_cycles(config, active, resident, work.k_tiles(config) > config.stages);
-  const double direct_store_penalty = config.staging.output || config.split_k > 3 ? 1 : 2.5;
-  const double epilogue =
-      400 + config.accumulators() * work.instructions_per_output * (config.warpgroups + 0.7) * direct_store_penalty;
+  const double epilogue = epilogue_cycles(work, config);
   // Tiles that are in flight together hide one another's epilogues.
   const double in_flight = std::min(config.tiles_in_flight() * resident, waves);
-  const double wave = std::max(main_loop, (main_loop + epilogue + (config.staging.source ? 500 : 0)) / in_flight);
-  const double reduction = 400 + config.partials_bytes() / 16.0;
-  const double cluster = config.split_k > 1 ? reduction : config.multicast ? 600 : 0;
-  // The next kernel can start early only where half the shared memory is free.
-  const double crowding =
-      choice.shared_bytes() * resident > 114 * 1024 && active > work.multiprocessors / 2.0 ? 150 : 0;
-  const double busy = waves * wave + (in_flight > 1 ? epilogue : 0) + cluster + crowding;
-  constexpr double launch = 2600;
-  return launch + std::max(busy, work.memory_cycles) + 0.25 * std::min(busy, work.memory_cycles);
+  const double whole_tile = main_loop + epilogue + (config.staging.source ? 500 : 0);
+  double busy = waves * (330 + std::max(main_loop, whole_tile / in_flight));
+  // A grid that fills over half the GPU gets in its neighbour's way. Either that cannot start early, for want of shared
+  // memory, or its early blocks leave this one's to double up on the other multiprocessors.
+  if (2 * active > work.multiprocessors) {
+    const bool leaves_room = 2 * resident * (choice.shared_bytes() + reserved_shared_bytes) <= gpu.shared_bytes;
+    busy += !leaves_room ? 700 : waves == 1 ? 0.25 * busy : 0;
+  }
+  constexpr double launch = 1200;
+  return launch + overlapped(busy + (in_flight > 1 ? epilogue : 0) + fixed_cycles(config), work.memory_cycles);
 }
 
 bool has_registers(const TmaGemmChoice& choice) {
@@ -261,7 +278,7 @@ void propose_warp_specialized(const Job& job, const Job* next, Candidates& candi
       return;
     std::vector<Condition> guards = problem->guards;
     guards.push_back(at_most(one.config.split_k * one.config.halo.taps, problem->k_tiles(one.config.tile_k)));
-    const double microseconds = microseconds_of(job, estimate_cycles(work, one));
+    const double microseconds = microseconds_of(job, estimate_cycles(job.architecture, work, one));
     // Large problems have the most to gain from a long shortlist, and share their kernels the most.
     candidates.push_back(
         {.name = one.name(),
