@@ -54,7 +54,8 @@ class MaskProbe {
     };
     const double addend = addends_ ? element_of(*addends_) : 0;
     if (addend <= -op_.hiding_distance() || (op_.causal && key > query)) return false;
-    require(addend == 0 && (!kept_ || element_of(*kept_) != 0), "its mask changes the scores that it does not hide");
+    require(addend == 0 && (!kept_ || element_of(*kept_) != 0),
+            "its mask adds {} to a score, which does not hide its key", addend);
     return true;
   }
 

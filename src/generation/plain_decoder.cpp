@@ -1,6 +1,8 @@
 #include "engine/runtime/context.hpp"
 #include "engine/runtime/device_memory.hpp"
 #include "generation/decoder.hpp"
+#include "graph/build.hpp"
+#include "passes/driver/copier.hpp"
 #include "plan/shapes.hpp"
 
 namespace ingot::generation {
@@ -149,15 +151,35 @@ class PlainDecoder final : public Decoder {
   Context choice_;
 };
 
+/// Some exports in FP16 give a present state in another type than they take it back in.
+GraphPtr with_presents_typed_as_pasts(const GraphPtr& graph) {
+  std::vector<Ports::Input> mistyped = Ports(*graph).inputs;
+  std::erase_if(mistyped, [&](const Ports::Input& port) {
+    return port.kind != Ports::Kind::state || graph->outputs()[port.present].value.dtype() == port.value.dtype();
+  });
+  if (mistyped.empty()) return graph;
+  Copier copier(*graph);
+  const UseLists use_lists(*graph);
+  for (const Node* node : use_lists.nodes()) copier.copy(*node);
+  for (const Ports::Input& port : mistyped) {
+    const Value present = graph->outputs()[port.present].value;
+    Values results = copier[present.node->results()];
+    results[present.index] = cast(results[present.index], port.value.dtype());
+    copier.set(*present.node, std::move(results));
+  }
+  return copier.finish();
+}
+
 }  // namespace
 
 std::unique_ptr<Decoder> make_plain_decoder(const Engine& engine, const std::shared_ptr<Device>& device,
                                             const Log& log) {
-  if (engine.device()) return std::make_unique<PlainDecoder>(engine, log);
+  const GraphPtr graph = with_presents_typed_as_pasts(engine.portable_graph());
+  if (engine.device() && graph == engine.portable_graph()) return std::make_unique<PlainDecoder>(engine, log);
   NamedShapes shapes;
   const std::vector<Ints> defaults = engine.default_shapes();
   for (size_t i = 0; i < defaults.size(); ++i) shapes[engine.inputs()[i].name] = defaults[i];
-  return std::make_unique<PlainDecoder>(engine.derive(engine.portable_graph(), device, {shapes}, log), log);
+  return std::make_unique<PlainDecoder>(engine.derive(graph, device, {shapes}, log), log);
 }
 
 }  // namespace ingot::generation

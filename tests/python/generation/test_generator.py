@@ -3,6 +3,7 @@ import itertools
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from decoders import (
     CONTEXT,
@@ -17,6 +18,7 @@ from decoders import (
     standard_decoder,
 )
 
+FLOAT, FLOAT16 = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16
 SLIDING = {"local_window_size": 5, "sliding_window_cache": 1}
 #: Each has a model, and whether it can have a paged cache.
 DECODERS = {
@@ -106,6 +108,21 @@ def test_a_sliding_cache_is_laid_out_as_in_onnxruntime(ingot, either_device, cap
         for name, cache in found.items():
             np.testing.assert_allclose(cache[:, :, :held], expected[name][:, :, :held], atol=1e-4)
         state = {name.replace("present", "past_key_values"): cache for name, cache in found.items()}
+
+
+@pytest.mark.parametrize(("past", "present"), [(FLOAT16, FLOAT), (FLOAT, FLOAT16)])
+def test_a_present_may_have_another_type_than_its_past(ingot, either_device, past, present):
+    names = {FLOAT: "float", FLOAT16: "float16"}
+    model = onnx.parser.parse_model(f"""<ir_version: 9, opset_import: ["": 18]>
+        votes (int64[b,n] input_ids, {names[past]}[b,1,p,4] past_0)
+            => (float[b,1,4] logits, {names[present]}[b,1,t,4] present_0)
+        <float[4,4] table = {{0,1,0,0, 0,0,3,0, 0,0,0,9, 27,0,0,0}}, int64[1] one = {{1}}, int64[1] two = {{2}}> {{
+        e = Gather(table, input_ids)  fresh = Unsqueeze(e, one)  old = Cast <to = 1> (past_0)
+        all = Concat <axis = 2> (old, fresh)  present_0 = Cast <to = {present}> (all)
+        logits = ReduceSum <keepdims = 0> (all, two) }}""")
+    generator = ingot.Generator(ingot.build(model, device=either_device))
+    # Each token votes for the next one, with three times the weight of the one before it.
+    assert generator.generate([[0, 0, 0, 0]], 6) == [[1, 1, 2, 3, 0, 0]]
 
 
 def test_a_position_past_the_rotary_table_is_an_error(ingot, engine, oracle):
