@@ -32,7 +32,10 @@ bool follows_rows(const Node& node, size_t position) {
 bool can_tile(Value value) {
   const Node& node = *value.node;
   if (node.op.as<ops::Reshape>()) return follows_rows(node, 0);
-  return node.op.role() == Role::elementwise || node.op.as<ops::Broadcast>() || gathers_rows(node);
+  // A free size that is stretched may be 1 in one run, and all the rows in the next.
+  if (node.op.as<ops::Broadcast>())
+    return node.inputs[0].rank() == 0 || node.inputs[0].size(0) == 1 || follows_rows(node, 0);
+  return node.op.role() == Role::elementwise || gathers_rows(node);
 }
 
 /// The nodes that are computed a tile at a time, by id.

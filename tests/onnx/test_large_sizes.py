@@ -23,6 +23,12 @@ def test_roi_align_needs_little_more_memory_than_its_result(ingot, save_model):
     assert ingot.peak_megabytes("run", model, "--input", "inputs.npz", "--device", "cpu") < 100
 
 
+def test_a_large_sum_of_rows_that_are_broadcast_at_run_time(device):
+    graph = """(int64[a,64] i, int64[b,64] j, float[100,128] E) => (float[] y) <int64[1] axis = {1}> {
+        ids = Add(i, j)  e = Gather(E, ids)  y = ReduceSum(e, axis) }"""
+    compare(device, graph, [{"a": a, "b": b, "i": range(50), "j": range(50)} for a, b in [(65, 65), (1, 200)]])
+
+
 def test_a_loop_appends_to_what_it_also_reads(any_device):
     graph = """(int64 count, float[k,3] first, float[3] x) => (float[] rows, float[] twice, float[] items)
         <int64[1] zero = {0}, int64 last = {-1}, int64[1] one = {1}> {
