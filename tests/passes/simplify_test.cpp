@@ -318,6 +318,18 @@ TEST(Attention, TakesItsScaleFromAnywhere) {
                    "y = attention(x, z, z, scale=0.25, safe_softmax=false)");
 }
 
+TEST(Attention, MayTakeEitherProductInF32) {
+  const std::string inputs = R"(q = input("q", f16[1, 1, s, 4])  v = input("v", f16[1, 1, 4, s]))";
+  for (const char* spelled :
+       {"d = matmul(q, q)  e = cast(d)  p = softmax(e, axis=3)  w = cast(v)  o = matmul(p, w)  y = cast(o, to=f16)",
+        "w = cast(q)  d = matmul(w, w)  e = softmax(d, axis=3)  p = cast(e, to=f16)  y = matmul(p, v)"}) {
+    const std::string found =
+        to_string(*optimize(*parse_graph(inputs + spelled + R"( output("y", y))"), Precision::model, {}));
+    EXPECT_NE(found.find("attention("), std::string::npos) << found;
+    EXPECT_EQ(found.find("cast("), std::string::npos) << found;
+  }
+}
+
 TEST(Attention, LeavesItsMaskSmall) {
   expect_attention(R"(
       zero = constant(f32[] {0})  wide = broadcast(m, shape=[b, 1, s, s])  never = constant(f32[] {-inf})

@@ -2,6 +2,7 @@
 
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
+#include "graph/quantized.hpp"
 #include "passes/driver/operands.hpp"
 #include "passes/rules/rules.hpp"
 
@@ -21,6 +22,11 @@ bool regroups_heads(Value value) {
   return value.size(-1) == value.input(0).size(-1) && value.size(-2) == value.input(0).size(-2);
 }
 
+bool is_widening(Value value) {
+  return value.as<ops::Cast>() && value.dtype() == DType::f32 && is_float(value.input(0).dtype()) &&
+         bits_of(value.input(0).dtype()) == 16;
+}
+
 /// Whether this is select(is_nan(p), 0, p), with which exporters give zeros for a query that sees no key.
 bool zeroes_nans(Value value) {
   return is_a(Function::select, value) && is_a(Function::is_nan, value.input(0)) &&
@@ -30,6 +36,7 @@ bool zeroes_nans(Value value) {
 /// The Softmax over the last axis that gives these weights, and whether its NaNs are zeroed on the way.
 std::pair<Value, bool> softmax_behind(Value weights) {
   bool is_safe = false;
+  if (is_rounding_cast(weights) && weights.input(0).dtype() == DType::f32) weights = weights.input(0);
   for (size_t step = 0; step < longest_score_chain; ++step) {
     if (regroups_heads(weights)) {
       weights = weights.input(0);
@@ -44,7 +51,7 @@ std::pair<Value, bool> softmax_behind(Value weights) {
 
 /// The inputs of `value` that could be the scores which it scales, masks or regroups.
 std::vector<size_t> score_positions(Value value) {
-  if (regroups_heads(value)) return {0};
+  if (regroups_heads(value) || is_widening(value)) return {0};
   std::vector<size_t> positions;
   if (const auto scaled = as_scaled(value); scaled && scaled->factor > 0) {
     positions = {scaled->value == value.input(0) ? 0U : 1U};
@@ -193,6 +200,23 @@ struct Effect {
   }
 };
 
+/// `x` in this narrower type, if it is only a view of what was widened from that; else null.
+Value unwidened(Value x, DType narrow, size_t depth = 0) {
+  if (x.dtype() == narrow) return x;
+  if (depth == longest_score_chain || (x.node->op.role() != Role::view && !is_widening(x))) return {};
+  const Value inner = unwidened(x.input(0), narrow, depth + 1);
+  return inner && !is_widening(x) ? redo(x, {inner}) : inner;
+}
+
+/// Models in 16 bits may take one of the two products in f32. Both then get the narrow type, if that loses nothing of
+/// their operands.
+Values in_one_type(Values operands) {
+  const DType narrow = std::ranges::min(operands, {}, [](Value x) { return bits_of(x.dtype()); }).dtype();
+  const bool can_narrow = std::ranges::all_of(operands, [&](Value x) { return bool(unwidened(x, narrow)); });
+  for (Value& x : operands) x = can_narrow ? unwidened(x, narrow) : cast(x, DType::f32);
+  return operands;
+}
+
 /// softmax(mask(scale(q k'))) v
 Value recognise_attention(Value result, const Uses& uses) {
   if (!result.as<ops::MatMul>() || result.node->inputs.size() > 2 || result.dtype() == DType::f64) return {};
@@ -211,16 +235,18 @@ Value recognise_attention(Value result, const Uses& uses) {
   const Shape shape = scores_shape(steps);
   Effect effect;
   for (const Step& step : steps) effect.include(step, shape);
-  Values inputs = {swap_heads_and_tokens(by_head(scores.input(0), scores, shape)),
-                   swap_heads_and_tokens(by_head(scores.input(1), scores, shape)),
-                   transpose(by_head(result.input(1), result, shape), {0, 3, 1, 2})};
+  const Values operands = in_one_type({scores.input(0), scores.input(1), result.input(1)});
+  Values inputs = {swap_heads_and_tokens(by_head(operands[0], scores, shape)),
+                   swap_heads_and_tokens(by_head(operands[1], scores, shape)),
+                   transpose(by_head(operands[2], result, shape), {0, 3, 1, 2})};
   if (effect.mask) inputs.push_back(raise_rank(effect.mask, 4));
   if (effect.keep) inputs.push_back(raise_rank(effect.keep, 4));
-  const ops::Attention op = {.scale = effect.scale,
-                             .safe_softmax = is_safe,
-                             .zeroes_nans = is_safe,
-                             .half_scores = effect.mask && result.dtype() == DType::f16};
-  return reshape(swap_heads_and_tokens(add_op(op, inputs)), result.shape());
+  const ops::Attention op = {
+      .scale = effect.scale,
+      .safe_softmax = is_safe,
+      .zeroes_nans = is_safe,
+      .half_scores = effect.mask && (scores.dtype() == DType::f16 || result.dtype() == DType::f16)};
+  return reshape(swap_heads_and_tokens(cast(add_op(op, inputs), result.dtype())), result.shape());
 }
 
 /// `value` without the number that it was multiplied by before some views.
