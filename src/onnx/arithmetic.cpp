@@ -39,6 +39,8 @@ Value filled(Graph& graph, DType dtype, Shape shape, double number) {
 
 Value at_least_f32(Value x) { return x.dtype() == DType::f64 ? x : cast(x, DType::f32); }
 
+Value with_room_for_sums(Value x) { return x.dtype() == DType::f16 ? cast(x, DType::f32) : x; }
+
 Ints axes_between(int64_t first, int64_t end) {
   Ints axes;
   for (int64_t axis = first; axis < end; ++axis) axes.push_back(axis);

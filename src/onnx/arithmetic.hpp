@@ -34,6 +34,9 @@ Value filled(Graph& graph, DType dtype, Shape shape, double number = 0);
 /// Widens f16 and narrower floats, for arithmetic that needs the range or the digits.
 Value at_least_f32(Value x);
 
+/// Widens f16, whose sums and squares may overflow on the way to a result that fits.
+Value with_room_for_sums(Value x);
+
 /// first, first + 1, ..., end - 1.
 Ints axes_between(int64_t first, int64_t end);
 Ints normalize_axes(Ints axes, int rank);

@@ -121,3 +121,9 @@ def test_pytorchs_training_clips_bytes_and_quantises_float_weights(device):
         sums = Conv <pads = [1,1,1,1]> (xd, wd, B)
         yq = QuantizeLinear(sums, coarse, zero)  yc = Clip(yq, , top)  y = DequantizeLinear(yc, coarse, zero) }"""
     compare(device, graph, [{"n": 2, "B": np.arange(16) / 4}], tolerance=0)
+
+
+def test_weights_that_are_scaled_as_integers_wrap_round(device):
+    graph = """(float[4,128] x, uint8[128,64] Q, int8[64] S) => (float[] y) {
+        n = Cast <to = 3> (Q)  m = Mul(n, S)  w = Cast <to = 1> (m)  y = MatMul(x, w) }"""
+    compare(device, graph)

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cuda/lowering/rules.hpp"
+#include "graph/checks.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
@@ -52,6 +53,14 @@ int64_t repeats_of(Value gathered, const Uses& uses) {
   return 0;
 }
 
+/// Whether sums of this many weights still fit their type.
+bool sums_fit(Value weights, int64_t terms) {
+  if (weights.dtype() != DType::f16) return true;
+  const std::optional<std::vector<double>> rows = largest_of_each_row(weights);
+  const auto fits = [&](double largest) { return largest * static_cast<double>(terms) <= largest_f16; };
+  return rows && std::ranges::all_of(*rows, fits);
+}
+
 }  // namespace
 
 Value absorb_upsampling(Value result, const Uses& uses) {
@@ -75,7 +84,7 @@ Value absorb_upsampling(Value result, const Uses& uses) {
     if (repeats == 0) break;
     window.strides[axis] = repeats;
   }
-  if (x == result.input(0)) return {};
+  if (x == result.input(0) || !sums_fit(operands[1], product(window.strides))) return {};
 
   Value weights = bits_of(x.dtype()) < 32 ? cast(operands[1], DType::f32) : operands[1];
   for (int64_t axis = 0; axis < axes; ++axis) {

@@ -31,7 +31,11 @@ Values batch_normalization(Call& in) {
   const Value mean = training ? flatten(mean_over(widened(x), axes)) : widened(in[3]);
   const Value variance = training ? flatten(variance_over(widened(x), axes)) : widened(in[4]);
   const Value gain = widened(in[1]) / sqrt(variance + in.number("epsilon", 1e-5));
-  const Value y = scaled_by_channel(x, cast(gain, x.dtype()), cast(widened(in[2]) - mean * gain, x.dtype()));
+  const auto narrowed = [&](Value value) { return cast(value, x.dtype()); };
+  // In 16 bits the mean times the gain may overflow, or swamp the result.
+  const Value y = bits_of(x.dtype()) < 32
+                      ? scaled_by_channel(x - per_channel(narrowed(mean), x), narrowed(gain), narrowed(in[2]))
+                      : scaled_by_channel(x, gain, widened(in[2]) - mean * gain);
   if (!training) return {y};
 
   const double momentum = in.number("momentum", 0.9);
@@ -80,11 +84,11 @@ Value mean_variance_normalization(Call& in) {
 }
 
 Value lp_normalization(Call& in) {
-  const Value x = in[0];
+  const Value x = with_room_for_sums(in[0]);
   const int64_t p = in.integer("p", 2);
   require(p == 1 || p == 2, "p must be 1 or 2, but is {}", p);
   const Value total = reduce(Reduction::sum, p == 1 ? abs(x) : x * x, {in.axis(x.rank(), -1)});
-  return select(equal(total, 0), 0, x / (p == 1 ? total : sqrt(total)));
+  return cast(select(equal(total, 0), 0, x / (p == 1 ? total : sqrt(total))), in[0].dtype());
 }
 
 Value local_response_normalization(Call& in) {

@@ -14,7 +14,7 @@ Value plain(Value x, const Ints& axes) {
 }
 
 /// Roots and logarithms of integers are taken as doubles.
-Value as_float(Value x) { return is_float(x.dtype()) ? x : cast(x, DType::f64); }
+Value as_float(Value x) { return is_float(x.dtype()) ? with_room_for_sums(x) : cast(x, DType::f64); }
 
 Value l1(Value x, const Ints& axes) { return sum(abs(x), axes); }
 Value sum_square(Value x, const Ints& axes) { return sum(x * x, axes); }

@@ -163,14 +163,15 @@ Value average_pool(Call& in) {
   const Sliding sliding = pooling(in);
   Value count = sizes(in.graph(), {1}, {});
   for (size_t axis = 0; axis < sliding.input.size(); ++axis) count = count * counted_taps(in, sliding, axis);
-  const Value sums = pooled(in[0], sliding, Reduction::sum);
-  return channels_first(count.rank() == 0 ? sums / scalar_of(count).value_or(1) : sums / cast(count, sums.dtype()));
+  const Value sums = pooled(with_room_for_sums(in[0]), sliding, Reduction::sum);
+  const Value means = count.rank() == 0 ? sums / scalar_of(count).value_or(1) : sums / cast(count, sums.dtype());
+  return channels_first(cast(means, in[0].dtype()));
 }
 
 Value lp_pool(Call& in) {
   const double p = in.number("p", 2);
-  const Value sums = pooled(apply(Function::pow, abs(in[0]), p), pooling(in), Reduction::sum);
-  return channels_first(apply(Function::pow, sums, 1 / p));
+  const Value sums = pooled(apply(Function::pow, abs(with_room_for_sums(in[0])), p), pooling(in), Reduction::sum);
+  return channels_first(cast(apply(Function::pow, sums, 1 / p), in[0].dtype()));
 }
 
 Value max_unpool(Call& in) {

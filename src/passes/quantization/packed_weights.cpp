@@ -63,7 +63,7 @@ struct StoredWeights {
       if (!is_float(weights.dtype()) || bits_of(weights.dtype()) < 16) return std::nullopt;
       if (!weights.as<ops::Cast>()) views.push_back(&weights.node->op);
     }
-    if (!is_a(Function::mul, weights) || weights.rank() != 2) return std::nullopt;
+    if (!is_a(Function::mul, weights) || !is_float(weights.dtype()) || weights.rank() != 2) return std::nullopt;
     const bool has_zero = is_a(Function::sub, weights.input(0));
     const Value numbers = has_zero ? weights.input(0).input(0) : weights.input(0);
     if (!numbers.as<ops::Cast>() || !constant_of(numbers.input(0)) || numbers.shape() != weights.shape())
@@ -123,6 +123,15 @@ Tensor unsigned_codes(const Tensor& stored, bool transposes, uint8_t flip) {
   return codes;
 }
 
+/// A zero point with a fraction would lose it in 16 bits, once it is moved to suit unsigned codes.
+bool holds_integers(Value zero) {
+  while (is_float(zero.dtype()) &&
+         (zero.node->op.role() == Role::view || zero.as<ops::Cast>() || zero.as<ops::Gather>()))
+    zero = zero.input(0);
+  const std::optional<double> number = uniform_value(zero);
+  return !is_float(zero.dtype()) || (number && *number == std::round(*number));
+}
+
 Value pack_stored(const Node& node, const StoredWeights& stored, Encoding encoding, const Uses& uses) {
   const Dim& columns = node.inputs[1].size(0);
   const int64_t depth = node.inputs[1].size(1).constant();
@@ -136,6 +145,7 @@ Value pack_stored(const Node& node, const StoredWeights& stored, Encoding encodi
   Value zeros = stored.zero ? stored.by_block(stored.zero) : scalar(*node.graph, scales.dtype(), 0);
   if (!zeros || (zeros.rank() > 0 && zeros.size(1) != 1 && zeros.size(1) != scales.size(1))) return {};
   const DType dtype = is_float(scales.dtype()) && bits_of(scales.dtype()) == 16 ? scales.dtype() : DType::f32;
+  if (flip != 0 && dtype != DType::f32 && stored.zero && !holds_integers(stored.zero)) return {};
   zeros = cast(zeros, DType::f32) + flip;
 
   const Tensor codes = unsigned_codes(*constant_of(stored.codes), stored.axis == 0, flip);

@@ -205,4 +205,15 @@ Tensor evaluate_present(Value value) { return evaluate_from({}, value); }
 
 GraphPtr fold_constants(const Graph& graph, Folding folding) { return Folder().fold(graph, folding); }
 
+std::optional<std::vector<double>> largest_of_each_row(Value weights) {
+  const std::optional<Tensor> elements = evaluate_constant(weights);
+  if (!elements) return std::nullopt;
+  std::vector<double> rows(elements->shape().front());
+  for (int64_t row = 0; row < std::ssize(rows); ++row) {
+    const int64_t length = elements->count() / std::ssize(rows);
+    for (int64_t i = 0; i < length; ++i) rows[row] = std::max(rows[row], std::abs(elements->number(row * length + i)));
+  }
+  return rows;
+}
+
 }  // namespace ingot

@@ -21,4 +21,8 @@ std::optional<Tensor> evaluate_constant(Value value);
 /// a choice between forms that are right for any elements.
 Tensor evaluate_present(Value value);
 
+/// The largest magnitude in each row of fixed weights, which run along the first axis. Nothing if a refit could change
+/// them.
+std::optional<std::vector<double>> largest_of_each_row(Value weights);
+
 }  // namespace ingot

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/checks.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/quantized.hpp"
@@ -39,6 +40,9 @@ Value with_inputs(const PerChannel& found, Value result, const Values& inputs) {
   return reshape(redo(found.product, inputs), result.shape());
 }
 
+/// A folded bias may be too large for 16 bits, though every value of the model fits.
+Value as_wide_bias(Value x) { return bits_of(x.dtype()) < 32 ? cast(x, DType::f32) : x; }
+
 /// (x w + b) + c = x w + (b + c)
 Value fold_bias(Value result, const Uses& uses) {
   const bool subtracts = is_a(Function::sub, result);
@@ -50,8 +54,8 @@ Value fold_bias(Value result, const Uses& uses) {
     const Value shift = subtracts ? -found->numbers : found->numbers;
     if (inputs.size() == 2) {
       inputs.push_back(shift);
-    } else if (uses.is_fixed(inputs[2]) && inputs[2].dtype() == shift.dtype()) {
-      inputs[2] = inputs[2] + shift;
+    } else if (uses.is_fixed(inputs[2])) {
+      inputs[2] = as_wide_bias(inputs[2]) + as_wide_bias(shift);
     } else {
       continue;
     }
@@ -75,6 +79,19 @@ bool is_mild(Value factors, bool divides) {
   return largest >= 1 / limit && largest <= limit;
 }
 
+/// Whether no row of f16 weights would overflow after this scaling, or sink to where f16 has fewer digits.
+bool stays_within_f16(Value weights, Value factors, bool divides) {
+  constexpr double least_full_row = 0x1p-11;
+  const std::optional<std::vector<double>> rows = largest_of_each_row(weights);
+  const std::optional<Tensor> numbers = evaluate_constant(factors);
+  for (size_t row = 0; rows && numbers && row < rows->size(); ++row) {
+    const double before = (*rows)[row], number = std::abs(numbers->number(static_cast<int64_t>(row)));
+    const double after = divides ? before / number : before * number;
+    if (!(after <= largest_f16) || (after > 0 && after < std::min(before, least_full_row))) return false;
+  }
+  return rows && numbers;
+}
+
 /// (x w + b) c = x (w c) + b c, which with `fold_bias` folds a batch norm.
 Value fold_scale(Value result, const Uses& uses) {
   const bool divides = is_a(Function::div, result);
@@ -92,6 +109,8 @@ Value fold_scale(Value result, const Uses& uses) {
     const auto is_fixed = [&](Value input) { return uses.is_fixed(input); };
     // Scaling weights that others share would store them twice.
     if (is_batched || uses.count(inputs[1]) > 1 || !std::all_of(inputs.begin() + 1, inputs.end(), is_fixed)) continue;
+    if (inputs[1].dtype() == DType::f16 && !stays_within_f16(inputs[1], found->numbers, divides)) continue;
+    if (inputs.size() > 2) inputs[2] = as_wide_bias(inputs[2]);
     for (Value& input : std::span(inputs).subspan(1)) {
       Shape by_row(input.rank(), 1);
       by_row.front() = input.size(0);
