@@ -49,7 +49,9 @@ TEST(Lowering, FindsTheRangeOfKeysOnlyWhereItSaysAllThatTheMaskDoes) {
   }
   Graph graph;
   const Value x = constant(graph, Tensor(DType::f16, {std::ssize(rows), 200, 1, 8}));
-  graph.add_output("", with_key_ranges(*add_op(ops::Attention{}, {x, x, x, constant(graph, mask)}).node, {}).input(4));
+  graph.add_output(
+      "", with_key_ranges(*add_op(ops::Attention{.half_scores = true}, {x, x, x, constant(graph, mask)}).node, {})
+              .input(4));
   const Tensor ranges = reference::evaluate(graph, {})[0];
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
     const Ints found = {ranges.elements<int32_t>()[2 * i], ranges.elements<int32_t>()[2 * i + 1]};

@@ -115,14 +115,14 @@ TEST(KernelCases, ReachEveryTemplateWithEachFlagOnAndOff) {
   }
   // These kernels share a config with others, and do not read these fields.
   EXPECT_EQ(join(one_way),
-            "conv.weights_are_fixed of ConvDepthwise, paged.writes_partials of FlashAttention2, ping_pong of "
-            "FlashAttention2, "
+            "conv.copies_input of ConvDepthwise, conv.weights_are_fixed of ConvDepthwise, "
+            "paged.writes_partials of FlashAttention2, ping_pong of FlashAttention2, "
             "paged.writes_partials of FlashAttention3, last_wins of Normalize, causal of PagedAttention, "
             "has_keep of PagedAttention, has_key_ranges of PagedAttention, has_mask of PagedAttention, "
-            "ping_pong of PagedAttention, quantizes of PagedAttention, safe_softmax of PagedAttention, zeroes_nans of "
-            "PagedAttention, last_wins of Reduce, "
-            "b_is_fixed of SimtGemm, last_wins of Softmax, uses_tensor_cores of StreamingRnn, "
-            "weights_are_fixed of StreamingRnn, conv.weights_are_fixed of TiledDepthwise");
+            "ping_pong of PagedAttention, quantizes of PagedAttention, safe_softmax of PagedAttention, "
+            "zeroes_nans of PagedAttention, last_wins of Reduce, b_is_fixed of SimtGemm, last_wins of Softmax, "
+            "uses_tensor_cores of StreamingRnn, weights_are_fixed of StreamingRnn, "
+            "conv.copies_input of TiledDepthwise, conv.weights_are_fixed of TiledDepthwise");
 }
 
 }  // namespace

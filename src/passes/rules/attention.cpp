@@ -246,7 +246,7 @@ Value recognise_attention(Value result, const Uses& uses) {
       .safe_softmax = is_safe,
       .zeroes_nans = is_safe,
       .half_scores = effect.mask && (scores.dtype() == DType::f16 || result.dtype() == DType::f16)};
-  return reshape(swap_heads_and_tokens(cast(add_op(op, inputs), result.dtype())), result.shape());
+  return cast(reshape(swap_heads_and_tokens(add_op(op, inputs)), result.shape()), result.dtype());
 }
 
 /// `value` without the number that it was multiplied by before some views.
