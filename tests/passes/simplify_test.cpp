@@ -42,6 +42,10 @@ TEST(Algebra, DropsWhatChangesNothing) {
                    "y = exp(x)");
 }
 
+TEST(Algebra, DropsTheZeroBiasThatWouldSplitAGroupNorm) {
+  expect_rewritten("f32[n, 2, 8]", "a = normalize(x, axes=[2])  y = add(a, 0)", "y = normalize(x, axes=[2])");
+}
+
 TEST(Algebra, KeepsWhatChangesSomething) {
   expect_kept("f32[n]", "a = sub(0, x)  y = div(1, a)");
   expect_kept("f32[n]", "a = add(x, 0)  y = div(1, a)");

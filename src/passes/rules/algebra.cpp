@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "graph/ops/movement.hpp"
+#include "graph/ops/reductions.hpp"
 #include "graph/ops/sources.hpp"
 #include "passes/driver/operands.hpp"
 #include "passes/rules/rules.hpp"
@@ -42,13 +43,23 @@ bool is_neutral(Function function, int side, double number, DType dtype) {
   }
 }
 
+/// Exporters write a group norm as an instance norm with a bias of zeros. The sign of a centred zero is an accident of
+/// rounding, so that bias may go.
+bool is_zero_bias_of_norm(Function function, double number, Value other) {
+  const auto* norm = behind_views(other).as<ops::Normalize>();
+  return function == Function::add && number == 0 && norm != nullptr && norm->centered;
+}
+
 /// x + 0, x * 1, x and true, ... = x
 Value drop_neutral(Value result, const Uses& /*uses*/) {
   const auto* op = result.as<ops::Elementwise>();
   if (!op || arity(op->function) != 2) return {};
   for (int side = 0; side < 2; ++side) {
     const std::optional<double> number = result.input(side).rank() == 0 ? scalar_of(result.input(side)) : std::nullopt;
-    if (number && is_neutral(op->function, side, *number, result.dtype())) return result.input(1 - side);
+    const Value other = result.input(1 - side);
+    if (number &&
+        (is_neutral(op->function, side, *number, result.dtype()) || is_zero_bias_of_norm(op->function, *number, other)))
+      return other;
   }
   return {};
 }
