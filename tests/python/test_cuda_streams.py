@@ -72,7 +72,7 @@ def test_capturing_again_and_again_leaks_nothing(ingot):
         torch.cuda.synchronize()
         torch.cuda.empty_cache()
         free.append(torch.cuda.mem_get_info()[0])
-    # Each capture has an arena of 128 MiB.
+    # Each capture has an arena of 128 MiB. The free memory is the whole GPU's, so other programs must leave it alone.
     assert free[2] - free[-1] < 400 << 20
 
 
@@ -114,7 +114,7 @@ def test_each_threads_default_stream_is_another_stream(ingot):
     inputs = [torch.randn(256, 512, device="cuda") for _ in range(2)]
     wanted = [engine.run([x])["y"] for x in inputs]
     torch.cuda.synchronize()
-    right, together, turn = [], threading.Barrier(2), threading.Lock()
+    results, together, turn = [], threading.Barrier(2), threading.Lock()
 
     def work(which):
         stream = torch.cuda.ExternalStream(2)
@@ -126,14 +126,15 @@ def test_each_threads_default_stream_is_another_stream(ingot):
                 with turn:
                     result = engine.run([inputs[which]])["y"]
                 stream.synchronize()
-                right.append(torch.equal(result, wanted[which]))
+                results.append((result, wanted[which]))
 
     threads = [threading.Thread(target=work, args=(which,)) for which in range(2)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    assert right == [True] * 100
+    # PyTorch's allocator takes the two streams for one, so comparisons in the threads would share their scratch memory.
+    assert [torch.equal(*pair) for pair in results] == [True] * 100
 
 
 def test_each_replay_draws_new_numbers(ingot):
