@@ -10,6 +10,16 @@ namespace {
 /// Shorter rows cost more to start than to copy.
 constexpr int64_t short_row = 8;
 
+/// The compiler vectorises a loop of a fixed length, and the last run may overlap the one before it.
+template <typename T>
+void repeat(T element, T* out, int64_t count) {
+  if (count < most_lanes) return void(std::fill_n(out, count, element));
+  for (int64_t at = 0; at < count; at += most_lanes) {
+    T* run = out + std::min<int64_t>(at, count - most_lanes);
+    for (int lane = 0; lane < most_lanes; ++lane) run[lane] = element;
+  }
+}
+
 template <typename T>
 void copy_as(Grid from, Grid to, int64_t rows, int64_t columns) {
   for (int64_t row = 0; row < rows; ++row) {
@@ -18,10 +28,7 @@ void copy_as(Grid from, Grid to, int64_t rows, int64_t columns) {
     if (from.column_stride == 1 && to.column_stride == 1) {
       std::memcpy(out, in, columns * sizeof(T));
     } else if (from.column_stride == 0 && to.column_stride == 1) {
-      out[0] = in[0];
-      for (int64_t done = 1; done < columns; done *= 2) {
-        std::memcpy(out + done, out, std::min(done, columns - done) * sizeof(T));
-      }
+      repeat(*in, out, columns);
     } else {
       for (int64_t at = 0; at < columns; ++at) out[at * to.column_stride] = in[at * from.column_stride];
     }
@@ -33,7 +40,8 @@ void copy_as(Grid from, Grid to, int64_t rows, int64_t columns) {
 void copy_grid(const Simd& simd, Grid from, Grid to, int64_t rows, int64_t columns, int64_t element_bytes) {
   const auto floats = [](Grid grid) { return reinterpret_cast<float*>(grid.data); };
   const bool transposes = element_bytes == sizeof(float) && rows >= 4 && columns >= 4;
-  if (transposes && from.row_stride == 1 && to.column_stride == 1) {
+  const bool repeats = from.column_stride == 0 && columns >= most_lanes;
+  if (transposes && !repeats && from.row_stride == 1 && to.column_stride == 1) {
     return simd.transpose(floats(from), from.column_stride, floats(to), to.row_stride, rows, columns);
   }
   if (transposes && from.column_stride == 1 && to.row_stride == 1) {

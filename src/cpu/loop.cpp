@@ -32,7 +32,7 @@ std::vector<std::byte> repeated_constant(const Array& array) {
 
 void apply(MapFunction function, Map map) {
   const auto is_one_run = [&](const Map::Operand& in) {
-    return in.data == nullptr || in.mask == 0 || in.pitch == map.columns;
+    return in.data == nullptr || in.pitch == (in.mask == 0 ? 0 : map.columns);
   };
   if (map.out_pitch == map.columns && std::ranges::all_of(map.in, is_one_run)) {
     map.columns *= std::exchange(map.rows, 1);
@@ -119,6 +119,7 @@ Loop::Loop(Program& program, const Term& root, const Array& to, int64_t width)
       instruction.source = Matrix(terms[i]->array, width);
       instruction.scalar = repeated_constant(terms[i]->array);
       instruction.is_uniform = terms[i] != &root && terms[i]->array.is_uniform();
+      instruction.repeats_along_rows = terms[i] != &root && instruction.source.column_stride == 0;
     }
     instructions_.push_back(std::move(instruction));
   }
@@ -193,13 +194,17 @@ Map::Operand Loop::load(const Instruction& instruction, const Frame& frame, cons
     return {room.data, 0, 0};
   }
   if (const std::optional<Grid> grid = source.in_place(frame, block)) return {grid->data, grid->row_stride};
+  // Short rows are written out, so that a function can take them all as one.
+  const bool has_one_vector_a_row = instruction.repeats_along_rows && block.columns >= 2 * most_lanes;
+  const int64_t columns = has_one_vector_a_row ? most_lanes : block.columns;
+  if (has_one_vector_a_row) room.row_stride = most_lanes;
   for (int64_t row = 0; row < block.rows;) {
     const auto [from, rows] = source.run_at(frame, block, row);
     const Grid to{room.data + row * room.row_stride * source.element_bytes, room.row_stride};
-    copy_grid(*simd_, from, to, rows, block.columns, source.element_bytes);
+    copy_grid(*simd_, from, to, rows, columns, source.element_bytes);
     row += rows;
   }
-  return {room.data, room.row_stride};
+  return {room.data, room.row_stride, has_one_vector_a_row ? 0 : -1};
 }
 
 void Loop::store(const Map::Operand& value, const Frame& frame, const Region& block) const {

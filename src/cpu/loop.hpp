@@ -79,6 +79,8 @@ class Loop {
     std::vector<std::byte> scalar;
     /// Whether the source is one element, which is known only while running.
     bool is_uniform = false;
+    /// Whether the source has one element for each row, as a mask or a scale for each token has.
+    bool repeats_along_rows = false;
   };
 
   void run_block(const Frame& frame, const Region& block) const;

@@ -93,6 +93,24 @@ Value pad_depth_to_words(Value result, const Uses& uses) {
   return redo(result, inputs);
 }
 
+/// A zero point of the weights calls for the sum of each window, which a filter of ones gives. Summing each pixel's
+/// channels first reads them once, and not once for each tap.
+Value sum_pixels_before_windows(Value result, const Uses& /*uses*/) {
+  const auto* conv = result.as<ops::Conv>();
+  if (!conv || !is_quantized_gemm(*result.node) || conv->transposed || result.size(-1) != 1) return {};
+  const Values& inputs = result.node->inputs;
+  const int64_t taps = product(conv->window.taps);
+  const bool is_exact =
+      is_integer(inputs[0].dtype()) && known_at_most(inputs[1].type().count(), exact_depth * most_runs);
+  if (taps == 1 || !is_exact || uniform_value(inputs[1]) != 1) return {};
+
+  Graph& graph = *result.node->graph;
+  const auto one_column = [&](double number) { return broadcast(scalar(graph, DType::f32, number), {1}); };
+  const Value ones = broadcast(scalar(graph, DType::i8, 1), {1, inputs[0].size(-1)});
+  const Value pixels = add_op(ops::MatMul{}, {inputs[0], ones, one_column(0), one_column(1)});
+  return add_op(ops::Pool{conv->window, Reduction::sum}, {pixels}) * inputs[3] + inputs[2];
+}
+
 /// The quantised GEMM that `narrow` is an f16 copy of, for its one reader; else null.
 Value product_behind(Value narrow, const Uses& uses) {
   const bool is_copy = narrow.as<ops::Cast>() && narrow.dtype() == DType::f16 && uses.count(narrow) == 1;
@@ -158,6 +176,7 @@ std::vector<Rule> quantized_rules() {
           rule("keep-sums-wide", keep_sums_wide),
           rule("quantize-before-pool", quantize_before_pool),
           rule("pool-quantized-as-floats", pool_quantized_as_floats),
+          rule("sum-pixels-before-windows", sum_pixels_before_windows),
           rule("pad-depth-to-words", pad_depth_to_words),
           rule("quantized-gemm-in-floats", multiply_odd_shapes_as_floats)};
 }

@@ -17,7 +17,7 @@ struct Map {
   struct Operand {
     const void* data = nullptr;
     int64_t pitch = 0;
-    /// Applied to the column. It is zero for a scalar, which is stored `most_lanes` times.
+    /// Applied to the column. It is zero where a row repeats one element, which is then stored `most_lanes` times.
     int64_t mask = -1;
 
     template <typename T>

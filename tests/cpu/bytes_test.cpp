@@ -78,6 +78,24 @@ TEST(CpuBytes, ConvolvesExactly) {
   }
 }
 
+TEST(CpuBytes, SumsWindowsExactly) {
+  for (const DType dtype : {DType::u8, DType::i8}) {
+    for (const int64_t channels : {3, 24, 520}) {
+      const std::string source = text(R"(
+          a = input("a", {0}[2, 9, 8, {1}])
+          one = constant(i8[] {{1}})
+          ones = broadcast(one, shape=[1, 2, 3, {1}])
+          bias = constant(f32[1] {{-7}})
+          scale = constant(f32[1] {{2}})
+          y = conv(a, ones, bias, scale, taps=[2, 3], strides=[2, 1], dilations=[1, 2], pads=[0, 2], output=[5, 8])
+          output("y", y))",
+                                      dtype, channels);
+      expect_matches_reference(source, {.inputs = {any_bytes(dtype, {2, 9, 8, channels})}, .tolerance = 0});
+      EXPECT_EQ(type_made_by<ops::Pool>(source), DType::f32);
+    }
+  }
+}
+
 TEST(CpuBytes, LeavesToFloatsWhatItCannotMultiply) {
   for (const char* dtype : {"u8", "i8"}) {
     expect_matches_reference(text(R"(

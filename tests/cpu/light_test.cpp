@@ -145,6 +145,25 @@ TEST(CpuViews, BroadcastAlongAnyAxes) {
                            {.sizes = {{{"h", 50}, {"w", 3}}, {{"h", 7}, {"w", 1100}}, {{"h", 33}, {"w", 40}}}});
 }
 
+TEST(CpuViews, RepeatAnElementAlongRowsOfAnyLength) {
+  for (const char* dtype : {"u8", "f16", "f32", "i64"}) {
+    expect_matches_reference(
+        text(R"(
+        x = input("x", {0}[5, 43, n])
+        by_row = input("by_row", {0}[5, 43, 1])
+        by_plane = input("by_plane", {0}[5, 1, 1])
+        repeated = broadcast(by_row, shape=[5, 43, n])
+        larger = max(by_row, x)
+        y = min(larger, by_plane)
+        wide = cast(repeated, to=f32)
+        output("repeated", repeated)
+        output("y", y)
+        output("wide", wide))",
+             dtype),
+        {.sizes = {{{"n", 7}}, {{"n", 16}}, {{"n", 31}}, {{"n", 32}}, {{"n", 75}}, {{"n", 1100}}}, .tolerance = 0});
+  }
+}
+
 TEST(CpuIndexing, ConcatenatesPadsAndGathers) {
   for (const char* dtype : {"f32", "f16", "i32"}) {
     expect_matches_reference(text(R"(
