@@ -1,6 +1,7 @@
 #include "cpu/functions.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -10,13 +11,20 @@
 namespace ingot::cpu {
 namespace {
 
-template <typename Out, typename... In, size_t... operand>
-inline void map_each(const Map& m, Out (*function)(In...), std::index_sequence<operand...> /*operands*/) {
+template <typename Lambda, typename Out, typename... In, size_t... operand>
+inline void map_each(const Map& m, Out (* /*types*/)(In...), std::index_sequence<operand...> /*operands*/) {
+  constexpr Lambda function;
   for (int64_t row = 0; row < m.rows; ++row) {
     Out* out = static_cast<Out*>(m.out) + row * m.out_pitch;
-    for (int64_t at = 0; at < m.columns; ++at) {
-      out[at] = function(m.in[operand].template row<In>(row)[at & m.in[operand].mask]...);
+    int64_t at = 0;
+    // The compiler vectorises only a loop of a fixed length, whose stores cannot reach its operands.
+    for (; at + most_lanes <= m.columns; at += most_lanes) {
+      Out results[most_lanes];
+      for (int64_t lane = 0; lane < most_lanes; ++lane)
+        results[lane] = function((m.in[operand].template row<In>(row) + (at & m.in[operand].mask))[lane]...);
+      std::memcpy(out + at, results, sizeof results);
     }
+    for (; at < m.columns; ++at) out[at] = function(m.in[operand].template row<In>(row)[at & m.in[operand].mask]...);
   }
 }
 
@@ -30,7 +38,7 @@ template <typename Lambda>
 MapFunction each(Lambda /*lambda*/) {
   return [](const Map& block) {
     constexpr auto function = +Lambda();
-    map_each(Map(block), function, std::make_index_sequence<arity_of(function)>());
+    map_each<Lambda>(Map(block), function, std::make_index_sequence<arity_of(function)>());
   };
 }
 
@@ -44,12 +52,16 @@ MapFunction of_floats(const VectorFunctions& vectors, Function function) {
     case Function::round: return vectors.round;
     case Function::sqrt: return vectors.sqrt;
     case Function::exp: return vectors.exp;
+    case Function::expm1: return vectors.expm1;
+    case Function::log: return vectors.log;
+    case Function::log1p: return vectors.log1p;
     case Function::erf: return vectors.erf;
     case Function::tanh: return vectors.tanh;
     case Function::sigmoid: return vectors.sigmoid;
     case Function::gelu: return vectors.gelu;
     case Function::gelu_tanh: return vectors.gelu_tanh;
     case Function::sin: return vectors.sin;
+    case Function::cos: return vectors.cos;
     case Function::is_nan: return vectors.is_nan;
     case Function::add: return vectors.add;
     case Function::sub: return vectors.sub;
@@ -61,10 +73,6 @@ MapFunction of_floats(const VectorFunctions& vectors, Function function) {
     case Function::less: return vectors.less;
     case Function::less_equal: return vectors.less_equal;
     case Function::select: return vectors.select;
-    case Function::expm1: return each([](float x) { return std::expm1(x); });
-    case Function::log: return each([](float x) { return std::log(x); });
-    case Function::log1p: return each([](float x) { return std::log1p(x); });
-    case Function::cos: return each([](float x) { return std::cos(x); });
     case Function::tan: return each([](float x) { return std::tan(x); });
     case Function::asin: return each([](float x) { return std::asin(x); });
     case Function::acos: return each([](float x) { return std::acos(x); });
@@ -96,6 +104,9 @@ MapFunction of_booleans(const VectorFunctions& vectors, Function function) {
   }
 }
 
+/// This has no branch, which data would often mispredict.
+float truth(bool holds) { return std::bit_cast<float>(std::bit_cast<int32_t>(1.F) & -static_cast<int32_t>(holds)); }
+
 /// What may overflow is done on unsigned integers, which wrap round.
 MapFunction of_integers(Function function) {
   switch (function) {
@@ -118,10 +129,12 @@ MapFunction of_integers(Function function) {
     case Function::shift_left: return each([](uint64_t a, uint64_t b) { return b < 64 ? a << b : 0; });
     case Function::shift_right: return each([](int64_t a, uint64_t b) { return a >> std::min<uint64_t>(b, 63); });
     case Function::check_index: return each([](int64_t index, int64_t size) { return check_index(index, size); });
-    case Function::equal: return each([](int64_t a, int64_t b) { return a == b ? 1.F : 0.F; });
-    case Function::less: return each([](int64_t a, int64_t b) { return a < b ? 1.F : 0.F; });
-    case Function::less_equal: return each([](int64_t a, int64_t b) { return a <= b ? 1.F : 0.F; });
-    case Function::select: return each([](float condition, int64_t a, int64_t b) { return condition != 0 ? a : b; });
+    case Function::equal: return each([](int64_t a, int64_t b) { return truth(a == b); });
+    case Function::less: return each([](int64_t a, int64_t b) { return truth(a < b); });
+    case Function::less_equal: return each([](int64_t a, int64_t b) { return truth(a <= b); });
+    case Function::select:
+      return each(
+          [](float condition, int64_t a, int64_t b) { return b ^ ((a ^ b) & -static_cast<int64_t>(condition != 0)); });
     default: return nullptr;
   }
 }
@@ -194,7 +207,8 @@ MapFunction find_conversion(const Simd& simd, DType from, DType to) {
     case DType::bf16:
       return widens ? each([](uint16_t x) { return from_bf16(x); }) : each([](float x) { return to_bf16(x); });
     case DType::boolean:
-      return widens ? each([](uint8_t x) { return x != 0 ? 1.F : 0.F; }) : plain_conversion<float, bool>();
+      return widens ? each([](uint8_t x) { return static_cast<float>(std::min<uint8_t>(x, 1)); })
+                    : plain_conversion<float, bool>();
     case DType::u8: return conversion<uint8_t>(widens);
     case DType::i8: return conversion<int8_t>(widens);
     case DType::u16: return conversion<uint16_t>(widens);

@@ -16,16 +16,25 @@ struct Picks {
   std::span<const int64_t> indices;
 
   int64_t offset_of(int64_t index) const {
+    if (static_cast<uint64_t>(index) < static_cast<uint64_t>(axis_size)) [[likely]]
+      return index * axis_stride;
     return std::clamp<int64_t>(index < 0 ? index + axis_size : index, 0, axis_size - 1) * axis_stride;
+  }
+
+  /// It takes a copy of the picks, which the stores cannot change.
+  template <typename T>
+  static void copy_elements(Picks picks, T* out) {
+    for (const int64_t index : picks.indices) *out++ = reinterpret_cast<const T*>(picks.data)[picks.offset_of(index)];
   }
 
   /// Copies `length` elements, `stride` apart, for each index.
   template <typename T>
   void copy(std::byte* to, int64_t length, int64_t stride) const {
     T* out = reinterpret_cast<T*>(to);
+    if (length == 1) return copy_elements(*this, out);
     for (const int64_t index : indices) {
       const T* in = reinterpret_cast<const T*>(data) + offset_of(index);
-      if (stride == 1 && length > 1) {
+      if (stride == 1) {
         std::memcpy(out, in, length * sizeof(T));
       } else {
         for (int64_t at = 0; at < length; ++at) out[at] = in[at * stride];

@@ -243,7 +243,8 @@ struct OnlineSoftmax {
 
 /// The functions with vector code. A boolean is the float 0 or 1.
 struct VectorFunctions {
-  MapFunction neg, abs, sign, floor, ceil, round, sqrt, exp, erf, tanh, sigmoid, gelu, gelu_tanh, sin, is_nan, is_zero;
+  MapFunction neg, abs, sign, floor, ceil, round, sqrt, exp, expm1, log, log1p, erf, tanh, sigmoid, gelu, gelu_tanh;
+  MapFunction sin, cos, is_nan, is_zero;
   MapFunction add, sub, mul, div, min, max, equal, unequal, less, less_equal, select;
   /// Null where the instruction set has no conversion that keeps infinities and rounds to even.
   MapFunction from_half, to_half;

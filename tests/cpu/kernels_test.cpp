@@ -175,6 +175,20 @@ TEST(CpuPool, LeavesOutWhatIsOutside) {
   }
 }
 
+TEST(CpuPool, OfFewChannelsTakesABiasOrAResidual) {
+  for (const char* added : {"residual", "bias"}) {
+    expect_matches_reference(text(R"(
+      x = input("x", f32[2, 9, 150, c])
+      residual = input("residual", f32[2, 9, 150, c])
+      bias = input("bias", f32[1, 1, 1, c])
+      s = pool(x, taps=[3, 5], strides=[1, 1], dilations=[1, 1], pads=[1, 2], output=[9, 150], reduction=max)
+      y = add(s, {})
+      output("y", y))",
+                                  added),
+                             {.sizes = {{{"c", 1}}, {{"c", 3}}}});
+  }
+}
+
 TEST(CpuAttention, SharesKeyHeadsAndMasks) {
   const std::vector<Bindings> sizes = {{{"n", 1}, {"m", 70}}, {{"n", 53}, {"m", 53}}, {{"n", 9}, {"m", 2}}};
   for (const char* rest : {"", ", causal=true", ", by_key", ", by_query, causal=true"}) {

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 #include "base/text.hpp"
@@ -38,11 +39,35 @@ TEST(CpuFunctions, AreAccurateOverTheirWholeRange) {
   }
 }
 
-TEST(CpuFunctions, SineIsAccurateNearItsZeros) {
+TEST(CpuFunctions, SineAndCosineAreAccurateNearTheirZeros) {
   std::vector<double> numbers;
-  for (int turn = -6000; turn < 6000; turn += 7) numbers.insert(numbers.end(), {turn * std::numbers::pi, turn * 2.5});
+  for (int turn = -6000; turn < 6000; turn += 7) {
+    numbers.insert(numbers.end(), {turn * std::numbers::pi, (turn + 0.5) * std::numbers::pi, turn * 2.5});
+  }
   const Tensor x = tensor_of(numbers);
-  expect_matches_reference(unary("sin(x)", x), {.inputs = {x}, .tolerance = 1e-6, .relative = true});
+  for (const char* formula : {"sin(x)", "cos(x)"}) {
+    expect_matches_reference(unary(formula, x), {.inputs = {x}, .tolerance = 1e-6, .relative = true});
+  }
+}
+
+TEST(CpuFunctions, LogarithmsAreAccurateFromSubnormalsToTheLargestFloat) {
+  std::vector<double> numbers = {std::numeric_limits<float>::max()};
+  for (int step = -149 * 37; step < 128 * 37; ++step) {
+    const double x = std::exp2(step / 37.0);
+    numbers.insert(numbers.end(), {x, -x, 1 - x, x - 1});
+  }
+  const Tensor x = tensor_of(numbers);
+  for (const char* formula : {"log(x)", "log1p(x)", "expm1(x)"}) {
+    expect_matches_reference(unary(formula, x), {.inputs = {x}, .tolerance = 1e-6, .relative = true});
+  }
+}
+
+TEST(CpuFunctions, KeepTheSignOfZero) {
+  for (const char* name : {"expm1", "log1p", "sin"}) {
+    expect_matches_reference(
+        text("x = input(\"x\", f32[2])\n zero = {}(x)\n y = div(1, zero)\n output(\"y\", y)", name),
+        {.inputs = {tensor_of({0., -0.})}, .tolerance = 0});
+  }
 }
 
 TEST(CpuFunctions, GeluIsAccurate) {
@@ -183,6 +208,21 @@ TEST(CpuIndexing, ConcatenatesPadsAndGathers) {
       output("planes", planes))",
                                   dtype),
                              {.sizes = {{{"n", 1}}, {{"n", 0}}, {{"n", 300}}}});
+  }
+}
+
+TEST(CpuSort, OrdersLongRowsWithTiesAndNans) {
+  std::vector<double> numbers = awkward_numbers();
+  numbers.insert(numbers.end(), 300, NAN);
+  for (int step = 0; step < 3000; ++step) numbers.push_back((step * 7919 % 401 - 200) * (step % 3 == 0 ? 0x1p40 : 1));
+  for (const DType dtype : {DType::f32, DType::i64}) {
+    const Tensor x = tensor_of(numbers, dtype);
+    for (const int64_t count : {int64_t{1}, int64_t{290}, int64_t{900}, x.count()}) {
+      for (const bool descending : {false, true}) {
+        expect_matches_reference(unary(text("sort(x, count={}, descending={})", count, descending), x),
+                                 {.inputs = {x}, .tolerance = 0});
+      }
+    }
   }
 }
 

@@ -1,8 +1,6 @@
 #include "graph/ops/ordering.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <cstring>
 
 #include "cpu/anchor.hpp"
@@ -71,34 +69,6 @@ void plan_accumulate(Anchor& anchor) {
   add(anchor.program(), x, multiplies, anchor.results[0]);
 }
 
-/// An integer that sorts as the float does, with NaN last.
-int64_t sort_key(float x) {
-  if (std::isnan(x)) return std::numeric_limits<int32_t>::max();
-  const auto magnitude = std::bit_cast<int32_t>(std::abs(x));
-  return x < 0 ? -magnitude : magnitude;
-}
-
-void plan_sort(Anchor& anchor) {
-  using Entry = std::pair<int64_t, int64_t>;  // A key, then a position to settle ties.
-  const Array x = anchor.builder.dense(anchor.inputs[0]);
-  const Array& result = anchor.results[0];
-  const int64_t length = x.sizes.back();
-  const int64_t count = result.sizes.back();
-  const bool descending = anchor.node.op.as<ops::Sort>()->descending;
-  const Local<Entry> memory = anchor.program().local<Entry>(length);
-  anchor.program().add_pass(x.count() / length, 16 * length, [=](const Frame& frame, int64_t row) {
-    Entry* entries = memory.in(frame);
-    for (int64_t i = 0; i < length; ++i) {
-      const int64_t at = row * length + i;
-      const int64_t key = x.dtype == DType::f32 ? sort_key(frame.first(x)[at]) : frame.first<int64_t>(x)[at];
-      entries[i] = {descending ? ~key : key, i};
-    }
-    std::nth_element(entries, entries + count, entries + length);
-    std::sort(entries, entries + count);
-    for (int64_t i = 0; i < count; ++i) frame.first<int64_t>(result)[row * count + i] = entries[i].second;
-  });
-}
-
 struct Box {
   float left, top, right, bottom;
   int64_t label;
@@ -141,7 +111,6 @@ void plan_suppress(Anchor& anchor) {
 
 constinit const Kernel scatter_kernel = {.plan = plan_scatter, .takes_integers = true};
 constinit const Kernel scan_kernel = {.plan = plan_accumulate, .takes_integers = true};
-constinit const Kernel sort_kernel = {.plan = plan_sort, .takes_integers = true};
 constinit const Kernel nms_kernel = {plan_suppress};
 
 }  // namespace ingot::cpu

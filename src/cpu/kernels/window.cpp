@@ -30,6 +30,14 @@ std::vector<Sweep> sweeps_of(const Window& window, size_t axis, bool transposed,
   return sweeps;
 }
 
+/// A pool treats all channels alike, so pixels that lie end to end are one wide pixel, which fills the vectors.
+Slide joining_pixels(Slide slide) {
+  const bool is_by_channel = slide.kind == Slide::Kind::weighted_sum || slide.finish.bias != nullptr;
+  if (is_by_channel || slide.x_step != slide.channels || slide.y_step != slide.channels) return slide;
+  slide.channels *= std::exchange(slide.pixels, 1);
+  return slide;
+}
+
 /// One phase of a window, a piece of a line of output pixels at a time.
 class Slider {
  public:
@@ -95,7 +103,7 @@ class Slider {
       slide.pixels = place >= inside_begin_ && place < inside_end_ ? std::min(end, inside_end_) - place : 1;
       slide.y = frame.base(sink_.result) + offset;
       slide.finish = sink_.finish(frame).from(offset, 0);
-      simd_->slide(slide);
+      simd_->slide(joining_pixels(slide));
     }
     sink_.complete(frame, y_offset + output_offset(last, begin), end - begin, sink_.width);
   }
