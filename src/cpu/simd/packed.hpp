@@ -139,6 +139,10 @@ struct PackedTile {
   HWY_INLINE void compute(const MultiplyPacked& m, const InputGroup* const (&a)[rows], bool fetches) {
     constexpr int64_t line = 64 / sizeof(float);
     const int64_t groups_of_block = m.b.block / InputGroup::size;
+    // Braces do not zero a NEON vector, which has a constructor.
+    INGOT_UNROLL for (int r = 0; r < rows; ++r) {
+      INGOT_UNROLL for (int v = 0; v < panel_vectors; ++v) totals[r][v] = splat(0);
+    }
     for (int64_t group = 0, block = 0; group < m.groups; ++block) {
       for (int64_t at = 0; fetches && at < panel; at += line)
         __builtin_prefetch(m.next_scales + block * panel + at, 0, 2);
