@@ -7,6 +7,8 @@
 
 #define HWY_COMPILE_ONLY_STATIC
 #define HWY_DISABLE_PCLMUL_AES
+// Highway's assertions call its library, which is not linked.
+#define HWY_IS_DEBUG_BUILD 0
 #include <hwy/highway.h>
 
 #include "cpu/simd.hpp"
