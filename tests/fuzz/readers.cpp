@@ -15,6 +15,7 @@
 #include "arrays/npy.hpp"
 #include "arrays/zip.hpp"
 #include "doctor/elf.hpp"
+#include "pictures/picture.hpp"
 
 namespace {
 
@@ -73,6 +74,17 @@ void read_numpy(std::string_view file) {
   }
 }
 
+void read_picture(std::string_view file) { ingot::cli::decode_picture(file); }
+
+void read_safetensors(std::string_view file) {
+  static const ingot::Engine engine = [] {
+    ingot::Network network;
+    network.add_output("y", network.add_weight("w", ingot::Tensor::of<float>({2, 3}, std::vector<float>(6))));
+    return ingot::Engine::build(network, ingot::Options().device("cpu"));
+  }();
+  engine.refit_memory(file.data(), file.size());
+}
+
 void read_calibration(std::string_view file) { ingot::Options().calibration_cache(std::string(file)); }
 
 void read_elf(std::string_view file) {
@@ -86,11 +98,10 @@ void read_elf(std::string_view file) {
 
 extern "C" __attribute__((visibility("default"))) int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const auto read = [] {
-    const std::map<std::string, void (*)(std::string_view)> readers = {{"onnx", read_onnx},
-                                                                       {"engine", read_engine},
-                                                                       {"numpy", read_numpy},
-                                                                       {"calibration", read_calibration},
-                                                                       {"elf", read_elf}};
+    const std::map<std::string, void (*)(std::string_view)> readers = {
+        {"onnx", read_onnx},       {"engine", read_engine},           {"numpy", read_numpy},
+        {"picture", read_picture}, {"safetensors", read_safetensors}, {"calibration", read_calibration},
+        {"elf", read_elf}};
     const char* name = std::getenv("INGOT_FUZZ_READER");
     return readers.at(name != nullptr ? name : "onnx");
   }();

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 import onnx
+import safetensors.numpy
 from onnx import helper, numpy_helper
+from PIL import ExifTags, Image
 
 GRAPHS = [
     """(float[n,1,4,4] x) => (float[] y)
@@ -86,6 +88,25 @@ def numpy_files(_build: Path, _scratch: Path) -> Iterator[bytes]:
     yield helper.make_tensor("x", onnx.TensorProto.DOUBLE, [1, 2], [1, 2]).SerializeToString()
 
 
+def picture_files(_build: Path, _scratch: Path) -> Iterator[bytes]:
+    picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (9, 17, 3), np.uint8))
+    turned = Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+    modes = {"JPEG": ["RGB", "L", "CMYK"], "PNG": ["RGBA", "P", "1", "I;16"]}
+    settings: list[dict[str, Any]] = [{}, {"exif": turned, "progressive": True}]
+    for kind in modes:
+        for mode, setting in itertools.product(modes[kind], settings):
+            file = io.BytesIO()
+            picture.convert("L" if mode == "I;16" else "RGB").convert(mode).save(file, kind, **setting)
+            yield file.getvalue()
+
+
+def safetensors_files(_build: Path, _scratch: Path) -> Iterator[bytes]:
+    for dtype in (np.float32, np.float16, np.int8):
+        yield safetensors.numpy.save({"w": np.ones((2, 3), dtype)})
+        yield safetensors.numpy.save({"w": np.ones((2, 3), dtype), "other": np.ones(1, bool)}, {"format": "pt"})
+
+
 def calibration_files(_build: Path, _scratch: Path) -> Iterator[bytes]:
     lines = [
         "TRT-8601-EntropyCalibration2",
@@ -110,6 +131,8 @@ READERS: dict[str, Callable[[Path, Path], Iterator[bytes]]] = {
     "onnx": onnx_files,
     "engine": engine_files,
     "numpy": numpy_files,
+    "picture": picture_files,
+    "safetensors": safetensors_files,
     "calibration": calibration_files,
     "elf": elf_files,
 }
