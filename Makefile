@@ -9,6 +9,7 @@
 #   make test-triton    test the back end in that server
 #   make windows        build-windows/bin/ingot.exe and ingot.dll, with MinGW-w64
 #   make test-windows   test those under Wine
+#   make test-arm       test the CPU's kernels for Arm, under QEMU
 #   make release        a wheel and a tarball in dist/, for glibc 2.17 and later
 #   make test-packages  those two, pip from git and FetchContent: three more builds of everything
 
@@ -28,7 +29,7 @@ endif
 configure = cmake --preset release --log-level=WARNING -DINGOT_TESTS=$(1) > /dev/null
 compile = cmake --build --preset release --parallel $(JOBS)
 
-.PHONY: all demo test lint serve test-triton windows test-windows release test-packages clean
+.PHONY: all demo test lint serve test-triton windows test-windows test-arm release test-packages clean
 .NOTPARALLEL:
 
 all:
@@ -72,6 +73,14 @@ test-windows: all windows
 	@cmake --build --preset windows --parallel $(JOBS) --target devices_tests windows_client
 	@INGOT_WINDOWS_BUILD_DIR=build-windows $(PYTHON) -m pytest tests/windows
 
+# QEMU cannot start threads after a fork.
+test-arm:
+	@scripts/setup.sh test-arm
+	@cmake --preset arm --log-level=WARNING > /dev/null
+	@cmake --build --preset arm --parallel $(JOBS)
+	@GTEST_FILTER='-*AfterAFork' ctest --test-dir build-arm --tests-regex '^(cpu|devices)$$' --parallel $(JOBS) \
+		--output-on-failure
+
 release:
 	@scripts/setup.sh build
 	@scripts/release.sh
@@ -81,4 +90,4 @@ test-packages: release
 	@INGOT_RELEASE_DIR=$(CURDIR)/build-release $(PYTHON) -m pytest tests/packages
 
 clean:
-	rm -rf build build-windows build-release
+	rm -rf build build-windows build-arm build-release

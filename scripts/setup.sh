@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing for one job: setup.sh build|test|lint|triton|test-triton|windows|test-windows. Only system
-# packages need root; the rest goes into .venv/ and build/.
+# Installs what is missing for one job: setup.sh build|test|lint|triton|test-triton|windows|test-windows|test-arm.
+# Only system packages need root; the rest goes into .venv/ and build/.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -42,6 +42,11 @@ find_missing_packages() {
   need_header png.h libpng-dev
   [[ $job != test ]] || need_program mcs mono-mcs
   [[ $job != test-windows ]] || has wine || missing+=(wine wine64)
+  if [[ $job == test-arm ]]; then
+    need_program aarch64-linux-gnu-g++ g++-aarch64-linux-gnu
+    need_program qemu-aarch64 qemu-user
+    need_program git git
+  fi
   if [[ $job != build && $job != *triton ]]; then
     need_header gtest/gtest.h libgtest-dev
     need_header gmock/gmock.h libgmock-dev

@@ -1,4 +1,9 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  # Debian's package brings GoogleTest's sources, but its libraries are only for the host.
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 ingot_tests(base ingot_base)
 
