@@ -13,7 +13,10 @@ constexpr int64_t short_row = 8;
 /// The compiler vectorises a loop of a fixed length, and the last run may overlap the one before it.
 template <typename T>
 void repeat(T element, T* out, int64_t count) {
-  if (count < most_lanes) return void(std::fill_n(out, count, element));
+  if (count < most_lanes) {
+    std::fill_n(out, count, element);
+    return;
+  }
   for (int64_t at = 0; at < count; at += most_lanes) {
     T* run = out + std::min<int64_t>(at, count - most_lanes);
     for (int lane = 0; lane < most_lanes; ++lane) run[lane] = element;

@@ -104,7 +104,7 @@ MapFunction of_booleans(const VectorFunctions& vectors, Function function) {
   }
 }
 
-/// This has no branch, which data would often mispredict.
+/// This has no branch, since one on data would often be mispredicted. Nor has `select` below.
 float truth(bool holds) { return std::bit_cast<float>(std::bit_cast<int32_t>(1.F) & -static_cast<int32_t>(holds)); }
 
 /// What may overflow is done on unsigned integers, which wrap round.

@@ -15,6 +15,8 @@ namespace {
 /// This many products of at most 255 * 255 sum to less than 2^24, so f32 holds every partial sum exactly.
 constexpr int64_t exact_depth = 256;
 constexpr int64_t most_runs = 256;
+/// This many bytes also sum to less than 2^24.
+constexpr int64_t largest_exact_window = 65536;
 /// Winograd's transforms would round, and a convolution of this many channels does not use them.
 constexpr int64_t too_few_for_winograd = 12;
 
@@ -100,8 +102,7 @@ Value sum_pixels_before_windows(Value result, const Uses& /*uses*/) {
   if (!conv || !is_quantized_gemm(*result.node) || conv->transposed || result.size(-1) != 1) return {};
   const Values& inputs = result.node->inputs;
   const int64_t taps = product(conv->window.taps);
-  const bool is_exact =
-      is_integer(inputs[0].dtype()) && known_at_most(inputs[1].type().count(), exact_depth * most_runs);
+  const bool is_exact = is_integer(inputs[0].dtype()) && known_at_most(inputs[1].type().count(), largest_exact_window);
   if (taps == 1 || !is_exact || uniform_value(inputs[1]) != 1) return {};
 
   Graph& graph = *result.node->graph;
