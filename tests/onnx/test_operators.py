@@ -136,16 +136,21 @@ def test_spectra_of_signals_of_any_length(device):
     compare(device, graph, [{"n": 64}, {"n": 21}], tolerance=1e-4)
 
 
+# Nodes without a seed draw anew in every process. With this many draws, each bound on their statistics lies eight
+# standard deviations out or more, which chance never reaches.
+DRAWS = 250_000
+
+
 def test_random_numbers_have_the_distribution_asked_for(device):
-    graph = """(float[n] p, float[1,3] odds) => (float[] a, float[] b, float[] u, float[] coin, int32[] die) {
+    graph = f"""(float[n] p, float[1,3] odds) => (float[] a, float[] b, float[] u, float[] coin, int32[] die) {{
         a = RandomNormalLike <mean = 2.0, scale = 3.0> (p)  b = RandomNormalLike <mean = 2.0, scale = 3.0> (p)
-        u = RandomUniform <shape = [40000], low = -1.0, high = 3.0, seed = 7.0> ()
-        coin = Bernoulli(p)  die = Multinomial <sample_size = 40000> (odds) }"""
+        u = RandomUniform <shape = [{DRAWS}], low = -1.0, high = 3.0, seed = 7.0> ()
+        coin = Bernoulli(p)  die = Multinomial <sample_size = {DRAWS}> (odds) }}"""
     with Model(parse(graph), device) as ingot:
-        a, b, u, coin, die = ingot(np.full(40000, 0.2, np.float32), np.log([[0.1, 0.3, 0.6]], dtype=np.float32))
+        a, b, u, coin, die = ingot(np.full(DRAWS, 0.2, np.float32), np.log([[0.1, 0.3, 0.6]], dtype=np.float32))
     assert (a.mean(), a.std(), u.mean(), u.min(), u.max()) == pytest.approx((2, 3, 1, -1, 3), abs=0.05)
     assert np.abs([np.corrcoef(a, b)[0, 1], np.corrcoef(u[1:], u[:-1])[0, 1]]).max() < 0.02
-    assert [coin.mean(), *np.bincount(die[0]) / 40000] == pytest.approx([0.2, 0.1, 0.3, 0.6], abs=0.01)
+    assert [coin.mean(), *np.bincount(die[0]) / DRAWS] == pytest.approx([0.2, 0.1, 0.3, 0.6], abs=0.01)
 
 
 def test_random_numbers_are_new_on_every_run_and_trip_and_a_seed_repeats_them(device):
@@ -170,7 +175,7 @@ def test_dropout_drops_only_while_training(device):
     graph = (
         "(float[n] x, float ratio, bool training) => (float[] y, bool[] kept) { y, kept = Dropout(x, ratio, training) }"
     )
-    x, ratio = np.ones(20000, np.float32), np.array(0.75, np.float32)
+    x, ratio = np.ones(DRAWS, np.float32), np.array(0.75, np.float32)
     with Model(parse(graph), device) as ingot:
         (y, kept), (same, everything) = ingot(x, ratio, np.array(True)), ingot(x, ratio, np.array(False))
     assert kept.mean() == pytest.approx(0.25, abs=0.01)
