@@ -10,7 +10,7 @@ namespace ingot::onnx {
 
 Graph& Call::graph() const { return scope_->graph(); }
 
-const std::string& Call::label() const { return label_of(*node_); }
+std::string Call::layer_name() const { return scope_->layer_name(*node_); }
 
 Value Call::any(size_t position) const {
   require(has(position), "its input number {} is missing", position);

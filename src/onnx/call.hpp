@@ -21,7 +21,7 @@ class Call {
   Graph& graph() const;
   int64_t opset() const { return opset_; }
   /// The node's name, for origins.
-  const std::string& label() const;
+  std::string layer_name() const;
   /// The same call, adding its nodes and conditions to a nested graph. Its inputs must be captured there.
   Call inside(Scope& nested) const { return {nested, *node_, *inputs_, *attributes_, opset_}; }
   /// The same call on other inputs, which outlive it.

@@ -20,7 +20,7 @@ struct Nested {
   Scope scope;
 
   explicit Nested(Call& in) : graph(in.scope().session().make_graph()), scope(in.scope(), *graph) {
-    graph->set_origins({in.label()});
+    graph->set_origins({in.layer_name()});
   }
 
   /// The symbols that mean nothing outside, beside `more`.

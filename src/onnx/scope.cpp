@@ -58,6 +58,7 @@ Scope::Scope(Session& session, Graph& graph, Opsets opsets, Attributes arguments
 
 Scope::Scope(Scope& parent, Graph& graph) : Scope(*parent.session_, graph, parent.opsets_, parent.arguments_) {
   parent_ = &parent;
+  layer_prefix_ = parent.layer_prefix_;
 }
 
 void Scope::define(const std::string& name, Value value) {
@@ -156,12 +157,17 @@ Attributes Scope::resolved_attributes(const NodeDef& node) const {
   return attributes;
 }
 
-Values Scope::call_function(const FunctionDef& function, const Values& inputs, Attributes attributes) {
+Values Scope::call_function(const NodeDef& call, const FunctionDef& function, const Values& inputs,
+                            Attributes attributes) {
+  constexpr size_t longest_prefix = 1024;
   require_few_enough(session_->nested_nodes + session_->expanded_size(function));
   attributes.insert(function.defaults.begin(), function.defaults.end());
   Opsets opsets = function.opsets;
   opsets.insert(opsets_.begin(), opsets_.end());
-  return Scope(*session_, *graph_, opsets, std::move(attributes)).add_graph(function.body, inputs);
+  Scope body(*session_, *graph_, opsets, std::move(attributes));
+  const std::string prefix = layer_name(call) + "/";
+  body.layer_prefix_ = prefix.size() <= longest_prefix ? prefix : layer_prefix_;
+  return body.add_graph(function.body, inputs);
 }
 
 Values Scope::import_operator(const NodeDef& node, const Values& inputs, const Attributes& attributes) {
@@ -176,13 +182,15 @@ Values Scope::import_operator(const NodeDef& node, const Values& inputs, const A
   }
 }
 
+std::string Scope::layer_name(const NodeDef& node) const { return layer_prefix_ + label_of(node); }
+
 Values Scope::apply(const NodeDef& node, const Values& inputs) {
-  graph_->set_origins({label_of(node)});
+  graph_->set_origins({layer_name(node)});
   Attributes attributes = resolved_attributes(node);
   const auto function = session_->functions.find(full_type(node.domain, node.type));
   Values outputs = function == session_->functions.end()
                        ? import_operator(node, inputs, attributes)
-                       : call_function(function->second, inputs, std::move(attributes));
+                       : call_function(node, function->second, inputs, std::move(attributes));
 
   outputs.resize(node.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -82,19 +82,23 @@ class Scope {
   /// Imports one operator whose inputs are values already.
   Values apply(const NodeDef& node, const Values& inputs);
 
+  /// In a function it starts with the name of the call, as "block_1/Gemm", since each call has its own ranges.
+  std::string layer_name(const NodeDef& node) const;
+
   void set_opsets(Opsets opsets) { opsets_ = std::move(opsets); }
   /// With those that refer to the calling function's.
   Attributes resolved_attributes(const NodeDef& node) const;
 
  private:
   Values import_operator(const NodeDef& node, const Values& inputs, const Attributes& attributes);
-  Values call_function(const FunctionDef& function, const Values& inputs, Attributes attributes);
+  Values call_function(const NodeDef& call, const FunctionDef& function, const Values& inputs, Attributes attributes);
 
   Session* session_;
   Graph* graph_;
   Scope* parent_ = nullptr;
   Opsets opsets_;
   Attributes arguments_;
+  std::string layer_prefix_;
   std::unordered_map<std::string, Value> values_;
   std::set<std::string> left_out_;
   std::set<const NodeDef*> added_early_;

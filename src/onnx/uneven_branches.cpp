@@ -293,7 +293,7 @@ RankCase squeeze_case(Value x, const NodeDef& node, const Shape& decided, const 
       scope.graph().add_condition({size, Condition::Relation::equal, 1, "a size that is squeezed must be 1"});
       std::erase(shape, size);
     }
-    scope.graph().set_origins({label_of(node)});
+    scope.graph().set_origins({scope.layer_name(node)});
     return Values{reshape(input, shape)};
   };
   return one;
@@ -338,7 +338,7 @@ bool add_uneven_squeeze(Scope& scope, const NodeDef& node, const Values& inputs,
   for (; undecided.size() > most_undecided_axes; undecided.pop_back()) {
     in.require_at_most(1, max(undecided.back() - 1, 1 - undecided.back()), refusal);
   }
-  scope.graph().set_origins({label_of(node)});
+  scope.graph().set_origins({scope.layer_name(node)});
   std::vector<RankCase> cases;
   for (unsigned bits = 0; bits < 1U << undecided.size(); ++bits) {
     cases.push_back(squeeze_case(in[0], node, decided, undecided, bits));

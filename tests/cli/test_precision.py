@@ -308,6 +308,48 @@ def test_a_tensor_that_would_lose_more_than_3_percent_stays_in_floats(ingot, pro
     assert ("x (stays in floats)" in ranges_in("ranges")) == stays
 
 
+@pytest.mark.parametrize("tokens", [[0], [5, 2]])
+def test_layers_keep_their_own_ranges_and_pins_where_only_some_tokens_are_read(ingot, make, tokens):
+    graph = """g (float[n, 8, 32] x) => (float[] y) {
+        first = MatMul(x, large)  positive = Relu(first)  second = MatMul(positive, w)
+        y = Gather<axis=1>(second, tokens) }"""
+    model = make(graph, large=normal(32, 64, scale=50), w=normal(64, 16), tokens=np.array(tokens))
+    np.save("x.npy", normal(20, 8, 32))
+    int8 = ("--precision=int8", "--calibration=x.npy", "--calibration-method=minmax")
+    assert error(run(ingot, model, *int8, *CPU), run(ingot, model, *CPU)) < 0.03
+    build(ingot, model, *int8, "--pin=/second/MatMul=fp32")
+    assert operand_types(ingot, "model.engine") == {"first": "int8", "second": "float32"}
+
+
+def test_each_call_of_a_function_has_its_own_ranges_and_pins(ingot):
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 18, "local": 1]>
+        g (float[n, 32] x) => (float[] y) { wide = local.Dense(x, large)  y = local.Dense(wide, w) }
+        <domain: "local", opset_import: ["": 18]>
+        Dense (a, weights) => (product) { size = Abs(a)  product = MatMul(size, weights) }""")
+    weights = {"large": normal(32, 64, scale=50), "w": normal(64, 16)}
+    model.graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in weights.items())
+    onnx.save(model, "model.onnx")
+    np.save("x.npy", normal(20, 32))
+    int8 = ("--precision=int8", "--calibration=x.npy", "--calibration-method=minmax")
+    assert error(run(ingot, "model.onnx", *int8, *CPU), run(ingot, "model.onnx", *CPU)) < 0.03
+    build(ingot, "model.onnx", *int8, "--pin=wide/*=fp32")
+    kernels = json.loads(ingot("inspect", "model.engine", "--json").stdout)["plans"][0]["kernels"]
+    products = [kernel for kernel in kernels if "matmul" in kernel["operation"]]
+    assert [kernel["inputs"][0]["type"] for kernel in products] == ["float32", "uint8"]
+    assert "y/product" in products[1]["layers"]
+
+
+def test_layers_of_one_name_share_no_range_that_suits_only_one(ingot, make):
+    graph = "g (float[n, 32] x) => (float[] y) { wide = MatMul(x, large)  y = MatMul(wide, w) }"
+    model = onnx.load(make(graph, large=normal(32, 64, scale=50), w=normal(64, 16)))
+    np.save("x.npy", normal(20, 32))
+    expected = run(ingot, "model.onnx", *CPU)
+    for node in model.graph.node:
+        node.name = "MatMul"
+    onnx.save(model, "model.onnx")
+    assert error(run(ingot, "model.onnx", "--precision=int8", "--calibration=x.npy", *CPU), expected) < 0.03
+
+
 def test_pins_choose_by_node_or_result_and_later_ones_win(ingot, residual):
     pins = ["/*/Conv=fp32", "/f*t/*=fp16", "third=int8", "/absent/*=fp32"]
     result = build(ingot, residual, "--precision=int8", "--calibration=samples.npz", *(f"--pin={pin}" for pin in pins))

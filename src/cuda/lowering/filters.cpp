@@ -65,8 +65,7 @@ Value with_aligned_filters(const Producers& producers) {
     } else {
       for (Value& input : inputs) input = is_literal(input) ? input : wide.at(input);
     }
-    value.node->graph->set_origins(value.node->origins);
-    wide[value] = value.as<ops::Reshape>() ? inputs[0] : redo(value, inputs);
+    wide[value] = value.as<ops::Reshape>() ? inputs[0] : redo_as_its_layer(value, inputs);
   }
   return wide.at(producers.rbegin()->second);
 }

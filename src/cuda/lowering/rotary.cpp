@@ -197,8 +197,7 @@ Value rotate_in_projection(Value result, const Uses& uses, const Architecture& a
   inputs[0] = queries.range().of(all);
   inputs[1] = keys.range().of(all);
   inputs[2] = values.of(all);
-  result.node->graph->set_origins(result.node->origins);
-  return redo(result, inputs);
+  return redo_as_its_layer(result, inputs);
 }
 
 }  // namespace ingot::cuda

@@ -13,12 +13,10 @@ namespace {
 
 constexpr int longest_path = 24;
 
-bool is_by_column(Value operand) { return operand.rank() == 0 || operand.type().count() == operand.size(-1); }
-
 /// The norm over the last axis that is reached from `value` through each op's first operand of whole rows, or null.
 Value norm_behind(Value value) {
   for (int step = 0; step < longest_path; ++step) {
-    if (const auto* norm = value.as<ops::Normalize>()) return norm->axes == Ints{value.rank() - 1} ? value : Value();
+    if (is_norm_of_rows(value)) return value;
     const auto rows = std::ranges::find_if_not(value.node->inputs, is_by_column);
     if (rows == value.node->inputs.end() || value.node->op.role() == Role::kernel) break;
     value = *rows;
@@ -39,8 +37,7 @@ bool moves_rows(Value value, const Values& path) {
 }
 
 Op for_rows_of(const Dim& size, Value move) {
-  Shape shape = move.shape();
-  shape.back() = size;
+  const Shape shape = with_last_size(move, size);
   if (const auto* op = move.as<ops::Slice>()) return ops::Slice{op->starts, op->steps, shape};
   return move.as<ops::Reshape>() ? ops::Reshape{shape} : move.node->op;
 }
@@ -79,8 +76,7 @@ Value normalized(std::span<const Value> steps, Value rows) {
 /// A norm makes its bias of a row of zeros, so the rows that `moves` add must be cleared again.
 Value with_zero_padding(std::span<const Value> moves, Value rows) {
   if (std::ranges::none_of(moves, [](Value move) { return move.as<ops::Pad>() != nullptr; })) return rows;
-  Shape column = moves.front().input(0).shape();
-  column.back() = 1;
+  const Shape column = with_last_size(moves.front().input(0), 1);
   return select(moved(moves, broadcast(scalar(*rows.node->graph, DType::boolean, 1), column)), rows, 0.0);
 }
 
@@ -107,8 +103,7 @@ Value move_rows_before_norm(Value result, const Uses& uses) {
 
   merge_origins(path, path.back());
   inputs[0] = with_zero_padding(moves, normalized({path.begin(), end}, moved(moves, norm.input(0))));
-  result.node->graph->set_origins(result.node->origins);
-  return redo(result, inputs);
+  return redo_as_its_layer(result, inputs);
 }
 
 }  // namespace ingot::cuda

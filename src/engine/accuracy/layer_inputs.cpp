@@ -12,6 +12,8 @@ namespace {
 
 /// A part of a concatenation that is this many times smaller than another would keep at most two steps.
 constexpr double widest_joined_ratio = 64;
+/// Sharing a range with a layer whose own is this many times larger costs one bit.
+constexpr double widest_shared_ratio = 2;
 
 /// Importers rearrange and pad a layer's input, which leaves its range as it was.
 Value nearest_named(Value value, const NamesByValue& names) {
@@ -65,17 +67,21 @@ std::vector<LayerInput> find_layer_inputs(const Graph& imported, const NamesByVa
 
 std::map<std::string, double> ranges_by_layer(const std::vector<LayerInput>& inputs, const NamesByValue& names,
                                               const Ranges& measured, const AccuracyOptions& options) {
-  std::map<std::string, double> ranges;
+  std::map<std::string, std::vector<double>> by_name;
   for (const LayerInput& input : inputs) {
     std::optional<double> range = range_among(options.ranges, input.names);
     const bool is_marked =
         std::ranges::any_of(input.names, [&](auto& name) { return measured.contains(float_mark(name)); });
     if (!range)
       range = is_marked || joins_unlike_ranges(input.named, names, measured) ? 0 : range_among(measured, input.names);
-    const double found = range.value_or(options.default_range.value_or(0));
-    // Layers may share a name, as those in a function do.
-    const auto [entry, is_new] = ranges.try_emplace(input.reader->origins[0], found);
-    entry->second = entry->second == 0 || found == 0 ? 0 : std::max(entry->second, found);
+    by_name[input.reader->origins[0]].push_back(range.value_or(options.default_range.value_or(0)));
+  }
+  // Layers share a name if the model repeats it, or if one node holds several. They stay in floats unless one range
+  // suits all.
+  std::map<std::string, double> ranges;
+  for (const auto& [name, own] : by_name) {
+    const auto [least, greatest] = std::ranges::minmax(own);
+    ranges[name] = greatest <= least * widest_shared_ratio ? greatest : 0;
   }
   return ranges;
 }

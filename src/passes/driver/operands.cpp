@@ -18,7 +18,27 @@ bool is_a(Function function, Value value) {
 
 bool is_matrix_op(const Op& op) { return op.traits().multiplied_inputs > 0; }
 
+bool is_norm_of_rows(Value value) {
+  const auto* norm = value.as<ops::Normalize>();
+  return norm != nullptr && norm->axes == Ints{value.rank() - 1};
+}
+
+bool is_by_column(Value operand) {
+  return operand.rank() == 0 || product(std::span(operand.shape()).first(operand.rank() - 1)) == 1;
+}
+
+Shape with_last_size(Value value, const Dim& size) {
+  Shape shape = value.shape();
+  shape.back() = size;
+  return shape;
+}
+
 Value redo(Value value, const Values& inputs) { return add_op(value.node->op, inputs); }
+
+Value redo_as_its_layer(Value value, const Values& inputs) {
+  value.node->graph->set_origins(value.node->origins);
+  return redo(value, inputs);
+}
 
 Value behind_views(Value value) {
   constexpr int longest_chain = 16;

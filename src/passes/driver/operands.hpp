@@ -14,8 +14,20 @@ bool is_a(Function function, Value value);
 /// Whether the op multiplies matrices: a product, a convolution, attention or a recurrent layer.
 bool is_matrix_op(const Op& op);
 
+/// Whether a Normalize over the last axis alone makes `value`.
+bool is_norm_of_rows(Value value);
+
+/// Whether every row of an elementwise op gets the same elements of this operand, as it does of a gain or a bias.
+bool is_by_column(Value operand);
+
+/// The shape of `value`, with rows of another length.
+Shape with_last_size(Value value, const Dim& size);
+
 /// The same op on other inputs.
 Value redo(Value value, const Values& inputs);
+
+/// The same, with the origins of `value` alone, so that it takes no pin or range from the node that a rule replaces.
+Value redo_as_its_layer(Value value, const Values& inputs);
 
 /// The nearest value, from `value` back, that no view op makes. It gives up on long chains.
 Value behind_views(Value value);

@@ -9,6 +9,7 @@
 #include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
 #include "graph/view.hpp"
+#include "passes/driver/operands.hpp"
 #include "passes/fusion/recomputation.hpp"
 
 namespace ingot {
@@ -49,8 +50,7 @@ std::optional<int64_t> first_moved_axis(const Node& node) {
 /// If `run` holds a norm over the last axis and work within its rows, this says whether `node` is such work too.
 bool stays_within_rows(const Node& node, const std::vector<const Node*>& run) {
   const Value x = run.front()->result();
-  const auto* norm = x.as<ops::Normalize>();
-  if (norm == nullptr || norm->axes != Ints{x.rank() - 1} || !known_at_most(2, x.size(-1))) return false;
+  if (!is_norm_of_rows(x) || !known_at_most(2, x.size(-1))) return false;
   const Shape& shape = node.types[0].shape;
   if (node.op.role() == Role::elementwise) {
     return std::ranges::none_of(

@@ -31,8 +31,7 @@ Value with_factor_absorbed(Value value, double factor, const Uses& uses, int rea
     input = with_factor_absorbed(input, factor, uses, reach - 1);
     if (!input) return {};
   }
-  value.node->graph->set_origins(value.node->origins);
-  return redo(value, inputs);
+  return redo_as_its_layer(value, inputs);
 }
 
 Value scale_early(Value result, const Uses& uses) {

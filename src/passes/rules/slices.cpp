@@ -77,7 +77,6 @@ Value slice_first(Value result, const Uses& uses) {
   if (!cut || !reaches_kernel(result.input(0), cut->axis, uses)) return {};
   const Value whole = result.input(0);
   Values inputs = whole.node->inputs;
-  merge_origins(whole, result);
   if (whole.as<ops::Reshape>()) {
     const std::optional<int64_t> axis = axis_before(whole, cut->axis);
     return axis ? reshape(cut->along(*axis).of(inputs[0]), result.shape()) : Value();
@@ -90,7 +89,7 @@ Value slice_first(Value result, const Uses& uses) {
       inputs[mask] = cut->along(2).of_operand(inputs[mask]);
     }
   }
-  return redo(whole, inputs);
+  return redo_as_its_layer(whole, inputs);
 }
 
 /// A matrix kernel reads the parts of a Concat where they lie, but only if no slice comes between.
