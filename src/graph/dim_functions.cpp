@@ -167,11 +167,15 @@ Dim broadcast_size(const Dim& a, const Dim& b) {
   if (a == b || b == 1) return a;
   if (a.is_constant()) return a == 1 ? b : a;
   if (b.is_constant()) return b;
-  // A table sliced to a length, as position embeddings are, has the size min(length, rows).
+  // A table sliced to a length, as position embeddings are, has the size min(length, rows). The last few of
+  // a length have the size length - max(length - few, 0), which is the same.
   const auto absorbs = [](const Dim& x, const Dim& y) {
     if (has_operand(x, Atom::Kind::broadcast, y)) return true;
     const Atom* least = atom_of_kind(y, Atom::Kind::min);
-    return least && least->left == x && least->right.bounds().low >= 1;
+    if (least && least->left == x) return least->right.bounds().low >= 1;
+    const Dim difference = x - y;
+    const Atom* rest = atom_of_kind(difference, Atom::Kind::max);
+    return rest && rest->right == 0 && (x - rest->left).bounds().low >= 1;
   };
   if (absorbs(a, b)) return a;
   if (absorbs(b, a)) return b;

@@ -65,6 +65,8 @@ TEST(Dim, EqualSizesAreSpelledAlike) {
   EXPECT_EQ(floor_div(floor_div(n, 2), 2), floor_div(n, 4));
   EXPECT_EQ(min(n, INT64_MAX), n);
   EXPECT_EQ(broadcast_size(n, m), broadcast_size(m, n));
+  EXPECT_EQ(broadcast_size(n - max(n - 1, 0), n), n);
+  EXPECT_NE(broadcast_size(n - max(n - m, 0), n), n);
 }
 
 TEST(Dim, WindowsAndCropsStayShallow) {
