@@ -100,7 +100,7 @@ GraphPtr simplify(const Graph& imported, const LayerPrecisions& precisions, cons
   stages.push_back({"recognise", rewriting({formula_rules(), attention_rules()}, tally)});
   stages.push_back({"lay out", rewriting({attention_rules(), causal_rules(), weight_rules(), layout_rules()}, tally)});
   stages.push_back({"merge siblings", merge_siblings});
-  stages.push_back({"slice early", rewriting({slice_rules()}, tally)});
+  stages.push_back({"slice early", rewriting({slice_rules(), gather_rules()}, tally)});
   if (has_quantization) stages.push_back(scale_early(tally));
   return run_stages("optimising", stages, imported, log, tally);
 }

@@ -49,6 +49,30 @@ def test_the_error_names_the_lookup_among_those_of_one_kernel(any_device, precis
             ingot(np.ones((1, 6), np.int64))
 
 
+def test_the_error_names_the_lookup_among_independent_ones(any_device):
+    model = parse("""(float[6,4] A, float[9,4] B, int64[2] i, int64[2] j) => (float[] first, float[] second) {
+        first = Gather(A, i)  second = Gather(B, j) }""")
+    compare(any_device, model, [{"i": [5, -6], "j": [8, 0]}])
+    with Model(model, any_device) as ingot:
+        with pytest.raises(IngotError, match=r'"first": the index 6 .* size 6'):
+            ingot(np.array([0, 6]), np.array([6, 6]))
+        with pytest.raises(IngotError, match=r'"second": the index 9 .* size 9'):
+            ingot(np.array([0, 5]), np.array([9, 6]))
+
+
+@pytest.mark.parametrize("repeat", ["Expand(column, widths)", "Tile(column, widths)"])
+def test_indices_that_repeat_along_rows_take_whole_rows(any_device, repeat):
+    model = parse(f"""(float[n,20,8] x, float[8,8] W, float[8] Gain, float[20,1] Valid, float[n,1,8] shift,
+        int64[2,3] i) => (float[] y) <int64[1] last = {{2}}, int64[3] widths = {{1, 1, 8}}> {{
+            normal = LayerNormalization(x, Gain)  product = MatMul(normal, W)  masked = Mul(product, Valid)
+            shifted = Add(masked, shift)  all = Add(shifted, x)
+            column = Unsqueeze(i, last)  places = {repeat}  y = GatherElements <axis = 1> (all, places) }}""")
+    compare(any_device, model, [{"n": n, "i": [[19, -20, 3], [0, -1, 0]]} for n in (2, 3)])
+    x, shift = np.ones((2, 20, 8), np.float32), np.ones((2, 1, 8), np.float32)
+    with Model(model, any_device) as ingot, pytest.raises(IngotError, match=r'"y": the index 20 .* size 20'):
+        ingot(x, shift, np.array([[0, 20, 0], [0, 0, 0]]))
+
+
 @pytest.mark.parametrize("attributes", ["hidden_size = 2", "hidden_size = 2, clip = 1.0"])
 @pytest.mark.parametrize(("layer", "gates"), [("RNN", 2), ("GRU", 6), ("LSTM", 8)])
 def test_a_sequence_may_not_be_longer_than_its_input(any_device, layer, gates, attributes):

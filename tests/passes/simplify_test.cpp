@@ -65,6 +65,14 @@ TEST(Movement, MergesSlices) {
                    "y = slice(x, starts=[16], steps=[-6], shape=[3])");
 }
 
+TEST(Movement, ASliceOfRepeatsUndoesTheirBroadcast) {
+  const std::string repeated = "b = broadcast(x, shape=[4, 4])\n";
+  expect_rewritten("f32[4, 1]", repeated + "s = slice(b, starts=[0, 2], steps=[1, 1], shape=[4, 1])  y = exp(s)",
+                   "y = exp(x)");
+  expect_kept("f32[4, 1]", repeated + "y = slice(b, starts=[0, 0], steps=[1, 1], shape=[1, 4])");
+  expect_kept("f32[4, 1]", repeated + "y = slice(b, starts=[3, 0], steps=[-1, 1], shape=[4, 1])");
+}
+
 TEST(Movement, SlicesThePartOfAConcat) {
   expect_rewritten("f32[n]", "e = exp(x)  c = concat(e, x)  s = slice(c, starts=[n], steps=[1], shape=[n])  y = abs(s)",
                    "y = abs(x)");
@@ -298,6 +306,16 @@ TEST(Slices, ComeBeforeWorkOnEachRow) {
       m = normalize(s, axes=[2])  w = constant(f32[6, 6])  p = matmul(m, w)  y = add(p, s))");
   expect_kept("f32[n, 5, 6]",
               "m = normalize(x, axes=[1])  y = slice(m, starts=[0, 4, 0], steps=[1, 1, 1], shape=[n, 1, 6])");
+}
+
+TEST(Gathers, ComeBeforeWorkOnEachRow) {
+  const std::string places = "i = input(\"i\", i64[2])\n";
+  const std::string layer = "m = normalize(x, axes=[2])  w = constant(f32[6, 6])  p = matmul(m, w)  a = add(p, x)\n";
+  expect_rewritten("f32[n, 5, 6]", places + layer + "y = gather(a, i, axis=1)", places + R"(
+      g = gather(x, i, axis=1)  m = normalize(g, axes=[2])  w = constant(f32[6, 6])  p = matmul(m, w)  y = add(p, g))");
+  expect_kept("f32[n, 3, 6]", places + layer + "y = gather(a, i, axis=1)");
+  expect_kept("f32[n, 5, 6]", places + layer + "y = gather(a, i, axis=2)");
+  expect_kept("f32[n, 5, 6]", places + "m = normalize(x, axes=[1])  y = gather(m, i, axis=1)");
 }
 
 /// q, k and v have their heads before their tokens, and `lines` go from them and the mask m to the weights p.

@@ -67,7 +67,8 @@ struct Pad {
 };
 
 /// Inputs: data, and integer indices whose shape replaces `axis`. A negative index counts from the end, and one that is
-/// still out of range is clamped. From an empty axis the result is zero.
+/// still out of range is clamped. From an empty axis the result is zero, but importers refuse or clear such a
+/// result, so rules need not keep it.
 struct Gather {
   static constexpr std::string_view name = "gather";
   static constexpr Role role = Role::indexing;

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "graph/ops/movement.hpp"
+#include "graph/view.hpp"
 #include "onnx/indices.hpp"
 #include "onnx/operators.hpp"
 
@@ -145,10 +146,31 @@ Value import_gather(Call& in) {
   return reshape(one, joined(joined(sizes_between(x, 0, axis), in[1].shape()), sizes_from(x, axis + 1)));
 }
 
+/// The first of the last axes along which the indices only repeat, and span all of `x`. It is the rank if none does.
+int first_repeated_axis(Value x, Value indices, int64_t axis) {
+  const std::optional<View> view = indices.rank() == x.rank() ? view_of(indices) : std::nullopt;
+  const auto repeats = [&](int along) {
+    return view->strides[along] == 0 && indices.size(along) == x.size(along) && known_at_most(2, x.size(along));
+  };
+  int first = x.rank();
+  while (view && first - 1 > axis && repeats(first - 1)) --first;
+  return first;
+}
+
+/// PyTorch's `gather` takes whole rows by expanding its indices along them. One index is enough for each row.
 Value import_gather_elements(Call& in) {
-  const int64_t axis = in.axis(in[0].rank(), 0);
-  const auto [indices, is_valid] = element_indices(in, in[0], in[1], axis);
-  return zero_where_invalid(gather_elements(in[0], indices, axis), is_valid, 0);
+  const Value x = in[0];
+  const int64_t axis = in.axis(x.rank(), 0);
+  const int first = first_repeated_axis(x, in[1], axis);
+  Value given = in[1];
+  Value first_elements = x;
+  for (int repeated = x.rank() - 1; repeated >= first; --repeated) {
+    given = pick(given, repeated, 0);
+    first_elements = pick(first_elements, repeated, 0);
+  }
+  const auto [indices, is_valid] = element_indices(in, first_elements, given, axis);
+  const Value rows = reshape(x, joined({first_elements.type().count()}, sizes_from(x, first)));
+  return zero_where_invalid(gather(rows, element_places(first_elements, indices, axis), 0), is_valid, 0);
 }
 
 Value gather_nd(Call& in) {

@@ -4,6 +4,7 @@
 
 #include "graph/known_sizes.hpp"
 #include "graph/ops/sources.hpp"
+#include "graph/view.hpp"
 #include "passes/driver/operands.hpp"
 #include "passes/rules/rules.hpp"
 #include "passes/rules/shuffle.hpp"
@@ -28,6 +29,15 @@ bool moves_nothing(Value result) {
 
 Value as_reshape(Value result, const Uses& /*uses*/) {
   return moves_nothing(result) ? reshape(result.input(0), result.shape()) : Value();
+}
+
+/// A slice that takes one of each repeat undoes a broadcast.
+Value drop_repeats(Value result, const Uses& /*uses*/) {
+  const Value base = result.as<ops::Slice>() ? behind_views(result) : Value();
+  if (!base || base.type().count() != result.type().count()) return {};
+  const std::optional<View> view = view_of(result);
+  return view && view->base == base && view->offset == 0 && view->is_contiguous() ? reshape(base, result.shape())
+                                                                                  : Value();
 }
 
 Value merge_transposes(Value result, const Uses& /*uses*/) {
@@ -152,6 +162,7 @@ Value gather_as_slice(Value result, const Uses& /*uses*/) {
 Rules movement_rules() {
   return {rule("as-reshape", as_reshape),
           rule("view-of-broadcast", view_of_broadcast),
+          rule("drop-repeats", drop_repeats),
           rule("merge-transposes", merge_transposes),
           rule("shorten-shuffle", shorten_shuffle),
           rule("merge-slices", merge_slices),

@@ -25,5 +25,7 @@ Rules weight_rules();
 Rules layout_rules();
 /// Moves a slice before the work on the rows that it drops.
 Rules slice_rules();
+/// Does the same for a gather of a few rows.
+Rules gather_rules();
 
 }  // namespace ingot
