@@ -50,6 +50,15 @@ void add_rows(Cases& c) {
   }
   const Value tokens = add_op(ops::Normalize{{2}, 1e-5}, {c.input(f16, {c.batch, 7, 40})});
   c.add("norm with and without positions", {tokens, tokens + c.input(f16, {7, 40})});
+  Values streams;
+  for (const Dim& count : {c.length, Dim(5)}) {
+    const Value heads = cast(slice(c.input(f16, {count, 8, 32}), 1, 4, 4), f32);
+    streams.push_back(cast(add_op(ops::Normalize{{2}, 1e-5, false}, {heads}) * c.input(f32, {32}), f16));
+  }
+  c.add("norms joined and rotated", {rotated(c, concat(streams, 0), true)});
+  const Value terms = cast(reshape(c.input(f16, {c.batch, 4, 9, 6, 32}), {c.batch * 4, 9, 6, 32}), f32);
+  const Value sums = reshape(cast(reduce(Reduction::sum, terms, {2}), f16), {c.batch, 4, 9, 32});
+  c.add("sums with their heads transposed", {transpose(sums, {0, 2, 1, 3})});
   c.add("max of groups", {reduce(Reduction::max, c.input(f32, {c.length, 71, 5, 3}), {0, 1, 3})});
   c.add("long max", {reduce(Reduction::max, c.input(f32, {c.length, 700}) - 1.0, {0, 1})});
   c.add("integer max", {reduce(Reduction::max, c.input(i64, {6, c.batch, 50}), {0, 2})});
@@ -99,6 +108,27 @@ void add_ordering(Cases& c) {
 }
 
 /// Samples each of three levels at two points for each query and head, and takes a weighted sum.
+void add_shared_launches(Cases& c) {
+  const Value boxes = c.input(f16, {c.length, 8, 4});
+  const auto column = [&](int64_t which) { return slice(boxes, 2, which, 1); };
+  c.add("independent results", {column(0) * 3.0, exp(cast(column(1), f32)), less(column(2), 0.0),
+                                cast(c.input(i32, {8, c.length}), i64) - 1.0});
+  const Value squashed = sigmoid(c.input(f32, {c.batch, 7}));
+  c.add("pointwise and its cast", {squashed, cast(squashed, f16)});
+  const auto add_with_sum = [&](const std::string& name, Value product) {
+    c.add(name + " and its sum", {product, cast(product, f32) + c.input(f32, product.shape())});
+  };
+  add_with_sum("matmul", c.plus_residual(c.linear(c.input(f16, {c.length, 512}), 64)));
+  add_with_sum("matmul of odd columns", c.linear(c.input(f16, {c.length, 128}), 3));
+  add_with_sum("matmul of two rows", c.linear(c.input(f16, {2, 128}), 64));
+  add_with_sum("f32 matmul", c.linear(c.input(f32, {c.length, 128}), 64));
+  add_with_sum("byte matmul", cast(c.on_quantized(c.input(i8, {c.length, 128}), 64), f16));
+  const Value heads = c.input(f16, {c.batch, 20, 32});
+  add_with_sum("batched matmul", add_op(ops::MatMul{}, {heads, c.input(f16, {c.batch, 24, 32})}));
+  add_with_sum("rotated matmul",
+               rotated(c, reshape(c.linear(c.input(f16, {c.length, 64}), 64), {c.length, 2, 32}), true));
+}
+
 void add_deformable_attention(Cases& c) {
   const Value points = c.input(f32, {20, 2, 3, 2}) * 30.0;
   Values levels;
@@ -199,8 +229,8 @@ Bindings case_hint(const KernelCase& one) {
 
 std::vector<KernelCase> kernel_cases() {
   Cases cases;
-  for (const auto add : {add_matrix_cases, add_rows, add_movement, add_ordering, add_deformable_attention,
-                         add_computed_masks, add_sequences, add_decoding_cases})
+  for (const auto add : {add_matrix_cases, add_rows, add_movement, add_ordering, add_shared_launches,
+                         add_deformable_attention, add_computed_masks, add_sequences, add_decoding_cases})
     add(cases);
   return cases.finish();
 }

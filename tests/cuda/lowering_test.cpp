@@ -24,10 +24,12 @@ TEST(Lowering, KeepsTheResults) {
   for (const KernelCase& one : selected_kernel_cases()) {
     std::vector<Tensor> inputs;
     for (const Value input : one.graph->inputs()) inputs.push_back(random_tensor(input.type(), random));
-    const Tensor expected = reference::evaluate(*one.graph, inputs)[0];
-    const Tensor lowered = reference::evaluate(*lower(*one.graph, Architecture::of(90), case_hint(one)), inputs)[0];
-    ASSERT_EQ(lowered.shape(), expected.shape()) << one.name;
-    EXPECT_TRUE(is_close(lowered, expected, tolerance_for(*one.graph, false) / 2)) << one.name;
+    const auto expected = reference::evaluate(*one.graph, inputs);
+    const auto lowered = reference::evaluate(*lower(*one.graph, Architecture::of(90), case_hint(one)), inputs);
+    for (size_t output = 0; output < expected.size(); ++output) {
+      ASSERT_EQ(lowered.at(output).shape(), expected[output].shape()) << one.name;
+      EXPECT_TRUE(is_close(lowered[output], expected[output], tolerance_for(*one.graph, false) / 2)) << one.name;
+    }
   }
 }
 
@@ -103,6 +105,22 @@ TEST(Lowering, StoresNothingElseAroundANorm) {
   EXPECT_EQ(stored_by("norm rotated in pairs"), "[[f16[length, 3, 32]]]");
   EXPECT_EQ(stored_by("norm rotated in halves"), "[[f16[length, 3, 32]]]");
   EXPECT_EQ(stored_by("norm with and without positions"), "[[f16[batch, 7, 40], f16[batch, 7, 40]]]");
+}
+
+TEST(Lowering, MovesRowsBeforeTheyAreNormalizedOrSummed) {
+  EXPECT_EQ(stored_by("norms joined and rotated"), "[[f16[length + 5, 4, 32]]]");
+  EXPECT_EQ(stored_by("sums with their heads transposed"), "[[f16[batch, 9, 4, 1, 32]]]");
+}
+
+TEST(Lowering, OnlySmallKernelsShareALaunch) {
+  const Bindings large = {{"batch", 100'000}, {"length", 100'000}};
+  EXPECT_EQ(stored_by("independent results"),
+            "[[f16[length, 8, 1], f32[length, 8, 1], bool[length, 8, 1], i64[8, length]]]");
+  EXPECT_EQ(stored_by("independent results", large),
+            "[[f16[length, 8, 1]], [f32[length, 8, 1]], [bool[length, 8, 1]], [i64[8, length]]]");
+  EXPECT_EQ(stored_by("pointwise and its cast"), "[[f32[batch, 7], f16[batch, 7]]]");
+  EXPECT_EQ(stored_by("matmul and its sum"), "[[f16[length, 64], f32[length, 64]]]");
+  EXPECT_EQ(stored_by("matmul and its sum", large), "[[f16[length, 64]], [f32[length, 64]]]");
 }
 
 TEST(Lowering, CopiesNoWindows) {

@@ -42,6 +42,15 @@ def test_convolutions_and_their_inputs_are_mended(any_device, largest):
     compare(any_device, graph, [{}, {"x": range(-largest, largest)}], precision="fp16", tolerance=5e-3)
 
 
+@pytest.mark.parametrize("steps", ["p = Add(a, more)  q = Identity(a)", "p = Add(a, more)  q = Sub(a, more)"])
+def test_each_result_of_a_shared_kernel_is_mended(any_device, steps):
+    graph = f"""({WEIGHTS}, float[n,32] x, float[n,32] more) => (float[] y, float[] z) {{
+        a = MatMul(x, A)  {steps}  y = MatMul(p, B)  z = MatMul(q, C) }}"""
+    runs = [SMALL, {"n": 5, "more": range(10**5, 10**6)}, LARGE]
+    for order in (runs, runs[::-1]):
+        compare(any_device, graph, order, precision="fp16", tolerance=5e-3)
+
+
 def test_a_stem_with_its_pool_is_mended(any_device):
     graph = """(float[64,3,7,7] A, float[1,3,20,20] x) => (float[] y) {
         a = Conv <strides = [2, 2], pads = [3, 3, 3, 3]> (x, A)  r = Relu(a)

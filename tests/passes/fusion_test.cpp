@@ -4,6 +4,7 @@
 #include "graph/ops/sources.hpp"
 #include "passes/checks.hpp"
 #include "passes/fusion/grouping.hpp"
+#include "passes/fusion/horizontal.hpp"
 
 namespace ingot::testing {
 namespace {
@@ -277,6 +278,32 @@ TEST(KernelCount, TransformerLayer) {
                              " output(\"y\", y)"),
             (Kernels{"cast", "matmul", "slice slice slice attention", "matmul add", "normalize mul", "matmul gelu",
                      "matmul add", "normalize cast mul"}));
+}
+
+/// The kernels that are left if any two pointwise ones may share a body.
+Kernels side_by_side(const std::string& lines) {
+  const GraphPtr graph = parse_graph(R"(x = input("x", f32[n, 4])  e = exp(x)  output("e", e))" + lines);
+  const auto are_pointwise = [](const Graph& first, const Graph& second) {
+    return !anchor_of(first) && !anchor_of(second);
+  };
+  const GraphPtr result = fuse_horizontally(*fuse(*graph, free_launches()), are_pointwise);
+  expect_same_results(*result, *graph);
+  return kernels_of(*rewrite(*result, {}));
+}
+
+TEST(HorizontalFusion, MergesKernelsThatDoNotDependOnEachOther) {
+  EXPECT_EQ(side_by_side(
+                R"(s = softmax(x, axis=1)  output("s", s)  a = abs(x)  output("a", a)  t = tanh(x)  output("t", t))"),
+            (Kernels{"softmax", "exp abs tanh"}));
+  EXPECT_EQ(side_by_side(R"(s = softmax(e, axis=1)  output("s", s)  a = abs(s)  output("a", a))"),
+            (Kernels{"exp", "softmax", "abs"}));
+}
+
+TEST(HorizontalFusion, MovesNoReaderPastAWriteInPlace) {
+  EXPECT_EQ(side_by_side(R"(
+      slots = input("slots", i32[1])  rows = input("rows", f32[1, 4])  w = write(x, slots, rows)  output("w", w)
+      a = abs(rows)  output("a", a))"),
+            (Kernels{"exp", "write", "abs"}));
 }
 
 }  // namespace

@@ -72,6 +72,7 @@ Value random_linear(Draws& draws, Value x);
 Value random_convolution(Draws& draws, Value x);
 Value random_pool(Draws& draws, Value x);
 Value random_norm(Draws& draws, Value x);
+Value random_joined_norms(Draws& draws, Value x);
 Value random_activation(Draws& draws, Value x);
 Value random_attention(Draws& draws, Value x);
 Value random_recurrent(Draws& draws, Value x);

@@ -116,12 +116,12 @@ Value random_branch(Draws& draws, Value x) {
 }
 
 constexpr Value (*moves[])(Draws&, Value) = {
-    random_function,    random_arithmetic,  random_arithmetic, random_transpose,  random_transpose, random_transpose,
-    random_reshape,     random_reshape,     random_reshape,    random_slice,      random_slice,     random_broadcast,
-    random_pad,         random_gather,      random_reduce,     random_softmax,    random_positions, random_linear,
-    random_linear,      random_linear,      random_norm,       random_norm,       random_pool,      random_convolution,
-    random_convolution, random_convolution, random_activation, random_activation, random_attention, random_attention,
-    random_recurrent,   random_branch};
+    random_function,    random_arithmetic,  random_arithmetic,  random_transpose,  random_transpose, random_transpose,
+    random_reshape,     random_reshape,     random_reshape,     random_slice,      random_slice,     random_broadcast,
+    random_pad,         random_gather,      random_reduce,      random_softmax,    random_positions, random_linear,
+    random_linear,      random_linear,      random_norm,        random_norm,       random_pool,      random_convolution,
+    random_convolution, random_convolution, random_activation,  random_activation, random_attention, random_attention,
+    random_recurrent,   random_branch,      random_joined_norms};
 
 class Generator {
  public:

@@ -125,6 +125,14 @@ Value random_norm(Draws& draws, Value x) {
   return draws.one_in(2) ? y / root : 1 / root * y;
 }
 
+Value random_joined_norms(Draws& draws, Value x) {
+  const int64_t axis = draws.below(x.rank());
+  const ops::Normalize op = {{x.rank() - 1}, 0.25, draws.one_in(2)};
+  const Value first = affine(draws, add_op(op, {x}), x.rank() - 1);
+  const Value second = affine(draws, add_op(op, {tanh(x)}), x.rank() - 1);
+  return maybe_rotated(draws, concat({first, second}, axis));
+}
+
 Value random_activation(Draws& draws, Value x) {
   switch (draws.below(7)) {
     case 0: return x * (apply(Function::erf, {x / 1.41421356}) + 1) * 0.5;

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
-#include "cuda/lowering/gemv_chains.hpp"
+#include "cuda/lowering/merging.hpp"
 #include "cuda/lowering/rules.hpp"
 #include "cuda/tactics/attention.hpp"
-#include "cuda/tactics/conv_depthwise.hpp"
 #include "cuda/tactics/direct_conv.hpp"
-#include "cuda/tactics/gemm/back_to_back.hpp"
 #include "cuda/tactics/gemm/problem.hpp"
 #include "cuda/tactics/gemv.hpp"
 #include "cuda/tactics/paged_attention.hpp"
@@ -15,11 +13,8 @@
 #include "graph/ops/movement.hpp"
 #include "graph/ops/ordering.hpp"
 #include "graph/ops/packed.hpp"
-#include "graph/ops/sources.hpp"
 #include "graph/quantized.hpp"
 #include "passes/driver/operands.hpp"
-#include "passes/fusion/chaining.hpp"
-#include "passes/fusion/grouping.hpp"
 #include "passes/rules/definitions.hpp"
 #include "plan/shapes.hpp"
 
@@ -48,44 +43,6 @@ bool accepts(const Node& node) {
     return type.is_tensor() && type.dtype == DType::f8e4m3 ? may_take_fp8(node) : has_kernel_type(type);
   };
   return std::ranges::all_of(node.inputs, usable, &Value::type) && std::ranges::all_of(node.types, usable);
-}
-
-/// Whether each element of a body's result needs only the same element of `input`.
-bool maps_in_place(const Graph& body, Value input) {
-  const auto stays_in_place = [](const Node& node) {
-    return node.op.role() == Role::elementwise || node.op.as<ops::Reshape>() || node.op.as<ops::Input>() ||
-           is_literal(node.result());
-  };
-  return body.outputs().front().value.type().count() == input.type().count() &&
-         std::ranges::all_of(body.nodes(), stays_in_place);
-}
-
-bool only_quantizes(const Graph& body) {
-  return body.inputs().size() == 1 && is_quantized(body.outputs().front().value.dtype()) &&
-         maps_in_place(body, body.inputs().front());
-}
-
-/// A norm or a softmax whose result is read both as it is and, say, quantised or with positions added stores both.
-bool stores_both_forms(const Graph& first, const Graph& second, Value input) {
-  const Node* anchor = anchor_of(first);
-  return anchor != nullptr && (anchor->op.as<ops::Normalize>() || anchor->op.as<ops::Softmax>()) &&
-         first.inputs().size() + second.inputs().size() <= most_body_inputs && maps_in_place(second, input);
-}
-
-/// A norm computes its input where others read that too, as they do a residual sum, and stores both.
-bool stores_input_of_norm(const Graph& first, const Graph& second, Value input) {
-  constexpr size_t most_nodes = 24;  // They are computed once for the moments and once to be stored.
-  const Node* anchor = anchor_of(second);
-  const auto* norm = anchor != nullptr ? anchor->op.as<ops::Normalize>() : nullptr;
-  return norm != nullptr && norm->axes == Ints{anchor->types[0].rank() - 1} && anchor_of(first) == nullptr &&
-         first.nodes().size() <= most_nodes && first.inputs().size() + second.inputs().size() <= most_body_inputs &&
-         anchor->inputs[0] == input;
-}
-
-bool chains_attention_to_quantization(const Graph& first, const Graph& second, Value input) {
-  const Node* anchor = anchor_of(first);
-  return anchor != nullptr && anchor->op.as<ops::Attention>() && anchor->result() == first.outputs().front().value &&
-         input.size(-1).is_multiple_of(16) && only_quantizes(second);
 }
 
 Access access(const Node& anchor, size_t operand, const Architecture& architecture) {
@@ -149,20 +106,7 @@ GraphPtr lower(const Graph& portable, const Architecture& architecture, Bindings
   rules.push_back(definition_rule([&](const Node& node) { return has_kernel(node, architecture, hint); }));
   const GraphPtr fused =
       fuse(*read_masks_by_diagonal(rewrite(packed ? *packed : portable, rules)), fusion_rules(architecture, hint));
-  const auto on_tensor_cores = [&](const Graph& first, const Graph& second, Value input) {
-    return architecture.multiplies(input.dtype()) && chains_conv_to_depthwise(first, second, input);
-  };
-  const auto on_the_way = [](const Graph& first, const Graph& second, Value input) {
-    return chains_pointwise_ops_to_conv(first, second, input) || chains_attention_to_quantization(first, second, input);
-  };
-  const auto back_to_back = [&](const Graph& first, const Graph& second, Value input) {
-    return can_run_back_to_back(first, second, input, architecture, hint);
-  };
-  const GraphPtr chained = chain_gemvs(*chain(*chain(*fused, on_tensor_cores), on_the_way), architecture, hint);
-  const auto around_a_norm = [](const Graph& first, const Graph& second, Value input) {
-    return stores_both_forms(first, second, input) || stores_input_of_norm(first, second, input);
-  };
-  return pair_up(*chain_keeping_both(*chained, around_a_norm), back_to_back);
+  return merge_kernels(*fused, architecture, hint);
 }
 
 }  // namespace ingot::cuda

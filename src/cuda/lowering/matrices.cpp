@@ -243,6 +243,8 @@ std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings&
       rule("split-batch-axes", split_batch_axes),
       rule("split-row-axes", split_row_axes),
       rule("move-rows-before-norm", move_rows_before_norm),
+      rule("concat-before-norm", concat_before_norm),
+      rule("transpose-before-reduce", transpose_before_reduce),
       rule("split-gated-product",
            [&](Value result, const Uses& uses) { return split_gated_product(result, uses, hint); }),
       rule("rotate-in-projection",

@@ -51,6 +51,13 @@ Value rotate_in_projection(Value result, const Uses& uses, const Architecture& a
 /// Where a norm's rows are shifted, padded and cut into windows for a product, the norm reads them in that order.
 Value move_rows_before_norm(Value result, const Uses& uses);
 
+/// Where two streams of tokens are normalised and then joined, one norm reads both, and can take in the work that
+/// follows.
+Value concat_before_norm(Value result, const Uses& uses);
+
+/// Where the rows that a reduction gives are transposed, it computes them in that order.
+Value transpose_before_reduce(Value result, const Uses& uses);
+
 /// The rows of a batched product that were merged from several axes get those again, if that saves copying them.
 Value split_row_axes(Value result, const Uses& uses);
 
