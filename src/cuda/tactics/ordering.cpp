@@ -120,7 +120,10 @@ Program write_sort(const Job& job, const ops::Sort& op, const Ints& runs, size_t
   const bool is_last = pass + 1 == runs.size();
   KernelSource source(job, "sort", indices);
   source.type("Element", x.dtype());
-  const kernels::SortConfig config = {.run_length = static_cast<int>(runs[pass]),
+  // Few elements leave the GPU idle while their searches wait for memory.
+  const int64_t spare_threads = int64_t{2048} * job.architecture.multiprocessors;
+  const kernels::SortConfig config = {.lanes = 16 * job.likely(x.type().count()) <= spare_threads ? 16 : 1,
+                                      .run_length = static_cast<int>(runs[pass]),
                                       .merged_length = is_last ? 1 : static_cast<int>(runs[pass + 1]),
                                       .is_last = is_last,
                                       .descending = op.descending};
@@ -139,7 +142,7 @@ Program write_sort(const Job& job, const ops::Sort& op, const Ints& runs, size_t
   if (!is_last) add_pair("next_", pass);
   if (is_last) write_outputs(source);
   source.instantiate("ordering/sort.cuh", "MergeSort<config, Problem>", config);
-  Program program = source.finish(ceil_div(x.type().count(), config.threads), {config.threads});
+  Program program = source.finish(ceil_div(x.type().count(), config.threads / config.lanes), {config.threads});
   if (!is_last) program.next = std::make_shared<Program>(write_sort(job, op, runs, pass + 1, indices));
   return program;
 }

@@ -14,7 +14,7 @@ struct MergeSort {
   using Value = Wide<Element>;
   /// This is a power of two.
   static constexpr Index run_length = config.run_length;
-  static constexpr int searches = 8;
+  static constexpr int lanes = config.lanes, searches = run_length == 1 ? 16 : greater(8 / lanes, 1);
 
   static INLINE bool is_smaller(Value a, Value b) { return a < b || (Exact::is_nan(b) && !Exact::is_nan(a)); }
 
@@ -25,13 +25,13 @@ struct MergeSort {
   }
 
   /// Counts in the runs from `first` on. Their searches go in step, so that one's loads do not wait for another's.
-  static INLINE Index count_before(const Problem& p, const Element* keys, Index first, Index end, Index own_run,
+  static INLINE Index count_before(const Problem& p, const Element* keys, i64 first, Index end, Index own_run,
                                    Value own) {
     Index counts[searches] = {}, total = 0;
     for (Index step = run_length; step > 0; step /= 2) {
       if (step > p.count()) continue;
       EACH(i, searches) {
-        const i64 start = first + i64(i) * run_length, place = start + counts[i] + step - 1;
+        const i64 start = first + i64(i) * lanes * run_length, place = start + counts[i] + step - 1;
         const bool exists = start != own_run && place < end && counts[i] + step <= lesser(run_length, p.count());
         const Value other = widen(keys[exists ? place : own_run]);
         if (exists && goes_before(other, own, start < own_run)) counts[i] += step;
@@ -44,29 +44,24 @@ struct MergeSort {
   static INLINE void run(const Problem& p) {
     launch_dependent_grids();
     wait_for_prerequisite_grids();
-    const Index index = Index(blockIdx.x) * config.threads + threadIdx.x;
-    if (index >= p.rows() * p.length()) return;
+    // Threads past the end repeat the last element, since the shuffles need whole warps.
+    const Index wanted = Index(blockIdx.x) * (config.threads / lanes) + threadIdx.x / lanes;
+    const Index index = lesser(wanted, p.rows() * p.length() - 1);
     const Index row = index / p.length(), position = index % p.length(), row_start = index - position;
     const Index own_run = position - position % run_length;
-    Index rank = position - own_run;
-    if (rank >= p.count()) return;
-
     const Index begin = config.is_last ? 0 : position - position % config.merged_length;
     const Index end = config.is_last ? p.length() : begin + lesser<Index>(config.merged_length, p.length() - begin);
     const Element* keys = p.keys + row_start;
     const Value own = widen(keys[position]);
-    if constexpr (run_length == 1) {
-      for (Index first = begin; first < end && rank < p.count(); first += 16) {
-        EACH(i, 16) {
-          const Value other = widen(keys[lesser(first + i, end - 1)]);
-          rank += first + i < end && goes_before(other, own, first + i < position);
-        }
-      }
-    } else {
-      for (i64 first = begin; first < end && rank < p.count(); first += i64(searches) * run_length)
-        rank += count_before(p, keys, first, end, own_run, own);
-    }
-    if (rank >= p.count()) return;
+
+    const int lane = threadIdx.x % lanes;
+    Index rank = position - own_run, before = 0;
+    for (i64 first = begin + i64(lane) * run_length; first < end && rank + before < p.count();
+         first += i64(searches) * lanes * run_length)
+      before += count_before(p, keys, first, end, own_run, own);
+    for (int distance = 1; distance < lanes; distance *= 2) before += shuffle_xor(before, distance);
+    rank += before;
+    if (rank >= p.count() || lane != 0 || index != wanted) return;
 
     i64 origin = position;
     if constexpr (run_length > 1) origin = p.origins[index];
