@@ -47,6 +47,8 @@ struct PlanTasks {
   /// It has a value for every symbol.
   Bindings hint;
   Tuning tuning = Tuning::none;
+  /// These symbols depend on data, so their values in the hint are only guesses.
+  std::vector<std::string> guessed;
 };
 
 class Compiler {

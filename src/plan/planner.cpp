@@ -85,7 +85,7 @@ class Planner {
     writer_.plan().conditions = take_decidable(pending);
     outputs_ = add_nodes(graph, inputs, std::move(pending));
     for (const Graph::Output& output : graph.outputs()) output_types_.push_back(output.value.type());
-    parts_->end_plan(writer_.plan().hint, tuning, compiler_->makes_routines());
+    parts_->end_plan(writer_.plan().hint, tuning, guessed_, compiler_->makes_routines());
   }
 
   /// The tasks must have their routines by now.
@@ -134,8 +134,11 @@ class Planner {
 
   Buffers add_bind(const Node& node, const ops::Bind& op, const Buffers& inputs) {
     Bindings& hint = writer_.plan().hint;
-    for (size_t i = 0; i < op.limits.size(); ++i)
-      hint.emplace(*op.symbols[i].symbol_name(), ops::Bind::guess_below(op.limits[i].evaluate(hint)));
+    for (size_t i = 0; i < op.limits.size(); ++i) {
+      const int64_t guess = ops::Bind::guess_below(op.limits[i].evaluate(hint));
+      const auto& [name, value] = *hint.emplace(*op.symbols[i].symbol_name(), guess).first;
+      if (value == guess) guessed_.push_back(name);
+    }
     writer_.add_step(steps::Bind{inputs[0], node.inputs[0].dtype(), op.symbols, node.origins, op.limits}, inputs);
     return {};
   }
@@ -372,6 +375,7 @@ class Planner {
   Types output_types_;
   SharedParts* parts_;
   Compiler* compiler_;
+  std::vector<std::string> guessed_;
   const Layers* narrowed_;
   PlanWriter writer_;
   /// The symbols that have values when the step now being added runs.

@@ -127,8 +127,9 @@ std::vector<int> SharedParts::add_packing(Task task, const std::vector<int>& inp
   return results;
 }
 
-void SharedParts::end_plan(const Bindings& hint, Tuning tuning, bool has_routines) {
-  plans_.push_back({set_->tasks.size(), hint, tuning});
+void SharedParts::end_plan(const Bindings& hint, Tuning tuning, const std::vector<std::string>& guessed,
+                           bool has_routines) {
+  plans_.push_back({set_->tasks.size(), hint, tuning, guessed});
   if (!has_routines) return;
   std::erase_if(tasks_by_hash_, [&](const auto& entry) { return !is_static(set_->tasks[entry.second]); });
 }
@@ -136,9 +137,9 @@ void SharedParts::end_plan(const Bindings& hint, Tuning tuning, bool has_routine
 void SharedParts::implement(Compiler& compiler, const Log& log) {
   std::vector<PlanTasks> plans;
   size_t first = 0;
-  for (const auto& [end, hint, tuning] : plans_) {
+  for (const auto& [end, hint, tuning, guessed] : plans_) {
     plans.push_back({std::span(set_->tasks).subspan(first, end - first), std::span(uses_).subspan(first, end - first),
-                     hint, tuning});
+                     hint, tuning, guessed});
     first = end;
   }
   compiler.implement(plans, log);

@@ -24,7 +24,7 @@ class SharedParts {
   std::vector<int> add_packing(Task task, const std::vector<int>& inputs, const Origins& origins);
 
   /// Ends the tasks of one plan. A routine that suits only some sizes is not offered to the next.
-  void end_plan(const Bindings& hint, Tuning tuning, bool has_routines);
+  void end_plan(const Bindings& hint, Tuning tuning, const std::vector<std::string>& guessed, bool has_routines);
   /// Has the compiler implement the tasks of all plans.
   void implement(Compiler& compiler, const Log& log);
 
@@ -38,6 +38,7 @@ class SharedParts {
     size_t task_count = 0;
     Bindings hint;
     Tuning tuning = Tuning::none;
+    std::vector<std::string> guessed;
   };
   std::vector<EndedPlan> plans_;
   std::vector<int> uses_;

@@ -99,6 +99,7 @@ class GpuCompiler final : public Compiler {
       }
       Search& search = *own.emplace_back(&searches.emplace_back(task, fallbacks_.architecture_for(task), plan.hint));
       search.uses = plan.uses[i];
+      search.guessed = plan.guessed;
       if (log.on_dump) search.job.label = task.layer;
       if (!preferred_tactics_.empty() && search.prefer(preferred_tactics_)) ++preferred;
       const bool tunes = tuner_ && plan.tuning != Tuning::none && is_worth_tuning(search.job);
@@ -206,7 +207,12 @@ class GpuCompiler final : public Compiler {
   }
 
   void tune(Search& search, const Log& log) {
-    const std::vector<double> times = tuner_->time(search.task, search.scratch(), launches_of(search), search.job.hint);
+    const std::vector<Bindings> all_sizes = search.sizes_to_time();
+    std::vector<double> times(search.contenders.size());
+    for (const Bindings& sizes : all_sizes) {
+      const std::vector<double> own = tuner_->time(search.task, search.scratch(), launches_of(search), sizes);
+      for (size_t i = 0; i < times.size(); ++i) times[i] += own[i] / static_cast<double>(all_sizes.size());
+    }
     std::string report;
     for (size_t i = 0; i < times.size(); ++i) {
       const Candidate& candidate = *search.contenders[i].candidate;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/precision/layer_precisions.hpp"
+#include "plan/cost.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -47,6 +48,20 @@ void Search::shortlist(size_t most) {
   add_next_candidate();
   while (considered < end && contenders.size() < most && candidates[considered].microseconds <= limit)
     add_next_candidate();
+}
+
+std::vector<Bindings> Search::sizes_to_time() const {
+  std::vector<Bindings> all = {job.hint};
+  for (const int quarters : {3, 5}) {
+    Bindings sizes = job.hint;
+    for (const std::string& name : guessed) sizes[name] = sizes[name] * quarters / 4;
+    const auto serves = [&](const Contender& one) { return all_hold(one.guards, sizes); };
+    if (job.output().type().count().evaluate(sizes) > 0 && traffic_of(task, sizes) != traffic_of(task, job.hint) &&
+        std::ranges::all_of(contenders, serves)) {
+      all.push_back(std::move(sizes));
+    }
+  }
+  return all;
 }
 
 void Search::sort_by(const std::vector<double>& times) {

@@ -29,6 +29,8 @@ struct Search {
   std::string key;
   /// The plan calls the task this often.
   int uses = 1;
+  /// The hint has only guesses for these symbols.
+  std::span<const std::string> guessed;
 
   Search(Task& fused, const Architecture& architecture, const Bindings& hint);
 
@@ -37,6 +39,9 @@ struct Search {
   void add_next_candidate();
   /// Adds the next candidates that are worth timing, up to `most` contenders.
   void shortlist(size_t most);
+  /// Gives the hint, and sizes on either side of a guess. A tile that just fills the GPU at one size is poor at the
+  /// next.
+  std::vector<Bindings> sizes_to_time() const;
   void sort_by(const std::vector<double>& times);
   void keep_only(size_t winner) { contenders = {Contender(contenders[winner])}; }
   /// Sizes past all guards need 64-bit indices. `name` is the candidate that other plans use for them, so that they
