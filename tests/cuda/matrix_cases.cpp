@@ -54,6 +54,10 @@ void add_products(Cases& c) {
   c.add("matmul with silu", {sigmoid(gated) * gated});
   const Value both = c.linear(c.input(f16, {c.batch, 19, 72}), 96);
   c.add("large gated matmul", {slice(both, 2, 0, 48) * apply(Function::gelu, {slice(both, 2, 48, 48)})});
+  const Value tokens = c.input(f16, {c.batch, 400, 328});
+  const Value gate = c.linear(tokens, 264);
+  const Value swish = sigmoid(gate) * gate;
+  c.add("gated matmuls", {c.plus_residual(swish * c.linear(tokens, 264))});
   c.add("matmul to odd f32", {cast(c.linear(c.input(f16, {c.batch, 64}), 37) * c.input(f16, {37}), f32)});
   c.add("matmul of odd depth", {c.linear(c.input(f16, {c.length, 45}), 50)});
   c.add("matmul of a slice", {c.linear(slice(c.input(f16, {300, 96}), 1, 32, 24), 144)});

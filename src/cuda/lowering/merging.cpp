@@ -7,6 +7,7 @@
 #include "cuda/tactics/conv_depthwise.hpp"
 #include "cuda/tactics/direct_conv.hpp"
 #include "cuda/tactics/gemm/back_to_back.hpp"
+#include "cuda/tactics/gemm/gated.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/ops/movement.hpp"
 #include "graph/ops/sources.hpp"
@@ -110,7 +111,11 @@ GraphPtr merge_kernels(const Graph& fused, const Architecture& architecture, con
            stores_next_form(first, second, input, hint);
   };
   const auto small = [&](const Graph& first, const Graph& second) { return share_a_launch(first, second, hint); };
-  return pair_up(*fuse_horizontally(*chain_keeping_both(*chained, storing_both), small), back_to_back);
+  const auto gated = [&](const Graph& first, const Graph& second, Value input) {
+    return may_be_gated(first, second, input, architecture, hint);
+  };
+  const GraphPtr merged = fuse_horizontally(*chain_keeping_both(*chained, storing_both), small);
+  return pair_up(*pair_up_sharing_inputs(*merged, gated, multiply_one_input), back_to_back);
 }
 
 }  // namespace ingot::cuda

@@ -21,6 +21,20 @@ Value interleave_halves(Value x, int axis) {
   return reshape(move_axis(reshape(x, halves), axis, axis + 1), x.shape());
 }
 
+/// Gives a table [batch, tokens, 1, size or half of it] in the order of an interleaved head. It is stored in blocks of
+/// 8 columns, so what a warp's accumulators need of it is one line of the cache, and not a part of 8.
+Value interleaved_table(Value table, int64_t size) {
+  const bool is_half = table.size(3) != size;
+  if (size % 8 != 0) return is_half ? table : interleave_halves(table, 3);
+  const Dim rows = table.size(0) * table.size(1);
+  const auto half = [&](int64_t first) {
+    return move_axis(reshape(slice(table, 3, first, size / 2), {rows, size / 8, 4, 1}), 1, 0);
+  };
+  const Value blocks = reshape(concat({half(0), half(is_half ? 0 : size / 2)}, 3), {size / 8, rows, 8});
+  const Value by_row = move_axis(blocks, 0, 1);
+  return reshape(is_half ? slice(by_row, 2, 0, 4, 2) : by_row, table.shape());
+}
+
 struct HeadRange {
   int64_t first = 0;
   int64_t count = 0;
@@ -88,7 +102,7 @@ class Interleaver {
 
   Value table(Value value) const {
     if (value.rank() != 4 || value.size(2) != 1) return {};
-    return value.size(3) == heads_.size() ? interleave_halves(value, 3) : value;
+    return value.size(3) == 1 ? value : interleaved_table(value, heads_.size());
   }
 
   Value repeat_step(Value value) {

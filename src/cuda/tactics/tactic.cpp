@@ -11,8 +11,10 @@ namespace ingot::cuda {
 
 Candidates propose(const Job& job) {
   Candidates candidates;
-  if (job.anchor_as<ops::Fused>() != nullptr) {
+  if (job.anchor_as<ops::Fused>() != nullptr && job.outputs().size() == 2) {
     propose_back_to_back(job, candidates);
+  } else if (job.anchor_as<ops::Fused>() != nullptr) {
+    propose_gated_gemm(job, candidates);
   } else if (anchors_of(job.body).size() > 1 && has_gemv_kernel(*job.anchor, job.architecture)) {
     propose_gemv(job, candidates);
   } else if (anchors_of(job.body).size() > 1) {

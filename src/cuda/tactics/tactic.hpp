@@ -48,6 +48,7 @@ void propose_recurrent(const Job& job, Candidates& candidates);
 
 // These take jobs that have two anchors, and so does `propose_gemv`, for a norm or a gate.
 void propose_back_to_back(const Job& job, Candidates& candidates);
+void propose_gated_gemm(const Job& job, Candidates& candidates);
 void propose_conv_depthwise(const Job& job, Candidates& candidates);
 void propose_stem_with_pool(const Job& job, Candidates& candidates);
 

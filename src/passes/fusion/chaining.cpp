@@ -12,17 +12,17 @@
 namespace ingot {
 namespace {
 
-enum class Joint : uint8_t { chained, recomputing, keeping_both, paired };
+enum class Joint : uint8_t { chained, recomputing, keeping_both, paired, paired_keeping_both };
 
-bool keeps_both(Joint joint) { return joint == Joint::keeping_both || joint == Joint::paired; }
+bool keeps_both(Joint joint) { return joint == Joint::keeping_both || joint == Joint::paired_keeping_both; }
+bool is_paired(Joint joint) { return joint == Joint::paired || joint == Joint::paired_keeping_both; }
 
 /// Its inputs are those of `second`, with those of `first` in place of the one at `position`.
 GraphPtr joined_body(const GraphPtr& first, const GraphPtr& second, size_t position, Joint joint) {
   const auto body = std::make_shared<Graph>();
   const auto add_input = [&](Value like) { return body->add_input(text("in{}", body->inputs().size()), like.type()); };
   const auto add_part = [&](const GraphPtr& part, const Values& arguments) {
-    return joint == Joint::paired ? body->add(ops::Fused{part}, arguments).results()
-                                  : inline_graph(*body, *part, arguments);
+    return is_paired(joint) ? body->add(ops::Fused{part}, arguments).results() : inline_graph(*body, *part, arguments);
   };
   Values arguments;
   for (const Value input : second->inputs()) {
@@ -149,7 +149,12 @@ GraphPtr chain_keeping_both(const Graph& fused, const ChainRule& can_chain) {
 }
 
 GraphPtr pair_up(const Graph& fused, const ChainRule& can_chain) {
-  return Chainer(can_chain, Joint::paired).run(fused);
+  return Chainer(can_chain, Joint::paired_keeping_both).run(fused);
+}
+
+GraphPtr pair_up_sharing_inputs(const Graph& fused, const ChainRule& can_chain,
+                                const std::function<bool(const Graph&)>& accepts) {
+  return Chainer(can_chain, Joint::paired, accepts).run(fused);
 }
 
 }  // namespace ingot

@@ -27,4 +27,8 @@ GraphPtr chain_keeping_both(const Graph& fused, const ChainRule& can_chain);
 /// kernels.
 GraphPtr pair_up(const Graph& fused, const ChainRule& can_chain);
 
+/// Does as `chain_sharing_inputs`, but the body holds the two Fused ops themselves.
+GraphPtr pair_up_sharing_inputs(const Graph& fused, const ChainRule& can_chain,
+                                const std::function<bool(const Graph&)>& accepts);
+
 }  // namespace ingot

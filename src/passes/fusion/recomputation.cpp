@@ -48,6 +48,11 @@ bool is_simple_arithmetic(const Node& node) {
   return node.op.role() == Role::elementwise && (is_simple(node) || is_cheap(node));
 }
 
+bool moves_last_axis(const Node& node) {
+  const auto* transpose = node.op.as<ops::Transpose>();
+  return transpose != nullptr && transpose->order.back() + 1 != std::ssize(transpose->order);
+}
+
 bool has_one_operand_to_load(const Node& node) {
   return std::ranges::count_if(node.inputs, is_literal) + 1 == std::ssize(node.inputs);
 }
@@ -102,7 +107,7 @@ void Recomputation::find_recipe(const Node& node) {
 bool Recomputation::pays(const Node& node, std::span<const Demand> demands, std::span<const Node* const> roots) const {
   const auto is_fixed = [&](const Node* one) { return use_lists_.is_fixed(*one); };
   // A constant is better transposed once, at load, than read across its rows in every run.
-  if (is_expansion_[node.id] || (is_free(node) && !(node.op.as<ops::Transpose>() && is_fixed(&node)))) return true;
+  if (is_expansion_[node.id] || (is_free(node) && !(moves_last_axis(node) && is_fixed(&node)))) return true;
   if (rules_.computes_by_element && is_strided(node)) return true;
   if (demands.empty() || (is_fixed(&node) && !std::ranges::all_of(roots, is_fixed))) return false;
 

@@ -140,6 +140,8 @@ INLINE void store(T* to, const Pack<Wide<T>, N>& pack) {
   EACH(i, raw.count) reinterpret_cast<typename Raw<T, N>::Word*>(to)[i] = raw.words[i];
 }
 
+INLINE f32 shuffle(f32 x, int lane) { return __uint_as_float(__shfl_sync(~0u, __float_as_uint(x), lane)); }
+
 /// Gives `x` of the lane whose number differs from this one's in the bits of `mask`.
 template <typename T>
 INLINE T shuffle_xor(T x, int mask) {

@@ -87,9 +87,13 @@ struct TmaGemmConfig {
   StagingConfig staging;
   /// This is the N of the second GEMM that `BackToBackEpilogue` computes.
   int next_n = 0;
+  /// The second half of a tile's columns are those of another B, and make the source of the first half's epilogue.
+  bool gated = false;
 
   int operand_bytes = 2;
   int store_width = 2;
+  /// N is a multiple of `subtile_n()`.
+  bool has_whole_subtiles = false;
   /// A may lie in several parts, side by side along its channels.
   int a_parts = 1;
   int axes = 0;
@@ -99,11 +103,12 @@ struct TmaGemmConfig {
   bool bias_is_fixed = false;
   bool next_b_is_fixed = false;
   INGOT_CONFIG(TmaGemmConfig, warpgroups, mmas_m, tile_n, tile_k, stages, ping_pong, multicast, split_k, group_m,
-               resident_k_tiles, promotion_interval, halo, staging, next_n, operand_bytes, store_width, a_parts, axes,
-               grouped, b_is_fixed, bias_is_fixed, next_b_is_fixed)
+               resident_k_tiles, promotion_interval, halo, staging, next_n, gated, operand_bytes, store_width,
+               has_whole_subtiles, a_parts, axes, grouped, b_is_fixed, bias_is_fixed, next_b_is_fixed)
 
   constexpr int warpgroup_m() const { return 64 * mmas_m; }
   constexpr int tile_m() const { return warpgroups * warpgroup_m(); }
+  constexpr int output_n() const { return gated ? tile_n / 2 : tile_n; }
   constexpr int tiles_in_flight() const { return ping_pong ? 2 : 1; }
   constexpr int consumers() const { return tiles_in_flight() * warpgroups; }
   constexpr int cluster_m() const { return multicast ? 2 : 1; }
@@ -121,13 +126,14 @@ struct TmaGemmConfig {
   constexpr int a_rows() const { return tile_m() + (halo.taps - 1) * halo.rows_between_taps; }
   constexpr int a_bytes() const { return a_rows() * row_bytes(); }
   constexpr int b_bytes() const { return halo.taps * tile_n * row_bytes(); }
+  constexpr int b_box_rows() const { return multicast || gated ? tile_n / 2 : tile_n; }
   /// The 128-byte swizzle repeats every 1,024 bytes, and a tile must start where it does.
   constexpr int a_pitch() const { return round_up(a_bytes(), 1024); }
   constexpr int b_pitch() const { return round_up(b_bytes(), 1024); }
 
   /// The staging tile lies in subtiles whose rows are one swizzle span: the widest power of two that fits.
-  constexpr int subtile_n() const { return lesser(tile_n & -tile_n, 128 / staging.element_bytes); }
-  constexpr int subtiles() const { return tile_n / subtile_n(); }
+  constexpr int subtile_n() const { return lesser(output_n() & -output_n(), 128 / staging.element_bytes); }
+  constexpr int subtiles() const { return output_n() / subtile_n(); }
   constexpr int subtile_bytes() const { return warpgroup_m() * subtile_n() * staging.element_bytes; }
   constexpr int subtiles_per_pass() const { return ceil_div(subtiles(), staging.passes); }
   constexpr int staging_bytes() const {

@@ -26,7 +26,7 @@ struct PersistentScheduler {
   INLINE int row_of(u32 tile) const {
     return (place_of(tile)[0] * config.cluster_m() + (config.multicast ? rank : 0)) * config.tile_m();
   }
-  INLINE int column_of(u32 tile) const { return place_of(tile)[1] * config.tile_n; }
+  INLINE int column_of(u32 tile) const { return place_of(tile)[1] * config.output_n(); }
 };
 
 /// With halo tiles, rows are numbered tile by tile, so some lie past the edges of the image. Planes count through the

@@ -5,13 +5,15 @@
 #include "gemm/staging_tile.cuh"
 
 /// The Problem gives `m`, `n`, `scale(column)` and `bias(column)`. For what is staged it gives the types `Source` and
-/// `Output` and the tensor maps `source` and `output`. Otherwise it gives `write(index, results)`.
+/// `Output` and the tensor maps `source` and `output`. Otherwise it gives `write(index, results)`. If gated, it gives
+/// `gate_bias` and `gate_finish`.
 template <const TmaGemmConfig& config, typename Problem>
 struct TmaEpilogue {
   static constexpr auto storage = config.shared_storage();
   static constexpr int width = config.store_width, floats_per_column = config.floats_per_column();
   static constexpr bool has_scale = floats_per_column == 2;
   static constexpr int own_columns = ceil_div(config.tile_n, 128);
+  using PairOperands = Pack<f32, 2 * floats_per_column>;
 
   const Problem& p;
   const Consumer<config>& consumer;
@@ -51,8 +53,11 @@ struct TmaEpilogue {
   INLINE ColumnOperands load_column_operands(int column) const {
     ColumnOperands operands;
     EACH(i, own_columns) {
-      const int own = lesser(column + 128 * i + consumer.thread, p.n - 1);
+      const int place = 128 * i + consumer.thread, own = lesser(column + place % config.output_n(), p.n - 1);
       operands.bias[i] = p.bias(own)[0];
+      if constexpr (config.gated) {
+        if (place >= config.output_n()) operands.bias[i] = p.gate_bias(own)[0];
+      }
       operands.scale[i] = p.scale(own)[0];
     }
     return operands;
@@ -88,9 +93,18 @@ struct TmaEpilogue {
     if (config.staging.source) source_full.wait((round * config.staging.passes + pass) & 1);
   }
 
-  /// Finishes two neighbouring accumulators. Past the edge it takes the operands of the last element.
-  INLINE auto finish_pair(int row, int column, const Pack<f32, 2>& pair,
-                          const Pack<f32, 2 * floats_per_column>& operands, u32 source) const {
+  /// Gives the column that lies `place` into a subtile, or an existing one if that is past the edge. With whole
+  /// subtiles the compiler sees that places differ by constants, which become the immediates of the epilogue's loads.
+  INLINE int existing_column(int subtile_column, int place) const {
+    constexpr u32 size = config.subtile_n();
+    if (!config.has_whole_subtiles) return lesser(subtile_column + place, p.n - width);
+    return lesser(subtile_column / size, p.n / size - 1) * size + place;
+  }
+
+  /// Finishes two neighbouring accumulators.
+  template <typename... Source>
+  INLINE auto finish_pair(int row, int subtile_column, int place, const Pack<f32, 2>& pair,
+                          const PairOperands& operands, const Source&... source) const {
     const auto finish = [&](int first) {
       Pack<f32, width> accumulators, scale, bias;
       EACH(e, width) {
@@ -98,18 +112,32 @@ struct TmaEpilogue {
         bias[e] = operands[first + e];
         scale[e] = has_scale ? operands[2 * has_scale + first + e] : 1;
       }
-      const int at_row = output_row<config>(p, row), at_column = lesser(column + first, p.n - width);
-      if constexpr (config.staging.source) {
-        return apply_epilogue(p, at_row, at_column, accumulators, scale, bias,
-                              unpack_pair<typename Problem::Source>(source));
-      } else {
-        return apply_epilogue(p, at_row, at_column, accumulators, scale, bias);
-      }
+      return apply_epilogue(p, row, existing_column(subtile_column, place + first), accumulators, scale, bias,
+                            source...);
     };
     if constexpr (width == 2) {
       return finish(0);
     } else {
       return pair_of(finish(0), finish(1));
+    }
+  }
+
+  /// Does so with whichever source there is. `own` points into the thread's accumulators, and `staged` is a pair from
+  /// the staging tile.
+  template <typename T>
+  INLINE auto finish_with_source(int row, int column, int subtile, int place, const T* own,
+                                 const PairOperands& operands, u32 staged) const {
+    const int at_row = output_row<config>(p, row), first = subtile * config.subtile_n();
+    const Pack<f32, 2> pair = {f32(own[0]), f32(own[1])};
+    if constexpr (config.gated) {
+      Pack<f32, 2> gate = load<2>(biases + config.output_n() + first + place);
+      EACH(e, 2) gate[e] += own[config.output_n() / 2 + e];
+      return finish_pair(at_row, column + first, place, pair, operands,
+                         p.gate_finish(at_row, existing_column(column + first, place), gate));
+    } else if constexpr (config.staging.source) {
+      return finish_pair(at_row, column + first, place, pair, operands, unpack_pair<typename Problem::Source>(staged));
+    } else {
+      return finish_pair(at_row, column + first, place, pair, operands);
     }
   }
 
@@ -131,19 +159,18 @@ struct TmaEpilogue {
   INLINE void finish_subtile(const Accumulators& d, int subtile, int row, int column) const {
     constexpr int fragments = config.subtile_n() / 16;
     const auto row_of = [&](int m, int i) { return row + 64 * m + consumer.warp_row + i % 2 * 8 + consumer.lane / 4; };
-    const auto column_of = [&](int n, int i) {
-      return 16 * (subtile * fragments + n) + i / 2 * 8 + consumer.lane % 4 * 2;
-    };
-    decltype(finish_pair(0, 0, {}, {}, 0)) results[fragments][config.mmas_m][4];
+    const auto place_of = [&](int n, int i) { return 16 * n + i / 2 * 8 + consumer.lane % 4 * 2; };
+    const auto column_of = [&](int n, int i) { return subtile * config.subtile_n() + place_of(n, i); };
+    decltype(finish_with_source(0, 0, 0, 0, d[0], {}, 0)) results[fragments][config.mmas_m][4];
     EACH(n, fragments) {
-      Pack<f32, 2 * floats_per_column> operands[2];
+      PairOperands operands[2];
       EACH(half, 2) operands[half] = load<2 * floats_per_column>(biases + column_of(n, 2 * half) * floats_per_column);
       EACH(m, config.mmas_m) {
         Fragment fragment = config.staging.source ? staging.read(subtile, m, n) : Fragment{};
         EACH(i, 4) {
           const auto* own = d[m] + 8 * (subtile * fragments + n) + 2 * i;
-          const auto pair = finish_pair(row_of(m, i), column + column_of(n, i), {f32(own[0]), f32(own[1])},
-                                        operands[i / 2], fragment[i]);
+          const auto pair =
+              finish_with_source(row_of(m, i), column, subtile, place_of(n, i), own, operands[i / 2], fragment[i]);
           if constexpr (config.staging.output) {
             fragment[i] = pack_pair<typename Problem::Output>(pair[0], pair[1]);
           } else {

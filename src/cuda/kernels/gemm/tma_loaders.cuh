@@ -1,6 +1,6 @@
 // The loaders of `WarpSpecializedGemm`. One thread issues their TMA copies. The Problem gives the tensor maps `a(part)`
-// and `b`, `channels(part)`, and for a convolution `output_size`, `taps`, `stride`, `dilation` and `pad`, innermost
-// axis first.
+// and `b`, if gated `gate_b`, `channels(part)`, and for a convolution `output_size`, `taps`, `stride`, `dilation` and
+// `pad`, innermost axis first.
 #pragma once
 #include "common/mbarrier.cuh"
 #include "gemm/config.hpp"
@@ -60,6 +60,7 @@ template <const TmaGemmConfig& config, typename Problem>
 struct TiledLoader {
   using Iterator = KIterator<config, Problem>;
   static constexpr bool prefetches_b = true;
+  static constexpr int b_boxes = config.tile_n / config.b_box_rows();
 
   int row;
 
@@ -69,13 +70,35 @@ struct TiledLoader {
     tma_load(to, full, at.p.a(at.part), at.channel, row);
   }
 
+  /// Calls `visit(map, column)` for one of the boxes that make up B's tile.
+  template <typename Visit>
+  static INLINE void with_b_box(const Problem& p, int box, int column, Visit visit) {
+    if constexpr (config.gated) {
+      visit(box == 0 ? p.b : p.gate_b, column);
+    } else {
+      visit(p.b, column + box * config.b_box_rows());
+    }
+  }
+
+  static INLINE void prefetch_b(const Iterator& at, int column) {
+    EACH(box, b_boxes) {
+      with_b_box(at.p, box, column,
+                 [&](const TensorMap* map, int first) { ptx::cp_async_bulk_prefetch_tensor(map, at.k(), first); });
+    }
+  }
+
   static INLINE void load_b(u32 to, Mbarrier full, const Iterator& at, int column, int rank) {
+    constexpr int box_bytes = config.b_bytes() / b_boxes;
     if constexpr (config.multicast) {
       constexpr u16 both_blocks = 0b11;
-      ptx::cp_async_bulk_tensor_load_multicast(to + rank * (config.b_bytes() / 2), full.address, at.p.b, at.k(),
-                                               column + rank * (config.tile_n / 2), both_blocks);
+      with_b_box(at.p, rank, column, [&](const TensorMap* map, int first) {
+        ptx::cp_async_bulk_tensor_load_multicast(to + rank * box_bytes, full.address, map, at.k(), first, both_blocks);
+      });
     } else {
-      tma_load(to, full, at.p.b, at.k(), column);
+      EACH(box, b_boxes) {
+        with_b_box(at.p, box, column,
+                   [&](const TensorMap* map, int first) { tma_load(to + box * box_bytes, full, map, at.k(), first); });
+      }
     }
   }
 };

@@ -21,6 +21,7 @@ struct WarpSpecializedGemm {
       if (splits_k) SplitK::expect_partials(scheduler.rank);
     } else if (threadIdx.x == 32) {
       ptx::prefetch_tensormap(p.b);
+      if constexpr (config.gated) ptx::prefetch_tensormap(p.gate_b);
       EACH(part, config.a_parts) ptx::prefetch_tensormap(p.a(part));
       Epilogue::prefetch_tensor_maps(p);
     }
@@ -39,20 +40,22 @@ struct WarpSpecializedGemm {
       if (loads_b) Loader::load_b(pipeline.b_tile(stage, k_tile), pipeline.full[stage], at, column, scheduler.rank);
     };
 
-    // While the previous kernel runs, weights fill the pipeline, and the first row of tiles brings more of them to the
-    // L2 cache.
+    // While the previous kernel runs, weights fill the pipeline, and the row of tiles that starts first brings more of
+    // them to the L2 cache.
     const Iterator first_k(p, scheduler.first_k_tile);
     int started = 0;
     if (config.b_is_fixed) {
       const int column = scheduler.column_of(scheduler.first_tile);
-      const bool prefetches = Loader::prefetches_b && scheduler.row_of(scheduler.first_tile) == 0;
+      const bool prefetches = Loader::prefetches_b &&
+                              scheduler.place_of(scheduler.first_tile)[0] == scheduler.place_of(0)[0] &&
+                              (!config.multicast || scheduler.rank == 0);
       const int early = lesser(scheduler.k_tiles, config.stages + (prefetches ? p.prefetched_k_tiles : 0));
       Iterator at = first_k;
       for (int k_tile = 0; k_tile < early; ++k_tile, at.advance()) {
         if (k_tile < config.stages) {
           start_stage(started++, k_tile, at, column, true);
         } else {
-          ptx::cp_async_bulk_prefetch_tensor(p.b, at.k(), column);
+          Loader::prefetch_b(at, column);
         }
       }
     }

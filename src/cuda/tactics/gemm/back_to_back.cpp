@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cuda/tactics/direct_conv.hpp"
+#include "cuda/tactics/gemm/pair.hpp"
 #include "cuda/tactics/gemm/warp_specialized.hpp"
-#include "graph/ops/control.hpp"
 #include "passes/fusion/fusion.hpp"
 #include "plan/shapes.hpp"
 
@@ -19,45 +19,6 @@ bool is_plain_gemm(const Node& node) {
 bool has_n(const Node& node, int64_t multiple, int64_t most) {
   const Dim& n = node.types[0].shape.back();
   return n.is_constant() && n != 0 && n.is_multiple_of(multiple) && n.constant() <= most;
-}
-
-Task task_of(const Job& whole, const Node& node) {
-  Task task = {.op = node.op, .results = node.types, .checks_overflow = whole.task.checks_overflow};
-  for (const Value input : node.inputs) {
-    task.inputs.push_back(input.type());
-    task.fixed.push_back(whole.is_fixed(input));
-  }
-  return task;
-}
-
-/// Is one of the two Fused ops of a pair, as a job that uses the pair's operands.
-struct PairMember {
-  Task task;
-  Job job;
-  Candidates candidates;
-
-  PairMember(const Job& whole, const Node& node, int result)
-      : task(task_of(whole, node)), job(task, whole.architecture, whole.hint) {
-    for (const Value input : node.inputs) {
-      job.operands.push_back(input.as<ops::Fused>() ? whole.output_operand(0) : whole.operand_of(input));
-    }
-    job.operands.push_back(whole.output_operand(result));
-    candidates = propose(job);
-  }
-
-  const Candidate& universal() const { return *std::ranges::find(candidates, true, &Candidate::universal); }
-};
-
-Candidate one_after_another(const Candidate& first, const Candidate& second) {
-  Candidate both = {first.name + "; " + second.name, first.microseconds + second.microseconds, first.guards};
-  both.guards.insert(both.guards.end(), second.guards.begin(), second.guards.end());
-  both.universal = first.universal && second.universal;
-  both.write = [&first, &second](Indices indices) {
-    Program program = first.write(indices);
-    program.next = std::make_shared<Program>(second.write(indices));
-    return program;
-  };
-  return both;
 }
 
 }  // namespace
@@ -83,23 +44,11 @@ bool can_run_back_to_back(const Graph& first, const Graph& second, Value input, 
 }
 
 void propose_back_to_back(const Job& job, Candidates& candidates) {
-  const std::vector<const Node*> nodes = anchors_of(job.body);
-  const auto first = std::make_shared<PairMember>(job, *nodes[0], 0);
-  const auto second = std::make_shared<PairMember>(job, *nodes[1], 1);
-  if (TmaProblem::of(second->job)) propose_warp_specialized(first->job, &second->job, candidates);
-  for (Candidate& together : candidates) together.microseconds += 0.3 * second->candidates.front().microseconds;
-
-  candidates.push_back(one_after_another(first->universal(), second->universal()));
-  if (!first->candidates.front().universal || !second->candidates.front().universal) {
-    candidates.push_back(one_after_another(first->candidates.front(), second->candidates.front()));
-  }
-  // The candidates refer to the members, and so must keep them.
-  for (Candidate& candidate : candidates) {
-    candidate.write = [&job, first, second, write = std::move(candidate.write)](Indices indices) {
-      first->job.label = second->job.label = job.label;
-      return write(indices);
-    };
-  }
+  const KernelPair pair(job);
+  const PairMember& second = *pair.second;
+  if (TmaProblem::of(second.job)) propose_warp_specialized(pair.first->job, {.next = &second.job}, candidates);
+  for (Candidate& together : candidates) together.microseconds += 0.3 * second.candidates.front().microseconds;
+  pair.complete(job, candidates);
 }
 
 }  // namespace ingot::cuda

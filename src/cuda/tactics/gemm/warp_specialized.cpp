@@ -28,6 +28,7 @@ void choose_staging(const Job& job, const GemmProblem& gemm, TmaGemmChoice& choi
   kernels::StagingConfig& staging = choice.config.staging;
   staging.output = job.outputs().size() == 1 && can_stage(job.output().dtype());
   if (staging.output) staging.element_bytes = bytes_of(job.output().dtype());
+  if (choice.config.gated) return;
   for (const Value value : aligned_values(job)) {
     if (!value.as<ops::Input>() || !can_stage(value.dtype())) continue;
     if (staging.output && bytes_of(value.dtype()) != staging.element_bytes) continue;
@@ -225,6 +226,7 @@ bool stages_whole_rows(const TmaGemmConfig& config, const TmaProblem& problem) {
 
 bool is_valid(const TmaGemmConfig& config, const TmaProblem& problem) {
   if (config.promotion_interval > 0 && config.accumulator_registers() > 192) return false;
+  if (config.output_n() % 16 != 0) return false;
   if (config.halo.width > 0 && (config.multicast || !config.staging.output)) return false;
   if (problem.is_grouped() && !problem.gemm.n.is_multiple_of(config.tile_n)) return false;
   return config.next_n == 0 || stages_whole_rows(config, problem);
@@ -251,24 +253,27 @@ int tile_k_for(const Job& job, const TmaProblem& problem) {
 }  // namespace
 
 void propose_warp_specialized_gemm(const Job& job, Candidates& candidates) {
-  propose_warp_specialized(job, nullptr, candidates);
+  propose_warp_specialized(job, {}, candidates);
 }
 
-void propose_warp_specialized(const Job& job, const Job* next, Candidates& candidates) {
+void propose_warp_specialized(const Job& job, const PartnerGemm& partner, Candidates& candidates) {
   const std::optional<TmaProblem> found = job.architecture.features().wgmma ? TmaProblem::of(job) : std::nullopt;
   if (!found) return;
   const auto problem = std::make_shared<TmaProblem>(*found);
   const GemmProblem& gemm = problem->gemm;
   TmaGemmChoice choice = {{.tile_k = tile_k_for(job, *problem), .operand_bytes = bytes_of(gemm.dtype)}};
   TmaGemmConfig& config = choice.config;
-  if (next != nullptr) config.next_n = static_cast<int>(next->anchor->result().size(-1).constant());
+  if (partner.next != nullptr) config.next_n = static_cast<int>(partner.next->anchor->result().size(-1).constant());
+  config.gated = partner.gate != nullptr;
+  choice.source = partner.gate_result;
   choose_staging(job, gemm, choice);
   Workload work = {job.likely(gemm.m),
-                   job.likely(problem->n),
+                   job.likely(problem->n) * (config.gated ? 2 : 1),
                    job.likely(problem->k_tiles(config.tile_k)),
                    job.architecture.multiprocessors,
                    memory_microseconds(job) * job.architecture.rates.cycles_per_microsecond,
-                   epilogue_instructions(job),
+                   config.gated ? (epilogue_instructions(job) + epilogue_instructions(*partner.gate)) / 2
+                                : epilogue_instructions(job),
                    problem->n.is_constant() && problem->k_tiles(config.tile_k).is_constant()};
   if (work.m == 0 || work.n == 0 || config.row_bytes() < 32) return;
 
@@ -280,12 +285,12 @@ void propose_warp_specialized(const Job& job, const Job* next, Candidates& candi
     guards.push_back(at_most(one.config.split_k * one.config.halo.taps, problem->k_tiles(one.config.tile_k)));
     const double microseconds = microseconds_of(job, estimate_cycles(job.architecture, work, one));
     // Large problems have the most to gain from a long shortlist, and share their kernels the most.
-    candidates.push_back(
-        {.name = one.name(),
-         .microseconds = microseconds,
-         .guards = std::move(guards),
-         .write = [&job, next, problem, one](Indices) { return write_warp_specialized(job, *problem, one, next); },
-         .shortlist_size = microseconds > 20 ? 18U : 12U});
+    candidates.push_back({.name = one.name(),
+                          .microseconds = microseconds,
+                          .guards = std::move(guards),
+                          .write = [&job, partner, problem,
+                                    one](Indices) { return write_warp_specialized(job, *problem, one, partner); },
+                          .shortlist_size = microseconds > 20 ? 18U : 12U});
   };
   const bool promotes = gemm.dtype == DType::f8e4m3 && !known_at_most(gemm.k, fp8_promotion_k);
   for (const TmaGemmConfig& shape : with_halo_tiles(tile_shapes(work, config), *problem)) {

@@ -20,10 +20,20 @@ struct TmaGemmChoice {
   Dim tiles(const TmaProblem& problem) const;
 };
 
-/// With a `next` job, a plain GEMM of this one's results, it lists only the configurations that do both.
-void propose_warp_specialized(const Job& job, const Job* next, Candidates& candidates);
+/// Another GEMM that the same kernel computes, if any.
+struct PartnerGemm {
+  /// This one multiplies the results.
+  const Job* next = nullptr;
+  /// This one has the same A, and makes `gate_result`, which is an input of the epilogue.
+  const Job* gate = nullptr;
+  Value gate_result;
+};
+
+/// With a partner, it lists only the configurations that do both.
+void propose_warp_specialized(const Job& job, const PartnerGemm& partner, Candidates& candidates);
 
 /// Sizes are passed, not built in, so most layers of a network share a few kernels.
-Program write_warp_specialized(const Job& job, const TmaProblem& problem, const TmaGemmChoice& choice, const Job* next);
+Program write_warp_specialized(const Job& job, const TmaProblem& problem, const TmaGemmChoice& choice,
+                               const PartnerGemm& partner);
 
 }  // namespace ingot::cuda

@@ -16,7 +16,7 @@ void write_operand_maps(KernelSource& source, const TmaProblem& problem, const k
   source.tensor_maps("a", std::move(parts));
   source.tensor_map("b", halo > 0
                              ? with_box(problem.b_by_rows_of_taps(), {config.tile_k, config.tile_n, config.halo.taps})
-                             : with_box(problem.b, {config.tile_k, config.tile_n / config.cluster_m()}));
+                             : with_box(problem.b, {config.tile_k, config.b_box_rows()}));
 }
 
 /// Describes an operand that has the output's layout, in boxes of this many rows of a subtile.
@@ -36,11 +36,11 @@ void write_sizes(KernelSource& source, const TmaProblem& problem, const TmaGemmC
   source.passed_size("n", problem.n);
   source.passed_size("k_tiles", floor_div(problem.k_tiles(config.tile_k), config.halo.taps));
   // What the L2 cache could not keep until its turn would be read twice.
-  const int64_t k_tile_bytes =
-      std::max<int64_t>(source.job().likely(problem.n) * config.row_bytes() * config.split_k, 1);
+  const int64_t k_tile_bytes = std::max<int64_t>(
+      source.job().likely(problem.n) * (config.gated ? 2 : 1) * config.row_bytes() * config.split_k, 1);
   source.passed_size("prefetched_k_tiles", source.job().architecture.rates.l2_bytes / 4 / k_tile_bytes);
   source.passed_size("tiles", choice.tiles(problem));
-  source.passed_size("tiles_n", ceil_div(problem.n, config.tile_n));
+  source.passed_size("tiles_n", ceil_div(problem.n, config.output_n()));
   source.passed_sizes("channels", problem.channels);
   if (problem.is_grouped()) source.passed_size("group_n", problem.gemm.n);
   if (problem.axes() == 0) return;
@@ -75,6 +75,20 @@ void write_next_gemm(KernelSource& source, const Job& next, const kernels::TmaGe
   write_epilogue(source, "next_finish", *next.anchor, next.outputs(), run);
 }
 
+void write_gate(KernelSource& source, const Job& gate, const kernels::TmaGemmConfig& config) {
+  source.switch_to(gate);
+  source.tensor_map("gate_b", with_box(TmaProblem::of(gate).value().b, {config.tile_k, config.b_box_rows()}));
+  write_bias(source, "gate_bias", *gate.anchor, 1);
+  write_epilogue(source, "gate_finish", *gate.anchor, gate.outputs(), config.store_width);
+}
+
+bool has_fixed_b(const Job& job) { return job.is_fixed(job.anchor->inputs[1]); }
+
+bool has_fixed_bias(const Job& job) {
+  return std::all_of(job.anchor->inputs.begin() + 2, job.anchor->inputs.end(),
+                     [&](Value input) { return job.is_fixed(input); });
+}
+
 std::string kernel_type(const kernels::TmaGemmConfig& config) {
   const char* loader = config.halo.width > 0 ? "HaloLoader" : config.axes > 0 ? "Im2colLoader" : "TiledLoader";
   const char* mma = config.promotion_interval > 0 ? "PromotingMma" : "WarpgroupMma";
@@ -91,6 +105,7 @@ std::string TmaGemmChoice::name() const {
   std::string name = text("wgmma {}x{}x{}, {} stages", config.tile_m(), config.tile_n, config.tile_k, config.stages);
   if (config.halo.width > 0) name += text(", halo {}", config.halo.width);
   if (config.next_n > 0) name += text(", back-to-back {}", config.next_n);
+  if (config.gated) name += ", gated";
   if (config.warpgroups > 1) name += text(", {} warpgroups", config.warpgroups);
   if (config.ping_pong) name += ", ping-pong";
   if (blocks_per_multiprocessor > 1) name += text(", {} blocks per SM", blocks_per_multiprocessor);
@@ -110,20 +125,20 @@ Dim TmaGemmChoice::scheduled_rows(const TmaProblem& problem) const {
 
 Dim TmaGemmChoice::tiles(const TmaProblem& problem) const {
   return ceil_div(scheduled_rows(problem), int64_t{config.tile_m()} * config.cluster_m()) *
-         ceil_div(problem.n, config.tile_n);
+         ceil_div(problem.n, config.output_n());
 }
 
 Program write_warp_specialized(const Job& job, const TmaProblem& problem, const TmaGemmChoice& choice,
-                               const Job* next) {
+                               const PartnerGemm& partner) {
   kernels::TmaGemmConfig config = choice.config;
   config.store_width = common_width({problem.gemm.n}, 2);
   config.a_parts = static_cast<int>(problem.a.size());
   config.axes = problem.axes();
   config.grouped = problem.is_grouped();
-  config.b_is_fixed = job.is_fixed(problem.gemm.b.base);
-  config.bias_is_fixed = std::all_of(job.anchor->inputs.begin() + 2, job.anchor->inputs.end(),
-                                     [&](Value input) { return job.is_fixed(input); });
-  config.next_b_is_fixed = next != nullptr && next->is_fixed(next->anchor->inputs[1]);
+  config.has_whole_subtiles = problem.n.is_multiple_of(config.subtile_n());
+  config.b_is_fixed = has_fixed_b(job) && (!config.gated || has_fixed_b(*partner.gate));
+  config.bias_is_fixed = has_fixed_bias(job) && (!config.gated || has_fixed_bias(*partner.gate));
+  config.next_b_is_fixed = partner.next != nullptr && has_fixed_b(*partner.next);
 
   KernelSource source(job, choice.name(), Indices::narrow);
   source.type("Element", problem.gemm.dtype);
@@ -144,7 +159,8 @@ Program write_warp_specialized(const Job& job, const TmaProblem& problem, const 
   write_scale(source, "scale", *job.anchor, 1);
   write_bias(source, 1);
   write_epilogue(source, config.store_width, choice.source);
-  if (next != nullptr) write_next_gemm(source, *next, config);
+  if (partner.next != nullptr) write_next_gemm(source, *partner.next, config);
+  if (partner.gate != nullptr) write_gate(source, *partner.gate, config);
   source.instantiate("gemm/warp_specialized.cuh", kernel_type(config), config);
 
   const int resident_blocks = job.architecture.multiprocessors * choice.blocks_per_multiprocessor;
