@@ -13,6 +13,8 @@ struct View {
   Shape shape;
   Shape strides;
 
+  bool operator==(const View&) const = default;
+
   /// All of `base`, as it lies.
   static View whole(Value base);
 

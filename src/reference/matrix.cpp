@@ -145,6 +145,8 @@ Tensor compute(const ops::Attention& op, const Work& work) {
   const bool has_keep = op.has_keep(work.inputs.size());
   const std::vector<double> keep = has_keep ? widened(work.inputs[4]) : std::vector<double>{1};
   const Ints keep_strides = has_keep ? strides_of(work.inputs[4].shape()) : Ints(4);
+  const std::vector<double> positions_for_q = widened_or_zeros(work.inputs, 5, 0);
+  const std::vector<double> positions_for_k = widened_or_zeros(work.inputs, 6, 0);
   const int64_t queries = work.shape[1];
   const int64_t heads = work.shape[2];
   const int64_t value_size = work.shape[3];
@@ -163,8 +165,17 @@ Tensor compute(const ops::Attention& op, const Work& work) {
 
     std::vector<double> scores(op.causal ? std::min(query + 1, keys) : keys);
     for (int64_t key = 0; key < std::ssize(scores); ++key) {
-      const double match = dot(q.data() + row * size, k.data() + key_row(key) * size, size);
-      scores[key] = (keep_row[key * keep_strides[3]] != 0 ? op.scale * match : 0) + mask_row[key * mask_strides[3]];
+      const double* own_q = q.data() + row * size;
+      const double* own_k = k.data() + key_row(key) * size;
+      const bool is_kept = keep_row[key * keep_strides[3]] != 0;
+      double match = dot(own_q, own_k, size);
+      if (op.is_disentangled) {
+        const int64_t position = (head * (queries + keys - 1) + key - query + queries - 1) * size;
+        match +=
+            dot(own_q, positions_for_q.data() + position, size) + dot(own_k, positions_for_k.data() + position, size);
+      }
+      const double added = is_kept && op.is_disentangled ? 0 : mask_row[key * mask_strides[3]];
+      scores[key] = (is_kept ? op.scale * match : 0) + added;
     }
     weigh(scores, op);
     for (int64_t key = 0; key < std::ssize(scores); ++key) {

@@ -172,6 +172,53 @@ void add_computed_masks(Cases& c) {
   c.add("attention with a gathered bias", {add_op(ops::Attention{0.4}, {q, q, q, reshape(bias, {2, 2, 40, 40})})});
 }
 
+/// DeBERTa's attention, as the importer spells it.
+void add_disentangled_attention(Cases& c, const Dim& queries, const Dim& keys, int64_t size) {
+  constexpr int64_t positions = 24;
+  const Value q = c.input(f16, {c.batch, queries, 2, size});
+  const Value k = c.input(f16, {c.batch, keys, 2, size});
+  const auto term = [&](Value x, const Dim& columns, double divisor) {
+    const Dim rows = x.size(1);
+    const Value table = broadcast(c.weights({1, 2, positions, size}) * 4.0, {c.batch, 2, positions, size});
+    const Value products = add_op(ops::MatMul{}, {reshape(move_axis(x, 2, 1), {2 * c.batch, rows, size}),
+                                                  reshape(table, {2 * c.batch, positions, size})});
+    const Value distance = reshape(iota(c.graph(), rows), {1, rows, 1}) - iota(c.graph(), columns);
+    const Value place = apply(Function::check_index, apply(Function::rem, distance, positions), positions);
+    const Value starts = reshape(iota(c.graph(), 2 * c.batch * rows), {2 * c.batch, rows, 1}) * positions;
+    const Value flat = cast(reshape(products, {products.type().count()}), f32);
+    return gather(flat, starts + select(less(place, 0), place + positions, place), 0) / divisor;
+  };
+  const Value bias = reshape(term(q, keys, 2) + move_axis(term(k, queries, 3), 1, 2), {c.batch, 2, queries, keys});
+  const Value kept = less(c.input(f32, {c.batch, 1, queries, keys}), c.input(f32, {c.batch, 1, queries, 1}) * 2.0);
+  c.add(text("disentangled attention with heads of {}", size),
+        {add_op(ops::Attention{.scale = 0.5, .safe_softmax = false},
+                {q, k, c.input(f16, k.shape()), select(kept, bias, -3e38), kept})});
+}
+
+void add_relative_positions(Cases& c) {
+  add_disentangled_attention(c, c.length, c.length, 64);
+  add_disentangled_attention(c, 150, 330, 32);
+
+  const Value x = c.input(f16, {c.batch, c.length, 2, 64});
+  const Value distance = iota(c.graph(), c.length) - reshape(iota(c.graph(), c.length), {c.length, 1});
+  const Value embedded = gather(cast(c.weights({20, 2}), f32) * 30.0, minimum(maximum(distance + 7, 0), 19), 0);
+  c.add("attention with an embedded distance",
+        {add_op(ops::Attention{0.4}, {x, x, x, move_axis(raise_rank(embedded, 4), 3, 1)})});
+}
+
+/// Later tiles have far higher or lower scores than the first, which the softmax first tries to do without.
+void add_steep_scores(Cases& c) {
+  const Value x = c.input(f16, {1, 600, 3, 32});
+  const Value key = cast(iota(c.graph(), 600), f32);
+  const Value steps = select(less(key, 280), 0.0, reshape(cast(iota(c.graph(), 3), f32) * 100.0 + 12.0, {3, 1, 1}));
+  c.add("attention to a step in the mask", {add_op(ops::Attention{0.4}, {x, x, x, raise_rank(steps, 4)})});
+  const Value y = c.input(f16, {1, 600, 2, 32});
+  const Value hidden = cast(less(cast(iota(c.graph(), 600), f32), c.input(f32, {1, 2, 600, 1}) * 2000.0), f32) * -1e9;
+  c.add("attention past hidden keys", {add_op(ops::Attention{0.4}, {y, y, y, hidden})});
+  const Value z = c.input(f16, {1, 600, 1, 32});
+  c.add("attention to sharp scores", {add_op(ops::Attention{40}, {z, c.input(f16, z.shape()), z})});
+}
+
 void add_sequences(Cases& c) {
   const Value qkv = c.input(f16, {c.batch, c.length, 6, 64});
   const Value mask = c.input(f32, {c.batch, 1, 1, c.length});
@@ -191,6 +238,12 @@ void add_sequences(Cases& c) {
           {add_op(ops::Attention{.scale = 0.4, .causal = causal, .safe_softmax = causal, .zeroes_nans = causal},
                   {heads, heads, c.input(f16, heads.shape()), c.input(f32, {c.batch, 1, 400, 400})})});
   }
+
+  const Value padded = c.input(f16, {c.batch, 530, 3, 64});
+  const Value lengths = c.input(f32, {c.batch, 1, 1, 1}) * 600.0 + 260.0;
+  c.add("attention to padded sequences",
+        {add_op(ops::Attention{0.4},
+                {padded, padded, padded, cast(less(lengths, cast(iota(c.graph(), 530), f32)), f32) * -1e9})});
 
   c.add("cross attention",
         {add_op(ops::Attention{0.3}, {c.input(f16, {c.batch, 130, 2, 128}), c.input(f16, {c.batch, 700, 2, 128}),
@@ -229,8 +282,9 @@ Bindings case_hint(const KernelCase& one) {
 
 std::vector<KernelCase> kernel_cases() {
   Cases cases;
-  for (const auto add : {add_matrix_cases, add_rows, add_movement, add_ordering, add_shared_launches,
-                         add_deformable_attention, add_computed_masks, add_sequences, add_decoding_cases})
+  for (const auto add :
+       {add_matrix_cases, add_rows, add_movement, add_ordering, add_shared_launches, add_deformable_attention,
+        add_computed_masks, add_relative_positions, add_steep_scores, add_sequences, add_decoding_cases})
     add(cases);
   return cases.finish();
 }

@@ -132,7 +132,10 @@ TEST(Lowering, CopiesNoWindows) {
 
 TEST(Lowering, RotatesQueriesAndKeysInTheirProjection) {
   for (const char* name : {"projection rotated whole", "projection rotated by halves"}) {
-    EXPECT_EQ(stored_by(name), "[[f16[batch, length, 8, 32]], [f16[batch, length, 4, 32]]]") << name;
+    EXPECT_EQ(
+        stored_by(name),
+        "[[f16[4, length, 4, 2]], [f16[4, length, 4, 2]], [f16[batch, length, 8, 32]], [f16[batch, length, 4, 32]]]")
+        << name;
   }
 }
 
@@ -148,10 +151,18 @@ TEST(Lowering, ReadsABiasByDistanceFromItsDiagonals) {
   EXPECT_EQ(text("{}", lowered->outputs()[0].value.input(0).type()), "f32[2, 265]");
 }
 
+TEST(Lowering, StoresNoSquareOfRelativePositions) {
+  for (const char* name : {"disentangled attention with heads of 64", "attention with an embedded distance"})
+    EXPECT_EQ(stored_by(name).find("2, length, "), std::string::npos) << stored_by(name);
+  const KernelCase one = kernel_case("disentangled attention with heads of 32");
+  const GraphPtr lowered = lower(*one.graph, Architecture::of(86), case_sizes());
+  EXPECT_TRUE(anchor_of(*lowered->outputs()[0].value.as<ops::Fused>()->body)->op.as<ops::Attention>()->is_disentangled);
+}
+
 TEST(Lowering, SamplesAndSumsInOneKernel) { EXPECT_EQ(stored_by("deformable attention"), "[[f16[20, 2, 1, 32]]]"); }
 
 TEST(Lowering, SplitsOnlyALargeGatedProduct) {
-  EXPECT_EQ(stored_by("large gated matmul"), "[[f16[batch, 19, 48]], [f16[batch, 19, 48]]]");
+  EXPECT_EQ(stored_by("large gated matmul"), "[[f16[batch, 19, 48]]]");
   EXPECT_EQ(stored_by("large gated matmul", case_sizes()), "[[f16[batch, 19, 96]], [f16[batch, 19, 48]]]");
 }
 

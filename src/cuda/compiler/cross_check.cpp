@@ -10,6 +10,7 @@
 #include "graph/ops/control.hpp"
 #include "graph/ops/matrix.hpp"
 #include "graph/quantized.hpp"
+#include "passes/driver/operands.hpp"
 #include "passes/fusion/fusion.hpp"
 
 namespace ingot::cuda {
@@ -38,7 +39,7 @@ std::optional<Tensor> typical_pattern(const Task& task, size_t input, const Bind
   const Graph& body = *task.op.as<ops::Fused>()->body;
   const Node* anchor = anchor_of(body);
   const auto* attention = anchor != nullptr ? anchor->op.as<ops::Attention>() : nullptr;
-  if (attention == nullptr || !attention->has_key_ranges || anchor->inputs.back() != body.inputs()[input])
+  if (attention == nullptr || !attention->has_key_ranges || behind_views(anchor->inputs.back()) != body.inputs()[input])
     return std::nullopt;
   const int64_t rows = std::max<int64_t>(anchor->inputs[4].size(2).evaluate(sizes), 1);
   const int64_t keys = anchor->inputs[1].size(1).evaluate(sizes);

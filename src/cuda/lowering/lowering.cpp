@@ -58,7 +58,7 @@ Access access(const Node& anchor, size_t operand, const Architecture& architectu
   }
   if (anchor.op.as<ops::MatMul>()) return operand < 2 ? Access::rows : Access::strided;
   if (const auto* attention = anchor.op.as<ops::Attention>()) {
-    if (operand == 4 && attention->has_key_ranges) return Access::dense;
+    if (operand > 4 || (operand == 4 && attention->has_key_ranges)) return Access::dense;
     return operand < 3 ? Access::rows : Access::inner_loop;
   }
   if (anchor.op.as<ops::Recurrent>()) return operand < 2 ? Access::strided : Access::computed;

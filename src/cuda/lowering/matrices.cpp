@@ -234,6 +234,7 @@ std::vector<Rule> matrix_rules(const Architecture& architecture, const Bindings&
   };
   std::vector<Rule> rules = {
       rule("expand-attention", expand),
+      rule("disentangle-attention", disentangle_attention),
       rule("add-key-ranges", add_ranges),
       rule("absorb-upsampling", absorb_upsampling),
       rule("split-into-phases", split_into_phases),

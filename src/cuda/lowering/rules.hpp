@@ -34,8 +34,19 @@ Value split_into_phases(Value result, const Uses& uses);
 /// Makes the work that leads to an attention's mask cheap enough for the kernel's inner loop.
 Value cheapen_mask(Value result, const Uses& uses);
 
-/// Turns each constant in a mask that is the same along its diagonals into a gather from a vector of them.
+/// Whether each matrix of `table`[..., rows, columns] is known to be the same along each diagonal.
+bool is_toeplitz(Value table, bool is_fixed);
+
+/// Gives [matrices, rows + columns - 1] of such a table. The diagonals start at the bottom of the first column, and end
+/// at the right of the first row.
+Value diagonals_of(Value table);
+
+/// Turns each table in a mask that is the same along its diagonals into a gather from a vector of them.
 GraphPtr read_masks_by_diagonal(const GraphPtr& graph);
+
+/// DeBERTa multiplies its queries and keys by every relative position, and gathers a bias from the products. The
+/// attention kernel can compute the few that it needs.
+Value disentangle_attention(Value result, const Uses& uses);
 
 /// A gated layer multiplies one half of a product's columns by a function of the other. As two products, that work
 /// is their epilogues, and only half as much is stored.

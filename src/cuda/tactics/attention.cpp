@@ -13,8 +13,9 @@ using kernels::AttentionConfig;
 
 /// A thread holds its queries, its outputs, and its scores both in f32 and as fragments.
 int registers_for_mma(const AttentionConfig& config) {
-  return 40 + config.fragments * (config.padded_head_size() * config.operand_bytes / 8 +
-                                  config.padded_value_size() / 2 + config.tile_kv * 3 / 4);
+  return (config.is_disentangled ? 80 : 40) +
+         config.fragments * (config.padded_head_size() * config.operand_bytes / 8 + config.padded_value_size() / 2 +
+                             config.tile_kv * 3 / 4);
 }
 
 int occupancy_for_mma(const Architecture& gpu, const AttentionConfig& config) {
@@ -34,6 +35,10 @@ Program write_with_mma(const Job& job, AttentionConfig config, Indices indices) 
     source.reads(name, view);
     source.sizes(text("{}_stride", name), view.strides);
     config.load_width = std::min(config.load_width, load_width(view));
+  }
+  if (config.is_disentangled) {
+    source.reads("positions_for_q", job.view(5));
+    source.reads("positions_for_k", job.view(6));
   }
   write_outputs(source);
   source.instantiate("attention/flash_mma.cuh", "FlashAttention2<config, Problem>", config);
@@ -85,21 +90,23 @@ AttentionConfig attention_config(const Job& job) {
   const auto& op = *job.anchor_as<ops::Attention>();
   const Values& operands = job.anchor->inputs;
   require(std::isfinite(op.scale), "the scale must be a finite number, but is {}", op.scale);
-  return {
-      .operand_bytes = bytes_of(operands[0].dtype()),
-      .head_size = static_cast<int>(operands[0].size(3).constant()),
-      .value_size = static_cast<int>(operands[2].size(3).constant()),
-      .scale = op.scale,
-      .causal = op.causal,
-      .safe_softmax = op.safe_softmax,
-      .zeroes_nans = op.zeroes_nans,
-      .has_mask = operands.size() > 3,
-      .has_keep = op.has_keep(operands.size()),
-      .has_key_ranges = op.has_key_ranges,
-      .mask_width = operands.size() > 3
-                        ? common_width({operands[3].size(3), operands[op.has_keep(operands.size()) ? 4 : 3].size(3)}, 2)
-                        : 1,
-      .quantizes = job.output() != job.anchor->result()};
+  return {.operand_bytes = bytes_of(operands[0].dtype()),
+          .head_size = static_cast<int>(operands[0].size(3).constant()),
+          .value_size = static_cast<int>(operands[2].size(3).constant()),
+          .scale = op.scale,
+          .causal = op.causal,
+          .safe_softmax = op.safe_softmax,
+          .zeroes_nans = op.zeroes_nans,
+          .has_mask = operands.size() > 3,
+          .has_keep = op.has_keep(operands.size()),
+          .has_key_ranges = op.has_key_ranges,
+          .shares_key_range = op.has_key_ranges && !has_range_for_each_query(*job.anchor),
+          .is_disentangled = op.is_disentangled,
+          .mask_width = operands.size() > 3 ? common_width({operands[op.is_disentangled ? 4 : 3].size(3),
+                                                            operands[op.has_keep(operands.size()) ? 4 : 3].size(3)},
+                                                           2)
+                                            : 1,
+          .quantizes = job.output() != job.anchor->result()};
 }
 
 void write_attention_problem(KernelSource& source, const AttentionConfig& config) {
@@ -119,10 +126,10 @@ void write_attention_problem(KernelSource& source, const AttentionConfig& config
   }
   if (config.has_key_ranges || config.zeroes_nans) write_accessor(source, "v_element", operands[2], 1);
   if (!config.has_mask) return;
-  write_accessor(source, "mask", operands[3], config.mask_width);
+  write_accessor(source, "mask", operands[3], config.is_disentangled ? 1 : config.mask_width);
   ElementWriter prefetch(source, 1);
-  prefetch.finish_prefetching("prefetch_mask", operands[3], coordinate_parameters(prefetch, operands[3].shape()),
-                              false);
+  const Value read = operands[config.is_disentangled ? 4 : 3];
+  prefetch.finish_prefetching("prefetch_mask", read, coordinate_parameters(prefetch, read.shape()), false);
 }
 
 bool has_attention_kernel(const Node& attention, const Architecture& architecture) {
@@ -151,7 +158,8 @@ void propose_attention_mma(const Job& job, Candidates& candidates) {
         candidates.push_back({.name = name_for_mma(config),
                               .microseconds = estimate_with_mma(job, config),
                               .write = [&job, config](Indices indices) { return write_with_mma(job, config, indices); },
-                              .universal = true});
+                              .universal = true,
+                              .shortlist_size = config.is_disentangled ? 10U : 5U});
       }
     }
   }

@@ -118,8 +118,10 @@ Types Pool::infer(const Operands& in) const {
 }
 
 Types Attention::infer(const Operands& in) const {
-  in.require_count(has_key_ranges ? 5 : 3, 5);
-  const size_t count = in.size() - (has_key_ranges ? 1 : 0);
+  const size_t tables = is_disentangled ? 2 : 0;
+  require(!is_disentangled || !has_key_ranges, "disentangled attention takes no ranges of keys");
+  in.require_count(has_key_ranges || is_disentangled ? 5 + tables : 3, 5 + tables);
+  const size_t count = in.size() - tables - (has_key_ranges ? 1 : 0);
   for (size_t i = 0; i < count; ++i) {
     require_rank(in[i], 4, "each operand of attention");
     if (i < 4) require_float(in[i]);
@@ -134,6 +136,10 @@ Types Attention::infer(const Operands& in) const {
   if (has_key_ranges) {
     require(in[4].dtype == DType::i32, "the ranges of keys must be i32, not {}", in[4]);
     require_shape(in, in[4], {in[3].shape[0], 1, in[3].shape[2], 2}, "the ranges of keys");
+  }
+  for (size_t i = count; i < count + tables; ++i) {
+    require_same_dtype(in[0], in[i]);
+    require_shape(in, in[i], {1, q[2], max(q[1] + k[1] - 1, 0), q[3]}, "the relative positions");
   }
   for (size_t i = 3; i < count; ++i) {
     Shape scores = {q[0], q[2], q[1], k[1]};

@@ -95,6 +95,10 @@ struct Attention {
   bool zeroes_nans = false;
   /// Whether the model itself has its scores in f16, whatever type they have by now.
   bool half_scores = false;
+  /// DeBERTa's disentangled attention. After `keep` come two tables[1, heads, queries + keys - 1, size] of relative
+  /// positions. With d = key - query + queries - 1, q times row d of the first and k times row d of the second are
+  /// added to q k'. The mask counts only where it replaces the score.
+  bool is_disentangled = false;
 
   Fields fields() {
     return {{1, "scale", &scale},
@@ -102,7 +106,8 @@ struct Attention {
             {3, "safe_softmax", &safe_softmax},
             {4, "has_key_ranges", &has_key_ranges},
             {5, "zeroes_nans", &zeroes_nans},
-            {6, "half_scores", &half_scores}};
+            {6, "half_scores", &half_scores},
+            {7, "is_disentangled", &is_disentangled}};
   }
   /// A key whose mask is this far below another's has no weight. Only scores whose own rounding errors are greater
   /// than 1 could overcome that, whereas real scores do overcome a mask of -1e4.

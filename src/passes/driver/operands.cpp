@@ -27,6 +27,18 @@ bool is_by_column(Value operand) {
   return operand.rank() == 0 || product(std::span(operand.shape()).first(operand.rank() - 1)) == 1;
 }
 
+bool keeps_matrices(Value value) {
+  return value.as<ops::Reshape>() && value.rank() >= 2 && value.input(0).rank() >= 2 &&
+         std::ranges::equal(std::span(value.shape()).last(2), std::span(value.input(0).shape()).last(2));
+}
+
+bool swaps_last_axes(Value value) {
+  const auto* transpose = value.as<ops::Transpose>();
+  return transpose != nullptr && value.rank() >= 2 && transpose->order.back() == value.rank() - 2 &&
+         std::is_sorted(transpose->order.begin(), transpose->order.end() - 1) &&
+         transpose->order[value.rank() - 2] == value.rank() - 1;
+}
+
 Shape with_last_size(Value value, const Dim& size) {
   Shape shape = value.shape();
   shape.back() = size;

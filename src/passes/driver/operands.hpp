@@ -20,6 +20,12 @@ bool is_norm_of_rows(Value value);
 /// Whether every row of an elementwise op gets the same elements of this operand, as it does of a gain or a bias.
 bool is_by_column(Value operand);
 
+/// Whether a Reshape that leaves the last two axes as they are makes `value`.
+bool keeps_matrices(Value value);
+
+/// Whether a Transpose of the last two axes alone makes `value`.
+bool swaps_last_axes(Value value);
+
 /// The shape of `value`, with rows of another length.
 Shape with_last_size(Value value, const Dim& size);
 

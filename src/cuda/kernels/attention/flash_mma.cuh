@@ -4,30 +4,53 @@
 #include "attention/warp_attention.cuh"
 
 /// The Problem gives the pointers `q`, `k`, `v` and `output`, and `q_stride(axis)` and the like over [batch, position,
-/// head].
+/// head]. For disentangled attention it gives the pointers `positions_for_q` and `positions_for_k`.
 template <const AttentionConfig& config, typename Problem>
 struct FlashAttention2 {
   using Operand = typename Problem::Element;
   static constexpr int warp_queries = 16 * config.fragments, tile_kv = config.tile_kv, width = config.load_width;
 
   const Problem& p;
-  QueryTile<config> tile{p};
+  QueryTile<config> tile{p, blockIdx.x, gridDim.x};
   WarpAttention<config, Operand> warp;
+
+  /// Calls `copy(row, column)` for this thread's share of a tile. Where its column stays the same, the compiler makes
+  /// constants of the steps from row to row.
+  template <int rows, int columns, int step, typename Copy>
+  static INLINE void share_copies(Copy copy) {
+    constexpr u32 per_row = columns / step, threads = config.threads();
+    EACH(i, ceil_div(rows * per_row, threads)) {
+      const u32 slot = threads % per_row == 0 ? threadIdx.x : i * threads + threadIdx.x;
+      const int row = slot / per_row + (threads % per_row == 0 ? i * threads / per_row : 0);
+      if (rows * per_row % threads == 0 || row < rows) copy(row, int(slot % per_row * step));
+    }
+  }
 
   /// Copies rows of `size` elements, with zeros up to a multiple of 16 and in the rows past `existing`.
   template <int size, int rows, int columns>
   static INLINE void copy_rows(SwizzledTile<Operand, rows, columns>& to, const Operand* from, Index stride,
                                Index existing) {
-    constexpr int per_row = round_up(size, 16) / width, threads = config.threads();
-    EACH(i, ceil_div(rows * per_row, threads)) {
-      const int slot = i * threads + threadIdx.x, row = slot / per_row, column = slot % per_row * width;
-      if (rows * per_row % threads != 0 && row >= rows) continue;
-      const bool exists = row < existing && column < size;
-      copy_async<width>(to.at(row, column), from + (exists ? row * stride + column : 0), exists);
-    }
+    share_copies<rows, round_up(size, 16), width>([&](int row, int column) {
+      copy_async<width>(to.at(row, column), from + column + i64(row) * stride, row < existing && column < size);
+    });
+  }
+
+  /// Copies rows of both tables of relative positions, from `first` on as `RelativePositions` numbers them.
+  template <int rows>
+  INLINE void copy_positions(Index first) const {
+    const Index count = p.queries() + p.keys() - 1;
+    const Index start = first + p.queries() - 1 - tile.first_query - config.tile_q();
+    const i64 offset = i64(tile.head * count + start) * config.head_size;
+    share_copies<rows, config.head_size, 8>([&](int row, int column) {
+      const i64 from = offset + column + i64(row) * config.head_size;
+      const bool exists = is_below(start + row, count);
+      copy_async<8>(warp.positions.row_at(0, first + row, column), p.positions_for_q + from, exists);
+      copy_async<8>(warp.positions.row_at(1, first + row, column), p.positions_for_k + from, exists);
+    });
   }
 
   INLINE void copy_stage(int stage, Index key) const {
+    if constexpr (config.is_disentangled) copy_positions<tile_kv>(config.tile_q() + key);
     const Operand* k = p.k + tile.batch * p.k_stride(0) + key * p.k_stride(1) + tile.kv_head * p.k_stride(2);
     copy_rows<config.head_size>(warp.k_tiles[stage], k, p.k_stride(1), p.keys() - key);
     const Operand* v = p.v + tile.batch * p.v_stride(0) + key * p.v_stride(1) + tile.kv_head * p.v_stride(2);
@@ -41,7 +64,7 @@ struct FlashAttention2 {
         [&](int row, Scores<config>& scores) {
           tile.template apply_mask<partial>(p, tile.first_query + row, first_key, scores);
         },
-        tile.reads_mask);
+        tile.reads_mask, first_key);
   }
 
   INLINE auto* output_at(int row, int column) const {
@@ -75,6 +98,7 @@ struct FlashAttention2 {
     const Operand* queries =
         p.q + tile.batch * p.q_stride(0) + tile.first_query * p.q_stride(1) + tile.head * p.q_stride(2);
     copy_rows<config.head_size>(warp.q_tile, queries, p.q_stride(1), p.queries() - tile.first_query);
+    if constexpr (config.is_disentangled) copy_positions<config.tile_q()>(0);
     tile.read_key_ranges(p);
     EACH(stage, 2) {
       const Index key = tile.first_key + stage * tile_kv;

@@ -5,15 +5,19 @@
 #include "attention/config.hpp"
 #include "common/functions.cuh"
 #include "common/grid.cuh"
+#include "mma/mma_sync.cuh"
 
 template <const AttentionConfig& config>
 using Scores = f32[config.tile_kv / 2];
+template <const AttentionConfig& config>
+using Probabilities = Fragment[config.tile_kv / 16];
 template <const AttentionConfig& config>
 using Outputs = f32[config.padded_value_size() / 2];
 
 template <const AttentionConfig& config>
 struct OnlineSoftmax {
   static constexpr f32 log2e = 1.4426950408889634, scale_log2 = config.scale * 1.4426950408889634;
+  static constexpr f32 factor_bound = config.has_mask ? greater(log2e, scale_log2) : scale_log2;
 
   f32 row_max[2] = {-infinity(), -infinity()};
   f32 row_sum[2] = {};
@@ -47,6 +51,29 @@ struct OnlineSoftmax {
   /// far.
   INLINE Pack<f32, 2> step(Scores<config>& scores, bool is_masked) {
     return config.has_mask && is_masked ? step<true>(scores) : step<false>(scores);
+  }
+
+  /// Whether `try_step` may follow. Its fused multiply-add would lose the scores beside a maximum as large as a mask.
+  INLINE bool has_moderate_maxima() const { return fabsf(row_max[0]) + fabsf(row_max[1]) < 2048 / factor_bound; }
+
+  /// Takes a step without looking for a new maximum, which most tiles do not have. If the sums show that a probability
+  /// may not fit in 16 bits, the whole warp returns false and leaves the tile to `step`.
+  template <typename Operand>
+  INLINE bool try_step(const Scores<config>& scores, bool is_masked, Probabilities<config>& probabilities) {
+    constexpr f32 highest_sum = 1 << 14;
+    const f32 factor = config.has_mask && is_masked ? log2e : scale_log2;
+    f32 sums[2] = {-0.0f, -0.0f};
+    EACH(k, config.tile_kv / 16) {
+      f32 powers[8];
+      EACH(e, 8) {
+        powers[e] = Approx::exp2(fmaf(scores[8 * k + e], factor, -row_max[e / 2 % 2] * factor));
+        sums[e / 2 % 2] += powers[e];
+      }
+      probabilities[k] = to_fragment<Operand>(powers);
+    }
+    if (__ballot_sync(~0u, !(sums[0] + sums[1] < highest_sum)) != 0) return false;
+    EACH(i, 2) row_sum[i] += sums[i];
+    return true;
   }
 
   INLINE f32 total(int i) const {
@@ -94,7 +121,10 @@ INLINE void scale_rows(f32 (&outputs)[count], const Pack<f32, 2>& factors) {
   EACH(i, count) outputs[i] *= factors[i / 2 % 2];
 }
 
+/// Returns whether any of the warp's rows needed it.
 template <int count>
-INLINE void rescale_rows(f32 (&outputs)[count], const Pack<f32, 2>& factors) {
-  if (__ballot_sync(~0u, factors[0] != 1 || factors[1] != 1) != 0) scale_rows(outputs, factors);
+INLINE bool rescale_rows(f32 (&outputs)[count], const Pack<f32, 2>& factors) {
+  const bool is_needed = __ballot_sync(~0u, factors[0] != 1 || factors[1] != 1) != 0;
+  if (is_needed) scale_rows(outputs, factors);
+  return is_needed;
 }

@@ -16,13 +16,13 @@ struct QueryTile {
 
   /// The last queries go first, since under a causal mask they have the most to do.
   template <typename Problem>
-  INLINE explicit QueryTile(const Problem& p) {
+  INLINE QueryTile(const Problem& p, u32 index, u32 count) {
     const u32 tiles = ceil_div(p.queries(), config.tile_q()), heads = p.heads();
-    const u32 batch_and_head = in_walk_order(p, blockIdx.x / tiles, gridDim.x / tiles);
+    const u32 batch_and_head = in_walk_order(p, index / tiles, count / tiles);
     batch = batch_and_head / heads;
     head = batch_and_head % heads;
     kv_head = head / (p.heads() / p.kv_heads());
-    first_query = Index(tiles - 1 - blockIdx.x % tiles) * config.tile_q();
+    first_query = Index(tiles - 1 - index % tiles) * config.tile_q();
     end_key = config.causal ? lesser(p.keys(), first_query + config.tile_q()) : p.keys();
     end_shared_key = p.keys();
   }
@@ -32,20 +32,22 @@ struct QueryTile {
     return p.key_range(batch, 0, lesser(query, p.queries() - 1), 0);
   }
 
-  /// Every warp goes through all the tile's ranges, and so needs no barrier. At least one key is left.
+  /// Every warp goes through all the tile's ranges, and so needs no barrier. If they are shared, one thread may call
+  /// this. At least one key is left.
   template <typename Problem>
   INLINE void read_key_ranges(const Problem& p) {
     if constexpr (config.has_key_ranges) {
       // These are the least and the greatest of the first keys, and of the ends.
       Pack<i32, 2> least = splat<2>(0x7fffffff), greatest = splat<2>(0);
-      EACH(i, ceil_div(config.tile_q(), 32)) {
-        const Index query = first_query + lesser<int>(32 * i + threadIdx.x % 32, config.tile_q() - 1);
+      constexpr int distinct = config.shares_key_range ? 1 : config.tile_q();
+      EACH(i, ceil_div(distinct, 32)) {
+        const Index query = first_query + lesser<int>(32 * i + threadIdx.x % 32, distinct - 1);
         auto range = key_range(p, query);
         // A query that comes before its range has only hidden keys, so it matters how they are hidden.
         if (config.causal && range[0] > query) range[1] = -1;
         EACH(e, 2) least[e] = lesser(least[e], range[e]), greatest[e] = greater(greatest[e], range[e]);
       }
-      EACH(bit, 5) EACH(e, 2) {
+      EACH(bit, distinct > 1 ? 5 : 0) EACH(e, 2) {
         least[e] = lesser(least[e], shuffle_xor(least[e], 1 << bit));
         greatest[e] = greater(greatest[e], shuffle_xor(greatest[e], 1 << bit));
       }
@@ -73,10 +75,14 @@ struct QueryTile {
                   column = partial ? lesser(first, p.keys() - width) : first;
       const Index row = lesser(own_query + 8 * i, p.queries() - 1);
       f32& score = scores[4 * j + 2 * i + e];
-      if constexpr (config.has_keep) {
-        if (!p.keep(batch, head, row, column)[e % width]) score = 0;
+      const f32 mask = at(p.mask(batch, head, row, column), e % width);
+      bool is_kept = true;
+      if constexpr (config.has_keep) is_kept = p.keep(batch, head, row, column)[e % width];
+      if constexpr (config.is_disentangled) {
+        score = is_kept ? score * f32(config.scale) : mask;
+      } else {
+        score = fmaf(is_kept ? score : 0, f32(config.scale), mask);
       }
-      score = fmaf(score, f32(config.scale), p.mask(batch, head, row, column)[e % width]);
     }
   }
 

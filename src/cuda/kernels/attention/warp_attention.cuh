@@ -1,7 +1,7 @@
 // One warp's part of FlashAttention-2 (Dao, 2023): it keeps its queries and outputs in registers, and multiplies them
 // by tiles of keys and values with `mma.sync`.
 #pragma once
-#include "attention/online_softmax.cuh"
+#include "attention/relative_positions.cuh"
 #include "mma/mma_sync.cuh"
 #include "mma/swizzled_tile.cuh"
 
@@ -19,6 +19,7 @@ struct WarpAttention : AttentionSums<config> {
   KTile* k_tiles = shared_pointer<KTile>(storage.k);
   VTile* v_tiles = shared_pointer<VTile>(storage.v);
   Fragment q[fragments][k_steps];
+  RelativePositions<config, Operand> positions;
 
   /// Makes what the block has put in the tiles ready to be multiplied.
   static INLINE void sync() { __syncthreads(); }
@@ -33,15 +34,18 @@ struct WarpAttention : AttentionSums<config> {
   /// `is_needed(j)` says whether the warp sees any of the jth 16 keys, and `mask(row, scores)` adjusts the scores of
   /// this thread's rows, which are that one and 8 lower.
   template <typename IsNeeded, typename Mask>
-  INLINE void attend(int stage, IsNeeded is_needed, Mask mask, bool is_masked = false) {
+  INLINE void attend(int stage, IsNeeded is_needed, Mask mask, bool is_masked = false, Index first_key = 0) {
     Scores<config> scores[fragments] = {};
+    if constexpr (config.is_disentangled) positions.add_query_terms(q, first_key, scores);
     EACH(j, config.tile_kv / 16) {
       if (!is_needed(j)) continue;
+      Fragment keys[k_steps];
       EACH(k, k_steps) {
-        const Fragment b = load_fragment<Operand>(
+        const Fragment& b = keys[k] = load_fragment<Operand>(
             k_tiles[stage].address(lane / 16 * 8 + lane % 8, mma_k<Operand> * k + lane / 8 % 2 * chunk, j));
         EACH(m, fragments) EACH(i, 2) mma_sync<Operand>(scores[m] + 8 * j + 4 * i, q[m][k], b[2 * i], b[2 * i + 1]);
       }
+      if constexpr (config.is_disentangled) positions.add_key_terms(keys, first_key, j, scores);
     }
     EACH(m, fragments) {
       mask(first_row + 16 * m + lane / 4, scores[m]);
