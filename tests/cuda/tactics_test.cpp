@@ -116,10 +116,12 @@ TEST(KernelCases, ReachEveryTemplateWithEachFlagOnAndOff) {
   // These kernels share a config with others, and do not read these fields.
   EXPECT_EQ(join(one_way),
             "conv.copies_input of ConvDepthwise, conv.weights_are_fixed of ConvDepthwise, "
-            "paged.writes_partials of FlashAttention2, ping_pong of FlashAttention2, "
-            "paged.writes_partials of FlashAttention3, last_wins of Normalize, causal of PagedAttention, "
-            "has_keep of PagedAttention, has_key_ranges of PagedAttention, has_mask of PagedAttention, "
+            "paged.writes_partials of FlashAttention2, persistent of FlashAttention2, ping_pong of FlashAttention2, "
+            "is_disentangled of FlashAttention3, paged.writes_partials of FlashAttention3, last_wins of Normalize, "
+            "causal of PagedAttention, has_keep of PagedAttention, has_key_ranges of PagedAttention, "
+            "has_mask of PagedAttention, is_disentangled of PagedAttention, persistent of PagedAttention, "
             "ping_pong of PagedAttention, quantizes of PagedAttention, safe_softmax of PagedAttention, "
+            "shares_key_range of PagedAttention, "
             "zeroes_nans of PagedAttention, last_wins of Reduce, b_is_fixed of SimtGemm, last_wins of Softmax, "
             "uses_tensor_cores of StreamingRnn, weights_are_fixed of StreamingRnn, "
             "conv.copies_input of TiledDepthwise, conv.weights_are_fixed of TiledDepthwise");
