@@ -61,6 +61,8 @@ void add_products(Cases& c) {
   c.add("matmul to odd f32", {cast(c.linear(c.input(f16, {c.batch, 64}), 37) * c.input(f16, {37}), f32)});
   c.add("matmul of odd depth", {c.linear(c.input(f16, {c.length, 45}), 50)});
   c.add("matmul of a slice", {c.linear(slice(c.input(f16, {300, 96}), 1, 32, 24), 144)});
+  c.add("matmul of some tokens", {c.plus_residual(c.linear(slice(c.input(f16, {c.batch, 150, 72}), 1, 9, 131), 48))});
+  c.add("matmul of transposed tokens", {c.linear(move_axis(c.input(f16, {7, c.batch, 13, 72}), 0, 2), 48)});
   c.add("matmul of parts",
         {c.linear(concat({c.input(f16, {c.length, 200}), c.input(f16, {c.length, 8}), c.input(f16, {c.length, 64})}, 1),
                   48)});

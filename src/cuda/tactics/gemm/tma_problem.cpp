@@ -40,10 +40,16 @@ void merge_row_of_taps(TmaProblem& made) {
   window.taps[0] = 1;
 }
 
-bool describe_images(const Job& job, const ops::Conv& conv, TmaProblem& made) {
-  const Window& given = conv.window;
+/// Gives the window of a pointwise convolution whose pixels are the rows of A.
+Window window_of_rows(const View& a) {
+  const size_t axes = a.shape.size() - 2;
+  const Ints ones(axes, 1);
+  return {ones, ones, ones, Shape(axes, 0), {a.shape.begin() + 1, a.shape.end() - 1}};
+}
+
+bool describe_images(const Job& job, const Window& given, TmaProblem& made) {
   const int axes = static_cast<int>(given.taps.size());
-  if (conv.transposed || axes < 1 || axes > 3) return false;
+  if (axes < 1 || axes > 3) return false;
   made.window = {reversed(given.taps), reversed(given.strides), reversed(given.dilations), reversed(given.pads),
                  reversed(given.output)};
   for (const View& part : made.gemm.a) made.a.push_back(view_recipe(job.operand_of(part.base), part, made.guards));
@@ -99,9 +105,11 @@ std::optional<TmaProblem> TmaProblem::of(const Job& job) {
   const auto b = rows_recipe(job, gemm->b, made.n, made.guards);
   if (!b) return std::nullopt;
   made.b = *b;
-  // Even a pointwise convolution is read as an image if its pixels are not evenly spaced.
+  // Rows that are not evenly spaced, such as some of each sequence's tokens, are read as an image.
   if (gemm->conv == nullptr && describe_matrices(job, made)) return made;
-  return conv != nullptr && describe_images(job, *conv, made) ? std::optional(made) : std::nullopt;
+  if (conv != nullptr && conv->transposed) return std::nullopt;
+  const Window window = conv != nullptr ? conv->window : window_of_rows(gemm->a[0]);
+  return describe_images(job, window, made) ? std::optional(made) : std::nullopt;
 }
 
 Dim TmaProblem::k_tiles(int tile_k) const {
