@@ -145,8 +145,9 @@ class Pattern : public ::testing::Test {
     testing::expect_same_results(*compiler.lower(*portable, {{"batch", 1}}), *network_.graph(), 1e-2);
   }
 
-  /// Each kernel is named by its anchor, or "light" if it has none. The first of those converts the input.
-  void expect_kernels(Value output, const std::string& expected) {
+  /// Each kernel is named by its anchor, or "light" if it has none. The first of those converts the input. A pair of
+  /// GEMMs, which only sm_90 has, is "fused".
+  void expect_kernels(Value output, const std::string& expected, const std::optional<std::string>& on_sm_90 = {}) {
     network_.mark_output("y", output);
     const GraphPtr portable = optimize(*network_.graph(), Precision::fp16, {});
     const std::vector<Bindings> hints = {{{"batch", 1}}};
@@ -159,7 +160,7 @@ class Pattern : public ::testing::Test {
         const Node* anchor = anchor_of(*item.task->op.as<ops::Fused>()->body);
         kernels.push_back(anchor ? anchor->op.name() : "light");
       }
-      EXPECT_EQ(join(kernels, " "), expected) << "on sm_" << version;
+      EXPECT_EQ(join(kernels, " "), version == 90 ? on_sm_90.value_or(expected) : expected) << "on sm_" << version;
       testing::expect_same_results(*compiler.lower(*portable, hints[0]), *network_.graph(), 5e-3);
     }
   }
@@ -238,7 +239,8 @@ TEST_F(Pattern, GatedFeedForward) {
   const Value x = input({12, 64});
   const Value normed = rms_norm(x);
   const Value gate = silu(linear(normed, 128));
-  expect_kernels(op("Add", {x, linear(op("Mul", {gate, linear(normed, 128)}), 64)}), "normalize matmul matmul matmul");
+  expect_kernels(op("Add", {x, linear(op("Mul", {gate, linear(normed, 128)}), 64)}), "normalize matmul matmul matmul",
+                 "normalize fused matmul");
 }
 
 TEST_F(Pattern, Gru) {
