@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <csignal>
+#include <mutex>
 #include <thread>
 
 #include "base/cgroup.hpp"
@@ -20,6 +22,18 @@ int cores_in_affinity_mask() {
   if (sched_getaffinity(0, bytes, mask.data()) != 0) return static_cast<int>(std::thread::hardware_concurrency());
   return CPU_COUNT_S(bytes, mask.data());
 }
+
+class SavedHandler {
+ public:
+  explicit SavedHandler(int signal) : signal_(signal) { sigaction(signal_, nullptr, &action_); }
+  SavedHandler(const SavedHandler&) = delete;
+  SavedHandler& operator=(const SavedHandler&) = delete;
+  ~SavedHandler() { sigaction(signal_, &action_, nullptr); }
+
+ private:
+  int signal_;
+  struct sigaction action_ = {};
+};
 
 }  // namespace
 
@@ -42,6 +56,14 @@ std::optional<std::string> user_cache_folder() {
 std::string& thread_text() {
   thread_local std::string own;
   return own;
+}
+
+void keeping_signal_handlers(const std::function<void()>& work) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  const SavedHandler interrupt(SIGINT);
+  const SavedHandler terminate(SIGTERM);
+  work();
 }
 
 std::string folder_of_file(const std::string& path) {

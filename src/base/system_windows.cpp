@@ -67,6 +67,9 @@ std::string& thread_text() {
   return *own;
 }
 
+// A DLL with a C runtime of its own has its own handlers.
+void keeping_signal_handlers(const std::function<void()>& work) { work(); }
+
 std::string folder_of_file(const std::string& path) {
   const size_t end = path.find_last_of("/\\:");
   if (end == std::string::npos) return ".";

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/nvidia.hpp"
+#include "base/system.hpp"
 
 namespace ingot::cuda {
 namespace {
@@ -29,7 +30,8 @@ void check_fit(const Nvrtc& nvrtc, const Architecture& gpu, int driver) {
     fail(Fault::device, "{} is too new for the driver, which takes CUDA {}", name, cuda_version_name(driver));
   }
   try {
-    nvrtc.compile(probe, nearest);
+    // This is the library's first program, for which NVRTC swaps the process's handlers for its own with `signal`.
+    keeping_signal_handlers([&] { nvrtc.compile(probe, nearest); });
   } catch (const Error& error) {
     throw error.within(text("{} {}", name, lone_nvrtc_cure));
   }
