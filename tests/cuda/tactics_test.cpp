@@ -5,6 +5,8 @@
 #include <set>
 
 #include "base/file.hpp"
+#include "cuda/case_builder.hpp"
+#include "cuda/tactics/tactic.hpp"
 #include "cuda/test_gpu.hpp"
 #include "cuda/trial_runner.hpp"
 #include "graph/ops/control.hpp"
@@ -78,6 +80,18 @@ TEST_P(Runs, AttentionIsNotSpoiledByValuesOutsideItsRangeOfKeys) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Architectures, Runs, testing::Values(0, 70, 75, 86, 89), testing::PrintToStringParamName());
+
+TEST(Estimates, GiveEachThreadOnePointOfDeformableAttention) {
+  Cases cases;
+  const Value pixels = cases.input(DType::f16, {8400, 32});
+  Value samples = gather(pixels, cases.input(DType::i32, {2400, 12}), 0);
+  for (int tap = 1; tap < 12; ++tap) samples = samples + gather(pixels, cases.input(DType::i32, {2400, 12}), 0);
+  cases.add("three levels of four neighbours", {reduce(Reduction::sum, samples, {1})});
+  const Architecture architecture = Architecture::of(90);
+  Task task = write_trials(architecture, 1, Coverage::none, cases.finish()).back().task;
+  task.fixed.assign(task.inputs.size(), false);
+  EXPECT_EQ(propose(Job(task, architecture, {})).front().name, "reduce, 16 threads per row");
+}
 
 /// Holds the values that the emulated runs give to each switch of each template.
 std::map<std::string, std::map<std::string, std::set<std::string>>> values_that_run() {

@@ -8,15 +8,31 @@
 namespace ingot::cuda {
 namespace {
 
-/// Sixteen cores compile this many in about two seconds.
-constexpr size_t most_further_kernels = 48;
-
 /// This is proportional to the time that timing a contender can be expected to save. The likelihood that it wins falls
 /// with its estimate and with its rank.
 double promise_of(const Search& search, size_t rank) {
+  // Estimates miss latencies, which matter most to short kernels.
+  constexpr double latency_microseconds = 10;
   const double best = search.contenders.front().candidate->microseconds;
   const double ratio = best / std::max(search.contenders[rank].candidate->microseconds, 1e-3);
-  return search.uses * best * std::pow(ratio, 3) / std::sqrt(static_cast<double>(rank));
+  return search.uses * (best + latency_microseconds) * std::pow(ratio, 3) / std::sqrt(static_cast<double>(rank));
+}
+
+bool has_short_kernels(std::span<Search* const> searches) {
+  double calls = 0, microseconds = 0;
+  for (const Search* search : searches) {
+    if (search->job.is_fixed(search->job.output())) continue;
+    calls += search->uses;
+    microseconds += search->uses * search->contenders.front().candidate->microseconds;
+  }
+  return microseconds < 5 * calls;
+}
+
+/// Sixteen cores compile the usual number in about two seconds. Short kernels have small tiles, which compile about
+/// twice as fast, and their estimates are the least sure.
+size_t count_further_kernels(std::span<Search* const> searches, size_t needed) {
+  constexpr size_t usual = 48;
+  return has_short_kernels(searches) ? std::clamp(4 * needed, usual, 2 * usual) : usual;
 }
 
 }  // namespace
@@ -31,7 +47,7 @@ void trim_for_quick_tuning(std::span<Search* const> searches_of_plan) {
       if (!kept.contains(source)) promises[source] += promise_of(*search, rank);
     }
   }
-  for (size_t i = 0; i < most_further_kernels && !promises.empty(); ++i) {
+  for (size_t left = count_further_kernels(searches_of_plan, kept.size()); left > 0 && !promises.empty(); --left) {
     const auto best = std::ranges::max_element(promises, {}, [](const auto& entry) { return entry.second; });
     kept.insert(std::move(promises.extract(best).key()));
   }

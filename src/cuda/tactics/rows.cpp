@@ -6,6 +6,7 @@
 #include "cuda/codegen/accessors.hpp"
 #include "cuda/tactics/cost_model.hpp"
 #include "cuda/tactics/tactic.hpp"
+#include "graph/ops/movement.hpp"
 #include "rows/config.hpp"
 
 namespace ingot::cuda {
@@ -128,12 +129,20 @@ Program write_rows(const Job& job, const RowProblem& problem, Indices indices) {
   return source.finish(row_blocks(problem), {problem.config.threads});
 }
 
+/// An element that is sampled from a grid takes a gather for each neighbour.
+int64_t loads_per_element(const Job& job) {
+  const auto gathers_by_data = [&](const Node& node) {
+    return node.op.as<ops::Gather>() != nullptr && !job.is_fixed(node.inputs[1]);
+  };
+  return std::max<int64_t>(std::ranges::count_if(job.body.nodes(), gathers_by_data), 1);
+}
+
 /// Works in microseconds. A round trip to memory takes 0.5, and a multiprocessor hides it among 1,536 threads.
 double estimate_rows(const Job& job, const RowProblem& problem, int64_t vectors_per_thread) {
   const kernels::RowsConfig& config = problem.config;
   const double passes = problem.keeps_shape && config.cached_vectors == 0 ? 3 : 1;
-  const double round_trips =
-      config.cached_vectors > 0 ? 1 : passes * static_cast<double>(divide_up(vectors_per_thread, 4));
+  const int64_t loads = vectors_per_thread * loads_per_element(job);
+  const double round_trips = config.cached_vectors > 0 ? 1 : passes * static_cast<double>(divide_up(loads, 4));
   const double shuffles = 0.02 * std::bit_width(static_cast<unsigned>(config.threads_per_row));
   const double barriers = config.threads_per_row > 32 ? 0.15 : 0;
   const double latency = 0.5 * round_trips + 0.05 * static_cast<double>(vectors_per_thread) + (shuffles + barriers);
